@@ -1,0 +1,105 @@
+package core
+
+import (
+	"fmt"
+	"net/netip"
+	"reflect"
+	"time"
+)
+
+// Cloner returns a function that copies a T so that the copy shares nothing
+// mutable with the original. The function is nil if assignment does that.
+//
+// A type that holds a pointer, slice, map, channel, func or interface says how
+// it is copied with a method
+//
+//	func (T) Clone() T
+//
+// which may return its receiver if sharing is intended. Exported struct fields
+// and array elements with such a method are cloned by it. For any other type
+// that would alias, Cloner returns an error that names the field.
+func Cloner[T any]() (func(T) T, error) {
+	t := reflect.TypeFor[T]()
+	if _, ok := any(new(T)).(interface{ Clone() T }); ok {
+		return func(v T) T { return any(&v).(interface{ Clone() T }).Clone() }, nil
+	}
+	detach, err := detacher(t, t.String())
+	if detach == nil {
+		return nil, err
+	}
+	return func(v T) T {
+		detach(reflect.ValueOf(&v).Elem())
+		return v
+	}, nil
+}
+
+// detacher returns a function that replaces, in place, whatever an addressable
+// value of type t shares. It is nil if there is nothing to replace.
+func detacher(t reflect.Type, path string) (func(reflect.Value), error) {
+	switch t {
+	case reflect.TypeFor[time.Time](), reflect.TypeFor[netip.Addr]():
+		return nil, nil // they point only at data that never changes
+	}
+	if hasClone(reflect.PointerTo(t), t) {
+		return func(v reflect.Value) { v.Set(v.Addr().MethodByName("Clone").Call(nil)[0]) }, nil
+	}
+	if t.Kind() == reflect.Pointer && hasClone(t, t) {
+		return func(v reflect.Value) {
+			if !v.IsNil() {
+				v.Set(v.MethodByName("Clone").Call(nil)[0])
+			}
+		}, nil
+	}
+	switch t.Kind() {
+	case reflect.Struct:
+		return structDetacher(t, path)
+	case reflect.Array:
+		detach, err := detacher(t.Elem(), path+"[i]")
+		if detach == nil {
+			return nil, err
+		}
+		return func(v reflect.Value) {
+			for i := range v.Len() {
+				detach(v.Index(i))
+			}
+		}, nil
+	case reflect.Pointer, reflect.Slice, reflect.Map, reflect.Chan, reflect.Func, reflect.Interface, reflect.UnsafePointer:
+		return nil, aliasError(path, t)
+	default:
+		return nil, nil
+	}
+}
+
+func structDetacher(t reflect.Type, path string) (func(reflect.Value), error) {
+	var fields []func(reflect.Value)
+	for i := range t.NumField() {
+		field := t.Field(i)
+		detach, err := detacher(field.Type, path+"."+field.Name)
+		switch {
+		case err != nil:
+			return nil, err
+		case detach == nil:
+		case !field.IsExported():
+			return nil, aliasError(path+"."+field.Name, field.Type)
+		default:
+			fields = append(fields, func(v reflect.Value) { detach(v.Field(i)) })
+		}
+	}
+	if fields == nil {
+		return nil, nil
+	}
+	return func(v reflect.Value) {
+		for _, detach := range fields {
+			detach(v)
+		}
+	}, nil
+}
+
+func hasClone(receiver, result reflect.Type) bool {
+	method, ok := receiver.MethodByName("Clone")
+	return ok && method.Type.NumIn() == 1 && method.Type.NumOut() == 1 && method.Type.Out(0) == result
+}
+
+func aliasError(path string, t reflect.Type) error {
+	return fmt.Errorf("copies would share %s (%s): give the type T that holds it a method Clone() T", path, t)
+}

@@ -1,0 +1,145 @@
+package core
+
+import (
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// closeGrace is how long observers get to read what is left when their stream
+// ends. Without a limit, one that has stopped reading would keep a goroutine.
+const closeGrace = time.Second
+
+// A Hub is what the streams of one world share. Every database has one; only
+// plugins that publish streams of their own, or run the loop, need to touch it.
+//
+// Its methods are for the goroutine that owns the world, unless they say
+// otherwise.
+type Hub struct {
+	log      *slog.Logger
+	revision atomic.Uint64
+	sequence atomic.Uint64 // numbers subscribers
+
+	ranks   uint64 // counts calls of SetRank
+	running *Actor
+	tracer
+
+	corks  int
+	filled []interface{ flush() } // observers with events not yet sent
+
+	hasErrands atomic.Bool
+	pumps      sync.WaitGroup
+	mu         sync.Mutex
+	errands    []func() // left for the owner by other goroutines
+	wake       func()
+	observers  map[interface{ finish() }]struct{}
+	closed     bool
+}
+
+// NewHub returns a hub that logs the observers that it ends to log.
+func NewHub(log *slog.Logger) *Hub { return &Hub{log: log} }
+
+// Revision changes when an order of subscribers worked out earlier may have
+// become wrong: when an actor changes rank, when tracing starts or stops, and
+// on [Hub.Revise].
+func (h *Hub) Revision() uint64 { return h.revision.Load() }
+
+// Revise changes the revision. Any goroutine may call it.
+func (h *Hub) Revise() { h.revision.Add(1) }
+
+// Flush sends each observer the events published since the last flush, as one
+// batch, unless the hub is corked.
+func (h *Hub) Flush() {
+	h.Admit()
+	if h.corks > 0 {
+		return
+	}
+	for _, observer := range h.filled {
+		observer.flush()
+	}
+	clear(h.filled)
+	h.filled = h.filled[:0]
+}
+
+// Cork holds back flushes until the matching [Hub.Uncork]. It is how an app
+// settles many times in a tick and still sends one batch.
+func (h *Hub) Cork() { h.corks++ }
+
+// Uncork undoes one [Hub.Cork] and flushes.
+func (h *Hub) Uncork() {
+	h.corks--
+	h.Flush()
+}
+
+// Admit runs the [Source.OnSubscribe] hooks of observers that have arrived from
+// other goroutines. Flushing does so too.
+func (h *Hub) Admit() {
+	if !h.hasErrands.Load() {
+		return
+	}
+	h.mu.Lock()
+	errands := h.errands
+	h.errands = nil
+	h.hasErrands.Store(false)
+	h.mu.Unlock()
+	for _, errand := range errands {
+		errand()
+	}
+}
+
+// OnArrival sets a function that is called, on any goroutine, when there is
+// work for [Hub.Admit]. A loop that sleeps uses it to wake. It must not block.
+func (h *Hub) OnArrival(wake func()) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.wake = wake
+}
+
+func (h *Hub) leaveErrand(errand func()) {
+	h.mu.Lock()
+	h.errands = append(h.errands, errand)
+	h.hasErrands.Store(true)
+	wake := h.wake
+	h.mu.Unlock()
+	if wake != nil {
+		wake()
+	}
+}
+
+// Close sends the last batches, completes every observer and waits for their
+// goroutines. A reader that has not caught up within a second is ended with
+// [ErrBehind]. Closing twice is harmless.
+func (h *Hub) Close() {
+	h.corks = 0
+	h.Flush()
+	h.mu.Lock()
+	h.closed = true
+	for observer := range h.observers {
+		observer.finish()
+	}
+	h.mu.Unlock()
+	h.pumps.Wait()
+}
+
+// enrol counts an observer's goroutine, unless the hub has closed.
+func (h *Hub) enrol(observer interface{ finish() }) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.closed {
+		return false
+	}
+	if h.observers == nil {
+		h.observers = map[interface{ finish() }]struct{}{}
+	}
+	h.observers[observer] = struct{}{}
+	h.pumps.Add(1)
+	return true
+}
+
+func (h *Hub) discharge(observer interface{ finish() }) {
+	h.mu.Lock()
+	delete(h.observers, observer)
+	h.mu.Unlock()
+	h.pumps.Done()
+}

@@ -1,0 +1,126 @@
+package core
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/reactivex/rxgo/v2"
+)
+
+var errStopped = errors.New("pipeline stopped")
+
+// A Pipeline is a chain of RxGo operators that is being read into a sink. Its
+// methods are safe on any goroutine.
+type Pipeline struct {
+	cancel context.CancelCauseFunc
+	done   chan struct{}
+	err    error
+}
+
+// Pipe observes stream, passes it through the operators that build adds, and
+// calls sink with each result, in order, on a goroutine of its own. A nil build
+// adds none.
+//
+// It does the housekeeping that RxGo leaves to its users: however the pipeline
+// ends, the observer is cancelled and the operators are drained, so that none
+// keeps a goroutine. Give the context that build receives, with
+// [rxgo.WithContext], to any other observable that it brings in.
+func Pipe[T, U any](
+	ctx context.Context,
+	stream *Stream[T],
+	build func(context.Context, rxgo.Observable) rxgo.Observable,
+	sink func(U) error,
+	options ...ObserveOption,
+) *Pipeline {
+	ctx, p := newPipeline(ctx)
+	ended := make(chan error, 1)
+	source, err := stream.observe(ctx, false, append(slices.Clip(options), OnEnd(func(err error) { ended <- err })))
+	if err != nil {
+		p.finish(err)
+		return p
+	}
+	observable := rxgo.FromChannel(source)
+	if build != nil {
+		observable = build(ctx, observable)
+	}
+	items := observable.Observe(rxgo.WithContext(ctx))
+	go func() {
+		err := consume(ctx, items, sink)
+		p.cancel(errStopped)
+		for range items { // some operators stop only once they are drained
+		}
+		if reason := <-ended; err == nil && errors.Is(reason, ErrBehind) {
+			err = reason
+		}
+		p.finish(err)
+	}()
+	return p
+}
+
+// Consume calls sink with each item of any observable, in order, on a goroutine
+// of its own. Unlike [Pipe] it cannot close the observable's source, so it only
+// cancels when it ends, and takes no further item.
+func Consume[U any](ctx context.Context, observable rxgo.Observable, sink func(U) error) *Pipeline {
+	ctx, p := newPipeline(ctx)
+	items := observable.Observe(rxgo.WithContext(ctx))
+	go func() { p.finish(consume(ctx, items, sink)) }()
+	return p
+}
+
+func newPipeline(ctx context.Context) (context.Context, *Pipeline) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	return ctx, &Pipeline{cancel: cancel, done: make(chan struct{})}
+}
+
+func consume[U any](ctx context.Context, items <-chan rxgo.Item, sink func(U) error) (err error) {
+	defer func() {
+		if value := recover(); value != nil {
+			err = NewPanicError("the sink of a pipeline", value)
+		}
+	}()
+	for ctx.Err() == nil {
+		select {
+		case <-ctx.Done():
+		case item, open := <-items:
+			if !open {
+				return context.Cause(ctx)
+			}
+			if item.Error() {
+				return item.E
+			}
+			value, ok := item.V.(U)
+			if !ok && (item.V != nil || reflect.TypeFor[U]().Kind() != reflect.Interface) {
+				return fmt.Errorf("core: the observable gave a %T where a %v was wanted", item.V, reflect.TypeFor[U]())
+			}
+			if err := sink(value); err != nil {
+				return err
+			}
+		}
+	}
+	return context.Cause(ctx)
+}
+
+func (p *Pipeline) finish(err error) {
+	p.cancel(errStopped)
+	if !errors.Is(err, errStopped) {
+		p.err = err
+	}
+	close(p.done)
+}
+
+// Stop ends the pipeline. It does not wait, so the sink may call it.
+func (p *Pipeline) Stop() { p.cancel(errStopped) }
+
+// Done is closed when the pipeline has ended and its sink has returned.
+func (p *Pipeline) Done() <-chan struct{} { return p.done }
+
+// Wait waits for the pipeline to end and returns why it did: an error item, the
+// sink's error or panic, [ErrBehind], or the context's cause. It returns nil if
+// the pipeline completed or was stopped.
+func (p *Pipeline) Wait() error {
+	<-p.done
+	return p.err
+}

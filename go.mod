@@ -1,0 +1,25 @@
+module github.com/shoal-ecs/shoal
+
+go 1.26.0
+
+require (
+	github.com/reactivex/rxgo/v2 v2.5.0
+	github.com/stretchr/testify v1.12.1
+	go.uber.org/fx v1.24.0
+	gonum.org/v1/gonum v0.17.0
+)
+
+require (
+	github.com/cenkalti/backoff/v4 v4.0.0 // indirect
+	github.com/coder/websocket v1.8.15 // indirect
+	github.com/emirpasic/gods v1.12.0 // indirect
+	github.com/stretchr/objx v0.5.3 // indirect
+	github.com/teivah/onecontext v0.0.0-20200513185103-40f981bfd775 // indirect
+	go.uber.org/dig v1.19.0 // indirect
+	go.uber.org/goleak v1.3.0 // indirect
+	go.uber.org/multierr v1.10.0 // indirect
+	go.uber.org/zap v1.26.0 // indirect
+	go.yaml.in/yaml/v3 v3.0.5 // indirect
+	golang.org/x/sys v0.0.0-20220412211240-33da011f77ad // indirect
+	pgregory.net/rapid v1.3.0 // indirect
+)
