@@ -1,0 +1,179 @@
+package database
+
+import (
+	"reflect"
+	"sync/atomic"
+
+	"github.com/shoal-ecs/shoal/core"
+)
+
+// A Component is a world's handle for the components of type T. Get one from
+// [Register].
+//
+// Its methods take any key: a forged one stands for the entity that it names,
+// and one that names no living entity reads as absent and is not written to.
+type Component[T any] struct {
+	columns [][]T // by archetype id, at full capacity; nil where T is absent
+	component
+	cloneValue func(T) T // nil if assignment is enough
+	sources    phaseSources[ValueEvent[T]]
+	changed    *core.Source[ValueEvent[T]]
+	events     *core.Source[ValueEvent[T]]
+}
+
+// component is the part of a handle that does not depend on its type.
+type component struct {
+	db      *DB
+	tracked atomic.Uint32 // a bit for each audience that wants changes
+	sparse  *sparseSet    // nil if stored in archetypes
+	adder   *shape        // made on first use, like remover
+	remover *shape
+	queued  slotMap // the last queued change to an entity's value, as its place in the queue plus one
+
+	id          int
+	name        string
+	goType      reflect.Type
+	size        uintptr
+	pointerFree bool
+	clones      bool  // copies go through a Clone method
+	aliases     error // why copies cannot be made, if so
+	handle      AnyComponent
+	store       store
+
+	set, setEach, unset *term
+	tracking
+	departed address // the removed value, while its event is delivered
+}
+
+// column returns the values of an archetype, or nil.
+func (c *Component[T]) column(archetype uint32) []T {
+	if uint(archetype) < uint(len(c.columns)) {
+		return c.columns[archetype]
+	}
+	return nil
+}
+
+// find returns an entity's allocated key, and its value or nil.
+func (c *Component[T]) find(key core.Key) (core.Key, *T) {
+	key, r := c.db.living(key)
+	switch {
+	case r == nil:
+	case c.sparse != nil:
+		if place := c.sparse.index.get(key.Slot()); place != 0 {
+			return key, &c.sparseValues()[place-1]
+		}
+	case c.column(r.archetype) != nil:
+		return key, &c.columns[r.archetype][r.row]
+	}
+	return key, nil
+}
+
+// Get returns a copy of an entity's value. The copy is shallow: write to what it
+// points to only through [Component.Ref], or subscribers will not know.
+func (c *Component[T]) Get(key core.Key) (value T, ok bool) {
+	if r := c.db.match(key); r != nil {
+		if values := c.column(r.archetype); uint(r.row) < uint(len(values)) {
+			return values[r.row], true
+		}
+	}
+	if _, p := c.find(key); p != nil {
+		return *p, true
+	}
+	return value, false
+}
+
+// Has reports whether an entity has the component.
+func (c *component) Has(key core.Key) bool {
+	key, r := c.db.living(key)
+	return r != nil && c.presentAt(key, r)
+}
+
+func (c *component) presentAt(key core.Key, r *record) bool {
+	if c.sparse != nil {
+		return c.sparse.has(key.Slot())
+	}
+	return c.db.archetypes[r.archetype].mask.has(c.id)
+}
+
+// Ref returns a pointer to an entity's value, and counts as writing to it. The
+// pointer is good until the next structural change or settling.
+func (c *Component[T]) Ref(key core.Key) (*T, bool) {
+	if r := c.db.match(key); r != nil && c.unwatched() {
+		if values := c.column(r.archetype); uint(r.row) < uint(len(values)) {
+			return &values[r.row], true
+		}
+	}
+	key, p := c.find(key)
+	if p != nil {
+		c.touch(key)
+	}
+	return p, p != nil
+}
+
+// Set gives an entity a value, adding the component if need be. It reports
+// false if there is no such entity.
+func (c *Component[T]) Set(key core.Key, value T) bool {
+	db := c.db
+	r := db.match(key)
+	if r == nil || r.archetype == nowhere || len(db.queue.changes) != 0 && c.isQueued(key) {
+		return db.Edit(key, c.Of(value))
+	}
+	if values := c.column(r.archetype); uint(r.row) < uint(len(values)) {
+		if !c.unwatched() {
+			c.touch(key)
+		}
+		values[r.row] = value
+		return true
+	}
+	if db.held != 0 || c.adder == nil || c.sparse != nil && c.sparse.has(key.Slot()) {
+		c.learnShapes()
+		return db.Edit(key, c.Of(value))
+	}
+	switch e := db.edge(c.adder, r.archetype); {
+	case !db.quiet(e):
+		db.change(e, key, []Value{c.Of(value)})
+	case c.sparse != nil:
+		place := c.sparse.insert(key, r)
+		c.sparseValues()[place] = value
+	default:
+		db.relocate(e, key, r)
+		c.columns[r.archetype][r.row] = value
+	}
+	return true
+}
+
+// Remove takes the component from an entity. It reports false if there is no
+// such entity, or the entity neither has the component nor has a change to it
+// queued.
+func (c *component) Remove(key core.Key) bool {
+	db := c.db
+	if c.remover == nil {
+		c.learnShapes()
+	}
+	key, r := db.writable(key)
+	if r == nil {
+		return false
+	}
+	if db.held != 0 {
+		// While "removing" is delivered, the change under way may be adding c.
+		return (c.presentAt(key, r) || c.isQueued(key) || db.announcing) && db.Edit(key, c.Without())
+	}
+	switch e := db.edge(c.remover, r.archetype); {
+	case c.sparse != nil && db.quiet(e):
+		return c.sparse.remove(key.Slot(), r)
+	case c.sparse == nil && e.to == e.from, c.sparse != nil && !c.sparse.has(key.Slot()):
+		return false
+	case db.quiet(e):
+		db.relocate(e, key, r)
+	default:
+		db.change(e, key, nil)
+	}
+	return true
+}
+
+func (c *component) learnShapes() {
+	if c.adder == nil {
+		c.db.mustOwn()
+		c.adder, c.remover = c.db.shape([]Value{{term: c.set}}), c.db.shape([]Value{c.Without()})
+	}
+}

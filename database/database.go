@@ -1,0 +1,130 @@
+package database
+
+import (
+	"fmt"
+	"log/slog"
+	"reflect"
+
+	"github.com/shoal-ecs/shoal/core"
+)
+
+const defaultCascadeLimit = 128
+
+// A DB is one world's entities and their components. One goroutine owns it;
+// others may only observe its streams.
+type DB struct {
+	records []record // by slot
+	free    uint32   // the slot to use next, plus one; zero if none is free
+	count   int
+	held    int    // the depth of loops and callbacks
+	shared  uint32 // nonzero within Share; a number so that one test covers it and tracking
+	hub     *core.Hub
+
+	archetypes []*Archetype // by id
+	occupied   bitset       // the archetypes that have entities
+	byMask     map[string]*Archetype
+	selections []*Selection
+
+	components []*component // by id
+	sparse     []*component
+	byType     map[reflect.Type]AnyComponent
+	byName     map[string]AnyComponent
+	terms      []*term // by code
+
+	shapes       map[string]*shape
+	recentShapes [64]*shape
+
+	identities
+	queue queue
+	notifier
+	tracker
+	history
+
+	locals map[reflect.Type]any
+	config
+}
+
+type config struct {
+	log          *slog.Logger
+	onError      func(error)
+	cascadeLimit int
+}
+
+// An Option configures [New].
+type Option func(*config)
+
+// Logger sets where the world logs. The default is [slog.Default].
+func Logger(log *slog.Logger) Option { return func(c *config) { c.log = log } }
+
+// OnError sets the handler for errors that have no caller to return to, such as
+// [ErrCascade]. The default logs them.
+func OnError(handle func(error)) Option { return func(c *config) { c.onError = handle } }
+
+// CascadeLimit sets how many generations of reactions to reactions one change
+// or settling may cause; see [ErrCascade]. The default is 128.
+func CascadeLimit(generations int) Option {
+	if generations < 1 {
+		panic(fmt.Sprintf("database: CascadeLimit(%d): the limit must be at least 1", generations))
+	}
+	return func(c *config) { c.cascadeLimit = generations }
+}
+
+// New returns an empty world.
+func New(options ...Option) *DB {
+	db := &DB{
+		config:   config{log: slog.Default(), cascadeLimit: defaultCascadeLimit},
+		occupied: bitset{0},
+		terms:    []*term{kindTerm, nameTerm},
+	}
+	for _, option := range options {
+		option(&db.config)
+	}
+	db.hub = core.NewHub(db.log)
+	db.archetypes = []*Archetype{{db: db}} // nowhere
+	db.kinds = []core.Kind{core.Entity()}
+	db.entities = newPhaseSources[Event](db, "entity")
+	db.events = newPlannedSource[AnyEvent](db, "world events")
+	return db
+}
+
+// Hub returns what the world's streams share. Any goroutine may call it.
+func (db *DB) Hub() *core.Hub { return db.hub }
+
+// Close completes the world's observers and waits for their goroutines. A world
+// that nobody observes need not be closed.
+func (db *DB) Close() { db.hub.Close() }
+
+// Report passes err to the world's error handler.
+func (db *DB) Report(err error) {
+	if db.onError == nil {
+		db.log.Error("world error", "error", err)
+		return
+	}
+	db.onError(err)
+}
+
+// Local returns the world's one T, which create makes on first use. It is how a
+// plugin keeps state per world, under an unexported type, with no globals.
+func Local[T any](db *DB, create func(*DB) *T) *T {
+	t := reflect.TypeFor[T]()
+	local, ok := db.locals[t].(*T)
+	if !ok {
+		local = create(db)
+		put(&db.locals, t, any(local))
+	}
+	return local
+}
+
+// put stores in a map that is made on first use, which keeps New cheap.
+func put[K comparable, V any](m *map[K]V, key K, value V) {
+	if *m == nil {
+		*m = map[K]V{}
+	}
+	(*m)[key] = value
+}
+
+// emptied returns s with no elements and nothing for the collector to keep.
+func emptied[T any](s []T) []T {
+	clear(s)
+	return s[:0]
+}

@@ -1,0 +1,162 @@
+package database
+
+import (
+	"fmt"
+
+	"github.com/shoal-ecs/shoal/core"
+)
+
+// A Phase says what happened. For one entity, one component or set, and one
+// subscriber, Added, Removing and Removed alternate strictly.
+type Phase uint8
+
+// The phases.
+const (
+	Added    Phase = iota + 1 // all the values are in place
+	Removing                  // the values that are about to go can still be read
+	Removed                   // they have gone
+	Changed                   // a value was written since the last settling
+)
+
+func (p Phase) String() string {
+	return enumName(p, "", "added", "removing", "removed", "changed")
+}
+
+// An Origin says where an event comes from. Derived state follows events of all
+// origins; logic that writes to the world usually wants only [Live] ones.
+type Origin uint8
+
+// The origins.
+const (
+	Live     Origin = iota // the simulation
+	Restored               // loading a saved world
+	Rewound                // going back in time
+	Arrived                // an entity's arrival from another world
+)
+
+func (o Origin) String() string { return enumName(o, "live", "restored", "rewound", "arrived") }
+
+func enumName[T ~uint8](value T, names ...string) string {
+	if int(value) < len(names) && names[value] != "" {
+		return names[value]
+	}
+	return fmt.Sprintf("%T(%d)", value, uint8(value))
+}
+
+// An Event is something that happened to an entity. Its Key is always the
+// allocated one.
+type Event struct {
+	Key    core.Key
+	Phase  Phase
+	Origin Origin
+}
+
+// A ValueEvent is an event of a component, with its value: in [Removed], the
+// last that it had.
+type ValueEvent[T any] struct {
+	Event
+	Value T
+}
+
+// An AnyEvent is an event of any component or, if Component is nil, of the
+// entity itself. An observer may compare Component, and ask for its name, id
+// and type, but must not read the world through it.
+type AnyEvent struct {
+	Event
+	Component AnyComponent
+}
+
+// Clone returns e: handles are meant to be shared.
+func (e AnyEvent) Clone() AnyEvent { return e }
+
+// phaseSources has a source each for Added, Removing and Removed.
+type phaseSources[T any] [3]*core.Source[T]
+
+func newPhaseSources[T any](db *DB, name string) (sources phaseSources[T]) {
+	for phase := Added; phase <= Removed; phase++ {
+		sources[phase-Added] = newPlannedSource[T](db, name+" "+phase.String())
+	}
+	return sources
+}
+
+func (s *phaseSources[T]) of(phase Phase) *core.Source[T] { return s[phase-Added] }
+
+// newPlannedSource returns a source whose subscribers are cached in plans.
+func newPlannedSource[T any](db *DB, name string) *core.Source[T] {
+	source := core.NewSource[T](db.hub, name)
+	source.OnActivity(db.hub.Revise)
+	return source
+}
+
+// Added returns the stream of spawned entities. Like all the methods that return
+// a stream, it is safe on any goroutine.
+func (db *DB) Added() *core.Stream[Event] { return db.entities.of(Added).Stream() }
+
+// Removing returns the stream of entities that are about to be destroyed.
+func (db *DB) Removing() *core.Stream[Event] { return db.entities.of(Removing).Stream() }
+
+// Removed returns the stream of destroyed entities.
+func (db *DB) Removed() *core.Stream[Event] { return db.entities.of(Removed).Stream() }
+
+// Events returns the stream of every structural change, in order. An entity is
+// added before its components and removed after them.
+func (db *DB) Events() *core.Stream[AnyEvent] { return db.events.Stream() }
+
+func (c *Component[T]) openStreams() {
+	hub := c.db.hub
+	c.sources = newPhaseSources[ValueEvent[T]](c.db, c.name)
+	c.changed = core.NewSource[ValueEvent[T]](hub, c.name+" changed")
+	c.events = core.NewSource[ValueEvent[T]](hub, c.name+" events")
+	c.changedKeys = core.NewSource[Event](hub, c.name+" changed")
+	c.trackFor(c.changed, c.events, c.changedKeys)
+}
+
+// Added returns the stream of the component's arrivals.
+func (c *Component[T]) Added() *core.Stream[ValueEvent[T]] { return c.sources.of(Added).Stream() }
+
+// Removing returns the stream of values that are about to be removed, alone or
+// with their entity.
+func (c *Component[T]) Removing() *core.Stream[ValueEvent[T]] { return c.sources.of(Removing).Stream() }
+
+// Removed returns the stream of values that have been removed.
+func (c *Component[T]) Removed() *core.Stream[ValueEvent[T]] { return c.sources.of(Removed).Stream() }
+
+// Changed returns the stream of values that were written, once per entity when
+// the world settles. Adding the component is not a change. Writes are tracked
+// only while somebody listens.
+func (c *Component[T]) Changed() *core.Stream[ValueEvent[T]] { return c.changed.Stream() }
+
+// ChangedKeys is [Component.Changed] without the values.
+func (c *component) ChangedKeys() *core.Stream[Event] { return c.changedKeys.Stream() }
+
+// Events returns the stream of all four phases, in order.
+func (c *Component[T]) Events() *core.Stream[ValueEvent[T]] { return c.events.Stream() }
+
+func (c *Component[T]) withValue(event Event) ValueEvent[T] {
+	if event.Phase == Removed {
+		return ValueEvent[T]{event, valueAs[T](c.departed)}
+	}
+	value, _ := c.Get(event.Key)
+	return ValueEvent[T]{event, value}
+}
+
+func (c *Component[T]) planAdded(p *plan, when condition) { c.planPhase(p, Added, when) }
+
+func (c *Component[T]) planRemoved(p *plan, when condition) {
+	c.planPhase(p, Removing, when)
+	if c.planPhase(p, Removed, when) {
+		p.keeps = append(p.keeps, keep{&c.component, when})
+	}
+}
+
+// planPhase reports whether anybody wants the value.
+func (c *Component[T]) planPhase(p *plan, phase Phase, when condition) bool {
+	hooks := hooksOf(hooksOf(nil, c.sources.of(phase), c.withValue), c.events, c.withValue)
+	wanted := len(hooks) > 0
+	p.add(hooksOf(hooks, c.db.events, func(event Event) AnyEvent { return AnyEvent{event, c} }), phase, when)
+	return wanted
+}
+
+func (c *Component[T]) changeHooks() []hook {
+	return hooksOf(hooksOf(plainHooksOf(nil, c.changedKeys), c.changed, c.withValue), c.events, c.withValue)
+}

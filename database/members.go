@@ -1,0 +1,117 @@
+package database
+
+import (
+	"iter"
+
+	"github.com/shoal-ecs/shoal/core"
+)
+
+// Members is a live set of entities with its streams: a group, or anything else
+// that can drive a system or a view. To implement it, embed the [Streams] of a
+// [Feed].
+type Members interface {
+	DB() *DB
+	Name() string
+	Count() int
+	Contains(key core.Key) bool
+	// All yields the members, in a deterministic order, with the world held.
+	All() iter.Seq[core.Key]
+
+	Added() *core.Stream[Event]
+	Removing() *core.Stream[Event]
+	Removed() *core.Stream[Event]
+	Events() *core.Stream[Event]
+	Replay() *core.Stream[Event]
+}
+
+// Streams tells of the entities that join and leave a set. Its methods are safe
+// on any goroutine.
+type Streams struct {
+	db             *DB
+	name           string
+	phases         phaseSources[Event]
+	events, replay *core.Source[Event]
+}
+
+// DB returns the set's world.
+func (s *Streams) DB() *DB { return s.db }
+
+// Name describes the set.
+func (s *Streams) Name() string { return s.name }
+
+// Added returns the stream of entities that have joined.
+func (s *Streams) Added() *core.Stream[Event] { return s.phases.of(Added).Stream() }
+
+// Removing returns the stream of entities that are about to leave, and whose
+// values can still be read.
+func (s *Streams) Removing() *core.Stream[Event] { return s.phases.of(Removing).Stream() }
+
+// Removed returns the stream of entities that have left.
+func (s *Streams) Removed() *core.Stream[Event] { return s.phases.of(Removed).Stream() }
+
+// Events returns the stream of all three phases, in order.
+func (s *Streams) Events() *core.Stream[Event] { return s.events.Stream() }
+
+// Replay is like [Streams.Events], but each newcomer first gets an [Added] for
+// every present member. Inside a loop or a callback, the subscription takes its
+// turn in the queue; an observer's starts when the world next settles.
+func (s *Streams) Replay() *core.Stream[Event] { return s.replay.Stream() }
+
+// A Feed is the publishing end of a set's [Streams].
+type Feed struct {
+	streams  Streams
+	hooks    [3][]hook // by phase, for Publish
+	revision uint64    // the hub's when hooks were gathered, plus one
+}
+
+// NewFeed returns the feed of a set whose present members are yielded by
+// members.
+func (db *DB) NewFeed(name string, members iter.Seq[core.Key]) *Feed {
+	f := &Feed{streams: Streams{
+		db: db, name: name,
+		phases: newPhaseSources[Event](db, name),
+		events: newPlannedSource[Event](db, name+" events"),
+		replay: newPlannedSource[Event](db, name+" events"),
+	}}
+	f.streams.replay.OnSubscribe(NewDeferred(db, "replay of "+name, func(sub *core.Subscriber[Event]) {
+		sub.Start()
+		for key := range members {
+			sub.Deliver(Event{key, Added, db.origin})
+		}
+	}).Call)
+	return f
+}
+
+// Streams returns the end to give to consumers.
+func (f *Feed) Streams() *Streams { return &f.streams }
+
+// Publish tells the subscribers, with the world held, that key is in a phase of
+// joining or leaving. A set that a [Watcher] routes has no need of it.
+func (f *Feed) Publish(key core.Key, phase Phase) {
+	db := f.streams.db
+	if revision := db.hub.Revision() + 1; f.revision != revision {
+		f.revision = revision
+		for phase := Added; phase <= Removed; phase++ {
+			p := plan{}
+			p.add(f.hooksFor(phase), phase, always)
+			f.hooks[phase-Added] = db.arrange(append(p.before, p.after...))
+		}
+	}
+	db.Hold()
+	db.notify(f.hooks[phase-Added], key, nil)
+	db.Release()
+}
+
+// Close ends the set's subscriptions and completes its observers.
+func (f *Feed) Close() {
+	for _, source := range f.streams.phases {
+		source.Close()
+	}
+	f.streams.events.Close()
+	f.streams.replay.Close()
+}
+
+func (f *Feed) hooksFor(phase Phase) []hook {
+	s := &f.streams
+	return plainHooksOf(plainHooksOf(plainHooksOf(nil, s.phases.of(phase)), s.events), s.replay)
+}

@@ -1,0 +1,183 @@
+package database
+
+import "github.com/shoal-ecs/shoal/core"
+
+// notifier is the state of telling subscribers about structural changes.
+type notifier struct {
+	entities   phaseSources[Event]
+	events     *core.Source[AnyEvent]
+	watchers   []Watcher
+	announcing bool // "removing" is being delivered, and the move is yet to come
+	guards     int
+	failure    error // the first panic under the innermost guard
+	scratch
+}
+
+// scratch is reused by every structural change. Those never nest, because the
+// world is held while subscribers run.
+type scratch struct {
+	verdicts []bool    // of each entity's conditions, in turn
+	departed []address // each entity's kept values, in turn
+	kept     stash
+	movers   []mover
+	runs     []Rows
+}
+
+// A mover is an entity of a bulk change.
+type mover struct {
+	edge     *edge
+	plan     *plan
+	index    int32
+	verdicts int32 // where its own start
+	cause    core.SpanID
+}
+
+// change takes one entity along e and tells whoever listens.
+func (db *DB) change(e *edge, key core.Key, values []Value) {
+	if db.quiet(e) {
+		db.move(e, key, values, alone)
+		return
+	}
+	p := e.plan
+	db.held++
+	if p.simple {
+		db.move(e, key, values, alone)
+		db.notify(p.after, key, nil)
+		db.Release()
+		return
+	}
+	cause := db.hub.Cause()
+	db.hub.Record(core.SpanChange, p.description, key)
+	db.verdicts = p.judge(db.verdicts[:0], key)
+	db.announce(p, key, db.verdicts)
+	db.prepare(p, key, db.verdicts)
+	db.move(e, key, values, alone)
+	db.conclude(p, key, db.verdicts, db.departed)
+	db.forgetDeparted()
+	db.hub.SetCause(cause)
+	db.Release()
+}
+
+// changeMany does the same for a bulk change, one stage at a time. The world
+// must be held.
+func (db *DB) changeMany(c *change, values []Value) {
+	cause := db.hub.Cause()
+	movers, verdicts := db.movers[:0], db.verdicts[:0]
+	for i, key := range c.keys {
+		if e := db.edgeOf(c, key); e != nil {
+			m := mover{edge: e, index: int32(i), verdicts: int32(len(verdicts))}
+			if !db.quiet(e) {
+				m.plan, verdicts = e.plan, e.plan.judge(verdicts, key)
+				db.hub.Record(core.SpanChange, m.plan.description, key)
+				m.cause = db.hub.Cause()
+				db.hub.SetCause(cause)
+			}
+			movers = append(movers, m)
+		}
+	}
+	db.movers, db.verdicts = movers, verdicts
+	for _, m := range movers {
+		if m.plan != nil {
+			db.hub.SetCause(m.cause)
+			db.announce(m.plan, c.keys[m.index], verdicts[m.verdicts:])
+		}
+	}
+	for _, m := range movers {
+		if m.plan != nil {
+			db.hub.SetCause(m.cause)
+			db.prepare(m.plan, c.keys[m.index], verdicts[m.verdicts:])
+		}
+		db.move(m.edge, c.keys[m.index], values, int(m.index))
+	}
+	departed := db.departed
+	for _, m := range movers {
+		if m.plan != nil {
+			db.hub.SetCause(m.cause)
+			departed = db.conclude(m.plan, c.keys[m.index], verdicts[m.verdicts:], departed)
+		}
+	}
+	db.forgetDeparted()
+	db.hub.SetCause(cause)
+}
+
+func (p *plan) judge(verdicts []bool, key core.Key) []bool {
+	for _, test := range p.conditions {
+		verdicts = append(verdicts, test(key))
+	}
+	return verdicts
+}
+
+func (db *DB) announce(p *plan, key core.Key, verdicts []bool) {
+	if len(p.before) != 0 {
+		db.announcing = true
+		db.notify(p.before, key, verdicts)
+		db.announcing = false
+	}
+}
+
+// prepare does what must happen with the move itself, when no subscriber runs.
+func (db *DB) prepare(p *plan, key core.Key, verdicts []bool) {
+	for _, k := range p.keeps {
+		if k.when.holds(verdicts) {
+			value := k.component.addressAt(key, &db.records[key.Slot()])
+			db.departed = append(db.departed, db.kept.keep(k.component, value))
+		}
+	}
+	for _, t := range p.tallies {
+		if t.when.holds(verdicts) {
+			*t.count += t.delta
+		}
+	}
+}
+
+// conclude delivers what follows a move. It takes the entity's kept values from
+// the front of departed, and returns the rest.
+func (db *DB) conclude(p *plan, key core.Key, verdicts []bool, departed []address) []address {
+	for _, k := range p.keeps {
+		if k.when.holds(verdicts) {
+			k.component.departed, departed = departed[0], departed[1:]
+		}
+	}
+	db.notify(p.after, key, verdicts)
+	for _, k := range p.keeps {
+		k.component.departed = nil
+	}
+	return departed
+}
+
+func (db *DB) forgetDeparted() {
+	if len(db.departed) != 0 {
+		db.departed = emptied(db.departed)
+		db.kept.reset()
+	}
+}
+
+func (db *DB) notify(hooks []hook, key core.Key, verdicts []bool) {
+	if db.guards != 0 {
+		for next := 0; next < len(hooks); {
+			db.notifyGuarded(hooks, &next, key, verdicts)
+		}
+		return
+	}
+	for i := range hooks {
+		if h := &hooks[i]; !h.when.holds(verdicts) {
+			continue
+		} else if h.plain != nil {
+			h.plain.Deliver(Event{key, h.phase, db.origin})
+		} else {
+			h.deliver(Event{key, h.phase, db.origin})
+		}
+	}
+}
+
+// notifyGuarded runs hooks from *next on. If one panics it returns early, with
+// *next past that one.
+func (db *DB) notifyGuarded(hooks []hook, next *int, key core.Key, verdicts []bool) {
+	defer db.rescue(db.foothold())
+	for *next < len(hooks) {
+		h := &hooks[*next]
+		if *next++; h.when.holds(verdicts) {
+			h.deliver(Event{key, h.phase, db.origin})
+		}
+	}
+}

@@ -1,0 +1,139 @@
+package database
+
+import (
+	"encoding/binary"
+	"fmt"
+	"slices"
+)
+
+// A shape is a list of Values without their data, worked out once: what it sets
+// and removes, and where that leads from each archetype.
+type shape struct {
+	terms      []*term
+	edges      []*edge // by the id of the archetype that they leave
+	writes     []write // one per component
+	removes    []*component
+	kind, name *write // nil if not given
+	special    bool   // it has a kind, a name or an OfEach, and so must be checked
+}
+
+// A write says where one value comes from.
+type write struct {
+	component *component
+	argument  int     // the place among the Values
+	fixed     address // or else a prefab's own value
+	each      bool    // the Value holds a slice, with a value per entity
+}
+
+func (w *write) from(values []Value) address {
+	if w.fixed != nil {
+		return w.fixed
+	}
+	return values[w.argument].data
+}
+
+// shape returns the shape of values.
+func (db *DB) shape(values []Value) *shape {
+	hash := len(values)
+	if hash > 0 && values[0].term != nil && values[hash-1].term != nil {
+		hash += values[0].term.code + 7*values[hash-1].term.code
+	}
+	recent := &db.recentShapes[uint(hash)%uint(len(db.recentShapes))]
+	if s := *recent; s == nil || !s.fits(values) {
+		*recent = db.findShape(values)
+	}
+	return *recent
+}
+
+func (s *shape) fits(values []Value) bool {
+	if len(s.terms) != len(values) {
+		return false
+	}
+	for i, t := range s.terms {
+		if values[i].term != t {
+			return false
+		}
+	}
+	return true
+}
+
+func (db *DB) findShape(values []Value) *shape {
+	name := make([]byte, 0, 128)
+	for _, v := range values {
+		name = binary.AppendUvarint(name, uint64(db.own(v).code))
+	}
+	if s := db.shapes[string(name)]; s != nil {
+		return s
+	}
+	s := new(shape)
+	for i, v := range values {
+		t := db.own(v)
+		s.terms = append(s.terms, t)
+		s.add(t, write{argument: i})
+	}
+	put(&db.shapes, string(name), s)
+	return s
+}
+
+func (s *shape) add(t *term, w write) {
+	switch t.role {
+	case givesKind:
+		s.kind = &w
+	case givesName:
+		s.name = &w
+	case expands:
+		for _, v := range t.prefab.values {
+			s.add(v.term, write{fixed: v.data})
+		}
+	case sets, setsEach, unsets:
+		s.writes = slices.DeleteFunc(s.writes, func(old write) bool { return old.component == t.component })
+		s.removes = slices.DeleteFunc(s.removes, func(old *component) bool { return old == t.component })
+		if t.role == unsets {
+			s.removes = append(s.removes, t.component)
+		} else {
+			w.component, w.each = t.component, t.role == setsEach
+			s.writes = append(s.writes, w)
+		}
+		s.special = s.special || t.role == setsEach
+	}
+	s.special = s.special || s.kind != nil || s.name != nil
+}
+
+// check panics unless values can be given to n entities, before anything has
+// changed.
+func (s *shape) check(values []Value, n int, spawning bool) {
+	if !spawning && (s.kind != nil || s.name != nil) {
+		panic("database: an edit cannot change a kind or a name: use OfKind and Named to spawn, and DB.Bind later")
+	}
+	if s.name != nil && n != 1 {
+		panic(fmt.Sprintf("database: one name cannot be given to %d entities: spawn them one at a time", n))
+	}
+	for i := range s.writes {
+		w := &s.writes[i]
+		if w.each {
+			if _, given := w.component.store.elements(borrow(w.from(values))); given != n {
+				panic(fmt.Sprintf("database: OfEach has %d values of %s for %d entities", given, w.component.name, n))
+			}
+		} else if n > 1 && w.component.aliases != nil {
+			panic(fmt.Sprintf("database: cannot give one %s to many entities: %v; or use OfEach", w.component.name, w.component.aliases))
+		}
+	}
+}
+
+// String describes the shape for traces and errors: "+Position -Velocity".
+func (s *shape) String() string {
+	var text []byte
+	for _, w := range s.writes {
+		text = fmt.Appendf(text, " +%s", w.component.name)
+	}
+	for _, c := range s.removes {
+		text = fmt.Appendf(text, " -%s", c.name)
+	}
+	return string(text[min(1, len(text)):])
+}
+
+func (s *shape) sets(c *component) bool {
+	return slices.ContainsFunc(s.writes, func(w write) bool { return w.component == c })
+}
+
+func (s *shape) mentions(c *component) bool { return s.sets(c) || slices.Contains(s.removes, c) }

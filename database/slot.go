@@ -1,0 +1,108 @@
+package database
+
+import (
+	"math"
+	"slices"
+
+	"github.com/shoal-ecs/shoal/core"
+)
+
+// A stamp is the upper half of a key: its kind, forged bit and generation.
+const (
+	stampKindShift = 25
+	generationMask = 1<<24 - 1
+)
+
+// nowhere is the id of the archetype that holds free and reserved slots. It has
+// no rows and no columns, so every read of such a slot finds nothing.
+const nowhere = 0
+
+// A record says where a slot's entity is.
+type record struct {
+	stamp     uint32 // of a free slot, only the generation that it will have next
+	archetype uint32
+	row       uint32 // of a free slot, the next free slot plus one
+	flags     uint16
+	sparse    uint16 // how many sparse components the entity has
+}
+
+const (
+	reserved = 1 << iota // its spawn is queued
+	doomed               // its destruction is queued or under way
+	named                // a forged key is bound to it
+	enlisted             // the bulk change that is being prepared includes it
+)
+
+func stampOf(key core.Key) uint32 { return uint32(key.Bits() >> 32) }
+
+func keyOf(stamp, slot uint32) core.Key { return core.KeyFromBits(uint64(stamp)<<32 | uint64(slot)) }
+
+// match returns the record that bears key's stamp, or nil. The record may be
+// nowhere.
+func (db *DB) match(key core.Key) *record {
+	if slot := uint(key.Slot()); slot < uint(len(db.records)) && db.records[slot].stamp == stampOf(key) {
+		return &db.records[slot]
+	}
+	return nil
+}
+
+// living returns the allocated key and record of the entity that key stands
+// for, or a nil record.
+func (db *DB) living(key core.Key) (core.Key, *record) {
+	if key.IsForged() {
+		key = db.names[key]
+	}
+	if r := db.match(key); r != nil && r.archetype != nowhere {
+		return key, r
+	}
+	return core.Key{}, nil
+}
+
+// writable is like living, but sees spawns and names that are queued.
+func (db *DB) writable(key core.Key) (core.Key, *record) {
+	if key.IsForged() {
+		key = db.claimant(key)
+	}
+	if r := db.match(key); r != nil && (r.archetype != nowhere || r.flags&reserved != 0) {
+		return key, r
+	}
+	return core.Key{}, nil
+}
+
+// allocate returns a new key, whose record is still nowhere.
+func (db *DB) allocate(kind uint8) (core.Key, *record) {
+	if db.free == 0 {
+		db.addSlot()
+	}
+	slot := db.free - 1
+	r := &db.records[slot]
+	db.free = r.row
+	r.stamp |= uint32(kind) << stampKindShift
+	return keyOf(r.stamp, slot), r
+}
+
+func (db *DB) addSlot() {
+	if len(db.records) == cap(db.records) {
+		db.growRecords(max(len(db.records), minCapacity))
+	}
+	db.records = append(db.records, record{})
+	db.free = uint32(len(db.records))
+}
+
+func (db *DB) growRecords(extra int) {
+	if len(db.records) >= math.MaxInt32 {
+		panic("database: the world is full: it holds at most 2,147,483,647 entities")
+	}
+	db.records = slices.Grow(db.records, extra)
+}
+
+// recycle frees a slot, or retires it if its generations have run out.
+func (db *DB) recycle(slot uint32, r *record) {
+	generation := r.stamp & generationMask
+	if generation == generationMask {
+		*r = record{}
+		return
+	}
+	*r = record{stamp: generation + 1, row: db.free}
+	db.free = slot + 1
+}

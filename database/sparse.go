@@ -1,0 +1,70 @@
+package database
+
+import (
+	"fmt"
+
+	"github.com/shoal-ecs/shoal/core"
+)
+
+// A sparseSet stores one component apart from the archetypes.
+type sparseSet struct {
+	index  slotMap // a slot's place in keys and values, plus one
+	keys   []core.Key
+	values column // unused for a tag
+}
+
+func (c *component) sparseSet() *sparseSet {
+	if c.sparse == nil {
+		panic(fmt.Sprintf("database: %s is not sparse: register it with database.Sparse()", c.name))
+	}
+	return c.sparse
+}
+
+func (s *sparseSet) has(slot uint32) bool { return s.index.get(slot) != 0 }
+
+// insert makes sure that key is in the set, and returns the place of its value.
+func (s *sparseSet) insert(key core.Key, r *record) uint32 {
+	place := s.index.at(key.Slot())
+	if *place == 0 {
+		if n := len(s.keys); n == cap(s.keys) {
+			s.resize(max(2*n, minCapacity))
+		}
+		s.keys = append(s.keys, key)
+		*place = uint32(len(s.keys))
+		r.sparse++
+	}
+	return *place - 1
+}
+
+func (s *sparseSet) remove(slot uint32, r *record) bool {
+	place := s.index.get(slot)
+	if place == 0 {
+		return false
+	}
+	last := uint32(len(s.keys) - 1)
+	moved := s.keys[last]
+	s.keys[place-1] = moved
+	s.keys = s.keys[:last]
+	s.index[moved.Slot()/pageSize][moved.Slot()%pageSize] = place
+	s.index[slot/pageSize][slot%pageSize] = 0
+	if s.values.size != 0 {
+		s.values.evict(place-1, last)
+	}
+	r.sparse--
+	return true
+}
+
+func (s *sparseSet) resize(capacity int) {
+	s.keys = append(make([]core.Key, 0, capacity), s.keys...)
+	if s.values.size != 0 {
+		s.values.resize(len(s.keys), capacity)
+	}
+}
+
+// sparseValues returns a sparse component's values, in the order of its keys.
+func (c *Component[T]) sparseValues() []T {
+	if c.size == 0 {
+		return make([]T, len(c.sparse.keys))
+	}
+	return sliceAt[T](c.sparse.values.base, len(c.sparse.keys))
+}

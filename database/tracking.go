@@ -1,0 +1,116 @@
+package database
+
+import (
+	"sync"
+
+	"github.com/shoal-ecs/shoal/core"
+)
+
+// Writes are tracked apart for two audiences, so that an observer, which comes
+// and goes with goroutine timing, cannot alter what a subscriber sees.
+type audience int
+
+const (
+	subscribers audience = iota
+	observers
+	audiences
+)
+
+// tracking is a component's record of the values written since it last settled.
+type tracking struct {
+	written     [audiences]writtenSet
+	writer      *core.Actor // the last, for blame
+	changedKeys *core.Source[Event]
+	mu          sync.Mutex // orders updates of component.tracked
+}
+
+// A writtenSet lists entities in the order they were first written. An entity is
+// in it if its slot's index leads to its key, so the index is never cleared.
+type writtenSet struct {
+	index      slotMap
+	entries    []written
+	delivering []written // the entries of the round under way
+}
+
+type written struct {
+	key    core.Key
+	cause  core.SpanID
+	origin Origin
+}
+
+type changeSource interface {
+	Subscribed() bool
+	Observed() bool
+	OnActivity(hook func())
+}
+
+// trackFor keeps c.tracked in step with who listens to sources.
+func (c *component) trackFor(sources ...changeSource) {
+	update := func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		var tracked uint32
+		for _, source := range sources {
+			if source.Subscribed() {
+				tracked |= 1 << subscribers
+			}
+			if source.Observed() {
+				tracked |= 1 << observers
+			}
+		}
+		c.tracked.Store(tracked)
+		c.db.hub.Revise()
+	}
+	for _, source := range sources {
+		source.OnActivity(update)
+	}
+}
+
+// Tracked reports whether anybody wants the component's changes. If not, there
+// is no need to mark writes.
+func (c *component) Tracked() bool { return c.tracked.Load() != 0 }
+
+// unwatched reports whether a write needs no call of touch.
+func (c *component) unwatched() bool { return c.tracked.Load()|c.db.shared == 0 }
+
+// touch must precede each write to the value of a living entity.
+func (c *component) touch(key core.Key) { c.touchAll([]core.Key{key}) }
+
+func (c *component) touchAll(keys []core.Key) {
+	db := c.db
+	db.mustOwn()
+	tracked := c.tracked.Load()
+	for a := range audiences {
+		if tracked&(1<<a) == 0 || len(keys) == 0 {
+			continue
+		}
+		set := &c.written[a]
+		if len(set.entries) == 0 {
+			db.dirty[a] = append(db.dirty[a], c)
+		}
+		for _, key := range keys {
+			set.add(written{key, db.hub.Cause(), db.origin})
+		}
+		c.writer = db.hub.Running()
+	}
+}
+
+func (s *writtenSet) add(w written) {
+	place := s.index.at(w.key.Slot())
+	if int(*place) >= len(s.entries) || s.entries[*place].key != w.key {
+		*place = uint32(len(s.entries))
+		s.entries = append(s.entries, w)
+	} else if w.origin == Live {
+		s.entries[*place].origin = Live
+	}
+}
+
+func (c *component) lastWriter() string { return by(c.writer) }
+
+func (c *component) shrinkTracking() {
+	for a := range audiences {
+		if len(c.written[a].entries) == 0 {
+			c.written[a] = writtenSet{}
+		}
+	}
+}

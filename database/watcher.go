@@ -1,0 +1,88 @@
+package database
+
+import (
+	"github.com/shoal-ecs/shoal/core"
+)
+
+// A Watcher keeps sets of entities in step with the database by archetype rather
+// than by entity. It is asked which of its sets a kind of move enters and
+// leaves, and the answer is cached, so a move costs nothing for the sets that it
+// does not affect.
+type Watcher interface {
+	// Plan calls Enter and Leave on the move. It must not change the world.
+	Plan(move *Move)
+}
+
+// Watch adds a watcher. When its answers change for any reason but a new or
+// ended subscription, call Revise on the world's [DB.Hub].
+func (db *DB) Watch(w Watcher) {
+	db.watchers = append(db.watchers, w)
+	db.hub.Revise()
+}
+
+// A Move is one kind of structural change to the entities of one archetype.
+type Move struct {
+	edge *edge
+	plan *plan
+}
+
+// From returns the archetype that entities leave, or nil if they are spawned.
+func (m *Move) From() *Archetype { return m.edge.from.somewhere() }
+
+// To returns the archetype that entities reach, or nil if they are destroyed. It
+// is the same as From if only sparse components change.
+func (m *Move) To() *Archetype { return m.edge.to.somewhere() }
+
+func (a *Archetype) somewhere() *Archetype {
+	if a.id == nowhere {
+		return nil
+	}
+	return a
+}
+
+// MayChange reports whether the move can add or remove c.
+func (m *Move) MayChange(c AnyComponent) bool {
+	if !c.IsSparse() {
+		return m.edge.from.Has(c) != m.edge.to.Has(c)
+	}
+	return m.edge.shape == nil || m.edge.shape.mentions(c.untyped())
+}
+
+// Outcome returns a test of whether an entity that is about to move will then
+// have c, for use in [Route.When].
+func (m *Move) Outcome(c AnyComponent) func(core.Key) bool {
+	if c.IsSparse() && !m.MayChange(c) {
+		return c.Has
+	}
+	has := m.edge.to.Has(c) || m.edge.shape != nil && m.edge.shape.sets(c.untyped())
+	return func(core.Key) bool { return has }
+}
+
+// A Route is a set that a move enters or leaves.
+type Route struct {
+	// Feed publishes the set's events.
+	Feed *Feed
+	// When, if set, limits the route to some entities. It is asked about each
+	// before anything has changed.
+	When func(core.Key) bool
+	// Count, if set, goes up or down by one as each entity moves, before anyone
+	// is told.
+	Count *int
+}
+
+// Enter says that the move adds entities to a set.
+func (m *Move) Enter(route Route) { m.route(route, +1, Added) }
+
+// Leave says that the move takes entities out of a set.
+func (m *Move) Leave(route Route) { m.route(route, -1, Removing, Removed) }
+
+func (m *Move) route(route Route, delta int, phases ...Phase) {
+	m.plan.section(route.When, func(when condition) {
+		for _, phase := range phases {
+			m.plan.add(route.Feed.hooksFor(phase), phase, when)
+		}
+		if route.Count != nil {
+			m.plan.tallies = append(m.plan.tallies, tally{route.Count, delta, when})
+		}
+	})
+}
