@@ -1,0 +1,110 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/shoal-ecs/shoal/core"
+)
+
+// ErrInboxFull says that a room has as many posts waiting as its [InboxSize]
+// allows. The post was not accepted.
+var ErrInboxFull = errors.New("the room's inbox is full")
+
+// inbox is what reaches the loop from outside, and what wakes it.
+type inbox struct {
+	postsMu      sync.Mutex
+	posts, spare []func()
+	inboxClosed  bool
+	inboxActor   *core.Actor
+	wake         chan struct{}
+	alarm        time.Duration
+	alarmSet     bool
+}
+
+func (r *Room) openInbox() {
+	r.inboxActor = r.db.Hub().NewActor("the inbox")
+	r.wake = make(chan struct{}, 1)
+}
+
+func (r *Room) closeInbox() {
+	r.postsMu.Lock()
+	defer r.postsMu.Unlock()
+	r.inboxClosed = true
+}
+
+// Post has fn run on the loop at the start of the next tick, after those posted
+// before it. It never waits: it fails with [ErrInboxFull] or [ErrStopped]. What
+// it accepts runs unless the room fails or never starts. Any goroutine may call
+// it.
+func (r *Room) Post(fn func()) error {
+	r.postsMu.Lock()
+	defer r.postsMu.Unlock()
+	switch {
+	case r.inboxClosed:
+		return fmt.Errorf("room %q: %w", r.name, ErrStopped)
+	case len(r.posts) >= r.inboxSize:
+		return fmt.Errorf("room %q: %w", r.name, ErrInboxFull)
+	}
+	r.posts = append(r.posts, fn)
+	r.Wake()
+	return nil
+}
+
+func (r *Room) drainInbox() {
+	r.postsMu.Lock()
+	posts := r.posts
+	r.posts = r.spare
+	r.postsMu.Unlock()
+	for _, fn := range posts {
+		if !r.failed() {
+			r.perform(r.inboxActor, fn)
+		}
+	}
+	clear(posts)
+	r.spare = posts[:0]
+}
+
+// Call runs fn on a room's loop, as [Room.Post] does, and returns its result. If
+// it returns ctx's error, fn has not run and never will; once fn has begun, Call
+// waits for it. A system must not use it on its own room.
+func Call[T any](ctx context.Context, r *Room, fn func() (T, error)) (T, error) {
+	var (
+		result   T
+		err      error
+		claimed  atomic.Bool
+		returned = make(chan struct{})
+	)
+	if ctx.Err() != nil {
+		return result, context.Cause(ctx)
+	}
+	if err := r.Post(func() {
+		if claimed.CompareAndSwap(false, true) {
+			result, err = fn()
+			close(returned)
+		}
+	}); err != nil {
+		return result, err
+	}
+	for cancelled := ctx.Done(); ; cancelled = nil {
+		select {
+		case <-returned:
+			return result, err
+		case <-cancelled:
+			if claimed.CompareAndSwap(false, true) {
+				return result, context.Cause(ctx)
+			}
+		case <-r.finished:
+			select {
+			case <-returned:
+				return result, err
+			default:
+				return result, errors.Join(ErrStopped, r.Err())
+			}
+		}
+	}
+}

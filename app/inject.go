@@ -1,0 +1,143 @@
+package app
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+
+	"go.uber.org/fx"
+
+	"github.com/shoal-ecs/shoal/database"
+)
+
+type systemDeclaration struct {
+	misplaced
+	name        string
+	constructor any
+	options     []SystemOption
+}
+
+// System declares a system. Its constructor is a function that returns a [Logic],
+// and perhaps an error. It may ask for the *[Room], the *[database.DB], any
+// *[database.Component] or *[Bus], and whatever else fx provides. Constructors
+// run in the order of declaration.
+func System(name string, constructor any, options ...SystemOption) fx.Option {
+	return systemDeclaration{declaration(fmt.Sprintf("system %q", name)), name, constructor, options}
+}
+
+func (d systemDeclaration) wire() (fx.Option, error) {
+	if err := checkName("system", d.name); err != nil {
+		return nil, err
+	}
+	t := reflect.TypeOf(d.constructor)
+	if t == nil || t.Kind() != reflect.Func || t.NumOut() == 0 || t.NumOut() > 2 ||
+		t.Out(0) != reflect.TypeFor[Logic]() || t.NumOut() == 2 && t.Out(1) != reflect.TypeFor[error]() {
+		return nil, fmt.Errorf("app: the constructor of system %q is a %v: want a func that returns app.Logic, or app.Logic and error", d.name, t)
+	}
+	return fx.Options(
+		// fx.Annotated, unlike fx.Annotate, keeps the constructor's name in errors.
+		fx.Provide(fx.Annotated{Name: d.name, Target: d.constructor}),
+		fx.Invoke(fx.Annotate(
+			func(r *Room, logic Logic) error { return r.Add(d.name, logic, d.options...) },
+			fx.ParamTags("", fmt.Sprintf("name:%q", d.name)),
+		)),
+	), nil
+}
+
+type provideDeclaration struct {
+	misplaced
+	constructors []any
+}
+
+// Provide is [fx.Provide] for constructors that, like a [System]'s, may ask for
+// any *[database.Component] or *[Bus].
+func Provide(constructors ...any) fx.Option {
+	return provideDeclaration{declaration("app.Provide"), constructors}
+}
+
+type componentDeclaration struct {
+	misplaced
+	handle   reflect.Type
+	options  []database.ComponentOption
+	register func(*database.DB, []database.ComponentOption)
+}
+
+// Component registers a component before any constructor runs, and lets plain fx
+// options ask for its handle. It is needed only for that, or to give options.
+// Any number of plugins may declare the same component; their options add up.
+func Component[T any](options ...database.ComponentOption) fx.Option {
+	return componentDeclaration{
+		declaration("app.Component"), reflect.TypeFor[*database.Component[T]](), options,
+		func(db *database.DB, options []database.ComponentOption) { database.Register[T](db, options...) },
+	}
+}
+
+// handles are the components and buses that constructors ask for, in the order
+// of declaration, so that component ids do not depend on fx's order.
+type handles struct {
+	types    []reflect.Type
+	declared map[reflect.Type]componentDeclaration
+}
+
+func (h *handles) declare(d componentDeclaration) {
+	d.options = slices.Concat(h.declared[d.handle].options, d.options)
+	h.declared[d.handle] = d
+	h.add(d.handle)
+}
+
+func (h *handles) scan(constructor any) {
+	if t := reflect.TypeOf(constructor); t != nil && t.Kind() == reflect.Func {
+		for parameter := range t.Ins() {
+			h.add(parameter)
+		}
+	}
+}
+
+func (h *handles) add(t reflect.Type) {
+	if t.Kind() == reflect.Struct { // perhaps a parameter object
+		if in, ok := t.FieldByName("In"); ok && in.Type == reflect.TypeFor[fx.In]() {
+			for field := range t.Fields() {
+				h.add(field.Type)
+			}
+		}
+	} else if (isBus(t) || database.IsHandle(t)) && !slices.Contains(h.types, t) {
+		h.types = append(h.types, t)
+	}
+}
+
+func isBus(t reflect.Type) bool {
+	return t.Kind() == reflect.Pointer && t.Implements(reflect.TypeFor[anyBus]()) &&
+		t.Elem().PkgPath() == reflect.TypeFor[Room]().PkgPath()
+}
+
+// register must come before anything else has the world.
+func (h *handles) register(db *database.DB) error {
+	return db.Guard(func() {
+		for _, t := range h.types {
+			if d, ok := h.declared[t]; ok {
+				d.register(db, d.options)
+			} else {
+				resolve(db, t)
+			}
+		}
+	})
+}
+
+func (h *handles) providers() fx.Option {
+	providers := make([]any, len(h.types))
+	for i, t := range h.types {
+		signature := reflect.FuncOf([]reflect.Type{reflect.TypeFor[*database.DB]()}, []reflect.Type{t}, false)
+		providers[i] = reflect.MakeFunc(signature, func(in []reflect.Value) []reflect.Value {
+			db, _ := reflect.TypeAssert[*database.DB](in[0])
+			return []reflect.Value{reflect.ValueOf(resolve(db, t))}
+		}).Interface()
+	}
+	return fx.Provide(providers...)
+}
+
+func resolve(db *database.DB, t reflect.Type) any {
+	if bus, ok := reflect.TypeAssert[anyBus](reflect.Zero(t)); ok {
+		return bus.of(db)
+	}
+	return database.RegisterHandle(db, t)
+}

@@ -1,0 +1,74 @@
+package app
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/shoal-ecs/shoal/core"
+)
+
+// Logic is what a system does. Every field is optional, and runs on the loop.
+type Logic struct {
+	// Start runs when the room starts, or when the system is added to one that
+	// has. It is the place to subscribe.
+	Start func(*Scope) error
+	// Run runs each time the system's phase does.
+	Run func(core.Step)
+	// Stop runs when the system is removed or the room stops, if Start did not
+	// fail. A room stops its systems in the reverse of the order they started in.
+	Stop func()
+
+	conditions []func(core.Step) bool
+}
+
+// Task returns the logic of a system that only runs.
+func Task(run func(core.Step)) Logic { return Logic{Run: run} }
+
+// If returns logic that is active only while condition holds.
+func (l Logic) If(condition func(core.Step) bool) Logic {
+	l.conditions = append(slices.Clip(l.conditions), condition)
+	return l
+}
+
+// A SystemOption gives a system its place in the schedule. Systems are ordered
+// by phase, then [Before] and [After], then [Priority], then declaration.
+type SystemOption func(*placement)
+
+type placement struct {
+	phase         Phase
+	before, after []string
+	priority      int
+	every         int
+}
+
+// In sets the system's phase. The default is [Update].
+func In(phase Phase) SystemOption { return func(p *placement) { p.phase = phase } }
+
+// Before puts the system ahead of the named ones, which must exist.
+func Before(systems ...string) SystemOption {
+	return func(p *placement) { p.before = append(p.before, systems...) }
+}
+
+// After puts the system behind the named ones, which must exist.
+func After(systems ...string) SystemOption {
+	return func(p *placement) { p.after = append(p.after, systems...) }
+}
+
+// Priority orders the systems that nothing else does. Higher ones run first; the
+// default is 0.
+func Priority(priority int) SystemOption { return func(p *placement) { p.priority = priority } }
+
+// Every runs the system only in ticks whose number n divides. The Delta that it
+// gets covers all n.
+func Every(n int) SystemOption { return func(p *placement) { p.every = n } }
+
+func place(name string, options []SystemOption) (placement, error) {
+	p := placement{phase: Update, every: 1}
+	for _, option := range options {
+		option(&p)
+	}
+	if p.every < 1 {
+		return p, fmt.Errorf("app: system %q runs Every(%d) ticks: the least is 1", name, p.every)
+	}
+	return p, nil
+}

@@ -1,0 +1,112 @@
+package app
+
+import (
+	"time"
+
+	"github.com/shoal-ecs/shoal/core"
+)
+
+// An Overrun is a tick that took too long, or after which ticks were skipped.
+type Overrun struct {
+	Tick    uint64
+	Took    time.Duration // in real time
+	Skipped int           // ticks past the [CatchUp] limit
+}
+
+// Overruns returns the stream of overruns, which are also logged, at most once
+// in ten seconds. They depend on real time, so logic that must be deterministic
+// should not subscribe. Any goroutine may call it.
+func (r *Room) Overruns() *core.Stream[Overrun] { return r.overruns.Stream() }
+
+// Wake makes an [OnDemand] room tick soon. Any goroutine may call it.
+func (r *Room) Wake() {
+	select {
+	case r.wake <- struct{}{}:
+	default:
+	}
+}
+
+// WakeAt makes an [OnDemand] room tick no later than when its Elapsed would be
+// the given time. Only the earliest request is kept, until a tick reaches it, so
+// a system that waits for something asks again each time it runs.
+func (r *Room) WakeAt(elapsed time.Duration) {
+	if !r.alarmSet || elapsed < r.alarm {
+		r.alarm, r.alarmSet = elapsed, true
+	}
+}
+
+func (r *Room) loop() {
+	if r.mode == onDemand {
+		r.loopOnDemand()
+	} else {
+		r.loopFixed()
+	}
+	r.halt()
+}
+
+// inTurn runs fn unless the room is stopping.
+func (r *Room) inTurn(fn func()) {
+	r.turn.Lock()
+	defer r.turn.Unlock()
+	if !r.quitting() {
+		fn()
+	}
+}
+
+func (r *Room) loopFixed() {
+	const logEvery = 10 * time.Second
+	var logged time.Time
+	due := time.Now().Add(r.delta)
+	timer := time.NewTimer(r.delta)
+	defer timer.Stop()
+	tick := func() {
+		began := time.Now()
+		r.tick(r.delta)
+		now := time.Now()
+		due = due.Add(r.delta)
+		overrun := Overrun{Tick: r.step.Tick, Took: now.Sub(began), Skipped: max(int(now.Sub(due)/r.delta)-r.catchUp, 0)}
+		due = due.Add(time.Duration(overrun.Skipped) * r.delta)
+		if overrun.Took <= r.delta && overrun.Skipped == 0 {
+			return
+		}
+		r.Fail(r.db.Guard(func() { r.overruns.Publish(overrun) }))
+		if now.Sub(logged) >= logEvery {
+			logged = now
+			r.log.Warn("tick overran", "tick", overrun.Tick, "took", overrun.Took, "budget", r.delta, "skipped", overrun.Skipped)
+		}
+	}
+	for {
+		select {
+		case <-r.quit:
+			return
+		case <-timer.C:
+			r.inTurn(tick)
+			timer.Reset(time.Until(due))
+		}
+	}
+}
+
+func (r *Room) loopOnDemand() {
+	last := time.Now()
+	timer := time.NewTimer(0) // the first tick is not on demand
+	defer timer.Stop()
+	tick := func() {
+		now := time.Now()
+		delta := now.Sub(last)
+		last = now
+		r.alarmSet = r.alarmSet && r.alarm > r.step.Elapsed+delta
+		r.tick(delta)
+		if timer.Stop(); r.alarmSet {
+			timer.Reset(r.alarm - r.step.Elapsed - time.Since(last))
+		}
+	}
+	for {
+		select {
+		case <-r.quit:
+			return
+		case <-r.wake:
+		case <-timer.C:
+		}
+		r.inTurn(tick)
+	}
+}

@@ -1,0 +1,150 @@
+package app
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"go.uber.org/fx"
+
+	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database"
+)
+
+type mode int
+
+const (
+	fixedStep mode = iota
+	onDemand
+	manual
+)
+
+type config struct {
+	name       string
+	log        *slog.Logger
+	onError    func(error)
+	mode       mode
+	delta      time.Duration
+	catchUp    int
+	inboxSize  int
+	world      []database.Option
+	kinds      []core.Kind
+	phases     []Phase // those of a tick, in order
+	handPhases []Phase
+}
+
+func newConfig(options []Option) (config, error) {
+	c := config{
+		name: "main", log: slog.Default(), delta: time.Second / 60, catchUp: 5, inboxSize: 4096,
+		phases: []Phase{Input, Update, PostUpdate, Output}, handPhases: []Phase{Draw},
+	}
+	var errs []error
+	for _, option := range options {
+		errs = append(errs, option.configure(&c))
+	}
+	return c, errors.Join(errs...)
+}
+
+// An Option is a setting of a room, for [New], [NewPlugin] or [NewRoom].
+type Option struct {
+	misplaced
+	configure func(*config) error
+}
+
+// misplaced makes the declarations of this package fx options, so that they can
+// be listed together with any others. New takes them apart; if one reaches fx
+// itself, it is an error.
+type misplaced struct{ fx.Option }
+
+func declaration(what string) misplaced {
+	return misplaced{fx.Error(fmt.Errorf(
+		"app: %s was given to fx: list it directly in app.New or app.NewPlugin, not in fx.New, fx.Options or fx.Module", what))}
+}
+
+func setting(name string, configure func(*config) error) Option {
+	return Option{declaration("app." + name), func(c *config) error {
+		if err := configure(c); err != nil {
+			return fmt.Errorf("app: %s: %w", name, err)
+		}
+		return nil
+	}}
+}
+
+func simple(name string, configure func(*config)) Option {
+	return setting(name, func(c *config) error {
+		configure(c)
+		return nil
+	})
+}
+
+func within(value, least, most int) error {
+	if value < least || value > most {
+		return fmt.Errorf("%d is not from %d to %d", value, least, most)
+	}
+	return nil
+}
+
+// Name names the room in logs and errors. The default is "main".
+func Name(name string) Option { return simple("Name", func(c *config) { c.name = name }) }
+
+// Logger sets where the room, its world and fx log. The default is
+// [slog.Default].
+func Logger(log *slog.Logger) Option { return simple("Logger", func(c *config) { c.log = log }) }
+
+// OnError sets the handler for errors that are reported but do not stop the
+// room, such as one from an observable. It runs on the loop. The default logs
+// them.
+func OnError(handle func(error)) Option {
+	return simple("OnError", func(c *config) { c.onError = handle })
+}
+
+// TickRate sets the ticks per second, up to a million. The default is 60.
+func TickRate(perSecond int) Option {
+	return setting("TickRate", func(c *config) error {
+		c.delta = time.Second / time.Duration(max(perSecond, 1))
+		return within(perSecond, 1, 1e6)
+	})
+}
+
+// CatchUp sets how many ticks the loop may be late by and still run them all.
+// Any more are skipped, so the simulation slows rather than spirals; see
+// [Room.Overruns]. The default is 5.
+func CatchUp(ticks int) Option {
+	return setting("CatchUp", func(c *config) error {
+		c.catchUp = ticks
+		return within(ticks, 0, 1e6)
+	})
+}
+
+// OnDemand makes the loop sleep, using no CPU, until something arrives or
+// [Room.WakeAt] is due. A tick's Delta is then the real time since the last.
+func OnDemand() Option { return simple("OnDemand", func(c *config) { c.mode = onDemand }) }
+
+// Manual gives the room no loop. Its owner, a test or an engine, calls
+// [Room.Step].
+func Manual() Option { return simple("Manual", func(c *config) { c.mode = manual }) }
+
+// InboxSize sets how many posts and calls may wait. The default is 4,096.
+func InboxSize(n int) Option {
+	return setting("InboxSize", func(c *config) error {
+		c.inboxSize = n
+		return within(n, 1, 1<<24)
+	})
+}
+
+// CascadeLimit sets the world's [database.CascadeLimit]. Passing it stops the
+// room.
+func CascadeLimit(generations int) Option {
+	return setting("CascadeLimit", func(c *config) error {
+		c.world = append(c.world, database.CascadeLimit(max(generations, 1)))
+		return within(generations, 1, 1<<30)
+	})
+}
+
+// Kinds declares kinds of key, so that a clash is found at start-up.
+func Kinds(kinds ...core.Kind) Option {
+	kinds = slices.Clone(kinds)
+	return simple("Kinds", func(c *config) { c.kinds = append(c.kinds, kinds...) })
+}

@@ -1,0 +1,60 @@
+package app
+
+import (
+	"fmt"
+	"slices"
+)
+
+// A Phase is a named part of a room's life, in which systems run.
+type Phase string
+
+// The phases that every room has. A tick runs Input, Update, PostUpdate and
+// Output, in that order.
+const (
+	Startup    Phase = "startup"     // once, before the first tick
+	Input      Phase = "input"       // turn what has arrived into intent
+	Update     Phase = "update"      // the default
+	PostUpdate Phase = "post-update" // what follows from the update
+	Output     Phase = "output"      // tell the outside world
+	Draw       Phase = "draw"        // only by [Room.RunPhase]
+	Shutdown   Phase = "shutdown"    // once, after the last tick
+)
+
+// PhaseBefore adds a phase to the tick, just before another.
+func PhaseBefore(phase, other Phase) Option { return insertPhase("PhaseBefore", phase, other, 0) }
+
+// PhaseAfter adds a phase to the tick, just after another.
+func PhaseAfter(phase, other Phase) Option { return insertPhase("PhaseAfter", phase, other, 1) }
+
+// PhaseByHand adds a phase that, like [Draw], only [Room.RunPhase] runs.
+func PhaseByHand(phase Phase) Option {
+	return setting("PhaseByHand", func(c *config) error {
+		err := c.checkNew(phase)
+		c.handPhases = append(c.handPhases, phase)
+		return err
+	})
+}
+
+func insertPhase(name string, phase, other Phase, offset int) Option {
+	return setting(name, func(c *config) error {
+		at := slices.Index(c.phases, other)
+		if at < 0 {
+			return fmt.Errorf("phase %q is not in the tick, which has %q: add it first", other, c.phases)
+		}
+		err := c.checkNew(phase)
+		c.phases = slices.Insert(c.phases, at+offset, phase)
+		return err
+	})
+}
+
+func (c *config) checkNew(phase Phase) error {
+	if slices.Contains(c.allPhases(), phase) {
+		return fmt.Errorf("there is a phase %q already: choose another name", phase)
+	}
+	return nil
+}
+
+// allPhases returns the phases in the order that ranks their systems.
+func (c *config) allPhases() []Phase {
+	return slices.Concat([]Phase{Startup}, c.phases, c.handPhases, []Phase{Shutdown})
+}

@@ -1,0 +1,129 @@
+package app
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"go.uber.org/fx"
+)
+
+// A Plugin is a named list of options. It holds no state, so one serves any
+// number of rooms.
+type Plugin struct {
+	misplaced
+	name    string
+	options []fx.Option
+}
+
+// NewPlugin returns a plugin made of systems, components, settings, plain fx
+// options, and other plugins, which it then brings along. However often a plugin
+// is listed, it is included once.
+func NewPlugin(name string, options ...fx.Option) *Plugin {
+	return &Plugin{declaration(fmt.Sprintf("plugin %q", name)), name, slices.Clone(options)}
+}
+
+// Name returns the plugin's name.
+func (p *Plugin) Name() string { return p.name }
+
+type needs struct {
+	misplaced
+	names []string
+}
+
+// Needs names plugins that the program must list, and that are then set up
+// before this one. It suits a plugin that the program configures or chooses;
+// any other can simply be brought along.
+func Needs(plugins ...string) fx.Option {
+	return needs{declaration("app.Needs"), slices.Clone(plugins)}
+}
+
+// A part is an option, and the plugin that it came from or nil.
+type part struct {
+	plugin *Plugin
+	option fx.Option
+}
+
+// flatten lists every option once, each plugin's after those of the plugins that
+// it needs, and otherwise as they were written.
+func flatten(options []fx.Option) ([]part, error) {
+	f := flattener{known: map[string]*Plugin{}, included: map[*Plugin]bool{}}
+	if err := f.discover(options); err != nil {
+		return nil, err
+	}
+	err := f.include(nil, options)
+	return f.parts, err
+}
+
+type flattener struct {
+	known    map[string]*Plugin
+	included map[*Plugin]bool
+	path     []string
+	parts    []part
+}
+
+func (f *flattener) discover(options []fx.Option) error {
+	for _, option := range options {
+		p, ok := option.(*Plugin)
+		if option == nil || ok && p == nil {
+			return errors.New("app: an option or plugin is nil")
+		}
+		if !ok || f.known[p.name] == p {
+			continue
+		}
+		if err := checkName("plugin", p.name); err != nil {
+			return err
+		}
+		if f.known[p.name] != nil {
+			return fmt.Errorf("app: two different plugins are named %q: list only one, or rename the other", p.name)
+		}
+		f.known[p.name] = p
+		if err := f.discover(p.options); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f *flattener) include(owner *Plugin, options []fx.Option) error {
+	var own []part
+	for _, option := range options {
+		var err error
+		switch option := option.(type) {
+		case *Plugin:
+			err = f.require(owner, option.name)
+		case needs:
+			for _, name := range option.names {
+				err = cmp.Or(err, f.require(owner, name))
+			}
+		default:
+			if own = append(own, part{owner, option}); owner == nil {
+				f.parts, own = append(f.parts, own...), nil
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	f.parts = append(f.parts, own...)
+	return nil
+}
+
+func (f *flattener) require(by *Plugin, name string) error {
+	p := f.known[name]
+	switch {
+	case p == nil && by == nil:
+		return fmt.Errorf("app: the program needs plugin %q: add it to app.New", name)
+	case p == nil:
+		return fmt.Errorf("app: plugin %q needs plugin %q: add it to app.New", by.name, name)
+	case slices.Contains(f.path, name):
+		return fmt.Errorf("app: plugins need each other: %s: move what they share into a third", cycle(f.path, name, " needs "))
+	case f.included[p]:
+		return nil
+	}
+	f.included[p], f.path = true, append(f.path, name)
+	err := f.include(p, p.options)
+	f.path = f.path[:len(f.path)-1]
+	return err
+}

@@ -1,0 +1,115 @@
+package app
+
+import (
+	"context"
+	"sync"
+
+	"github.com/reactivex/rxgo/v2"
+
+	"github.com/shoal-ecs/shoal/core"
+)
+
+// receiveLimit is how many items of one observable may wait for the loop.
+const receiveLimit = 4096
+
+// Drive returns the logic of a system that calls fn with each item of an
+// observable; see [Receive].
+func Drive[T any](observable rxgo.Observable, fn func(T)) Logic {
+	return Logic{Start: func(s *Scope) error {
+		Receive(s, observable, fn)
+		return nil
+	}}
+}
+
+// Receive calls fn on the loop with each item of any observable, in order, until
+// stop is called or the system stops. Items are delivered when it is the
+// system's turn, ahead of its Run. Up to 4,096 wait for that; after those, the
+// observable does.
+//
+// An error item, or one that is not a T, ends it and goes to [Scope.Report].
+func Receive[T any](s *Scope, observable rxgo.Observable, fn func(T)) (stop func()) {
+	ctx, cancel := context.WithCancel(s.ctx)
+	r := &receiver[T]{scope: s, ctx: ctx, fn: fn, emptied: make(chan struct{}, 1)}
+	pipeline := core.Consume(ctx, observable, r.accept)
+	go func() {
+		if err := pipeline.Wait(); err != nil && ctx.Err() == nil {
+			s.post(func() {
+				if ctx.Err() == nil {
+					s.Report(err)
+				}
+			})
+		}
+	}()
+	return cancel
+}
+
+type receiver[T any] struct {
+	scope   *Scope
+	ctx     context.Context
+	fn      func(T)
+	emptied chan struct{}
+
+	mu    sync.Mutex
+	items []T
+}
+
+func (r *receiver[T]) accept(item T) error {
+	for {
+		r.mu.Lock()
+		waiting := len(r.items)
+		if waiting < receiveLimit {
+			r.items = append(r.items, item)
+		}
+		r.mu.Unlock()
+		if waiting == 0 {
+			r.scope.post(r.deliver)
+		}
+		if waiting < receiveLimit {
+			return nil
+		}
+		select {
+		case <-r.emptied:
+		case <-r.ctx.Done():
+			return r.ctx.Err()
+		}
+	}
+}
+
+func (r *receiver[T]) deliver() {
+	r.mu.Lock()
+	items := r.items
+	r.items = nil
+	r.mu.Unlock()
+	select {
+	case r.emptied <- struct{}{}:
+	default:
+	}
+	for _, item := range items {
+		if r.ctx.Err() == nil {
+			r.fn(item)
+		}
+	}
+}
+
+// post has fn called in the system's next turn. Any goroutine may call it.
+func (s *Scope) post(fn func()) {
+	s.mu.Lock()
+	s.mail = append(s.mail, fn)
+	s.hasMail.Store(true)
+	s.mu.Unlock()
+	s.room.Wake()
+}
+
+func (s *Scope) deliverMail() {
+	if !s.hasMail.Load() {
+		return
+	}
+	s.mu.Lock()
+	mail := s.mail
+	s.mail = nil
+	s.hasMail.Store(false)
+	s.mu.Unlock()
+	for _, fn := range mail {
+		fn()
+	}
+}

@@ -1,0 +1,206 @@
+package app
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+
+	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database"
+)
+
+// ErrStopped says that a room has stopped, or is stopping.
+var ErrStopped = errors.New("the room has stopped")
+
+type state int
+
+const (
+	created state = iota
+	running
+	stopping
+	stopped
+)
+
+// A Room is a world with its systems and its loop. Any number run in a process,
+// and share nothing.
+//
+// Its methods are for the goroutine that owns the world, unless they say
+// otherwise. That is the loop's once the room has started, or in a [Manual]
+// room whichever calls [Room.Step].
+type Room struct {
+	config
+	schedule
+	inbox
+	clock
+	db       *database.DB
+	overruns *core.Source[Overrun]
+	settle   func()
+
+	// turn is locked by whoever is starting, ticking or stopping the room.
+	turn  sync.Mutex
+	state state
+
+	quit     chan struct{} // closed to ask for a stop
+	askStop  func()
+	finished chan struct{} // closed when the world has been closed
+	done     chan struct{} // closed when whatever was opened with it has too
+
+	mu  sync.Mutex
+	err error
+}
+
+// NewRoom returns a room that has not started, without fx. Add its systems, then
+// call [Room.Start].
+func NewRoom(options ...Option) (*Room, error) {
+	c, err := newConfig(options)
+	if err != nil {
+		return nil, err
+	}
+	c.log = c.log.With("room", c.name)
+	r := &Room{config: c, quit: make(chan struct{}), finished: make(chan struct{})}
+	r.done, r.askStop = r.finished, sync.OnceFunc(func() { close(r.quit) })
+	r.db = database.New(append(c.world, database.Logger(c.log), database.OnError(r.report))...)
+	r.settle = r.db.Settle
+	r.overruns = core.NewSource[Overrun](r.db.Hub(), "overruns")
+	r.openInbox()
+	r.db.Hub().OnArrival(r.Wake)
+	if _, err := r.db.AddState("app.clock", &r.clock); err != nil {
+		return nil, err
+	}
+	if err := r.db.Declare(c.kinds...); err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+// DB returns the room's world. Any goroutine may call it, to observe streams.
+func (r *Room) DB() *database.DB { return r.db }
+
+// Name returns the room's name. Any goroutine may call it.
+func (r *Room) Name() string { return r.name }
+
+// Logger returns a logger that names the room. Any goroutine may call it.
+func (r *Room) Logger() *slog.Logger { return r.log }
+
+// Start starts the systems in order, runs the [Startup] phase and, unless the
+// room is [Manual], starts the loop on a goroutine of its own. If it fails, it
+// stops what had started.
+func (r *Room) Start() error {
+	if !r.turn.TryLock() {
+		return errors.New("app: the room has started already")
+	}
+	defer r.turn.Unlock()
+	if r.state != created {
+		return errors.New("app: a room starts only once")
+	}
+	r.state = running
+	r.db.Hub().Cork()
+	r.Fail(r.validate())
+	for _, sys := range r.ordered {
+		if !r.quitting() && !sys.scope.ended && !sys.scope.started {
+			r.Fail(sys.scope.start())
+		}
+	}
+	r.runPhase(Startup)
+	r.db.Hub().Uncork()
+	if r.quitting() {
+		r.shutDown(r.Err() == nil)
+		return r.Err()
+	}
+	if r.mode != manual {
+		go r.loop()
+	}
+	return nil
+}
+
+// Stop asks the room to stop when the tick under way ends, and does not wait.
+// Any goroutine may call it, and so may a system. A [Manual] room stops in its
+// next [Room.Step] or [Room.Close].
+func (r *Room) Stop() { r.askStop() }
+
+// Fail stops the room with an error, skipping the rest of the tick. It does
+// nothing if err is nil. Any goroutine may call it.
+func (r *Room) Fail(err error) {
+	if err == nil {
+		return
+	}
+	r.mu.Lock()
+	r.err = errors.Join(r.err, fmt.Errorf("room %q: %w", r.name, err))
+	r.mu.Unlock()
+	r.Stop()
+}
+
+// Close stops the room, waits until it is [Room.Done], and returns [Room.Err].
+// Any goroutine may call it, any number of times, but not a system, which would
+// wait for itself: use [Room.Stop] there.
+func (r *Room) Close() error {
+	r.halt()
+	<-r.done
+	return r.Err()
+}
+
+// halt stops the room on this goroutine, unless the loop gets there first.
+func (r *Room) halt() {
+	r.Stop()
+	r.turn.Lock()
+	defer r.turn.Unlock()
+	r.shutDown(r.state == running)
+}
+
+// Done is closed when the room has stopped. Any goroutine may call it.
+func (r *Room) Done() <-chan struct{} { return r.done }
+
+// Err returns every error that the room has failed with, or nil. Any goroutine
+// may call it.
+func (r *Room) Err() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.err
+}
+
+func (r *Room) quitting() bool {
+	select {
+	case <-r.quit:
+		return true
+	default:
+		return false
+	}
+}
+
+// shutDown runs what was accepted by the inbox and the Shutdown phase, if the
+// room had fully started; then it stops the systems and closes the world.
+func (r *Room) shutDown(wasRunning bool) {
+	if r.state == stopping || r.state == stopped {
+		return
+	}
+	r.closeInbox()
+	r.db.Hub().Cork()
+	if wasRunning {
+		r.drainInbox()
+	}
+	r.state = stopping
+	if wasRunning {
+		r.runPhase(Shutdown)
+	}
+	for len(r.started) > 0 {
+		r.retire(r.started[len(r.started)-1])
+	}
+	r.state = stopped
+	r.db.Close()
+	if err := r.Err(); err != nil && wasRunning {
+		r.log.Error("room stopped", "error", err)
+	}
+	close(r.finished)
+}
+
+func (r *Room) report(err error) {
+	switch {
+	case errors.Is(err, database.ErrCascade):
+		r.Fail(err)
+	case r.onError != nil:
+		r.onError(err)
+	default:
+		r.log.Error("system error", "error", err)
+	}
+}

@@ -1,0 +1,136 @@
+package app
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/shoal-ecs/shoal/core"
+)
+
+// A system is a name and a place in the schedule. Its logic can be replaced.
+type system struct {
+	placement
+	name     string
+	actor    *core.Actor
+	disabled bool
+	scope    *Scope
+}
+
+// A Scope is a system's life in a room, from its Start to its Stop.
+type Scope struct {
+	room     *Room
+	system   *system
+	logic    Logic
+	ctx      context.Context
+	cancel   context.CancelFunc
+	cleanups []func()
+	started  bool
+	ended    bool
+
+	last core.Step // of the last run
+	run  func()    // made once, so that a tick allocates nothing
+
+	hasMail atomic.Bool
+	mu      sync.Mutex
+	mail    []func() // receivers with items waiting
+}
+
+func (r *Room) newScope(sys *system, logic Logic) *Scope {
+	s := &Scope{room: r, system: sys, logic: logic}
+	s.run = func() {
+		if s.Active() {
+			s.deliverMail()
+			if logic.Run != nil && !s.ended {
+				logic.Run(s.nextStep())
+			}
+		}
+	}
+	return s
+}
+
+// Room returns the system's room.
+func (s *Scope) Room() *Room { return s.room }
+
+// Actor returns the system as an actor. Subscribe [core.As] it, to run in the
+// room's order and under the system's name.
+func (s *Scope) Actor() *core.Actor { return s.system.actor }
+
+// Context is cancelled when the system has stopped.
+func (s *Scope) Context() context.Context { return s.ctx }
+
+// Active reports whether the system is enabled and its conditions hold. The
+// room asks before each Run; logic that runs at other times asks for itself.
+func (s *Scope) Active() bool {
+	if s.ended || s.system.disabled {
+		return false
+	}
+	for _, holds := range s.logic.conditions {
+		if !holds(s.room.step) {
+			return false
+		}
+	}
+	return true
+}
+
+// Defer has fn called after the system's Stop, or if its Start fails. The last
+// one deferred runs first.
+func (s *Scope) Defer(fn func()) { s.cleanups = append(s.cleanups, fn) }
+
+// Report passes an error that should not stop the room to its [OnError]
+// handler, with the system's name. To stop the room, use [Room.Fail].
+func (s *Scope) Report(err error) { s.room.db.Report(s.blame(err)) }
+
+func (s *Scope) blame(err error) error { return fmt.Errorf("system %q: %w", s.system.name, err) }
+
+// nextStep returns the room's step, with a Delta that covers the ticks that the
+// system sits out.
+func (s *Scope) nextStep() core.Step {
+	step, every := s.room.step, uint64(s.system.every)
+	if every > 1 && s.last.Tick+every == step.Tick {
+		step.Delta = step.Elapsed - s.last.Elapsed
+	} else {
+		step.Delta *= time.Duration(every)
+	}
+	s.last = step
+	return step
+}
+
+func (s *Scope) start() error {
+	s.ctx, s.cancel = context.WithCancel(context.Background())
+	var err error
+	if s.logic.Start != nil {
+		if panicked := s.room.attempt(s.Actor(), func() { err = s.logic.Start(s) }); panicked != nil {
+			err = panicked
+		} else if err != nil {
+			err = s.blame(err)
+		}
+	}
+	if err != nil {
+		s.stop()
+		return err
+	}
+	s.started = true
+	s.room.started = append(s.room.started, s)
+	return nil
+}
+
+func (s *Scope) stop() {
+	if s.ended {
+		return
+	}
+	s.ended = true
+	if s.started && s.logic.Stop != nil {
+		s.room.perform(s.Actor(), s.logic.Stop)
+	}
+	if s.cancel != nil {
+		s.cancel()
+	}
+	for _, cleanup := range slices.Backward(s.cleanups) {
+		s.room.perform(s.Actor(), cleanup)
+	}
+	s.cleanups = nil
+}

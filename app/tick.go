@@ -1,0 +1,123 @@
+package app
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/shoal-ecs/shoal/core"
+)
+
+// clock is the room's step, as state that is saved and rewound.
+type clock struct{ step core.Step }
+
+func (c *clock) MarshalBinary() ([]byte, error) {
+	return binary.Append(nil, binary.LittleEndian, c.step)
+}
+
+func (c *clock) UnmarshalBinary(data []byte) error {
+	if want := binary.Size(c.step); len(data) != want {
+		return fmt.Errorf("app: a saved clock has %d bytes, not %d", len(data), want)
+	}
+	_, err := binary.Decode(data, binary.LittleEndian, &c.step)
+	return err
+}
+
+// Now returns the step of the tick under way, or else of the last.
+func (r *Room) Now() core.Step { return r.step }
+
+// Step runs one tick of a [Manual] room, as long as the [TickRate] says. Once
+// the room has stopped it returns [Room.Err] or, if that is nil, [ErrStopped].
+func (r *Room) Step() error { return r.StepBy(r.delta) }
+
+// StepBy is [Room.Step] with a length of the caller's choosing.
+func (r *Room) StepBy(delta time.Duration) error {
+	if delta < 0 {
+		return fmt.Errorf("app: cannot step by %v: time does not run backwards", delta)
+	}
+	return r.byHand(func() { r.tick(delta) })
+}
+
+// RunPhase runs one phase of a [Manual] room without advancing time, as an
+// engine does to draw. It fails like [Room.Step].
+func (r *Room) RunPhase(phase Phase) error {
+	if !slices.Contains(r.phases, phase) && !slices.Contains(r.handPhases, phase) {
+		return fmt.Errorf("app: cannot run phase %q: it is not one of %q", phase, slices.Concat(r.phases, r.handPhases))
+	}
+	return r.byHand(func() {
+		r.db.Hub().Cork()
+		r.runPhase(phase)
+		r.db.Hub().Uncork()
+	})
+}
+
+func (r *Room) byHand(run func()) error {
+	if r.mode != manual {
+		return errors.New("app: this room has a loop of its own: make it app.Manual() to run it by hand")
+	}
+	if !r.turn.TryLock() {
+		if r.quitting() {
+			return r.stopReason()
+		}
+		return errors.New("app: the room is in a tick already: a system cannot step it, and only one goroutine may")
+	}
+	defer r.turn.Unlock()
+	if r.state == created {
+		return errors.New("app: the room has not started: call Start first")
+	}
+	if !r.quitting() {
+		run()
+	}
+	if r.quitting() {
+		r.shutDown(true)
+		return r.stopReason()
+	}
+	return nil
+}
+
+func (r *Room) stopReason() error {
+	if err := r.Err(); err != nil {
+		return err
+	}
+	return ErrStopped
+}
+
+func (r *Room) failed() bool { return r.quitting() && r.Err() != nil }
+
+func (r *Room) tick(delta time.Duration) {
+	r.db.Hub().Cork()
+	r.step = r.step.Next(delta)
+	r.Fail(r.db.Guard(r.settle)) // for what was written, or began to observe, between ticks
+	r.drainInbox()
+	for _, phase := range r.phases {
+		r.runPhase(phase)
+	}
+	r.db.Hub().Uncork()
+}
+
+func (r *Room) runPhase(phase Phase) {
+	for _, sys := range r.byPhase[phase] {
+		if phase != Shutdown && r.failed() {
+			return
+		}
+		if s := sys.scope; s.started && (phase == Shutdown || r.step.Tick%uint64(sys.every) == 0) {
+			r.perform(sys.actor, s.run)
+		}
+	}
+}
+
+// perform runs fn as an actor and settles the world. A panic stops the room.
+func (r *Room) perform(actor *core.Actor, fn func()) { r.Fail(r.attempt(actor, fn)) }
+
+func (r *Room) attempt(actor *core.Actor, fn func()) error {
+	return r.db.Guard(func() {
+		actor.Run(func() {
+			fn()
+			if !r.db.Held() { // else whoever holds it is inside a perform of its own
+				r.db.Settle()
+			}
+		})
+	})
+}

@@ -1,0 +1,144 @@
+package app
+
+import (
+	"fmt"
+	"log/slog"
+	"reflect"
+
+	"go.uber.org/fx"
+	"go.uber.org/fx/fxevent"
+)
+
+// New returns the fx option of one room, made of plugins, systems, settings and
+// any plain fx options. It provides the *[Room] and its *database.DB.
+//
+// The room starts after the start hooks of everything listed here, and stops
+// before their stop hooks. If it stops by itself it shuts the fx app down, with
+// exit code 1 if it failed.
+func New(options ...fx.Option) fx.Option {
+	return fx.Options(wire(options), fx.Invoke(shutDownWithRoom))
+}
+
+func wire(options []fx.Option) fx.Option {
+	w, err := newWiring(options)
+	if err != nil {
+		return fx.Options(logTo(slog.Default()), fx.Error(err))
+	}
+	return fx.Options(
+		logTo(w.log),
+		fx.Provide(w.newRoom, (*Room).DB),
+		w.handles.providers(),
+		fx.Options(w.modules...),
+		fx.Invoke(runRoom),
+	)
+}
+
+// logTo keeps fx silent unless something fails.
+func logTo(log *slog.Logger) fx.Option {
+	return fx.WithLogger(func() fxevent.Logger {
+		logger := &fxevent.SlogLogger{Logger: log}
+		logger.UseLogLevel(slog.LevelDebug)
+		return logger
+	})
+}
+
+// wiring is a program's options, sorted by what they are.
+type wiring struct {
+	settings []Option
+	handles  handles
+	modules  []fx.Option
+	systems  map[string]*Plugin
+	log      *slog.Logger
+}
+
+func newWiring(options []fx.Option) (*wiring, error) {
+	parts, err := flatten(options)
+	if err != nil {
+		return nil, err
+	}
+	w := &wiring{systems: map[string]*Plugin{}, handles: handles{declared: map[reflect.Type]componentDeclaration{}}}
+	var module []fx.Option
+	for i, p := range parts {
+		option, err := w.take(p)
+		if err != nil {
+			return nil, err
+		}
+		// fx runs the invokes of modules before any others, so what is outside
+		// plugins goes in modules too, to keep the order of declaration.
+		if module = append(module, option); i+1 == len(parts) || parts[i+1].plugin != p.plugin {
+			w.modules, module = append(w.modules, fx.Module(nameOf(p.plugin), module...)), nil
+		}
+	}
+	c, err := newConfig(w.settings)
+	w.log = c.log
+	return w, err
+}
+
+func nameOf(p *Plugin) string {
+	if p == nil {
+		return "app"
+	}
+	return p.name
+}
+
+// take notes a part, and returns what fx should get of it.
+func (w *wiring) take(p part) (fx.Option, error) {
+	switch option := p.option.(type) {
+	case Option:
+		w.settings = append(w.settings, option)
+	case componentDeclaration:
+		w.handles.declare(option)
+	case provideDeclaration:
+		for _, constructor := range option.constructors {
+			w.handles.scan(constructor)
+		}
+		return fx.Provide(option.constructors...), nil
+	case systemDeclaration:
+		if first, taken := w.systems[option.name]; taken {
+			return nil, fmt.Errorf("app: two systems are named %q, in %q and in %q: rename one", option.name, nameOf(first), nameOf(p.plugin))
+		}
+		w.systems[option.name] = p.plugin
+		w.handles.scan(option.constructor)
+		return option.wire()
+	default:
+		return option, nil
+	}
+	return fx.Options(), nil
+}
+
+func (w *wiring) newRoom() (*Room, error) {
+	r, err := NewRoom(w.settings...)
+	if err != nil {
+		return nil, err
+	}
+	return r, w.handles.register(r.db)
+}
+
+func runRoom(lifecycle fx.Lifecycle, r *Room) error {
+	lifecycle.Append(fx.StartStopHook(r.Start, r.halt))
+	return r.validate()
+}
+
+func shutDownWithRoom(lifecycle fx.Lifecycle, shutdowner fx.Shutdowner, r *Room) {
+	stopping, watched := make(chan struct{}), make(chan struct{})
+	lifecycle.Append(fx.StartStopHook(func() {
+		go func() {
+			defer close(watched)
+			select {
+			case <-stopping:
+			case <-r.Done():
+				code := 0
+				if r.Err() != nil {
+					code = 1
+				}
+				if err := shutdowner.Shutdown(fx.ExitCode(code)); err != nil {
+					r.log.Debug("the app was shutting down already", "error", err)
+				}
+			}
+		}()
+	}, func() error {
+		close(stopping)
+		<-watched
+		return r.Close()
+	}))
+}
