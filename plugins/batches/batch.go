@@ -1,0 +1,159 @@
+package batches
+
+import (
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/shoal-ecs/shoal/database"
+	"github.com/shoal-ecs/shoal/groups"
+)
+
+const maxTerms = 6
+
+// A Batch is the part of [Batch1] to [Batch6] that does not depend on the number
+// of terms. C is the type of its chunks.
+type Batch[C any] struct {
+	loop
+	chunk func(database.Rows) C
+	crew  *crew[C] // made by the first Parallel
+}
+
+// loop finds a batch's rows, and accounts for the writes to them.
+type loop struct {
+	db      *database.DB
+	group   *groups.Group
+	written []database.AnyComponent
+	byKey   bool            // a typed term is sparse, so each row is a run of its own
+	runs    []database.Rows // reused; nested loops fill it alike
+	whole   []database.Rows // the runs before they are split by key
+}
+
+// identity is what makes two batches equal.
+type identity struct {
+	group      *groups.Group
+	components [maxTerms]database.AnyComponent
+	uses       [maxTerms]use
+}
+
+// registry holds a world's batches, each as its *BatchN.
+type registry map[identity]any
+
+// share returns the world's batch with these terms, which build makes on first
+// use.
+func share[B any](options []Option, build func(loop) *B, components ...database.AnyComponent) *B {
+	var id identity
+	copy(id.components[:], components)
+	var terms []groups.Term
+	for _, option := range options {
+		terms = append(terms, option.term)
+		for _, c := range option.components {
+			at := slices.Index(components, c)
+			if at < 0 {
+				panic(fmt.Sprintf("batches: %s is Optional, ReadOnly or Marked, but is not one of the batch's typed terms", c.Name()))
+			}
+			id.uses[at] |= option.use
+		}
+	}
+	l := loop{db: components[0].DB()}
+	for i, c := range components {
+		if slices.Index(components, c) != i {
+			panic(fmt.Sprintf("batches: %s is a typed term twice: list it once", c.Name()))
+		}
+		if c.DB() != l.db {
+			panic(fmt.Sprintf("batches: %s and %s belong to different worlds", components[0].Name(), c.Name()))
+		}
+		if id.uses[i]&optional == 0 {
+			terms = append(terms, groups.All(c))
+		}
+		if id.uses[i]&unmarked == 0 {
+			l.written = append(l.written, c)
+		}
+		l.byKey = l.byKey || c.IsSparse()
+	}
+	l.group = groups.New(l.db, terms...)
+	id.group = l.group
+
+	batches := *database.Local(l.db, func(*database.DB) *registry { return &registry{} })
+	batch, ok := batches[id].(*B)
+	if ok {
+		l.group.Release() // the batch has its own hold on it
+	} else {
+		batch = build(l)
+		batches[id] = batch
+	}
+	return batch
+}
+
+// Group returns the batch's entities as a group, for counting, subscribing and
+// bulk changes. It belongs to the batch: do not release it.
+func (b *Batch[C]) Group() *groups.Group { return b.group }
+
+// Chunks yields the batch's entities in runs whose values lie side by side: one
+// per archetype, unless sparse terms split them.
+func (b *Batch[C]) Chunks() iter.Seq[C] {
+	return func(yield func(C) bool) { b.visit(yield) }
+}
+
+func (b *Batch[C]) visit(yield func(C) bool) {
+	inline(func() {
+		runs, tracked := b.begin()
+		for _, rows := range runs {
+			if tracked {
+				b.mark(rows)
+			}
+			if !yield(b.chunk(rows)) {
+				break
+			}
+		}
+		b.db.Release()
+	})
+}
+
+// begin holds the world. It returns the rows to visit, and whether they must be
+// marked.
+func (l *loop) begin() (runs []database.Rows, tracked bool) {
+	l.db.Hold()
+	tracked = slices.ContainsFunc(l.written, database.AnyComponent.Tracked)
+	if !l.byKey {
+		l.runs = l.group.AppendRows(l.runs[:0])
+		return l.runs, tracked
+	}
+	l.whole, l.runs = l.group.AppendRows(l.whole[:0]), l.runs[:0]
+	for _, rows := range l.whole {
+		for row := rows.From; row < rows.To; row++ {
+			l.runs = append(l.runs, database.Rows{Archetype: rows.Archetype, From: row, To: row + 1})
+		}
+	}
+	return l.runs, tracked
+}
+
+func (l *loop) mark(rows database.Rows) {
+	for _, c := range l.written {
+		c.MarkRows(rows)
+	}
+}
+
+// span returns the widest run around rows whose columns can be fetched at once.
+// A loop over entities fetches again only when it leaves that, which keeps short
+// runs cheap.
+func (l *loop) span(rows database.Rows) database.Rows {
+	if l.byKey {
+		return rows
+	}
+	return rows.Archetype.Rows()
+}
+
+// at returns the address of an element, or nil for an absent optional column.
+// The test takes the place of a bounds check.
+func at[T any](column []T, i int) *T {
+	if uint(i) < uint(len(column)) {
+		return &column[i]
+	}
+	return nil
+}
+
+// inline calls fn. The compiler does not count a function literal's body against
+// the function that holds it, and inlines one that is called once, so a loop
+// wrapped in this is inlined at its call site, and its callback with it.
+func inline(fn func()) { fn() }

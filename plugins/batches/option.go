@@ -1,0 +1,53 @@
+package batches
+
+import (
+	"github.com/shoal-ecs/shoal/database"
+	"github.com/shoal-ecs/shoal/groups"
+)
+
+// An Option adds a term to a batch, or says how it uses a typed one.
+type Option struct {
+	term       groups.Term
+	use        use
+	components []database.AnyComponent
+}
+
+// A use is the set of options that were given for a typed term.
+type use uint8
+
+const (
+	optional use = 1 << iota
+	unmarked
+)
+
+// With requires components that the loop does not need the values of.
+func With(components ...database.AnyComponent) Option { return Option{term: groups.All(components...)} }
+
+// WithAny requires at least one of the components.
+func WithAny(components ...database.AnyComponent) Option {
+	return Option{term: groups.Any(components...)}
+}
+
+// Without excludes entities that have any of the components.
+func Without(components ...database.AnyComponent) Option {
+	return Option{term: groups.None(components...)}
+}
+
+// Optional includes entities that lack some typed terms. For those, the pointer
+// or the column is nil.
+func Optional(components ...database.AnyComponent) Option {
+	return Option{use: optional, components: components}
+}
+
+// ReadOnly undertakes not to write to some typed terms, so that a loop does not
+// make them "changed".
+func ReadOnly(components ...database.AnyComponent) Option {
+	return Option{use: unmarked, components: components}
+}
+
+// Marked undertakes to call [database.Component.Mark] for each value of some
+// typed terms that a loop writes, so that one which touches few rows wakes few
+// subscribers. In a parallel loop, use [database.Buffer.Mark].
+func Marked(components ...database.AnyComponent) Option {
+	return Option{use: unmarked, components: components}
+}
