@@ -121,12 +121,15 @@ func (a *Archetype) extend(n int) uint32 {
 	return uint32(row)
 }
 
+// ready reports whether push can do without a call of prepare. Keeping that call
+// apart lets both be inlined.
+func (a *Archetype) ready() bool { return len(a.keys) != 0 && len(a.keys) != a.room }
+
+func (a *Archetype) prepare() { a.keys = a.keys[:a.extend(1)] }
+
 // push is extend for one entity.
 func (a *Archetype) push(key core.Key) uint32 {
 	row := len(a.keys)
-	if row == 0 || row == a.room {
-		a.extend(1)
-	}
 	a.keys = a.keys[:row+1]
 	a.keys[row] = key
 	return uint32(row)

@@ -26,9 +26,9 @@ type component struct {
 	db      *DB
 	tracked atomic.Uint32 // a bit for each audience that wants changes
 	sparse  *sparseSet    // nil if stored in archetypes
-	adder   *shape        // made on first use, like remover
-	remover *shape
-	queued  slotMap // the last queued change to an entity's value, as its place in the queue plus one
+	adder   *shape        // of Set
+	remover *shape        // of Remove
+	queued  slotMap       // the last queued change to an entity's value, as its place in the queue plus one
 
 	id          int
 	name        string
@@ -71,9 +71,12 @@ func (c *Component[T]) find(key core.Key) (core.Key, *T) {
 // Get returns a copy of an entity's value. The copy is shallow: write to what it
 // points to only through [Component.Ref], or subscribers will not know.
 func (c *Component[T]) Get(key core.Key) (value T, ok bool) {
-	if r := c.db.match(key); r != nil {
-		if values := c.column(r.archetype); uint(r.row) < uint(len(values)) {
-			return values[r.row], true
+	// Spelled out, because helpers that return nil cost a third more here.
+	if records, slot := c.db.records, uint(key.Slot()); slot < uint(len(records)) {
+		if r := &records[slot]; r.stamp == stampOf(key) && uint(r.archetype) < uint(len(c.columns)) {
+			if values := c.columns[r.archetype]; uint(r.row) < uint(len(values)) {
+				return values[r.row], true
+			}
 		}
 	}
 	if _, p := c.find(key); p != nil {
@@ -98,9 +101,11 @@ func (c *component) presentAt(key core.Key, r *record) bool {
 // Ref returns a pointer to an entity's value, and counts as writing to it. The
 // pointer is good until the next structural change or settling.
 func (c *Component[T]) Ref(key core.Key) (*T, bool) {
-	if r := c.db.match(key); r != nil && c.unwatched() {
-		if values := c.column(r.archetype); uint(r.row) < uint(len(values)) {
-			return &values[r.row], true
+	if records, slot := c.db.records, uint(key.Slot()); slot < uint(len(records)) && c.unwatched() {
+		if r := &records[slot]; r.stamp == stampOf(key) && uint(r.archetype) < uint(len(c.columns)) {
+			if values := c.columns[r.archetype]; uint(r.row) < uint(len(values)) {
+				return &values[r.row], true
+			}
 		}
 	}
 	key, p := c.find(key)
@@ -116,7 +121,7 @@ func (c *Component[T]) Set(key core.Key, value T) bool {
 	db := c.db
 	r := db.match(key)
 	if r == nil || r.archetype == nowhere || len(db.queue.changes) != 0 && c.isQueued(key) {
-		return db.Edit(key, c.Of(value))
+		return db.edit(c.adder, key, []Value{c.Of(value)})
 	}
 	if values := c.column(r.archetype); uint(r.row) < uint(len(values)) {
 		if !c.unwatched() {
@@ -125,21 +130,21 @@ func (c *Component[T]) Set(key core.Key, value T) bool {
 		values[r.row] = value
 		return true
 	}
-	if db.held != 0 || c.adder == nil || c.sparse != nil && c.sparse.has(key.Slot()) {
-		c.learnShapes()
-		return db.Edit(key, c.Of(value))
+	if db.held == 0 {
+		switch e := c.adder.known(r.archetype); {
+		case !db.knownQuiet(e):
+		case c.sparse == nil:
+			db.relocate(e, key, r)
+			c.columns[r.archetype][r.row] = value
+			return true
+		case c.unwatched():
+			if place := c.sparse.insert(key, r); c.size != 0 {
+				*pointerTo[T](c.sparse.values.at(place)) = value
+			}
+			return true
+		}
 	}
-	switch e := db.edge(c.adder, r.archetype); {
-	case !db.quiet(e):
-		db.change(e, key, []Value{c.Of(value)})
-	case c.sparse != nil:
-		place := c.sparse.insert(key, r)
-		c.sparseValues()[place] = value
-	default:
-		db.relocate(e, key, r)
-		c.columns[r.archetype][r.row] = value
-	}
-	return true
+	return db.edit(c.adder, key, []Value{c.Of(value)})
 }
 
 // Remove takes the component from an entity. It reports false if there is no
@@ -147,33 +152,18 @@ func (c *Component[T]) Set(key core.Key, value T) bool {
 // queued.
 func (c *component) Remove(key core.Key) bool {
 	db := c.db
-	if c.remover == nil {
-		c.learnShapes()
+	if r := db.match(key); r != nil && r.archetype != nowhere && db.held == 0 {
+		switch e := c.remover.known(r.archetype); {
+		case !db.knownQuiet(e):
+		case c.sparse != nil:
+			return c.sparse.remove(key.Slot(), r)
+		case e.to != e.from:
+			db.relocate(e, key, r)
+			return true
+		}
 	}
 	key, r := db.writable(key)
-	if r == nil {
-		return false
-	}
-	if db.held != 0 {
-		// While "removing" is delivered, the change under way may be adding c.
-		return (c.presentAt(key, r) || c.isQueued(key) || db.announcing) && db.Edit(key, c.Without())
-	}
-	switch e := db.edge(c.remover, r.archetype); {
-	case c.sparse != nil && db.quiet(e):
-		return c.sparse.remove(key.Slot(), r)
-	case c.sparse == nil && e.to == e.from, c.sparse != nil && !c.sparse.has(key.Slot()):
-		return false
-	case db.quiet(e):
-		db.relocate(e, key, r)
-	default:
-		db.change(e, key, nil)
-	}
-	return true
-}
-
-func (c *component) learnShapes() {
-	if c.adder == nil {
-		c.db.mustOwn()
-		c.adder, c.remover = c.db.shape([]Value{{term: c.set}}), c.db.shape([]Value{c.Without()})
-	}
+	// While "removing" is delivered, the change under way may be adding c.
+	return r != nil && (c.presentAt(key, r) || c.isQueued(key) || db.announcing) &&
+		db.edit(c.remover, key, []Value{c.Without()})
 }

@@ -80,6 +80,7 @@ func New(options ...Option) *DB {
 		option(&db.config)
 	}
 	db.hub = core.NewHub(db.log)
+	db.hub.Revise()                        // so that a cache of revision zero is out of date
 	db.archetypes = []*Archetype{{db: db}} // nowhere
 	db.kinds = []core.Kind{core.Entity()}
 	db.entities = newPhaseSources[Event](db, "entity")

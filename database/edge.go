@@ -9,7 +9,7 @@ import (
 // An edge is what a shape does to the entities of one archetype, worked out
 // once. A spawn comes from nowhere, and a destruction goes there.
 type edge struct {
-	revision uint64 // the hub's when plan was made, plus one
+	revision uint64 // the hub's when plan was made
 	plan     *plan  // nil if nobody needs to hear of the move
 	from, to *Archetype
 	carried  []columnPair // in both archetypes, if those differ
@@ -33,9 +33,17 @@ type columnWrite struct {
 	present bool    // the archetype has the component already
 }
 
-func (db *DB) edge(s *shape, from uint32) *edge {
-	if uint(from) < uint(len(s.edges)) && s.edges[from] != nil {
+// known returns the edge that leaves an archetype, or nil if none has yet.
+func (s *shape) known(from uint32) *edge {
+	if uint(from) < uint(len(s.edges)) {
 		return s.edges[from]
+	}
+	return nil
+}
+
+func (db *DB) edge(s *shape, from uint32) *edge {
+	if e := s.known(from); e != nil {
+		return e
 	}
 	return db.newEdge(s, from)
 }
@@ -92,6 +100,9 @@ func (db *DB) move(e *edge, key core.Key, values []Value, index int) {
 		db.erase(e.from, key, r)
 		return
 	case r.archetype == nowhere:
+		if !e.to.ready() {
+			e.to.prepare()
+		}
 		db.place(e.to, key, r)
 	case e.to != e.from:
 		db.relocate(e, key, r)
@@ -99,14 +110,17 @@ func (db *DB) move(e *edge, key core.Key, values []Value, index int) {
 	db.write(e, key, r, values, index)
 }
 
+// place puts a new entity in an archetype that is ready.
 func (db *DB) place(a *Archetype, key core.Key, r *record) {
-	row := a.push(key)
-	r.archetype, r.row = a.id, row
+	r.archetype, r.row = a.id, a.push(key)
 	r.flags &^= reserved
 	db.count++
 }
 
 func (db *DB) relocate(e *edge, key core.Key, r *record) {
+	if !e.to.ready() {
+		e.to.prepare()
+	}
 	row, last, target := r.row, uint32(len(e.from.keys)-1), e.to.push(key)
 	for _, pair := range e.carried {
 		if c := pair.from; c.plainSize == 16 {
@@ -139,7 +153,7 @@ func (db *DB) erase(a *Archetype, key core.Key, r *record) {
 		}
 	}
 	db.vacate(a, row, last)
-	if r.flags&named != 0 || r.sparse != 0 {
+	if r.flags|r.sparse != 0 {
 		db.detach(key, r)
 	}
 	db.recycle(key.Slot(), r)

@@ -15,16 +15,27 @@ import (
 // [Named].
 func (db *DB) Spawn(values ...Value) core.Key {
 	s := db.shape(values)
-	if s.special || db.held != 0 {
+	e := s.known(nowhere)
+	if e == nil || s.special || db.held != 0 {
 		return db.spawn(s, core.Entity().Number(), values)
 	}
-	e := db.edge(s, nowhere)
-	key, r := db.allocate(core.Entity().Number())
-	if db.quiet(e) {
-		db.place(e.to, key, r)
-		db.write(e, key, r, values, alone)
-	} else {
+	if db.free == 0 {
+		db.addSlot()
+	}
+	key, r := db.takeSlot(core.Entity().Number())
+	if e.revision != db.hub.Revision() || e.plan != nil && !e.plan.simple {
 		db.change(e, key, values)
+		return key
+	}
+	if !e.to.ready() {
+		e.to.prepare()
+	}
+	db.place(e.to, key, r)
+	db.write(e, key, r, values, alone)
+	if e.plan != nil {
+		db.held++
+		db.notify(e.plan.after, key, nil)
+		db.Release()
 	}
 	return key
 }
@@ -78,6 +89,11 @@ func (db *DB) Edit(key core.Key, values ...Value) bool {
 	if s.special {
 		s.check(values, 1, false)
 	}
+	return db.edit(s, key, values)
+}
+
+func (db *DB) edit(s *shape, key core.Key, values []Value) bool {
+	db.mustOwn()
 	key, r := db.writable(key)
 	switch {
 	case r == nil:
@@ -122,7 +138,7 @@ func (db *DB) Destroy(key core.Key) bool {
 	case db.held != 0:
 		r.flags |= doomed
 		db.enqueue(change{action: destroy, key: key}, nil)
-	case db.quiet(a.exit):
+	case db.knownQuiet(a.exit):
 		db.erase(a, key, r)
 	default:
 		r.flags |= doomed
@@ -167,7 +183,10 @@ func (db *DB) Doomed(key core.Key) bool {
 	if len(db.queue.changes) == 0 && !db.announcing {
 		return false
 	}
-	_, r := db.writable(key)
+	if key.IsForged() {
+		key = db.claimant(key)
+	}
+	r := db.match(key)
 	return r != nil && r.flags&doomed != 0
 }
 

@@ -12,7 +12,13 @@ func (db *DB) Hold() {
 
 // Release undoes one [DB.Hold]. The last applies what was queued.
 func (db *DB) Release() {
-	if db.held--; db.held < 0 || db.held == 0 && len(db.queue.changes) != 0 {
+	if db.held--; db.held < 0 || len(db.queue.changes) != 0 {
+		db.released()
+	}
+}
+
+func (db *DB) released() {
+	if db.held <= 0 {
 		db.drain(0)
 	}
 }

@@ -61,7 +61,7 @@ func (s *Streams) Replay() *core.Stream[Event] { return s.replay.Stream() }
 type Feed struct {
 	streams  Streams
 	hooks    [3][]hook // by phase, for Publish
-	revision uint64    // the hub's when hooks were gathered, plus one
+	revision uint64    // the hub's when hooks were gathered
 }
 
 // NewFeed returns the feed of a set whose present members are yielded by
@@ -89,7 +89,7 @@ func (f *Feed) Streams() *Streams { return &f.streams }
 // joining or leaving. A set that a [Watcher] routes has no need of it.
 func (f *Feed) Publish(key core.Key, phase Phase) {
 	db := f.streams.db
-	if revision := db.hub.Revision() + 1; f.revision != revision {
+	if revision := db.hub.Revision(); f.revision != revision {
 		f.revision = revision
 		for phase := Added; phase <= Removed; phase++ {
 			p := plan{}

@@ -13,6 +13,8 @@ type address = unsafe.Pointer
 
 func addressOf[T any](v *T) address { return address(v) }
 
+func pointerTo[T any](p address) *T { return (*T)(p) }
+
 func valueAs[T any](p address) T { return *(*T)(p) }
 
 func sliceAt[T any](p address, n int) []T { return unsafe.Slice((*T)(p), n) }

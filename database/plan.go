@@ -95,17 +95,23 @@ func (p *plan) section(test func(core.Key) bool, fill func(condition)) {
 	}
 }
 
-// quiet reports whether entities can take e without anyone being told.
+// quiet reports whether entities can take e without anyone being told. If not,
+// e.plan is up to date.
 func (db *DB) quiet(e *edge) bool {
-	if e.revision != db.hub.Revision()+1 {
+	if e.revision != db.hub.Revision() {
 		db.replan(e)
 	}
 	return e.plan == nil
 }
 
+// knownQuiet is the part of quiet that is inlined. If it fails, ask quiet.
+func (db *DB) knownQuiet(e *edge) bool {
+	return e != nil && e.plan == nil && e.revision == db.hub.Revision()
+}
+
 func (db *DB) replan(e *edge) {
 	// Read first: an observer that arrives meanwhile then causes another replan.
-	e.revision = db.hub.Revision() + 1
+	e.revision = db.hub.Revision()
 	p := new(plan)
 	if e.from.id == nowhere {
 		db.planEntity(p, Added)

@@ -56,6 +56,7 @@ func Register[T any](db *DB, options ...ComponentOption) *Component[T] {
 	c.cloneValue, c.aliases = core.Cloner[T]()
 	c.clones = c.cloneValue != nil
 	c.set, c.setEach, c.unset = db.newTerm(&c.component, sets), db.newTerm(&c.component, setsEach), db.newTerm(&c.component, unsets)
+	c.adder, c.remover = db.findShape([]Value{{term: c.set}}), db.findShape([]Value{c.Without()})
 	if config.sparse {
 		c.sparse = &sparseSet{values: newColumn(&c.component)}
 		db.sparse = append(db.sparse, &c.component)

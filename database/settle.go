@@ -10,7 +10,7 @@ type tracker struct {
 	running  []settleTask
 
 	listeners [audiences][]listener
-	revision  uint64 // the hub's when listeners were gathered, plus one
+	revision  uint64 // the hub's when listeners were gathered
 }
 
 type settleTask struct {
@@ -99,7 +99,7 @@ func (db *DB) deliverChanges(a audience) {
 }
 
 func (db *DB) changeListeners(a audience) []listener {
-	if revision := db.hub.Revision() + 1; db.revision != revision {
+	if revision := db.hub.Revision(); db.revision != revision {
 		db.revision, db.listeners = revision, [audiences][]listener{}
 		for _, c := range db.components {
 			if !c.Tracked() {

@@ -2,7 +2,6 @@ package database
 
 import (
 	"math"
-	"slices"
 
 	"github.com/shoal-ecs/shoal/core"
 )
@@ -74,6 +73,11 @@ func (db *DB) allocate(kind uint8) (core.Key, *record) {
 	if db.free == 0 {
 		db.addSlot()
 	}
+	return db.takeSlot(kind)
+}
+
+// takeSlot is allocate when a slot is free.
+func (db *DB) takeSlot(kind uint8) (core.Key, *record) {
 	slot := db.free - 1
 	r := &db.records[slot]
 	db.free = r.row
@@ -93,16 +97,19 @@ func (db *DB) growRecords(extra int) {
 	if len(db.records) >= math.MaxInt32 {
 		panic("database: the world is full: it holds at most 2,147,483,647 entities")
 	}
-	db.records = slices.Grow(db.records, extra)
+	db.records = append(make([]record, 0, len(db.records)+extra), db.records...)
 }
 
-// recycle frees a slot, or retires it if its generations have run out.
-func (db *DB) recycle(slot uint32, r *record) {
+func (db *DB) recycle(slot uint32, r *record) { db.free = r.vacate(slot, db.free) }
+
+// vacate puts the record's slot at the head of the list free, or retires it if
+// its generations have run out, and returns the new head.
+func (r *record) vacate(slot, free uint32) uint32 {
 	generation := r.stamp & generationMask
 	if generation == generationMask {
 		*r = record{}
-		return
+		return free
 	}
-	*r = record{stamp: generation + 1, row: db.free}
-	db.free = slot + 1
+	*r = record{stamp: generation + 1, row: free}
+	return slot + 1
 }

@@ -13,6 +13,14 @@ func (m slotMap) get(slot uint32) uint32 {
 	return 0
 }
 
+// find returns a slot's entry, or nil if its page has never been used.
+func (m slotMap) find(slot uint32) *uint32 {
+	if page := uint(slot / pageSize); page < uint(len(m)) && m[page] != nil {
+		return &m[page][slot%pageSize]
+	}
+	return nil
+}
+
 func (m *slotMap) at(slot uint32) *uint32 {
 	page := int(slot / pageSize)
 	for len(*m) <= page {

@@ -24,7 +24,10 @@ func (s *sparseSet) has(slot uint32) bool { return s.index.get(slot) != 0 }
 
 // insert makes sure that key is in the set, and returns the place of its value.
 func (s *sparseSet) insert(key core.Key, r *record) uint32 {
-	place := s.index.at(key.Slot())
+	place := s.index.find(key.Slot())
+	if place == nil {
+		place = s.index.at(key.Slot())
+	}
 	if *place == 0 {
 		if n := len(s.keys); n == cap(s.keys) {
 			s.resize(max(2*n, minCapacity))
@@ -37,18 +40,20 @@ func (s *sparseSet) insert(key core.Key, r *record) uint32 {
 }
 
 func (s *sparseSet) remove(slot uint32, r *record) bool {
-	place := s.index.get(slot)
-	if place == 0 {
+	entry := s.index.find(slot)
+	if entry == nil || *entry == 0 {
 		return false
 	}
-	last := uint32(len(s.keys) - 1)
+	place, last := *entry-1, uint32(len(s.keys)-1)
 	moved := s.keys[last]
-	s.keys[place-1] = moved
+	s.keys[place] = moved
 	s.keys = s.keys[:last]
-	s.index[moved.Slot()/pageSize][moved.Slot()%pageSize] = place
-	s.index[slot/pageSize][slot%pageSize] = 0
-	if s.values.size != 0 {
-		s.values.evict(place-1, last)
+	*s.index.find(moved.Slot()) = place + 1
+	*entry = 0
+	if c := &s.values; c.plainSize == 16 {
+		copy16(c.at(place), c.at(last))
+	} else if c.size != 0 {
+		c.evict(place, last)
 	}
 	r.sparse--
 	return true

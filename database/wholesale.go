@@ -111,13 +111,15 @@ func (db *DB) writeRows(e *edge, first uint32, n int, values []Value, index int)
 }
 
 func (db *DB) eraseRows(a *Archetype) {
+	records, free := db.records, db.free
 	for _, key := range a.keys {
-		r := &db.records[key.Slot()]
-		if r.flags&named != 0 || r.sparse != 0 {
+		r := &records[key.Slot()]
+		if r.flags|r.sparse != 0 {
 			db.detach(key, r)
 		}
-		db.recycle(key.Slot(), r)
+		free = r.vacate(key.Slot(), free)
 	}
+	db.free = free
 	for i := range a.columns {
 		a.columns[i].wipe(len(a.keys))
 	}

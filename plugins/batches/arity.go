@@ -22,6 +22,7 @@ func New1[A any](a *database.Component[A], options ...Option) *Batch1[A] {
 	return share(options, func(l loop) *Batch1[A] {
 		batch := &Batch1[A]{a: a}
 		batch.loop = l
+		batch.columns = append(batch.columns, columnOf(a))
 		batch.chunk = func(rows database.Rows) Chunk1[A] { return Chunk1[A]{rows, batch} }
 		return batch
 	}, a)
@@ -42,69 +43,58 @@ func (chunk Chunk1[A]) Columns() []A {
 // All yields each entity's value.
 func (batch *Batch1[A]) All() iter.Seq[*A] {
 	return func(yield func(*A) bool) {
-		runs, tracked := batch.begin()
-		var (
-			span database.Rows
-			as   []A
-		)
+		var at cursor
 	loop:
-		for _, rows := range runs {
-			if tracked {
-				batch.mark(rows)
-			}
-			if rows.Archetype != span.Archetype || batch.byKey {
-				span = batch.span(rows)
-				as = Chunk1[A]{span, batch}.Columns()
-			}
-			for i, end := rows.From-span.From, rows.To-span.From; i < end; i++ {
-				if !yield(at(as, i)) {
+		for at.open(&batch.loop); at.next(); {
+			a := laneOf[A](&at, 0)
+			for left := at.rows.Len(); ; a = a.next() {
+				if !yield(a.value) {
 					break loop
+				}
+				if left--; left == 0 {
+					break
 				}
 			}
 		}
-		batch.db.Release()
+		at.close()
 	}
 }
 
 // Each calls fn with each entity's key and value.
 func (batch *Batch1[A]) Each(fn func(core.Key, *A)) {
 	inline(func() {
-		runs, tracked := batch.begin()
-		var (
-			span database.Rows
-			as   []A
-		)
-		for _, rows := range runs {
-			if tracked {
-				batch.mark(rows)
-			}
-			if rows.Archetype != span.Archetype || batch.byKey {
-				span = batch.span(rows)
-				as = Chunk1[A]{span, batch}.Columns()
-			}
-			first := rows.From - span.From
-			for i, key := range rows.Keys() {
-				fn(key, at(as, first+i))
+		var at cursor
+		for at.open(&batch.loop); at.next(); {
+			a := laneOf[A](&at, 0)
+			for keys, i := at.rows.Keys(), 0; ; a = a.next() {
+				fn(keys[i], a.value)
+				if i++; i >= len(keys) {
+					break
+				}
 			}
 		}
-		batch.db.Release()
+		at.close()
 	})
 }
 
 // System returns the logic of a system that calls fn for each entity, except
 // those whose destruction is queued.
 func (batch *Batch1[A]) System(fn func(*Pass, core.Key, *A), hooks ...Hook) app.Logic {
-	return batch.ChunkSystem(func(pass *Pass, chunk Chunk1[A]) {
-		as := chunk.Columns()
-		for i, key := range chunk.Keys() {
-			if batch.db.Doomed(key) {
-				continue
-			}
-			if fn(pass, key, at(as, i)); pass.ended {
-				return
+	return system(hooks, func(pass *Pass) {
+		var at cursor
+		for at.open(&batch.loop); !pass.ended && at.next(); {
+			a := laneOf[A](&at, 0)
+			for keys, i := at.rows.Keys(), 0; ; a = a.next() {
+				if !batch.db.Doomed(keys[i]) {
+					fn(pass, keys[i], a.value)
+				}
+				if i++; i >= len(keys) || pass.ended {
+					break
+				}
 			}
 		}
-	}, hooks...)
+		at.close()
+	})
 }
 
 // A Batch2 is a batch with 2 typed terms.
@@ -120,6 +110,7 @@ func New2[A, B any](a *database.Component[A], b *database.Component[B], options 
 	return share(options, func(l loop) *Batch2[A, B] {
 		batch := &Batch2[A, B]{a: a, b: b}
 		batch.loop = l
+		batch.columns = append(batch.columns, columnOf(a), columnOf(b))
 		batch.chunk = func(rows database.Rows) Chunk2[A, B] { return Chunk2[A, B]{rows, batch} }
 		return batch
 	}, a, b)
@@ -140,71 +131,58 @@ func (chunk Chunk2[A, B]) Columns() ([]A, []B) {
 // All yields each entity's values.
 func (batch *Batch2[A, B]) All() iter.Seq2[*A, *B] {
 	return func(yield func(*A, *B) bool) {
-		runs, tracked := batch.begin()
-		var (
-			span database.Rows
-			as   []A
-			bs   []B
-		)
+		var at cursor
 	loop:
-		for _, rows := range runs {
-			if tracked {
-				batch.mark(rows)
-			}
-			if rows.Archetype != span.Archetype || batch.byKey {
-				span = batch.span(rows)
-				as, bs = Chunk2[A, B]{span, batch}.Columns()
-			}
-			for i, end := rows.From-span.From, rows.To-span.From; i < end; i++ {
-				if !yield(at(as, i), at(bs, i)) {
+		for at.open(&batch.loop); at.next(); {
+			a, b := laneOf[A](&at, 0), laneOf[B](&at, 1)
+			for left := at.rows.Len(); ; a, b = a.next(), b.next() {
+				if !yield(a.value, b.value) {
 					break loop
+				}
+				if left--; left == 0 {
+					break
 				}
 			}
 		}
-		batch.db.Release()
+		at.close()
 	}
 }
 
 // Each calls fn with each entity's key and values.
 func (batch *Batch2[A, B]) Each(fn func(core.Key, *A, *B)) {
 	inline(func() {
-		runs, tracked := batch.begin()
-		var (
-			span database.Rows
-			as   []A
-			bs   []B
-		)
-		for _, rows := range runs {
-			if tracked {
-				batch.mark(rows)
-			}
-			if rows.Archetype != span.Archetype || batch.byKey {
-				span = batch.span(rows)
-				as, bs = Chunk2[A, B]{span, batch}.Columns()
-			}
-			first := rows.From - span.From
-			for i, key := range rows.Keys() {
-				fn(key, at(as, first+i), at(bs, first+i))
+		var at cursor
+		for at.open(&batch.loop); at.next(); {
+			a, b := laneOf[A](&at, 0), laneOf[B](&at, 1)
+			for keys, i := at.rows.Keys(), 0; ; a, b = a.next(), b.next() {
+				fn(keys[i], a.value, b.value)
+				if i++; i >= len(keys) {
+					break
+				}
 			}
 		}
-		batch.db.Release()
+		at.close()
 	})
 }
 
 // System returns the logic of a system that calls fn for each entity, except
 // those whose destruction is queued.
 func (batch *Batch2[A, B]) System(fn func(*Pass, core.Key, *A, *B), hooks ...Hook) app.Logic {
-	return batch.ChunkSystem(func(pass *Pass, chunk Chunk2[A, B]) {
-		as, bs := chunk.Columns()
-		for i, key := range chunk.Keys() {
-			if batch.db.Doomed(key) {
-				continue
-			}
-			if fn(pass, key, at(as, i), at(bs, i)); pass.ended {
-				return
+	return system(hooks, func(pass *Pass) {
+		var at cursor
+		for at.open(&batch.loop); !pass.ended && at.next(); {
+			a, b := laneOf[A](&at, 0), laneOf[B](&at, 1)
+			for keys, i := at.rows.Keys(), 0; ; a, b = a.next(), b.next() {
+				if !batch.db.Doomed(keys[i]) {
+					fn(pass, keys[i], a.value, b.value)
+				}
+				if i++; i >= len(keys) || pass.ended {
+					break
+				}
 			}
 		}
-	}, hooks...)
+		at.close()
+	})
 }
 
 // A Batch3 is a batch with 3 typed terms.
@@ -221,6 +199,7 @@ func New3[A, B, C any](a *database.Component[A], b *database.Component[B], c *da
 	return share(options, func(l loop) *Batch3[A, B, C] {
 		batch := &Batch3[A, B, C]{a: a, b: b, c: c}
 		batch.loop = l
+		batch.columns = append(batch.columns, columnOf(a), columnOf(b), columnOf(c))
 		batch.chunk = func(rows database.Rows) Chunk3[A, B, C] { return Chunk3[A, B, C]{rows, batch} }
 		return batch
 	}, a, b, c)
@@ -241,44 +220,38 @@ func (chunk Chunk3[A, B, C]) Columns() ([]A, []B, []C) {
 // Each calls fn with each entity's key and values.
 func (batch *Batch3[A, B, C]) Each(fn func(core.Key, *A, *B, *C)) {
 	inline(func() {
-		runs, tracked := batch.begin()
-		var (
-			span database.Rows
-			as   []A
-			bs   []B
-			cs   []C
-		)
-		for _, rows := range runs {
-			if tracked {
-				batch.mark(rows)
-			}
-			if rows.Archetype != span.Archetype || batch.byKey {
-				span = batch.span(rows)
-				as, bs, cs = Chunk3[A, B, C]{span, batch}.Columns()
-			}
-			first := rows.From - span.From
-			for i, key := range rows.Keys() {
-				fn(key, at(as, first+i), at(bs, first+i), at(cs, first+i))
+		var at cursor
+		for at.open(&batch.loop); at.next(); {
+			a, b, c := laneOf[A](&at, 0), laneOf[B](&at, 1), laneOf[C](&at, 2)
+			for keys, i := at.rows.Keys(), 0; ; a, b, c = a.next(), b.next(), c.next() {
+				fn(keys[i], a.value, b.value, c.value)
+				if i++; i >= len(keys) {
+					break
+				}
 			}
 		}
-		batch.db.Release()
+		at.close()
 	})
 }
 
 // System returns the logic of a system that calls fn for each entity, except
 // those whose destruction is queued.
 func (batch *Batch3[A, B, C]) System(fn func(*Pass, core.Key, *A, *B, *C), hooks ...Hook) app.Logic {
-	return batch.ChunkSystem(func(pass *Pass, chunk Chunk3[A, B, C]) {
-		as, bs, cs := chunk.Columns()
-		for i, key := range chunk.Keys() {
-			if batch.db.Doomed(key) {
-				continue
-			}
-			if fn(pass, key, at(as, i), at(bs, i), at(cs, i)); pass.ended {
-				return
+	return system(hooks, func(pass *Pass) {
+		var at cursor
+		for at.open(&batch.loop); !pass.ended && at.next(); {
+			a, b, c := laneOf[A](&at, 0), laneOf[B](&at, 1), laneOf[C](&at, 2)
+			for keys, i := at.rows.Keys(), 0; ; a, b, c = a.next(), b.next(), c.next() {
+				if !batch.db.Doomed(keys[i]) {
+					fn(pass, keys[i], a.value, b.value, c.value)
+				}
+				if i++; i >= len(keys) || pass.ended {
+					break
+				}
 			}
 		}
-	}, hooks...)
+		at.close()
+	})
 }
 
 // A Batch4 is a batch with 4 typed terms.
@@ -296,6 +269,7 @@ func New4[A, B, C, D any](a *database.Component[A], b *database.Component[B], c 
 	return share(options, func(l loop) *Batch4[A, B, C, D] {
 		batch := &Batch4[A, B, C, D]{a: a, b: b, c: c, d: d}
 		batch.loop = l
+		batch.columns = append(batch.columns, columnOf(a), columnOf(b), columnOf(c), columnOf(d))
 		batch.chunk = func(rows database.Rows) Chunk4[A, B, C, D] { return Chunk4[A, B, C, D]{rows, batch} }
 		return batch
 	}, a, b, c, d)
@@ -316,45 +290,38 @@ func (chunk Chunk4[A, B, C, D]) Columns() ([]A, []B, []C, []D) {
 // Each calls fn with each entity's key and values.
 func (batch *Batch4[A, B, C, D]) Each(fn func(core.Key, *A, *B, *C, *D)) {
 	inline(func() {
-		runs, tracked := batch.begin()
-		var (
-			span database.Rows
-			as   []A
-			bs   []B
-			cs   []C
-			ds   []D
-		)
-		for _, rows := range runs {
-			if tracked {
-				batch.mark(rows)
-			}
-			if rows.Archetype != span.Archetype || batch.byKey {
-				span = batch.span(rows)
-				as, bs, cs, ds = Chunk4[A, B, C, D]{span, batch}.Columns()
-			}
-			first := rows.From - span.From
-			for i, key := range rows.Keys() {
-				fn(key, at(as, first+i), at(bs, first+i), at(cs, first+i), at(ds, first+i))
+		var at cursor
+		for at.open(&batch.loop); at.next(); {
+			a, b, c, d := laneOf[A](&at, 0), laneOf[B](&at, 1), laneOf[C](&at, 2), laneOf[D](&at, 3)
+			for keys, i := at.rows.Keys(), 0; ; a, b, c, d = a.next(), b.next(), c.next(), d.next() {
+				fn(keys[i], a.value, b.value, c.value, d.value)
+				if i++; i >= len(keys) {
+					break
+				}
 			}
 		}
-		batch.db.Release()
+		at.close()
 	})
 }
 
 // System returns the logic of a system that calls fn for each entity, except
 // those whose destruction is queued.
 func (batch *Batch4[A, B, C, D]) System(fn func(*Pass, core.Key, *A, *B, *C, *D), hooks ...Hook) app.Logic {
-	return batch.ChunkSystem(func(pass *Pass, chunk Chunk4[A, B, C, D]) {
-		as, bs, cs, ds := chunk.Columns()
-		for i, key := range chunk.Keys() {
-			if batch.db.Doomed(key) {
-				continue
-			}
-			if fn(pass, key, at(as, i), at(bs, i), at(cs, i), at(ds, i)); pass.ended {
-				return
+	return system(hooks, func(pass *Pass) {
+		var at cursor
+		for at.open(&batch.loop); !pass.ended && at.next(); {
+			a, b, c, d := laneOf[A](&at, 0), laneOf[B](&at, 1), laneOf[C](&at, 2), laneOf[D](&at, 3)
+			for keys, i := at.rows.Keys(), 0; ; a, b, c, d = a.next(), b.next(), c.next(), d.next() {
+				if !batch.db.Doomed(keys[i]) {
+					fn(pass, keys[i], a.value, b.value, c.value, d.value)
+				}
+				if i++; i >= len(keys) || pass.ended {
+					break
+				}
 			}
 		}
-	}, hooks...)
+		at.close()
+	})
 }
 
 // A Batch5 is a batch with 5 typed terms.
@@ -373,6 +340,7 @@ func New5[A, B, C, D, E any](a *database.Component[A], b *database.Component[B],
 	return share(options, func(l loop) *Batch5[A, B, C, D, E] {
 		batch := &Batch5[A, B, C, D, E]{a: a, b: b, c: c, d: d, e: e}
 		batch.loop = l
+		batch.columns = append(batch.columns, columnOf(a), columnOf(b), columnOf(c), columnOf(d), columnOf(e))
 		batch.chunk = func(rows database.Rows) Chunk5[A, B, C, D, E] { return Chunk5[A, B, C, D, E]{rows, batch} }
 		return batch
 	}, a, b, c, d, e)
@@ -393,46 +361,38 @@ func (chunk Chunk5[A, B, C, D, E]) Columns() ([]A, []B, []C, []D, []E) {
 // Each calls fn with each entity's key and values.
 func (batch *Batch5[A, B, C, D, E]) Each(fn func(core.Key, *A, *B, *C, *D, *E)) {
 	inline(func() {
-		runs, tracked := batch.begin()
-		var (
-			span database.Rows
-			as   []A
-			bs   []B
-			cs   []C
-			ds   []D
-			es   []E
-		)
-		for _, rows := range runs {
-			if tracked {
-				batch.mark(rows)
-			}
-			if rows.Archetype != span.Archetype || batch.byKey {
-				span = batch.span(rows)
-				as, bs, cs, ds, es = Chunk5[A, B, C, D, E]{span, batch}.Columns()
-			}
-			first := rows.From - span.From
-			for i, key := range rows.Keys() {
-				fn(key, at(as, first+i), at(bs, first+i), at(cs, first+i), at(ds, first+i), at(es, first+i))
+		var at cursor
+		for at.open(&batch.loop); at.next(); {
+			a, b, c, d, e := laneOf[A](&at, 0), laneOf[B](&at, 1), laneOf[C](&at, 2), laneOf[D](&at, 3), laneOf[E](&at, 4)
+			for keys, i := at.rows.Keys(), 0; ; a, b, c, d, e = a.next(), b.next(), c.next(), d.next(), e.next() {
+				fn(keys[i], a.value, b.value, c.value, d.value, e.value)
+				if i++; i >= len(keys) {
+					break
+				}
 			}
 		}
-		batch.db.Release()
+		at.close()
 	})
 }
 
 // System returns the logic of a system that calls fn for each entity, except
 // those whose destruction is queued.
 func (batch *Batch5[A, B, C, D, E]) System(fn func(*Pass, core.Key, *A, *B, *C, *D, *E), hooks ...Hook) app.Logic {
-	return batch.ChunkSystem(func(pass *Pass, chunk Chunk5[A, B, C, D, E]) {
-		as, bs, cs, ds, es := chunk.Columns()
-		for i, key := range chunk.Keys() {
-			if batch.db.Doomed(key) {
-				continue
-			}
-			if fn(pass, key, at(as, i), at(bs, i), at(cs, i), at(ds, i), at(es, i)); pass.ended {
-				return
+	return system(hooks, func(pass *Pass) {
+		var at cursor
+		for at.open(&batch.loop); !pass.ended && at.next(); {
+			a, b, c, d, e := laneOf[A](&at, 0), laneOf[B](&at, 1), laneOf[C](&at, 2), laneOf[D](&at, 3), laneOf[E](&at, 4)
+			for keys, i := at.rows.Keys(), 0; ; a, b, c, d, e = a.next(), b.next(), c.next(), d.next(), e.next() {
+				if !batch.db.Doomed(keys[i]) {
+					fn(pass, keys[i], a.value, b.value, c.value, d.value, e.value)
+				}
+				if i++; i >= len(keys) || pass.ended {
+					break
+				}
 			}
 		}
-	}, hooks...)
+		at.close()
+	})
 }
 
 // A Batch6 is a batch with 6 typed terms.
@@ -452,6 +412,7 @@ func New6[A, B, C, D, E, F any](a *database.Component[A], b *database.Component[
 	return share(options, func(l loop) *Batch6[A, B, C, D, E, F] {
 		batch := &Batch6[A, B, C, D, E, F]{a: a, b: b, c: c, d: d, e: e, f: f}
 		batch.loop = l
+		batch.columns = append(batch.columns, columnOf(a), columnOf(b), columnOf(c), columnOf(d), columnOf(e), columnOf(f))
 		batch.chunk = func(rows database.Rows) Chunk6[A, B, C, D, E, F] { return Chunk6[A, B, C, D, E, F]{rows, batch} }
 		return batch
 	}, a, b, c, d, e, f)
@@ -472,45 +433,36 @@ func (chunk Chunk6[A, B, C, D, E, F]) Columns() ([]A, []B, []C, []D, []E, []F) {
 // Each calls fn with each entity's key and values.
 func (batch *Batch6[A, B, C, D, E, F]) Each(fn func(core.Key, *A, *B, *C, *D, *E, *F)) {
 	inline(func() {
-		runs, tracked := batch.begin()
-		var (
-			span database.Rows
-			as   []A
-			bs   []B
-			cs   []C
-			ds   []D
-			es   []E
-			fs   []F
-		)
-		for _, rows := range runs {
-			if tracked {
-				batch.mark(rows)
-			}
-			if rows.Archetype != span.Archetype || batch.byKey {
-				span = batch.span(rows)
-				as, bs, cs, ds, es, fs = Chunk6[A, B, C, D, E, F]{span, batch}.Columns()
-			}
-			first := rows.From - span.From
-			for i, key := range rows.Keys() {
-				fn(key, at(as, first+i), at(bs, first+i), at(cs, first+i), at(ds, first+i), at(es, first+i), at(fs, first+i))
+		var at cursor
+		for at.open(&batch.loop); at.next(); {
+			a, b, c, d, e, f := laneOf[A](&at, 0), laneOf[B](&at, 1), laneOf[C](&at, 2), laneOf[D](&at, 3), laneOf[E](&at, 4), laneOf[F](&at, 5)
+			for keys, i := at.rows.Keys(), 0; ; a, b, c, d, e, f = a.next(), b.next(), c.next(), d.next(), e.next(), f.next() {
+				fn(keys[i], a.value, b.value, c.value, d.value, e.value, f.value)
+				if i++; i >= len(keys) {
+					break
+				}
 			}
 		}
-		batch.db.Release()
+		at.close()
 	})
 }
 
 // System returns the logic of a system that calls fn for each entity, except
 // those whose destruction is queued.
 func (batch *Batch6[A, B, C, D, E, F]) System(fn func(*Pass, core.Key, *A, *B, *C, *D, *E, *F), hooks ...Hook) app.Logic {
-	return batch.ChunkSystem(func(pass *Pass, chunk Chunk6[A, B, C, D, E, F]) {
-		as, bs, cs, ds, es, fs := chunk.Columns()
-		for i, key := range chunk.Keys() {
-			if batch.db.Doomed(key) {
-				continue
-			}
-			if fn(pass, key, at(as, i), at(bs, i), at(cs, i), at(ds, i), at(es, i), at(fs, i)); pass.ended {
-				return
+	return system(hooks, func(pass *Pass) {
+		var at cursor
+		for at.open(&batch.loop); !pass.ended && at.next(); {
+			a, b, c, d, e, f := laneOf[A](&at, 0), laneOf[B](&at, 1), laneOf[C](&at, 2), laneOf[D](&at, 3), laneOf[E](&at, 4), laneOf[F](&at, 5)
+			for keys, i := at.rows.Keys(), 0; ; a, b, c, d, e, f = a.next(), b.next(), c.next(), d.next(), e.next(), f.next() {
+				if !batch.db.Doomed(keys[i]) {
+					fn(pass, keys[i], a.value, b.value, c.value, d.value, e.value, f.value)
+				}
+				if i++; i >= len(keys) || pass.ended {
+					break
+				}
 			}
 		}
-	}, hooks...)
+		at.close()
+	})
 }

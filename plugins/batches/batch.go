@@ -5,6 +5,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
 	"github.com/shoal-ecs/shoal/groups"
 )
@@ -21,12 +22,15 @@ type Batch[C any] struct {
 
 // loop finds a batch's rows, and accounts for the writes to them.
 type loop struct {
-	db      *database.DB
-	group   *groups.Group
-	written []database.AnyComponent
-	byKey   bool            // a typed term is sparse, so each row is a run of its own
-	runs    []database.Rows // reused; nested loops fill it alike
-	whole   []database.Rows // the runs before they are split by key
+	db          *database.DB
+	hub         *core.Hub
+	untrackedAt uint64 // the hub's revision when no written term was tracked
+	group       *groups.Group
+	written     []database.AnyComponent
+	columns     []func(database.Rows) lane[struct{}] // by typed term
+	byKey       bool                                 // a typed term is sparse, so each row is a run of its own
+	runs        []database.Rows                      // reused; nested loops fill it alike
+	whole       []database.Rows                      // the runs before they are split by key
 }
 
 // identity is what makes two batches equal.
@@ -55,7 +59,7 @@ func share[B any](options []Option, build func(loop) *B, components ...database.
 			id.uses[at] |= option.use
 		}
 	}
-	l := loop{db: components[0].DB()}
+	l := loop{db: components[0].DB(), hub: components[0].DB().Hub()}
 	for i, c := range components {
 		if slices.Index(components, c) != i {
 			panic(fmt.Sprintf("batches: %s is a typed term twice: list it once", c.Name()))
@@ -97,11 +101,8 @@ func (b *Batch[C]) Chunks() iter.Seq[C] {
 
 func (b *Batch[C]) visit(yield func(C) bool) {
 	inline(func() {
-		runs, tracked := b.begin()
-		for _, rows := range runs {
-			if tracked {
-				b.mark(rows)
-			}
+		for _, rows := range b.begin() {
+			b.mark(rows)
 			if !yield(b.chunk(rows)) {
 				break
 			}
@@ -110,14 +111,12 @@ func (b *Batch[C]) visit(yield func(C) bool) {
 	})
 }
 
-// begin holds the world. It returns the rows to visit, and whether they must be
-// marked.
-func (l *loop) begin() (runs []database.Rows, tracked bool) {
+// begin holds the world, and returns the rows to visit. No run is empty.
+func (l *loop) begin() []database.Rows {
 	l.db.Hold()
-	tracked = slices.ContainsFunc(l.written, database.AnyComponent.Tracked)
 	if !l.byKey {
 		l.runs = l.group.AppendRows(l.runs[:0])
-		return l.runs, tracked
+		return l.runs
 	}
 	l.whole, l.runs = l.group.AppendRows(l.whole[:0]), l.runs[:0]
 	for _, rows := range l.whole {
@@ -125,32 +124,27 @@ func (l *loop) begin() (runs []database.Rows, tracked bool) {
 			l.runs = append(l.runs, database.Rows{Archetype: rows.Archetype, From: row, To: row + 1})
 		}
 	}
-	return l.runs, tracked
+	return l.runs
 }
 
+// untracked reports whether rows are known to need no marking. It is asked for
+// each run, because a subscriber can arrive in the middle of a loop.
+func (l *loop) untracked() bool { return l.untrackedAt == l.hub.Revision() }
+
+// mark counts rows as written.
 func (l *loop) mark(rows database.Rows) {
+	if !l.untracked() {
+		l.markTracked(rows)
+	}
+}
+
+func (l *loop) markTracked(rows database.Rows) {
+	if revision := l.hub.Revision(); !slices.ContainsFunc(l.written, database.AnyComponent.Tracked) {
+		l.untrackedAt = revision
+	}
 	for _, c := range l.written {
 		c.MarkRows(rows)
 	}
-}
-
-// span returns the widest run around rows whose columns can be fetched at once.
-// A loop over entities fetches again only when it leaves that, which keeps short
-// runs cheap.
-func (l *loop) span(rows database.Rows) database.Rows {
-	if l.byKey {
-		return rows
-	}
-	return rows.Archetype.Rows()
-}
-
-// at returns the address of an element, or nil for an absent optional column.
-// The test takes the place of a bounds check.
-func at[T any](column []T, i int) *T {
-	if uint(i) < uint(len(column)) {
-		return &column[i]
-	}
-	return nil
 }
 
 // inline calls fn. The compiler does not count a function literal's body against

@@ -27,11 +27,9 @@ const (
 // If fn panics, so does Parallel, with a *[core.PanicError], after all workers
 // have stopped and the world has been released.
 func (b *Batch[C]) Parallel(fn func(chunk C, changes *database.Buffer)) {
-	runs, tracked := b.begin()
-	if tracked {
-		for _, rows := range runs {
-			b.mark(rows)
-		}
+	runs := b.begin()
+	for _, rows := range runs {
+		b.mark(rows)
 	}
 	if b.crew == nil {
 		b.crew = &crew[C]{batch: b}

@@ -7,6 +7,7 @@ import (
 	"go/format"
 	"log"
 	"os"
+	"strconv"
 	"strings"
 	"text/template"
 )
@@ -17,11 +18,12 @@ var source string
 // An arity is the number of a batch's typed terms.
 type arity int
 
-// Join repeats pattern for each term, with $T for its type and $t for its name.
+// Join repeats pattern for each term, with $T for its type, $t for its name and
+// $i for its index.
 func (n arity) Join(pattern, separator string) string {
 	parts := make([]string, n)
 	for i := range parts {
-		parts[i] = strings.NewReplacer("$T", string(rune('A'+i)), "$t", string(rune('a'+i))).Replace(pattern)
+		parts[i] = strings.NewReplacer("$T", string(rune('A'+i)), "$t", string(rune('a'+i)), "$i", strconv.Itoa(i)).Replace(pattern)
 	}
 	return strings.Join(parts, separator)
 }
