@@ -28,13 +28,7 @@ func BenchmarkObserved(b *testing.B) {
 			count(groups.All(w.pos, w.vel), groups.None(w.c1))
 			extras := slices.Collect(w.Components())[2:]
 			for i := 1; i <= unaffected; i++ {
-				required := []database.AnyComponent{w.vel}
-				for bit, extra := range extras {
-					if i&(1<<bit) != 0 {
-						required = append(required, extra)
-					}
-				}
-				count(groups.All(required...))
+				count(groups.All(w.vel), groups.All(subset(extras, i)...))
 			}
 			passes := addRemove(b, w, keys)
 			require.Equal(b, 8*n*passes, events)

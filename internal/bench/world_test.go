@@ -81,14 +81,19 @@ func (w *world) spawn(n int, values ...database.Value) []core.Key {
 func (w *world) scatter(n, bits int, base ...database.Value) {
 	extras := w.extras()[:bits]
 	for i := range n {
-		values := slices.Clip(base)
-		for bit, extra := range extras {
-			if i&(1<<bit) != 0 {
-				values = append(values, extra)
-			}
-		}
-		w.Spawn(values...)
+		w.Spawn(slices.Concat(base, subset(extras, i))...)
 	}
+}
+
+// subset returns the items whose bits are set in mask.
+func subset[T any](items []T, mask int) []T {
+	var chosen []T
+	for bit, item := range items {
+		if mask&(1<<bit) != 0 {
+			chosen = append(chosen, item)
+		}
+	}
+	return chosen
 }
 
 // travelled returns the sum of every position's X and Y.
