@@ -1,0 +1,202 @@
+package reactive
+
+import (
+	"errors"
+
+	"github.com/shoal-ecs/shoal/app"
+	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database"
+	"github.com/shoal-ecs/shoal/groups"
+)
+
+// Setup returns the logic of a system that calls fn once each time an entity
+// joins the members, and for those present when it starts. One that joins while
+// the system is inactive waits for its next turn.
+func Setup(members database.Members, fn func(core.Key), options ...Option) app.Logic {
+	k := kind{name: "Setup", members: true}
+	mustHandle(k, fn == nil)
+	return newLifecycle(k, members, fn, nil, options)
+}
+
+// Teardown returns the logic of a system that calls fn once each time a member
+// is about to leave, while its components can be read, and for those that remain
+// when the system stops. It does so even while the system is inactive.
+func Teardown(members database.Members, fn func(core.Key), options ...Option) app.Logic {
+	k := kind{name: "Teardown", members: true, teardown: true}
+	mustHandle(k, fn == nil)
+	return newLifecycle(k, members, nil, fn, options)
+}
+
+// Lifecycle is [Setup] and [Teardown] in one system, which pairs them: teardown
+// runs exactly once for each setup, and not for a member that left before its
+// setup ran.
+//
+// Without [AllOrigins], a member that is restored, rewound or arrives counts as
+// set up already, since it brings the effects of that with it, and one that is
+// taken away by a restore or a rewind is not torn down.
+func Lifecycle(members database.Members, setup, teardown func(core.Key), options ...Option) app.Logic {
+	k := kind{name: "Lifecycle", members: true, teardown: true}
+	mustHandle(k, setup == nil || teardown == nil)
+	return newLifecycle(k, members, setup, teardown, options)
+}
+
+// A lifecycle has each member in at most one of unready, the backlog and ready.
+type lifecycle struct {
+	*reactor
+	setup, teardown func(core.Key) // either may be nil
+
+	unready map[core.Key]bool // their condition has not held yet
+	// A setup waits under its member's key, so that leaving cancels it. A teardown
+	// has the member as its value instead, so that nothing does.
+	backlog[core.Key]
+	ready   backlog[struct{}] // owed a teardown, in the order of their setups
+	shelves []shelf
+}
+
+func newLifecycle(k kind, members database.Members, setup, teardown func(core.Key), options []Option) app.Logic {
+	return system(k, members, options, func(r *reactor) error {
+		if len(r.conditions) != 0 && len(r.inputs) == 0 {
+			return errors.New("reactive: nothing would make When be asked again: give it the components that it reads")
+		}
+		l := &lifecycle{reactor: r, setup: setup, teardown: teardown, unready: map[core.Key]bool{}}
+		for _, kept := range r.keeps {
+			s, err := kept.newShelf(r.db)
+			if err != nil {
+				return err
+			}
+			l.shelves = append(l.shelves, s)
+		}
+		r.work = l
+		r.scope.Defer(l.finish)
+		for _, input := range r.inputs {
+			holders := groups.New(r.db, groups.All(input))
+			r.scope.Defer(holders.Release)
+			for _, stream := range []*core.Stream[database.Event]{input.ChangedKeys(), holders.Added(), holders.Removed()} {
+				r.scope.Defer(stream.Subscribe(l.reconsider, r.as()))
+			}
+		}
+		r.atStop(members.Replay().Subscribe(l.follow, r.as()))
+		return nil
+	})
+}
+
+func (l *lifecycle) follow(e database.Event) {
+	switch {
+	case l.stopped:
+	case e.Phase == database.Added:
+		l.consider(e.Key)
+	case e.Phase == database.Removing:
+		l.leave(e.Key)
+	}
+}
+
+func (l *lifecycle) reconsider(e database.Event) {
+	if l.unready[e.Key] {
+		l.consider(e.Key)
+	}
+}
+
+func (l *lifecycle) consider(key core.Key) {
+	switch {
+	case !l.qualifies(key):
+	case l.setup == nil || !l.wantsOrigin():
+		l.owe(key)
+	case l.collects || !l.scope.Active():
+		l.push(key, core.Key{})
+		l.expectTurn()
+	default:
+		l.setUp(key)
+	}
+}
+
+// qualifies reports whether a member can be set up now, and if it cannot yet,
+// leaves it to wait.
+func (l *lifecycle) qualifies(key core.Key) bool {
+	if l.db.Doomed(key) {
+		return false
+	}
+	if !l.holds(key) {
+		l.unready[key] = true
+		return false
+	}
+	delete(l.unready, key)
+	return true
+}
+
+// setUp owes no teardown for a setup that panics.
+func (l *lifecycle) setUp(key core.Key) {
+	l.setup(key)
+	l.owe(key)
+}
+
+func (l *lifecycle) owe(key core.Key) {
+	switch {
+	case l.teardown == nil:
+	case l.stopped: // by the setup itself
+		l.teardown(key)
+	default:
+		l.ready.push(key, struct{}{})
+	}
+}
+
+func (l *lifecycle) leave(key core.Key) {
+	delete(l.unready, key)
+	l.forget(key)
+	switch {
+	case !l.ready.forget(key) || !l.wantsOrigin():
+	case l.collects:
+		for _, s := range l.shelves {
+			s.store(key)
+		}
+		l.push(core.Key{}, key)
+		l.expectTurn()
+	default:
+		l.teardown(key)
+	}
+}
+
+func (l *lifecycle) handleWaiting() {
+	l.drain(func(joined, left core.Key) {
+		l.db.Hold()
+		if !left.IsZero() {
+			l.tearDownLate(left)
+		} else if l.qualifies(joined) {
+			l.setUp(joined)
+		}
+		l.db.Release()
+		l.settle()
+	})
+}
+
+func (l *lifecycle) tearDownLate(key core.Key) {
+	for _, s := range l.shelves {
+		s.showNext()
+	}
+	defer func() {
+		for _, s := range l.shelves {
+			s.hide()
+		}
+	}()
+	l.teardown(key)
+}
+
+// finish runs every teardown that is owed. The world is held throughout, so that
+// none takes away what another reads, and each is guarded, so that a panic in one
+// does not cost the others theirs.
+func (l *lifecycle) finish() {
+	l.stopped = true
+	guarded := func(teardown func(core.Key), key core.Key) {
+		l.scope.Room().Fail(l.db.Guard(func() { teardown(key) }))
+	}
+	l.db.Hold()
+	l.drain(func(_, left core.Key) {
+		if !left.IsZero() {
+			guarded(l.tearDownLate, left)
+		}
+	})
+	l.ready.drain(func(key core.Key, _ struct{}) { guarded(l.teardown, key) })
+	clear(l.unready)
+	l.clear()
+	l.ready.clear()
+	l.db.Release()
+}

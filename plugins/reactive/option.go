@@ -1,0 +1,105 @@
+package reactive
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database"
+)
+
+// An Option adjusts a system. One that means nothing to the system that it is
+// given to is an error when that starts.
+type Option func(*config)
+
+type config struct {
+	conditions    []func(core.Key) bool
+	inputs        []database.AnyComponent
+	collects      bool
+	keeps         []AnyKept
+	allOrigins    bool
+	before, after []func()
+}
+
+// When limits a system to the members for which holds is true. A reaction asks
+// just before it would run. A setup waits until the first time that it is true,
+// and asks again whenever one of inputs, the components that holds reads, is
+// written, added or removed.
+func When(holds func(core.Key) bool, inputs ...database.AnyComponent) Option {
+	inputs = slices.Clone(inputs)
+	return func(c *config) {
+		c.conditions, c.inputs = append(c.conditions, holds), append(c.inputs, inputs...)
+	}
+}
+
+// Collect makes a system save up what happens, and handle it in order when its
+// turn in a phase comes. The world settles after each call of the handler.
+//
+// Values are collected as clones; see [core.Cloner]. A teardown that runs this
+// late finds its entity's components gone, and reads the ones given here
+// instead; see [Keep].
+func Collect(keep ...AnyKept) Option {
+	keep = slices.Clone(keep)
+	return func(c *config) { c.collects, c.keeps = true, append(c.keeps, keep...) }
+}
+
+// AllOrigins makes a system run for what a restore, a rewind or an arrival from
+// another world causes, as well as for [database.Live] events. It suits a system
+// whose effects lie outside the world, and so are not saved with it.
+func AllOrigins() Option { return func(c *config) { c.allOrigins = true } }
+
+// Before has fn run ahead of each pass of a [ToGroup] system.
+func Before(fn func()) Option { return func(c *config) { c.before = append(c.before, fn) } }
+
+// After has fn run at the end of each pass of a [ToGroup] system.
+func After(fn func()) Option { return func(c *config) { c.after = append(c.after, fn) } }
+
+func configure(options []Option) config {
+	var c config
+	for _, option := range options {
+		option(&c)
+	}
+	return c
+}
+
+func (c *config) holds(key core.Key) bool {
+	for _, holds := range c.conditions {
+		if !holds(key) {
+			return false
+		}
+	}
+	return true
+}
+
+// A kind is what a constructor's systems have, and so which options they take.
+type kind struct {
+	name                      string
+	members, teardown, passes bool
+}
+
+func (c *config) check(k kind, db *database.DB) error {
+	switch {
+	case len(c.conditions) != 0 && !k.members:
+		return fmt.Errorf("reactive: %s has no members for When to test: use Trigger.Filter", k.name)
+	case len(c.keeps) != 0 && !k.teardown:
+		return fmt.Errorf("reactive: %s has no teardown to keep values for: give Collect no arguments", k.name)
+	case len(c.before)+len(c.after) != 0 && !k.passes:
+		return fmt.Errorf("reactive: %s makes no passes: Before and After are for ToGroup (app.Before and app.After order systems)", k.name)
+	}
+	return checkWorld(db, c.inputs...)
+}
+
+// A resident is a component or a set of members.
+type resident interface {
+	DB() *database.DB
+	Name() string
+}
+
+func checkWorld[R resident](db *database.DB, residents ...R) error {
+	for _, r := range residents {
+		if r.DB() != db {
+			return fmt.Errorf("reactive: %s belongs to another world: make it with this room's DB", r.Name())
+		}
+	}
+	return nil
+}

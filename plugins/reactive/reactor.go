@@ -1,0 +1,106 @@
+package reactive
+
+import (
+	"errors"
+
+	"github.com/shoal-ecs/shoal/app"
+	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database"
+)
+
+var errShared = errors.New("reactive: this logic is running already: call its constructor once for each system")
+
+// A reactor is one run of a system, from its start to its stop: what every kind
+// of system, and every trigger, needs of it.
+type reactor struct {
+	config
+	scope   *app.Scope
+	db      *database.DB
+	stopped bool
+
+	clock  *clock // nil until the system needs a turn that only it knows of
+	timers timers
+	work   collection
+}
+
+// A collection is the work that a system has saved up for its turn.
+type collection interface {
+	waiting() bool
+	handleWaiting()
+}
+
+// system returns logic that calls start with a new reactor each time it starts.
+// members is nil unless k has them.
+func system(k kind, members database.Members, options []Option, start func(*reactor) error) app.Logic {
+	if k.members && members == nil {
+		panic("reactive: " + k.name + " of nil members: make a set with groups.New")
+	}
+	c := configure(options)
+	var r *reactor
+	return app.Logic{
+		Start: func(scope *app.Scope) error {
+			if r != nil && !r.stopped {
+				return errShared
+			}
+			db := scope.Room().DB()
+			if err := c.check(k, db); err != nil {
+				return err
+			}
+			if k.members {
+				if err := checkWorld(db, members); err != nil {
+					return err
+				}
+			}
+			started := &reactor{config: c, scope: scope, db: db}
+			r = started
+			scope.Defer(func() { started.stopped = true })
+			if c.collects {
+				if err := r.joinClock(); err != nil {
+					return err
+				}
+			}
+			return start(r)
+		},
+		Run: func(core.Step) { r.takeTurn() },
+	}
+}
+
+func (r *reactor) takeTurn() {
+	r.fireTimers()
+	if !r.stopped {
+		r.work.handleWaiting()
+	}
+}
+
+// as makes a subscription take the system's place in the app's order.
+func (r *reactor) as() core.SubscribeOption { return core.As(r.scope.Actor()) }
+
+// wantsOrigin reports whether the system runs for the event being delivered.
+func (r *reactor) wantsOrigin() bool { return r.allOrigins || r.db.Origin() == database.Live }
+
+// listening reports whether the event being delivered is any of the system's
+// business. One that collects loses nothing while it is inactive.
+func (r *reactor) listening() bool { return r.wantsOrigin() && (r.collects || r.scope.Active()) }
+
+// settle lets the next handler of a turn see all that the last one caused.
+func (r *reactor) settle() {
+	if !r.db.Held() {
+		r.db.Settle()
+	}
+}
+
+func mustHandle(k kind, missing bool) {
+	if missing {
+		panic("reactive: " + k.name + " with a nil function")
+	}
+}
+
+// atStop has fn called when the system stops, or now if a handler that ran during
+// its start has stopped it already.
+func (r *reactor) atStop(fn func()) {
+	if r.stopped {
+		fn()
+	} else {
+		r.scope.Defer(fn)
+	}
+}

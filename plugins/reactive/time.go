@@ -1,0 +1,148 @@
+package reactive
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/shoal-ecs/shoal/core"
+)
+
+// Interval fires every period of simulation time, counted from the start of the
+// system or, within [Each], from when the member joined. It fires in the
+// system's turn, at most once, with the number of periods that have ended since
+// the last time, and never drifts.
+func Interval(period time.Duration) Trigger[int] {
+	return Trigger[int]{open: func(l link, emit func(core.Key, int)) (func(), error) {
+		if err := l.needTime("Interval", period, 1); err != nil {
+			return nil, err
+		}
+		t := new(timer)
+		t.fire = func() {
+			periods := (l.clock.now()-t.due)/period + 1
+			l.setTimer(t, t.due+periods*period)
+			emit(core.Key{}, int(periods))
+		}
+		l.setTimer(t, l.clock.after(period))
+		return func() { l.cancelTimer(t) }, nil
+	}}
+}
+
+// Delay fires once, when wait has passed. It counts as [Interval] does.
+func Delay(wait time.Duration) Trigger[struct{}] {
+	return Trigger[struct{}]{open: func(l link, emit func(core.Key, struct{})) (func(), error) {
+		if err := l.needTime("Delay", wait, 0); err != nil {
+			return nil, err
+		}
+		t := &timer{fire: func() { emit(core.Key{}, struct{}{}) }}
+		l.setTimer(t, l.clock.after(wait))
+		return func() { l.cancelTimer(t) }, nil
+	}}
+}
+
+// Throttle passes on a value, and then drops the others until window has passed
+// in simulation time. If values are about members, each has its own window.
+func (t Trigger[T]) Throttle(window time.Duration) Trigger[T] {
+	return Trigger[T]{addressed: t.addressed, owned: t.owned, open: func(l link, emit func(core.Key, T)) (func(), error) {
+		if err := l.needTime("Throttle", window, 0); err != nil {
+			return nil, err
+		}
+		reopens := map[core.Key]time.Duration{}
+		stop, err := t.start(l, func(key core.Key, value T) {
+			if l.clock.now() >= reopens[key] {
+				reopens[key] = l.clock.after(window)
+				emit(key, value)
+			}
+		})
+		if err != nil {
+			return nil, err
+		}
+		return both(stop, l.onLeave(func(key core.Key) { delete(reopens, key) })), nil
+	}}
+}
+
+// Debounce passes on the latest value, in the system's turn, once no other has
+// come for quiet in simulation time. If values are about members, each has its
+// own wait, which ends with nothing if it leaves.
+func (t Trigger[T]) Debounce(quiet time.Duration) Trigger[T] {
+	return Trigger[T]{addressed: t.addressed, owned: true, open: func(l link, emit func(core.Key, T)) (func(), error) {
+		if err := l.needTime("Debounce", quiet, 0); err != nil {
+			return nil, err
+		}
+		keep, err := t.keeper()
+		if err != nil {
+			return nil, err
+		}
+		d := &debouncer[T]{reactor: l.reactor, emit: emit, pending: map[core.Key]*bounce[T]{}}
+		stop, err := t.start(l, func(key core.Key, value T) {
+			b := d.bounceOf(key)
+			b.value = keep(value)
+			l.setTimer(&b.timer, l.clock.after(quiet))
+		})
+		if err != nil {
+			return nil, err
+		}
+		return both(both(stop, l.onLeave(d.forget)), d.stop), nil
+	}}
+}
+
+func (r *reactor) needTime(trigger string, d, least time.Duration) error {
+	if d < least {
+		return fmt.Errorf("reactive: %s(%v): the least is %v", trigger, d, least)
+	}
+	return r.joinClock()
+}
+
+type debouncer[T any] struct {
+	*reactor
+	emit    func(core.Key, T)
+	pending map[core.Key]*bounce[T]
+	spare   []*bounce[T]
+}
+
+// A bounce is a value that waits for quiet. Its key, value and due time are all
+// there is to save of it.
+type bounce[T any] struct {
+	timer
+	key   core.Key
+	value T
+}
+
+func (d *debouncer[T]) bounceOf(key core.Key) *bounce[T] {
+	b, ok := d.pending[key]
+	if ok {
+		return b
+	}
+	if last := len(d.spare) - 1; last >= 0 {
+		b, d.spare = d.spare[last], d.spare[:last]
+	} else {
+		b = d.newBounce()
+	}
+	b.key, d.pending[key] = key, b
+	return b
+}
+
+func (d *debouncer[T]) newBounce() *bounce[T] {
+	b := new(bounce[T])
+	b.fire = func() {
+		key, value := b.key, b.value
+		d.forget(key)
+		d.emit(key, value)
+	}
+	return b
+}
+
+func (d *debouncer[T]) forget(key core.Key) {
+	if b, ok := d.pending[key]; ok {
+		d.cancelTimer(&b.timer)
+		delete(d.pending, key)
+		var zero T
+		b.value, d.spare = zero, append(d.spare, b)
+	}
+}
+
+// stop may go in map order, since timers fire by time and serial alone.
+func (d *debouncer[T]) stop() {
+	for key := range d.pending {
+		d.forget(key)
+	}
+}
