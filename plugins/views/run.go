@@ -1,0 +1,127 @@
+package views
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/shoal-ecs/shoal/app"
+	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database"
+	"github.com/shoal-ecs/shoal/groups"
+)
+
+// Plugin adds the system "views.stop", which, as the room stops, stops the
+// resolvers that were started by [Resolver.Start] and are still running. Those
+// that run as systems stop with or without it.
+var Plugin = app.NewPlugin("views", app.System("views.stop", func(db *database.DB) app.Logic {
+	return app.Logic{Start: func(scope *app.Scope) error {
+		scope.Defer(func() {
+			for all := runsOf(db); len(*all) != 0; {
+				scope.Room().Fail(db.Guard((*all)[len(*all)-1].stop))
+			}
+		})
+		return nil
+	}}
+}, app.In(app.Startup)))
+
+// A run is a resolver's time from a start to a stop.
+type run struct {
+	report   func(error)
+	stop     func()
+	cleanups []func()
+}
+
+// runs are those of a world that are under way, oldest first.
+type runs []*run
+
+func runsOf(db *database.DB) *runs {
+	return database.Local(db, func(*database.DB) *runs { return new(runs) })
+}
+
+// System returns the logic of a system that starts the resolver and stops it. The
+// handler runs in the app's order, and errors carry the system's name. Views stay
+// true to their members even while the system is disabled.
+func (r *Resolver[V]) System() app.Logic {
+	return app.Logic{Start: func(scope *app.Scope) error {
+		if r.db != scope.Room().DB() {
+			return fmt.Errorf("views: %s belongs to another world: make it with this room's DB", r.members.Name())
+		}
+		if r.run != nil {
+			return fmt.Errorf("views: the resolver of %s is running already: start it once", r.members.Name())
+		}
+		scope.Defer(r.Stop)
+		r.start(scope.Report, core.As(scope.Actor()))
+		return nil
+	}}
+}
+
+// Start gives the present members their views, and follows the set from then on.
+// Inside a loop or a callback that takes its turn in the queue. Starting a
+// resolver that is running does nothing.
+func (r *Resolver[V]) Start() {
+	if r.run == nil {
+		r.start(r.db.Report)
+	}
+}
+
+func (r *Resolver[V]) start(report func(error), as ...core.SubscribeOption) {
+	this := &run{report: report, stop: r.Stop}
+	r.run = this
+	all := runsOf(r.db)
+	*all = append(*all, this)
+	if r.pool != nil {
+		r.pool.resolvers++
+	}
+	subscribe := func(stream *core.Stream[database.Event], fn func(database.Event)) {
+		this.cleanups = append(this.cleanups, stream.Subscribe(fn, as...))
+	}
+
+	r.db.Hold() // no handler runs until every subscription can be ended
+	// These come first, so that they find no view yet for an entity that is joining.
+	for _, input := range r.inputs {
+		holders := groups.New(r.db, groups.All(input))
+		this.cleanups = append(this.cleanups, holders.Release)
+		subscribe(holders.Added(), r.update)
+		subscribe(holders.Removed(), r.update)
+		subscribe(input.ChangedKeys(), r.update)
+	}
+	if r.activeIn != nil {
+		subscribe(r.activeIn.Added(), func(e database.Event) { r.activate(e.Key, r.members.Contains(e.Key)) })
+		subscribe(r.activeIn.Removed(), func(e database.Event) { r.activate(e.Key, false) })
+	}
+	subscribe(r.members.Replay(), r.follow)
+	r.db.Release()
+}
+
+// Stop ends every view, at once, and leaves the entities alone. If the handler
+// panics, the other views are ended before the panic goes on. A resolver that has
+// stopped can be started again; stopping it twice is harmless.
+func (r *Resolver[V]) Stop() {
+	this := r.run
+	if this == nil {
+		return
+	}
+	r.run = nil
+	all := runsOf(r.db)
+	*all = slices.DeleteFunc(*all, func(other *run) bool { return other == this })
+	for _, cleanup := range slices.Backward(this.cleanups) {
+		cleanup()
+	}
+	if r.pool != nil {
+		r.pool.resolvers--
+	}
+
+	var panicked error
+	r.db.Hold()
+	for len(r.bindings) != 0 {
+		panicked = cmp.Or(panicked, r.db.Guard(func() { r.end(r.bindings[len(r.bindings)-1].key, true) }))
+	}
+	for err := r.db.Guard(r.emptyPool); err != nil; err = r.db.Guard(r.emptyPool) {
+		panicked = cmp.Or(panicked, err)
+	}
+	r.db.Release()
+	if panicked != nil {
+		panic(panicked)
+	}
+}
