@@ -25,11 +25,7 @@ func Share[T any]() fx.Option {
 //	fx.New(fx.Provide(newStore), app.Host(app.Share[*Store](), game.Plugin), fx.Invoke(serve)).Run()
 func Host(common ...fx.Option) fx.Option {
 	parameters := []reflect.Type{reflect.TypeFor[fx.Lifecycle]()}
-	var settings []Option
 	common = slices.DeleteFunc(slices.Clone(common), func(option fx.Option) bool {
-		if setting, ok := option.(Option); ok {
-			settings = append(settings, setting)
-		}
 		shared, ok := option.(share)
 		if ok && !slices.Contains(parameters, shared.service) {
 			parameters = append(parameters, shared.service)
@@ -47,8 +43,7 @@ func Host(common ...fx.Option) fx.Option {
 		lifecycle.Append(fx.StopHook(rooms.Close))
 		return []reflect.Value{reflect.ValueOf(rooms)}
 	})
-	c, _ := newConfig(settings) // only for its logger: opening a room reports bad settings
-	return fx.Options(logTo(c.log), fx.Provide(newRooms.Interface()))
+	return fx.Options(logTo(loggerAmong(common)), fx.Provide(newRooms.Interface()))
 }
 
 // supply is fx.Supply under a declared type, which may be an interface.

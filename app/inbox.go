@@ -42,6 +42,9 @@ func (r *Room) closeInbox() {
 // it accepts runs unless the room fails or never starts. Any goroutine may call
 // it.
 func (r *Room) Post(fn func()) error {
+	if fn == nil {
+		panic("app: Post of a nil function: to make a room tick, use Wake")
+	}
 	r.postsMu.Lock()
 	defer r.postsMu.Unlock()
 	switch {

@@ -91,6 +91,10 @@ func (r *Room) loopOnDemand() {
 	timer := time.NewTimer(0) // the first tick is not on demand
 	defer timer.Stop()
 	tick := func() {
+		select {
+		case <-r.wake: // this tick answers it
+		default:
+		}
 		now := time.Now()
 		delta := now.Sub(last)
 		last = now

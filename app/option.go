@@ -42,7 +42,9 @@ func newConfig(options []Option) (config, error) {
 	}
 	var errs []error
 	for _, option := range options {
-		errs = append(errs, option.configure(&c))
+		if option.configure != nil { // the zero Option sets nothing
+			errs = append(errs, option.configure(&c))
+		}
 	}
 	return c, errors.Join(errs...)
 }
@@ -91,7 +93,15 @@ func Name(name string) Option { return simple("Name", func(c *config) { c.name =
 
 // Logger sets where the room, its world and fx log. The default is
 // [slog.Default].
-func Logger(log *slog.Logger) Option { return simple("Logger", func(c *config) { c.log = log }) }
+func Logger(log *slog.Logger) Option {
+	return setting("Logger", func(c *config) error {
+		if log == nil {
+			return errors.New("it is nil: for silence, use slog.New(slog.DiscardHandler)")
+		}
+		c.log = log
+		return nil
+	})
+}
 
 // OnError sets the handler for errors that are reported but do not stop the
 // room, such as one from an observable. It runs on the loop. The default logs

@@ -32,11 +32,12 @@ func Receive[T any](s *Scope, observable rxgo.Observable, fn func(T)) (stop func
 	r := &receiver[T]{scope: s, ctx: ctx, fn: fn, emptied: make(chan struct{}, 1)}
 	pipeline := core.Consume(ctx, observable, r.accept)
 	go func() {
-		if err := pipeline.Wait(); err != nil && ctx.Err() == nil {
-			s.post(func() {
-				if ctx.Err() == nil {
+		if err := pipeline.Wait(); ctx.Err() == nil {
+			s.post(func() { // behind the last items
+				if err != nil && ctx.Err() == nil {
 					s.Report(err)
 				}
+				cancel() // or the scope's context would keep this one
 			})
 		}
 	}()

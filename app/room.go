@@ -102,6 +102,8 @@ func (r *Room) Start() error {
 			r.Fail(sys.scope.start())
 		}
 	}
+	r.pastStartup = true
+	r.settleBetweenTicks()
 	r.runPhase(Startup)
 	r.db.Hub().Uncork()
 	if r.quitting() {
@@ -128,6 +130,7 @@ func (r *Room) Fail(err error) {
 	r.mu.Lock()
 	r.err = errors.Join(r.err, fmt.Errorf("room %q: %w", r.name, err))
 	r.mu.Unlock()
+	r.closeInbox() // nothing more would run
 	r.Stop()
 }
 
@@ -177,6 +180,7 @@ func (r *Room) shutDown(wasRunning bool) {
 	r.closeInbox()
 	r.db.Hub().Cork()
 	if wasRunning {
+		r.settleBetweenTicks()
 		r.drainInbox()
 	}
 	r.state = stopping

@@ -11,10 +11,11 @@ import (
 // schedule is a room's systems. Its slices are replaced rather than edited, so
 // that systems can come and go while a phase runs.
 type schedule struct {
-	declared []*system
-	ordered  []*system
-	byPhase  map[Phase][]*system
-	started  []*Scope
+	declared    []*system
+	ordered     []*system
+	byPhase     map[Phase][]*system
+	started     []*Scope
+	pastStartup bool // the Startup phase has begun, and will not come again
 }
 
 // Add adds a system. Once the room has started, it starts the system too, which
@@ -33,6 +34,9 @@ func (r *Room) Add(name string, logic Logic, options ...SystemOption) error {
 	if err != nil {
 		return err
 	}
+	if p.phase == Startup && r.pastStartup {
+		return fmt.Errorf("app: system %q would never run, as the startup phase is past: do its work in Logic.Start", name)
+	}
 	sys := &system{placement: p, name: name, actor: r.db.Hub().NewActor(name)}
 	sys.scope = r.newScope(sys, logic)
 	declared := append(slices.Clip(r.declared), sys)
@@ -43,11 +47,18 @@ func (r *Room) Add(name string, logic Logic, options ...SystemOption) error {
 	if err := errors.Join(r.checkConstraints(sys), r.arrange(declared)); err != nil {
 		return errors.Join(err, r.drop(sys))
 	}
-	if err := sys.scope.start(); err != nil {
+	return r.launch(sys)
+}
+
+// launch starts a system of a running room, or else drops it.
+func (r *Room) launch(sys *system) error {
+	scope := sys.scope
+	err := scope.start()
+	if err != nil && sys.scope == scope { // else its Start put other logic there
 		return errors.Join(err, r.drop(sys))
 	}
 	r.Wake()
-	return nil
+	return err
 }
 
 // Remove stops a system and takes it out of the schedule, at once.
@@ -56,8 +67,9 @@ func (r *Room) Remove(name string) error {
 	if err != nil {
 		return err
 	}
+	err = r.drop(sys) // first, so that its Stop cannot put other logic in its place
 	r.retire(sys.scope)
-	return r.drop(sys)
+	return err
 }
 
 // Replace stops a system's logic and starts other logic in the same place. If
@@ -70,15 +82,14 @@ func (r *Room) Replace(name string, logic Logic) error {
 	if r.state == stopping || r.state == stopped {
 		return fmt.Errorf("app: cannot replace system %q: %w", name, ErrStopped)
 	}
-	r.retire(sys.scope)
+	old := sys.scope
+	if r.retire(old); sys.scope != old || !slices.Contains(r.declared, sys) {
+		return fmt.Errorf("app: cannot replace system %q: it was removed or replaced while it stopped", name)
+	}
 	if sys.scope = r.newScope(sys, logic); r.state == created {
 		return nil
 	}
-	if err := sys.scope.start(); err != nil {
-		return errors.Join(err, r.drop(sys))
-	}
-	r.Wake()
-	return nil
+	return r.launch(sys)
 }
 
 // SetEnabled says whether a system is active. A disabled one keeps its place

@@ -2,6 +2,7 @@ package app
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -28,8 +29,10 @@ type Scope struct {
 	ctx      context.Context
 	cancel   context.CancelFunc
 	cleanups []func()
+	starting bool // Start is under way, so a stop must wait for it
 	started  bool
-	ended    bool
+	ended    bool // asked to stop
+	cleaned  bool // Stop and the cleanups have run
 
 	last core.Step // of the last run
 	run  func()    // made once, so that a tick allocates nothing
@@ -77,8 +80,12 @@ func (s *Scope) Active() bool {
 }
 
 // Defer has fn called after the system's Stop, or if its Start fails. The last
-// one deferred runs first.
-func (s *Scope) Defer(fn func()) { s.cleanups = append(s.cleanups, fn) }
+// one deferred runs first. If the system has stopped already, fn runs at once.
+func (s *Scope) Defer(fn func()) {
+	if s.cleanups = append(s.cleanups, fn); s.cleaned {
+		s.cleanUp()
+	}
+}
 
 // Report passes an error that should not stop the room to its [OnError]
 // handler, with the system's name. To stop the room, use [Room.Fail].
@@ -102,26 +109,35 @@ func (s *Scope) nextStep() core.Step {
 func (s *Scope) start() error {
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	var err error
-	if s.logic.Start != nil {
-		if panicked := s.room.attempt(s.Actor(), func() { err = s.logic.Start(s) }); panicked != nil {
-			err = panicked
-		} else if err != nil {
-			err = s.blame(err)
-		}
+	if s.logic.Start == nil {
+		s.started = true
+	} else {
+		s.starting = true
+		panicked := s.room.attempt(s.Actor(), func() {
+			if err = s.logic.Start(s); err != nil {
+				err = s.blame(err)
+			}
+			s.started = err == nil
+		})
+		s.starting, err = false, errors.Join(err, panicked)
 	}
-	if err != nil {
-		s.stop()
+	if err != nil || s.ended { // it may have been removed meanwhile
+		s.finish()
 		return err
 	}
-	s.started = true
 	s.room.started = append(s.room.started, s)
 	return nil
 }
 
 func (s *Scope) stop() {
-	if s.ended {
-		return
+	if s.starting {
+		s.ended = true
+	} else if !s.ended {
+		s.finish()
 	}
+}
+
+func (s *Scope) finish() {
 	s.ended = true
 	if s.started && s.logic.Stop != nil {
 		s.room.perform(s.Actor(), s.logic.Stop)
@@ -129,8 +145,15 @@ func (s *Scope) stop() {
 	if s.cancel != nil {
 		s.cancel()
 	}
-	for _, cleanup := range slices.Backward(s.cleanups) {
+	s.cleanUp()
+	s.cleaned = true
+}
+
+func (s *Scope) cleanUp() {
+	for len(s.cleanups) > 0 {
+		last := len(s.cleanups) - 1
+		cleanup := s.cleanups[last]
+		s.cleanups = slices.Delete(s.cleanups, last, last+1)
 		s.room.perform(s.Actor(), cleanup)
 	}
-	s.cleanups = nil
 }

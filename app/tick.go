@@ -48,6 +48,7 @@ func (r *Room) RunPhase(phase Phase) error {
 	}
 	return r.byHand(func() {
 		r.db.Hub().Cork()
+		r.settleBetweenTicks()
 		r.runPhase(phase)
 		r.db.Hub().Uncork()
 	})
@@ -89,7 +90,7 @@ func (r *Room) failed() bool { return r.quitting() && r.Err() != nil }
 func (r *Room) tick(delta time.Duration) {
 	r.db.Hub().Cork()
 	r.step = r.step.Next(delta)
-	r.Fail(r.db.Guard(r.settle)) // for what was written, or began to observe, between ticks
+	r.settleBetweenTicks()
 	r.drainInbox()
 	for _, phase := range r.phases {
 		r.runPhase(phase)
@@ -97,13 +98,26 @@ func (r *Room) tick(delta time.Duration) {
 	r.db.Hub().Uncork()
 }
 
+// settleBetweenTicks catches up with what was written, or began to observe, while
+// no system was running.
+func (r *Room) settleBetweenTicks() {
+	if !r.failed() {
+		r.Fail(r.db.Guard(r.settle))
+	}
+}
+
 func (r *Room) runPhase(phase Phase) {
+	once := phase == Startup || phase == Shutdown
 	for _, sys := range r.byPhase[phase] {
 		if phase != Shutdown && r.failed() {
 			return
 		}
-		if s := sys.scope; s.started && (phase == Shutdown || r.step.Tick%uint64(sys.every) == 0) {
+		switch s := sys.scope; {
+		case !s.started || s.ended:
+		case once || r.step.Tick%uint64(sys.every) == 0:
 			r.perform(sys.actor, s.run)
+		case s.hasMail.Load():
+			r.Wake() // a room on demand must tick on until it is the system's turn
 		}
 	}
 }

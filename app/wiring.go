@@ -22,15 +22,29 @@ func New(options ...fx.Option) fx.Option {
 func wire(options []fx.Option) fx.Option {
 	w, err := newWiring(options)
 	if err != nil {
-		return fx.Options(logTo(slog.Default()), fx.Error(err))
+		return fx.Options(logTo(loggerAmong(options)), fx.Error(err))
 	}
 	return fx.Options(
 		logTo(w.log),
 		fx.Provide(w.newRoom, (*Room).DB),
 		w.handles.providers(),
+		fx.Options(w.root...),
+		fx.Module("room", fx.Invoke(closeAfterFailedStart)),
 		fx.Options(w.modules...),
 		fx.Invoke(runRoom),
 	)
+}
+
+// loggerAmong returns the logger of a program whose options may not be sound.
+func loggerAmong(options []fx.Option) *slog.Logger {
+	var settings []Option
+	for _, option := range options {
+		if setting, ok := option.(Option); ok {
+			settings = append(settings, setting)
+		}
+	}
+	c, _ := newConfig(settings) // whoever builds the room reports bad settings
+	return c.log
 }
 
 // logTo keeps fx silent unless something fails.
@@ -46,6 +60,7 @@ func logTo(log *slog.Logger) fx.Option {
 type wiring struct {
 	settings []Option
 	handles  handles
+	root     []fx.Option // those that must reach every plugin
 	modules  []fx.Option
 	systems  map[string]*Plugin
 	log      *slog.Logger
@@ -63,8 +78,9 @@ func newWiring(options []fx.Option) (*wiring, error) {
 		if err != nil {
 			return nil, err
 		}
-		// fx runs the invokes of modules before any others, so what is outside
-		// plugins goes in modules too, to keep the order of declaration.
+		if p.plugin == nil {
+			option = w.hoist(option)
+		}
 		if module = append(module, option); i+1 == len(parts) || parts[i+1].plugin != p.plugin {
 			w.modules, module = append(w.modules, fx.Module(nameOf(p.plugin), module...)), nil
 		}
@@ -72,6 +88,28 @@ func newWiring(options []fx.Option) (*wiring, error) {
 	c, err := newConfig(w.settings)
 	w.log = c.log
 	return w, err
+}
+
+// hoist moves an option of the program's own to the root, where fx.Replace reaches
+// every plugin and fx accepts its timeouts. It returns the parts that invoke: fx
+// runs the invokes of modules before those of the root, so these must go in a
+// module to keep their place among the plugins.
+func (w *wiring) hoist(option fx.Option) fx.Option {
+	list := reflect.TypeFor[[]fx.Option]()
+	switch v := reflect.ValueOf(option); {
+	case v.Type() == reflect.TypeOf(fx.Invoke()), v.Type() == reflect.TypeOf(fx.Module("")):
+		return option
+	case v.CanConvert(list): // fx.Options
+		options, _ := reflect.TypeAssert[[]fx.Option](v.Convert(list))
+		rest := make([]fx.Option, len(options))
+		for i, option := range options {
+			rest[i] = w.hoist(option)
+		}
+		return fx.Options(rest...)
+	default:
+		w.root = append(w.root, option)
+		return fx.Options()
+	}
 }
 
 func nameOf(p *Plugin) string {
@@ -113,6 +151,10 @@ func (w *wiring) newRoom() (*Room, error) {
 	}
 	return r, w.handles.register(r.db)
 }
+
+// closeAfterFailedStart comes before the plugins' hooks, so that the world closes
+// even if one of those fails and the room is never started.
+func closeAfterFailedStart(lifecycle fx.Lifecycle, r *Room) { lifecycle.Append(fx.StopHook(r.halt)) }
 
 func runRoom(lifecycle fx.Lifecycle, r *Room) error {
 	lifecycle.Append(fx.StartStopHook(r.Start, r.halt))

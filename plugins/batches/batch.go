@@ -3,6 +3,7 @@ package batches
 import (
 	"fmt"
 	"iter"
+	"reflect"
 	"slices"
 
 	"github.com/shoal-ecs/shoal/core"
@@ -46,6 +47,15 @@ type registry map[identity]any
 // share returns the world's batch with these terms, which build makes on first
 // use.
 func share[B any](options []Option, build func(loop) *B, components ...database.AnyComponent) *B {
+	for _, c := range components {
+		if reflect.ValueOf(c).IsNil() {
+			panic(fmt.Sprintf("batches: a typed term is a nil %T: get one from database.Register", c))
+		}
+	}
+	l := loop{db: components[0].DB(), hub: components[0].DB().Hub()}
+	l.db.Hold() // panics in a parallel pass, where the registries must not be touched
+	l.db.Release()
+
 	var id identity
 	copy(id.components[:], components)
 	var terms []groups.Term
@@ -59,7 +69,6 @@ func share[B any](options []Option, build func(loop) *B, components ...database.
 			id.uses[at] |= option.use
 		}
 	}
-	l := loop{db: components[0].DB(), hub: components[0].DB().Hub()}
 	for i, c := range components {
 		if slices.Index(components, c) != i {
 			panic(fmt.Sprintf("batches: %s is a typed term twice: list it once", c.Name()))

@@ -74,7 +74,9 @@ func (c *crew[C]) assign(runs []database.Rows, fn func(C, *database.Buffer)) {
 				if c.count == len(c.tasks) {
 					c.tasks = append(c.tasks, task{changes: c.batch.db.NewBuffer()})
 				}
-				c.tasks[c.count].from = len(c.pieces)
+				t := &c.tasks[c.count]
+				t.changes.Reset() // in case the last loop panicked while applying them
+				t.from, t.failure = len(c.pieces), nil
 				c.count, room = c.count+1, taskRows
 			}
 			piece := rows
