@@ -81,7 +81,9 @@ func newWiring(options []fx.Option) (*wiring, error) {
 		if p.plugin == nil {
 			option = w.hoist(option)
 		}
-		if module = append(module, option); i+1 == len(parts) || parts[i+1].plugin != p.plugin {
+		// A plugin is one module. Each option of the program's own is one too, as
+		// that is how fx can be made to invoke them in order.
+		if module = append(module, option); p.plugin == nil || i+1 == len(parts) || parts[i+1].plugin != p.plugin {
 			w.modules, module = append(w.modules, fx.Module(nameOf(p.plugin), module...)), nil
 		}
 	}
