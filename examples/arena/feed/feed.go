@@ -1,0 +1,89 @@
+package feed
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"sync"
+
+	"github.com/reactivex/rxgo/v2"
+
+	"github.com/shoal-ecs/shoal/app"
+	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database"
+	"github.com/shoal-ecs/shoal/examples/arena/ships"
+)
+
+// Plugin provides the *[Feed].
+var Plugin = app.NewPlugin("feed",
+	ships.Plugin,
+	app.Provide(newFeed),
+	app.System("announce", announce),
+)
+
+const keptLines = 6
+
+// A Line is a piece of news. Names are users' text, so they are kept apart from
+// the verb, for each reader to show safely.
+type Line struct {
+	Number int    `json:"number"`
+	Who    string `json:"who"`
+	Did    string `json:"did"`
+}
+
+// A Feed is the latest lines. Any goroutine may read it.
+type Feed struct {
+	log *slog.Logger
+
+	mu    sync.Mutex
+	lines []Line
+	count int
+}
+
+func newFeed(room *app.Room) *Feed { return &Feed{log: room.Logger()} }
+
+// Since returns those of the latest lines that came after a numbered one.
+func (f *Feed) Since(number int) []Line {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(f.lines), func(line Line) bool { return line.Number <= number })
+}
+
+func (f *Feed) add(line Line) error {
+	f.log.Info(line.Did, "who", line.Who)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.count++
+	line.Number = f.count
+	f.lines = append(f.lines[max(0, len(f.lines)+1-keptLines):], line)
+	return nil
+}
+
+// follow keeps a pipeline for as long as its system runs.
+func follow(s *app.Scope, pipeline *core.Pipeline) {
+	s.Defer(func() {
+		pipeline.Stop()
+		if err := pipeline.Wait(); err != nil && !errors.Is(err, context.Canceled) {
+			s.Report(err)
+		}
+	})
+}
+
+func announce(feed *Feed, pilot *database.Component[ships.Pilot]) app.Logic {
+	return app.Logic{Start: func(s *app.Scope) error {
+		follow(s, core.Pipe(s.Context(), pilot.Events(), comingsAndGoings, feed.add))
+		return nil
+	}}
+}
+
+func comingsAndGoings(_ context.Context, events rxgo.Observable) rxgo.Observable {
+	type event = database.ValueEvent[ships.Pilot]
+	verbs := map[database.Phase]string{database.Added: "joined", database.Removed: "left"}
+	return events.
+		Filter(func(item any) bool { return verbs[item.(event).Phase] != "" }).
+		Map(func(_ context.Context, item any) (any, error) {
+			e := item.(event)
+			return Line{Who: e.Value.Name, Did: verbs[e.Phase]}, nil
+		})
+}

@@ -1,0 +1,54 @@
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+)
+
+const (
+	maxBodies = 5_000_000
+	maxBots   = 500 // each looks at every other ship
+)
+
+type settings struct {
+	addr                string
+	seed                uint64
+	bodies, bots, ticks int
+	headless            bool // -ticks was given
+}
+
+// parseFlags prints any error that it returns.
+func parseFlags(args []string, stderr io.Writer) (settings, error) {
+	var s settings
+	flags := flag.NewFlagSet("arena", flag.ContinueOnError)
+	flags.SetOutput(stderr)
+	flags.StringVar(&s.addr, "addr", "127.0.0.1:8080", "the `host:port` to serve on")
+	flags.IntVar(&s.bodies, "bodies", 160, "the number of drifting bodies; the field grows to hold them")
+	flags.IntVar(&s.bots, "bots", 6, "the number of ships that fly themselves")
+	flags.Uint64Var(&s.seed, "seed", 1, "the seed of all that is random")
+	flags.IntVar(&s.ticks, "ticks", 0, "run `N` ticks flat out with no network, and print a summary")
+	if err := flags.Parse(args); err != nil {
+		return s, err
+	}
+	flags.Visit(func(f *flag.Flag) { s.headless = s.headless || f.Name == "ticks" })
+
+	var err error
+	switch {
+	case flags.NArg() > 0:
+		err = fmt.Errorf("unexpected argument %q: -h lists the flags", flags.Arg(0))
+	case s.addr == "": // which would serve on every interface
+		err = errors.New("-addr is empty: want host:port")
+	case s.bodies < 0 || s.bodies > maxBodies:
+		err = fmt.Errorf("-bodies is %d: want 0 to %d", s.bodies, maxBodies)
+	case s.bots < 0 || s.bots > maxBots:
+		err = fmt.Errorf("-bots is %d: want 0 to %d", s.bots, maxBots)
+	case s.ticks < 0:
+		err = fmt.Errorf("-ticks is %d: want 0 or more", s.ticks)
+	}
+	if err != nil {
+		fmt.Fprintln(stderr, "arena:", err)
+	}
+	return s, err
+}

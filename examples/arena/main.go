@@ -1,0 +1,101 @@
+// Arena is a game server made of a few small plugins. Run it, and open the
+// address that it prints.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"go.uber.org/fx"
+
+	"github.com/shoal-ecs/shoal/app"
+	"github.com/shoal-ecs/shoal/examples/arena/bots"
+	"github.com/shoal-ecs/shoal/examples/arena/digest"
+	"github.com/shoal-ecs/shoal/examples/arena/space"
+	"github.com/shoal-ecs/shoal/examples/arena/web"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the program at once
+	os.Exit(run(ctx, os.Args[1:], os.Stdout, os.Stderr))
+}
+
+// run returns the exit code.
+func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	s, err := parseFlags(args, stderr)
+	if errors.Is(err, flag.ErrHelp) {
+		return 0
+	} else if err != nil {
+		return 2
+	}
+
+	game := app.NewPlugin("arena",
+		app.Logger(slog.New(slog.NewTextHandler(stderr, nil))),
+		fx.Supply(space.Field{Seed: s.seed, Bodies: s.bodies}, bots.Count(s.bots)),
+		bots.Plugin,
+	)
+	if s.headless {
+		err = simulate(ctx, game, s.ticks, stdout)
+	} else {
+		err = serve(ctx, game, s.addr, stdout)
+	}
+	if err != nil {
+		fmt.Fprintln(stderr, "arena:", err)
+		return 1
+	}
+	return 0
+}
+
+// serve runs the game in real time, until ctx is cancelled or the room fails.
+func serve(ctx context.Context, game *app.Plugin, addr string, stdout io.Writer) error {
+	listener, err := net.Listen("tcp", addr)
+	if err != nil {
+		return fmt.Errorf("%w: choose another address with -addr", err)
+	}
+	defer listener.Close()
+	room, err := app.Open(ctx, game, web.Plugin, fx.Supply(fx.Annotate(listener, fx.As(new(net.Listener)))))
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(stdout, "Play at http://%s (Ctrl-C stops the server)\n", listener.Addr())
+	select {
+	case <-ctx.Done():
+	case <-room.Done():
+	}
+	return room.Close()
+}
+
+// simulate runs the game flat out, with no network, and prints a summary.
+func simulate(ctx context.Context, game *app.Plugin, ticks int, stdout io.Writer) error {
+	room, err := app.Open(ctx, game, app.Manual())
+	if err != nil {
+		return err
+	}
+	defer room.Close()
+	began := time.Now()
+	for tick := range ticks {
+		if ctx.Err() != nil {
+			return fmt.Errorf("stopped after %d of %d ticks: %w", tick, ticks, context.Cause(ctx))
+		}
+		if err := room.Step(); err != nil {
+			return err
+		}
+	}
+	took := time.Since(began)
+	state, err := digest.Of(room.DB())
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(stdout, "ticks %d\nentities %d\ntook %v\nstate %s\n", ticks, room.DB().Count(), took.Round(time.Millisecond), state)
+	return room.Close()
+}

@@ -1,0 +1,121 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"net"
+	"os"
+	"os/exec"
+	"regexp"
+	"runtime"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/coder/websocket"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+)
+
+// asArena makes the test binary run as the program.
+const asArena = "SHOAL_TEST_AS_ARENA"
+
+func TestMain(m *testing.M) {
+	if os.Getenv(asArena) != "" {
+		main()
+	}
+	goleak.VerifyTestMain(m)
+}
+
+func arena(ctx context.Context, args string) (code int, stdout, stderr string) {
+	var out, errs strings.Builder
+	code = run(ctx, strings.Fields(args), &out, &errs)
+	return code, out.String(), errs.String()
+}
+
+func state(t *testing.T, args string) string {
+	t.Helper()
+	code, stdout, stderr := arena(t.Context(), args)
+	require.Zero(t, code, stderr)
+	line := regexp.MustCompile(`(?m)^state [0-9a-f]{64}$`).FindString(stdout)
+	require.NotEmpty(t, line, stdout)
+	return line
+}
+
+func TestStateIsEqualOnAnyNumberOfCores(t *testing.T) {
+	const args = "-bodies 60000 -bots 30 -ticks 240"
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	serial := state(t, args)
+	runtime.GOMAXPROCS(4)
+	assert.Equal(t, serial, state(t, args))
+}
+
+func TestStateFollowsEveryFlag(t *testing.T) {
+	seen := map[string]bool{}
+	for _, args := range []string{"", "-ticks 0", "-ticks 21", "-seed 2", "-bodies 0", "-bots 0"} {
+		line := state(t, "-ticks 20 "+args)
+		assert.False(t, seen[line], args)
+		seen[line] = true
+	}
+}
+
+func TestBadFlagsAreNamed(t *testing.T) {
+	for args, want := range map[string]string{
+		"-bodies -1":      "-bodies is -1: want 0 to 5000000",
+		"-bodies 5000001": "-bodies is 5000001",
+		"-bots 501":       "-bots is 501: want 0 to 500",
+		"-ticks -5":       "-ticks is -5",
+		"-seed x":         `invalid value "x" for flag -seed`,
+		"-addr=":          "-addr is empty",
+		"-fast":           "not defined: -fast",
+		"now":             `unexpected argument "now"`,
+	} {
+		code, stdout, stderr := arena(t.Context(), args)
+		assert.Equal(t, 2, code, args)
+		assert.Empty(t, stdout, args)
+		assert.Contains(t, stderr, want)
+	}
+}
+
+func TestBusyPortIsAnError(t *testing.T) {
+	taken, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	defer taken.Close()
+	code, _, stderr := arena(t.Context(), "-addr "+taken.Addr().String())
+	assert.Equal(t, 1, code)
+	assert.Contains(t, stderr, taken.Addr().String())
+	assert.Contains(t, stderr, "choose another address with -addr")
+}
+
+func TestSignalsStopTheServerCleanly(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("a process cannot be sent these signals")
+	}
+	for _, signal := range []os.Signal{os.Interrupt, syscall.SIGTERM} {
+		t.Run(signal.String(), func(t *testing.T) {
+			server := exec.CommandContext(t.Context(), os.Args[0], "-addr", "127.0.0.1:0")
+			server.Env = append(os.Environ(), asArena+"=1")
+			stdout, err := server.StdoutPipe()
+			require.NoError(t, err)
+			require.NoError(t, server.Start())
+			line, err := bufio.NewReader(stdout).ReadString('\n')
+			require.NoError(t, err)
+
+			url := regexp.MustCompile(`http://\S+`).FindString(line)
+			socket, _, err := websocket.Dial(t.Context(), url+"/play", nil)
+			require.NoError(t, err)
+			defer func() { _ = socket.CloseNow() }()
+			require.NoError(t, socket.Write(t.Context(), websocket.MessageText, []byte(`{"name":"Ada"}`)))
+			_, _, err = socket.Read(t.Context())
+			require.NoError(t, err)
+
+			require.NoError(t, server.Process.Signal(signal))
+			for err == nil {
+				_, _, err = socket.Read(t.Context())
+			}
+			assert.Equal(t, websocket.StatusGoingAway, websocket.CloseStatus(err))
+			assert.NoError(t, server.Wait())
+		})
+	}
+}

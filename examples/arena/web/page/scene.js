@@ -1,0 +1,210 @@
+// Drawing. Sparks and stars are the page's own; the server knows nothing of them.
+
+const canvas = document.querySelector("canvas");
+const pen = canvas.getContext("2d", { alpha: false });
+const view = 860; // from the ship to a corner of the screen; the server sends a little more
+const sight = 1100;
+const TAU = 2 * Math.PI;
+let sparks = [];
+let shake = 0;
+
+// noise returns a number from 0 to 1 that depends only on n.
+const noise = (n) => Math.abs((Math.sin(n * 12.9898) * 43758.5453) % 1);
+const seedOf = (key) => Number(key.split("-")[1]);
+
+export const colour = (key, you) => (key === you ? "#5ff2d6" : `hsl(${200 + ((seedOf(key) * 0.618) % 1) * 240} 95% 70%)`);
+
+function burst({ x, y }, tint, count, speed, angle = 0, spread = TAU) {
+  for (let i = 0; i < count && sparks.length < 1500; i++) {
+    const a = angle + (Math.random() - 0.5) * spread;
+    const v = speed * (0.2 + Math.random());
+    sparks.push({ x, y, vx: Math.cos(a) * v, vy: Math.sin(a) * v, tint, life: 0.4 + Math.random() * 0.6 });
+  }
+}
+
+// react makes sparks of the differences between two frames.
+export function react(from, to) {
+  const next = new Map([...to.bodies, ...to.ships].map((thing) => [thing.key, thing]));
+  for (const body of from.bodies) {
+    if (next.get(body.key)?.r < body.r) burst(body, "#9db8f0", 14, 110 + body.r * 3);
+  }
+  for (const before of from.ships) {
+    const ship = next.get(before.key);
+    if (!ship || before.wreck) continue;
+    if (ship.health < before.health) {
+      burst(ship, colour(ship.key, to.you), ship.wreck ? 90 : 10, ship.wreck ? 380 : 200);
+      burst(ship, "#ffe9c4", ship.wreck ? 40 : 4, 170);
+      if (ship.key === to.you) shake = ship.wreck ? 18 : 7;
+    } else if (ship.thrust) {
+      const tail = { x: ship.x - Math.cos(ship.heading) * 16, y: ship.y - Math.sin(ship.heading) * 16 };
+      burst(tail, colour(ship.key, to.you), 2, 90, ship.heading + Math.PI, 0.7);
+    }
+  }
+}
+
+function polygon(points) {
+  pen.beginPath();
+  for (const [x, y] of points) pen.lineTo(x, y);
+  pen.closePath();
+}
+
+function circle(x, y, r) {
+  pen.beginPath();
+  pen.arc(x, y, r, 0, TAU);
+}
+
+function stroke(style, width, alpha = 1) {
+  Object.assign(pen, { strokeStyle: style, lineWidth: width, globalAlpha: alpha });
+  pen.stroke();
+  pen.globalAlpha = 1;
+}
+
+function fill(style, alpha = 1) {
+  Object.assign(pen, { fillStyle: style, globalAlpha: alpha });
+  pen.fill();
+  pen.globalAlpha = 1;
+}
+
+// glow strokes the path as a neon tube, far more cheaply than a blur would.
+function glow(style, width) {
+  stroke(style, width * 7, 0.07);
+  stroke(style, width * 3.5, 0.18);
+  stroke(style, width);
+}
+
+function at({ x, y }, angle, paint) {
+  pen.save();
+  pen.translate(x, y);
+  pen.rotate(angle);
+  paint();
+  pen.restore();
+}
+
+function drawStars(camera, width, height) {
+  const wrap = (v, size) => ((v % size) + size) % size;
+  pen.fillStyle = "#cfe0ff";
+  for (let i = 1; i <= 220; i++) {
+    const depth = 0.05 + 0.45 * noise(i + 0.5) ** 2;
+    const size = 0.9 + depth * 3;
+    pen.globalAlpha = 0.25 + depth * 1.3;
+    pen.fillRect(wrap(noise(i) * width - camera.x * depth, width), wrap(noise(i + 0.25) * height - camera.y * depth, height), size, size);
+  }
+  pen.globalAlpha = 1;
+}
+
+function drawBody(body, time) {
+  const seed = seedOf(body.key);
+  const spin = time * (noise(seed) - 0.5) * 0.8;
+  const sides = 8 + (seed % 4);
+  const corners = Array.from({ length: sides }, (_, i) => {
+    const angle = spin + ((i + noise(seed * 3 + i) * 0.5) * TAU) / sides;
+    const r = body.r * (0.88 + 0.22 * noise(seed * 17 + i));
+    return [Math.cos(angle) * r, Math.sin(angle) * r];
+  });
+  const peak = [Math.cos(spin) * body.r * 0.25, Math.sin(spin) * body.r * 0.25];
+  at(body, 0, () => {
+    corners.forEach((a, i) => {
+      const b = corners[(i + 1) % sides];
+      const lit = -(a[0] + b[0] + a[1] + b[1]) / (2.8 * body.r); // from the top left
+      polygon([peak, a, b]);
+      fill(`hsl(${220 + noise(seed) * 25} 32% ${22 + lit * 12}%)`);
+    });
+    polygon(corners);
+    stroke("#7f9bd8", 1.2, 0.55);
+  });
+}
+
+function drawShip(ship, tint) {
+  at(ship, ship.heading, () => {
+    if (ship.thrust) {
+      polygon([[-9, -5], [-26 - Math.random() * 12, 0], [-9, 5]]);
+      fill("#fff1d0");
+      glow("#ff9d47", 1.5);
+    }
+    polygon([[22, 0], [-14, -15], [-7, 0], [-14, 15]]);
+    fill("#0a1228");
+    fill(tint, 0.3);
+    glow(tint, 2);
+  });
+  if (ship.shield) {
+    circle(ship.x, ship.y, 29);
+    stroke(tint, 1.5, 0.6);
+  }
+  Object.assign(pen, { font: "600 15px system-ui, sans-serif", textAlign: "center", fillStyle: tint });
+  pen.fillText(ship.name, ship.x, ship.y - 46);
+  for (const [share, alpha] of [[1, 0.2], [ship.health, 1]]) {
+    pen.beginPath();
+    pen.rect(ship.x - 22, ship.y - 39, 44 * share, 4);
+    fill(tint, alpha);
+  }
+}
+
+function drawSparks(dt) {
+  sparks = sparks.filter((spark) => (spark.life -= dt) > 0);
+  for (const spark of sparks) {
+    pen.beginPath();
+    pen.moveTo(spark.x - spark.vx * 0.03, spark.y - spark.vy * 0.03);
+    pen.lineTo((spark.x += spark.vx * dt), (spark.y += spark.vy * dt));
+    stroke(spark.tint, 2.5, Math.min(1, spark.life * 1.4));
+    spark.vx *= 1 - 2 * dt;
+    spark.vy *= 1 - 2 * dt;
+  }
+}
+
+function drawRadar(scene, me) {
+  const size = 64;
+  const dot = (thing, r) => circle(((thing.x - me.x) * size) / sight, ((thing.y - me.y) * size) / sight, r);
+  at({ x: innerWidth - size - 20, y: innerHeight - size - (innerWidth < 800 ? 64 : 20) }, 0, () => {
+    circle(0, 0, size + 3);
+    fill("#0a1228", 0.85);
+    stroke("#7fa6ff", 1, 0.3);
+    pen.clip();
+    dot({ x: 0, y: 0 }, (scene.rim * size) / sight);
+    stroke("#ff5c8a", 1, 0.7);
+    for (const body of scene.bodies) {
+      dot(body, 0.6 + body.r / 30);
+      fill("#7f9bd8", 0.4);
+    }
+    for (const ship of scene.ships.filter((ship) => !ship.wreck)) {
+      dot(ship, 3);
+      fill(colour(ship.key, scene.you));
+    }
+  });
+}
+
+// draw paints a scene around the player's ship, or only stars if there is none.
+export function draw(scene, me, time, dt) {
+  const [width, height, density] = [innerWidth, innerHeight, devicePixelRatio];
+  if (canvas.width !== Math.round(width * density) || canvas.height !== Math.round(height * density)) {
+    canvas.width = Math.round(width * density);
+    canvas.height = Math.round(height * density);
+  }
+  pen.setTransform(density, 0, 0, density, 0, 0);
+  pen.lineJoin = pen.lineCap = "round";
+  const sky = pen.createLinearGradient(0, 0, width, height);
+  ["#0b1c3a", "#070b1d", "#1c0e30"].forEach((tint, i) => sky.addColorStop(i / 2, tint));
+  pen.fillStyle = sky;
+  pen.fillRect(0, 0, width, height);
+  drawStars(me ?? { x: time * 60, y: 0 }, width, height);
+  if (!scene) return;
+
+  const zoom = Math.hypot(width, height) / 2 / view;
+  shake *= 1 - 8 * dt;
+  at({ x: width / 2 + (Math.random() - 0.5) * shake, y: height / 2 + (Math.random() - 0.5) * shake }, 0, () => {
+    pen.scale(zoom, zoom);
+    pen.translate(-me.x, -me.y);
+    circle(0, 0, scene.rim);
+    glow("#ff5c8a", 3);
+    for (const body of scene.bodies) drawBody(body, time);
+    drawSparks(dt);
+    for (const shot of scene.shots) {
+      at(shot, shot.heading, () => {
+        polygon([[-22, 0], [2, 0]]);
+        glow(colour(shot.by, scene.you), 3);
+        stroke("#fff", 1.2);
+      });
+    }
+    for (const ship of scene.ships) if (!ship.wreck) drawShip(ship, colour(ship.key, scene.you));
+  });
+  drawRadar(scene, me);
+}
