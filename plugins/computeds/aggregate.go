@@ -1,0 +1,79 @@
+package computeds
+
+import (
+	"cmp"
+
+	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database"
+)
+
+// Fold returns an aggregate of the elements, which starts as zero. An element
+// that arrives is given to add, one that goes to remove, and one that changes to
+// both. Remove must undo add, in any order, and neither may modify what the
+// aggregate points to.
+func Fold[V, T any](c *Collection[V], zero T, add, remove func(T, V) T) *Value[T] {
+	total := zero
+	return aggregate("fold", c, func() T { return total }, func(d Diff[core.Key, V]) {
+		if d.Phase != database.Added {
+			total = remove(total, d.Old)
+		}
+		if d.Phase != database.Removed {
+			total = add(total, d.New)
+		}
+	})
+}
+
+// Sum returns the sum of the elements. Integers wrap around as Go's do. Floats
+// are added exactly and rounded when read, so the result depends only on the
+// present elements: it never drifts, and recovers when an Inf or a NaN goes.
+func Sum[N Number](c *Collection[N]) *Value[N] {
+	total := newAccumulator[N]()
+	return aggregate("sum", c, total.result, func(d Diff[core.Key, N]) {
+		total.add(d.Old, -1)
+		total.add(d.New, +1)
+	})
+}
+
+// An Entry is an entity with its element.
+type Entry[V any] struct {
+	Key   core.Key
+	Value V
+}
+
+func (e Entry[V]) equalBy(equal func(a, b V) bool, other Entry[V]) bool {
+	return e.Key == other.Key && equal(e.Value, other.Value)
+}
+
+// Min returns the least element and its entity, whose key is zero if there is
+// none. Of equal elements the lowest key wins, and a NaN only if all are. A
+// change costs O(log n).
+func Min[V cmp.Ordered](c *Collection[V]) *Value[Entry[V]] { return first("min", c, Ascending) }
+
+// Max is [Min] for the greatest element.
+func Max[V cmp.Ordered](c *Collection[V]) *Value[Entry[V]] { return first("max", c, Descending) }
+
+func first[V any](kind string, c *Collection[V], compare func(a, b V) int) *Value[Entry[V]] {
+	order := sequence[V]{forest: forest[V]{compare: compare}}
+	v := aggregate(kind, c, func() Entry[V] {
+		entry, _ := order.at(0)
+		return entry
+	}, func(d Diff[core.Key, V]) {
+		if d.Phase != database.Added {
+			order.remove(d.Key)
+		}
+		if d.Phase != database.Removed {
+			order.insert(Entry[V]{d.Key, d.New})
+		}
+	})
+	v.equal = func(a, b Entry[V]) bool { return a.equalBy(c.equal, b) }
+	return v
+}
+
+func aggregate[V, T any](kind string, c *Collection[V], result func() T, apply func(Diff[core.Key, V])) *Value[T] {
+	v := newValue(c.graph, kind+" of "+c.name, result)
+	v.stops = append(v.stops, c.attach(sink[V]{apply: func(d Diff[core.Key, V]) {
+		apply(d)
+		v.node.invalidate()
+	}}))
+	return v
+}

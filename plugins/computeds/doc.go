@@ -1,0 +1,41 @@
+// Package computeds keeps derived data true, with work in proportion to what
+// changed. It needs only a database: there is nothing to install in an app.
+//
+//	points := computeds.Map(players, score, func(s Score) int { return s.Points })
+//	total := computeds.Sum(points)
+//	leaders := computeds.Top(points, 10, computeds.Descending)
+//
+// # By task
+//
+//   - One result, a [Value]: [NewProperty] is set by hand, and [New] is a function
+//     of other computeds or of outside data. See also [FromStream],
+//     [FromObservable] and [FromGroup].
+//   - One element for each member, a [Collection]: [Map] and [Map2].
+//   - Aggregates: [Count], [Sum], [Min], [Max], [Fold] and [SumBy].
+//   - Groups, which can drive systems, views and further computeds: [Filter],
+//     [Sorted] and [Top].
+//   - Entities by value: [NewIndex] and [NewUniqueIndex].
+//   - A component that follows others: [Derive].
+//
+// # When a read is up to date
+//
+// Once the world has settled, every computed is. An app settles after each
+// system; without one, call [database.DB.Settle]. Some changes show sooner:
+//
+//   - Setting a property shows at once in the values made from it.
+//   - An entity that joins or leaves a group shows at once in collections, and so
+//     in their aggregates, indexes and derived components.
+//   - An entity that leaves its source leaves a computed group at once.
+//
+// The subscribers of a value are called only when all else has caught up, and
+// only with a result that differs from their last.
+//
+// # Equal results
+//
+// Results are compared by their method Equal(T) bool if they are not pointers
+// and have one, else by == if that cannot panic, else by [reflect.DeepEqual]. A
+// result that is a float is equal if its bits are, or both are NaN.
+//
+// Computeds belong to the goroutine that owns the world, and must not be read in
+// a parallel pass. Other goroutines observe their streams.
+package computeds

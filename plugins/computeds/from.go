@@ -1,0 +1,73 @@
+package computeds
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"sync/atomic"
+
+	"github.com/reactivex/rxgo/v2"
+
+	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database"
+)
+
+// FromStream returns a value that starts as initial, and that step advances at
+// each event of one of db's streams.
+func FromStream[E, T any](db *database.DB, stream *core.Stream[E], initial T, step func(T, E) T) *Value[T] {
+	p := NewProperty(db, initial, Name("value of "+stream.Name()))
+	p.stops = append(p.stops, stream.Subscribe(func(event E) { p.Set(step(p.latest, event)) }))
+	return p.Value
+}
+
+// FromObservable returns a value that starts as initial and takes the latest
+// item of an observable whenever the world settles, until ctx is cancelled or
+// the value is closed. An error item, or one that is not a T, ends that and goes
+// to the world's error handler.
+//
+// To have items land at a fixed place in an app's tick, give [Property.Set] to
+// app.Drive instead.
+func FromObservable[T any](ctx context.Context, db *database.DB, observable rxgo.Observable, initial T) *Value[T] {
+	p := NewProperty(db, initial, Name(fmt.Sprintf("observable of %T", initial)))
+	ctx, cancel := context.WithCancel(ctx)
+	p.stops = append(p.stops, cancel)
+
+	var waiting atomic.Pointer[T]
+	take := func() { p.Set(*waiting.Swap(nil)) }
+	pipeline := core.Consume(ctx, observable, func(item T) error {
+		if waiting.Swap(&item) == nil {
+			db.Hub().Post(take)
+		}
+		return nil
+	})
+	go func() {
+		if err := pipeline.Wait(); err != nil && ctx.Err() == nil {
+			db.Hub().Post(func() { db.Report(fmt.Errorf("computeds: %s: %w", p.node.name, err)) })
+		}
+	}()
+	return p.Value
+}
+
+// FromGroup returns the value of a function of all the members, which runs again
+// when one joins or leaves. To follow their values too, have it read them from a
+// [Collection]. Each run may visit every member; where it serves, [Fold] is cheaper.
+func FromGroup[T any](members database.Members, compute func(iter.Seq[core.Key]) T) *Value[T] {
+	return fromGroup("value of "+members.Name(), members, func() T { return compute(members.All()) })
+}
+
+// Count returns the number of members.
+func Count(members database.Members) *Value[int] {
+	return fromGroup("count of "+members.Name(), members, members.Count)
+}
+
+func fromGroup[T any](name string, members database.Members, compute func() T) *Value[T] {
+	v := New(members.DB(), compute, Name(name))
+	v.node.graph.inTurn(name, func() {
+		if !v.closed {
+			v.Refresh()
+			refresh := func(database.Event) { v.Refresh() }
+			v.stops = append(v.stops, members.Added().Subscribe(refresh), members.Removed().Subscribe(refresh))
+		}
+	})
+	return v
+}

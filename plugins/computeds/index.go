@@ -1,0 +1,115 @@
+package computeds
+
+import (
+	"errors"
+	"fmt"
+	"iter"
+
+	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database"
+)
+
+// ErrDuplicate goes to the world's error handler when it settles with two
+// entities under one value of a unique index.
+var ErrDuplicate = errors.New("computeds: duplicate in a unique index")
+
+// An Index finds the entities of a collection by their element. An element that
+// is or holds a NaN equals nothing, and is left out.
+type Index[V comparable] struct {
+	source *Collection[V]
+	detach func()
+	forest forest[struct{}]
+	trees  map[V]ref // of the entities with each value, by key
+	refs   table[ref]
+
+	audit   *node // nil unless unique
+	clashes backlog[V]
+}
+
+// NewIndex returns an index in which any number of entities may share a value.
+func NewIndex[V comparable](c *Collection[V]) *Index[V] { return newIndex(c, false) }
+
+// NewUniqueIndex returns an index that reports [ErrDuplicate]. It cannot refuse
+// a write, so it keeps every entity, and is right again when the clash ends.
+func NewUniqueIndex[V comparable](c *Collection[V]) *Index[V] { return newIndex(c, true) }
+
+func newIndex[V comparable](c *Collection[V], unique bool) *Index[V] {
+	x := &Index[V]{source: c, trees: map[V]ref{}}
+	x.forest.compare = func(_, _ struct{}) int { return 0 }
+	if unique {
+		x.audit = c.graph.newJob("index of "+c.name, c.level, x.reportClashes)
+	}
+	x.detach = c.attach(sink[V]{apply: x.apply})
+	return x
+}
+
+// Get returns the entity with a value or, of several, the one with the lowest key.
+func (x *Index[V]) Get(value V) (core.Key, bool) {
+	entry, ok := x.forest.nth(x.tree(value), 0)
+	return entry.Key, ok
+}
+
+// Count returns how many entities have a value.
+func (x *Index[V]) Count(value V) int { return x.forest.size(x.tree(value)) }
+
+// All yields the entities with a value, in the order of their keys. It is a
+// loop, so structural changes are queued until it ends.
+func (x *Index[V]) All(value V) iter.Seq[core.Key] {
+	return func(yield func(core.Key) bool) {
+		db := x.source.graph.db
+		db.Hold()
+		x.forest.walk(x.tree(value), func(e Entry[struct{}]) bool { return yield(e.Key) })
+		db.Release()
+	}
+}
+
+// Stream returns the [Collection.Stream] of the collection that is indexed.
+func (x *Index[V]) Stream() *core.Stream[Diff[core.Key, V]] { return x.source.Stream() }
+
+// Close empties the index for good. Inside a loop or a callback it is queued.
+func (x *Index[V]) Close() {
+	x.source.graph.inTurn("close of index of "+x.source.name, func() {
+		x.detach()
+		x.forest, x.trees, x.refs = forest[struct{}]{}, nil, table[ref]{}
+		x.source.signal.invalidate()
+	})
+}
+
+func (x *Index[V]) tree(value V) ref {
+	x.source.signal.track()
+	return x.trees[value]
+}
+
+func (x *Index[V]) apply(d Diff[core.Key, V]) {
+	if r := x.refs.find(d.Key); r != nil {
+		root := x.trees[d.Old]
+		x.forest.delete(&root, *r)
+		x.refs.remove(d.Key)
+		if x.trees[d.Old] = root; root == 0 {
+			delete(x.trees, d.Old)
+		}
+	}
+	if d.Phase == database.Removed || isNaN(d.New) {
+		return
+	}
+	root := x.trees[d.New]
+	x.refs.add(d.Key, x.forest.insert(&root, Entry[struct{}]{Key: d.Key}))
+	x.trees[d.New] = root
+	if x.audit != nil && x.forest.size(root) > 1 {
+		x.clashes.add(x.audit, d.New)
+	}
+}
+
+// reportClashes waits for settling, so that two entities can swap values.
+func (x *Index[V]) reportClashes() {
+	db := x.source.graph.db
+	reported := map[V]bool{}
+	x.clashes.drain(db, func(value V) {
+		first, _ := x.forest.nth(x.trees[value], 0)
+		if second, ok := x.forest.nth(x.trees[value], 1); ok && !reported[value] {
+			reported[value] = true
+			db.Report(fmt.Errorf("%w: %s: entities %v and %v both have %.64q",
+				ErrDuplicate, x.source.name, first.Key, second.Key, fmt.Sprint(value)))
+		}
+	})
+}

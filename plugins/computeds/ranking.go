@@ -1,0 +1,263 @@
+package computeds
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"math"
+	"slices"
+
+	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database"
+)
+
+// Ascending is the order from least to greatest, with NaN last.
+func Ascending[V cmp.Ordered](a, b V) int {
+	if isNaN(a) || isNaN(b) {
+		return cmp.Compare(b, a)
+	}
+	return cmp.Compare(a, b)
+}
+
+// Descending is the order from greatest to least, with NaN last.
+func Descending[V cmp.Ordered](a, b V) int { return cmp.Compare(b, a) }
+
+// A List is the members of a [Ranking], in order.
+type List[V any] []Entry[V]
+
+// Clone returns a copy, which lets a list be observed. The values are cloned as
+// [core.Cloner] says, and it panics if they would alias.
+func (l List[V]) Clone() List[V] {
+	clone, err := core.Cloner[V]()
+	if err != nil {
+		panic(fmt.Errorf("computeds: cannot clone a list: %w", err))
+	}
+	l = slices.Clone(l)
+	for i := 0; clone != nil && i < len(l); i++ {
+		l[i].Value = clone(l[i].Value)
+	}
+	return l
+}
+
+// A Ranking is a group in the order of its members' elements. Equal elements are
+// in the order of their keys. It implements [database.Members], so it can drive a
+// system, a view or another computed.
+type Ranking[V any] struct {
+	*database.Streams
+	roster
+	source *Collection[V]
+	detach func()
+	limit  int
+	order  sequence[V] // of all the elements; at rest, the members are a prefix
+	list   *Value[List[V]]
+	ranks  *Collection[int] // nil until asked for
+
+	pending backlog[core.Key] // whose elements have come or changed
+	crossed backlog[core.Key] // who may have crossed the limit
+	joiners backlog[Entry[int]]
+	shifted backlog[span] // kept only for ranks
+}
+
+// A span is the ranks from one to another, inclusive.
+type span struct{ from, to int }
+
+var _ database.Members = (*Ranking[int])(nil)
+
+// Sorted returns the ranking of all the entities of a collection. Compare is
+// [Ascending], [Descending] or any function that would suit [slices.SortFunc],
+// and must depend only on its arguments. A change costs O(log n).
+func Sorted[V any](c *Collection[V], compare func(a, b V) int) *Ranking[V] {
+	return newRanking("sorted "+c.name, c, math.MaxInt, compare)
+}
+
+// Top is [Sorted] with only the first k as members.
+func Top[V any](c *Collection[V], k int, compare func(a, b V) int) *Ranking[V] {
+	if k < 0 {
+		panic(fmt.Sprintf("computeds: Top %d of %s: k must not be negative", k, c.name))
+	}
+	return newRanking(fmt.Sprintf("top %d of %s", k, c.name), c, k, compare)
+}
+
+func newRanking[V any](name string, c *Collection[V], limit int, compare func(a, b V) int) *Ranking[V] {
+	r := &Ranking[V]{source: c, limit: limit}
+	r.order.compare = compare
+	r.Streams = r.open(c.graph, name, c.level, r.catchUp, r.All())
+	r.list = newValue(c.graph, name, func() List[V] {
+		return slices.AppendSeq(make(List[V], 0, r.Count()), r.entries())
+	})
+	r.list.equal = func(a, b List[V]) bool {
+		return slices.EqualFunc(a, b, func(x, y Entry[V]) bool { return x.equalBy(c.equal, y) })
+	}
+	r.detach = c.attach(sink[V]{warn: r.warn, apply: func(d Diff[core.Key, V]) {
+		if d.Phase == database.Removed {
+			r.drop(d.Key)
+		} else {
+			r.pending.add(r.job, d.Key)
+		}
+	}})
+	c.graph.inTurn(name, r.catchUp)
+	return r
+}
+
+// All yields the members in order. It is a loop, so structural changes are
+// queued until it ends.
+func (r *Ranking[V]) All() iter.Seq[core.Key] {
+	return func(yield func(core.Key) bool) {
+		r.signal.track()
+		r.DB().Hold()
+		r.entries()(func(e Entry[V]) bool { return yield(e.Key) })
+		r.DB().Release()
+	}
+}
+
+// Rank returns a member's place, counting from zero, in O(log n).
+func (r *Ranking[V]) Rank(key core.Key) (int, bool) {
+	if !r.Contains(key) {
+		return 0, false
+	}
+	return r.order.rankOf(r.graph.allocated(key))
+}
+
+// At returns the member with a rank, in O(log n).
+func (r *Ranking[V]) At(rank int) (Entry[V], bool) {
+	if entry, _ := r.order.at(rank); r.Contains(entry.Key) {
+		return entry, true
+	}
+	return Entry[V]{}, false
+}
+
+// List returns the value that lists the members in order. It makes a new list,
+// when asked, after each change among them. Any goroutine may call it.
+func (r *Ranking[V]) List() *Value[List[V]] { return r.list }
+
+// Ranks returns the collection of each member's rank. From the first call on, a
+// change also costs O(log n) for each member that it moves.
+func (r *Ranking[V]) Ranks() *Collection[int] {
+	if r.ranks == nil {
+		r.ranks = newCollection[int](r.graph, "ranks in "+r.Name(), r.job.level)
+		r.shifted.add(r.job, span{0, math.MaxInt})
+		r.graph.inTurn(r.ranks.name, r.renumber)
+	}
+	return r.ranks
+}
+
+// Close has every member leave, and ends the ranking's streams. Inside a loop or
+// a callback it is queued.
+func (r *Ranking[V]) Close() {
+	r.graph.inTurn("close of "+r.Name(), func() {
+		r.detach()
+		for key := range r.members.all() {
+			r.warn(key)
+			r.leave(key)
+		}
+		r.order, r.pending = sequence[V]{}, backlog[core.Key]{}
+		if r.ranks != nil {
+			r.ranks.close()
+		}
+		r.list.Close()
+		r.feed.Close()
+	})
+}
+
+func (r *Ranking[V]) entries() iter.Seq[Entry[V]] {
+	return func(yield func(Entry[V]) bool) {
+		remaining := r.members.len
+		r.order.walk(r.order.root, func(e Entry[V]) bool {
+			if !r.has(e.Key) {
+				return remaining > 0
+			}
+			remaining--
+			return yield(e)
+		})
+	}
+}
+
+func (r *Ranking[V]) warn(key core.Key) {
+	r.roster.warn(key)
+	if r.ranks != nil {
+		r.ranks.warn(key)
+	}
+}
+
+func (r *Ranking[V]) leave(key core.Key) {
+	r.roster.leave(key)
+	if r.ranks != nil {
+		r.ranks.remove(key)
+	}
+}
+
+func (r *Ranking[V]) drop(key core.Key) {
+	if from, ok := r.order.rankOf(key); ok {
+		r.order.remove(key)
+		r.moved(key, from, math.MaxInt)
+		r.leave(key)
+	}
+}
+
+func (r *Ranking[V]) place(key core.Key) {
+	e := r.source.elements.find(key)
+	if e == nil {
+		return
+	}
+	from, ok := r.order.rankOf(key)
+	if !ok {
+		from = math.MaxInt
+	}
+	r.order.remove(key)
+	r.order.insert(Entry[V]{key, e.value})
+	to, _ := r.order.rankOf(key)
+	r.moved(key, from, to)
+}
+
+// moved notes what follows from a change of rank, where MaxInt is no rank. If
+// key crosses the limit, it sends exactly one other across the other way.
+func (r *Ranking[V]) moved(key core.Key, from, to int) {
+	low, high := min(from, to), max(from, to)
+	if low >= r.limit {
+		return
+	}
+	r.signal.invalidate()
+	if r.ranks != nil {
+		r.shifted.add(r.job, span{low, high})
+	}
+	if high < r.limit {
+		return
+	}
+	r.crossed.add(r.job, key)
+	edge := r.limit
+	if from < to {
+		edge--
+	}
+	if other, ok := r.order.at(edge); ok {
+		r.crossed.add(r.job, other.Key)
+	}
+}
+
+// catchUp puts everything in its final place before it tells anyone, and sees
+// the leavers out before the joiners come in, so the limit is never passed.
+func (r *Ranking[V]) catchUp() {
+	db := r.DB()
+	r.pending.drain(db, r.place)
+	r.crossed.drain(db, func(key core.Key) {
+		if rank, ok := r.order.rankOf(key); ok && rank < r.limit {
+			r.joiners.add(r.job, Entry[int]{key, rank})
+		} else {
+			r.warn(key)
+			r.leave(key)
+		}
+	})
+	r.joiners.sort(func(a, b Entry[int]) int { return cmp.Compare(a.Value, b.Value) })
+	r.joiners.drain(db, func(e Entry[int]) { r.join(e.Key) })
+	r.renumber()
+}
+
+func (r *Ranking[V]) renumber() {
+	r.shifted.sort(func(a, b span) int { return cmp.Compare(a.from, b.from) })
+	rank := 0
+	r.shifted.drain(r.DB(), func(s span) {
+		for rank = max(rank, s.from); rank <= s.to && rank < r.members.len && !r.ranks.closed; rank++ {
+			entry, _ := r.order.at(rank)
+			r.ranks.put(entry.Key, rank)
+		}
+	})
+}
