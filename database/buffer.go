@@ -15,6 +15,9 @@ type recording struct {
 	key    core.Key
 	values []Value
 	marked *component // if set, the recording is a Mark
+	// The audiences when the mark was made. Otherwise an observer, by having it
+	// recorded, would pass it on to a subscriber that came later.
+	tracked uint32
 }
 
 // NewBuffer returns an empty buffer.
@@ -31,8 +34,8 @@ func (b *Buffer) Destroy(key core.Key) { b.record(destroy, key, nil) }
 
 // Mark records a [Component.Mark].
 func (b *Buffer) Mark(key core.Key, c AnyComponent) {
-	if c.Tracked() {
-		b.recorded = append(b.recorded, recording{key: key, marked: c.untyped()})
+	if tracked := c.untyped().tracked.Load(); tracked != 0 {
+		b.recorded = append(b.recorded, recording{key: key, marked: c.untyped(), tracked: tracked})
 	}
 }
 
@@ -48,7 +51,9 @@ func (b *Buffer) Apply() {
 	for _, r := range b.recorded {
 		switch {
 		case r.marked != nil:
-			r.marked.Mark(r.key)
+			if key, at := db.living(r.key); at != nil && r.marked.presentAt(key, at) {
+				r.marked.touchFor(r.tracked&r.marked.tracked.Load(), []core.Key{key})
+			}
 		case r.action == spawn:
 			db.Spawn(r.values...)
 		case r.action == edit:

@@ -82,9 +82,14 @@ func (db *DB) EditRows(runs []Rows, values ...Value) {
 
 func (db *DB) editMany(s *shape, keys []core.Key, values []Value) {
 	for i, key := range keys {
-		// As in Edit, setting what is present does not wait for the queue.
-		if r := db.match(key); db.held != 0 && !key.IsZero() && s.onlyOverwrites(key, r) {
+		// As in Edit, setting what is present does not wait for the queue, and
+		// nothing waits behind a destruction.
+		switch r := db.match(key); {
+		case db.held == 0 || key.IsZero():
+		case s.onlyOverwrites(key, r):
 			db.write(db.edge(s, r.archetype), key, r, values, i)
+			keys[i] = core.Key{}
+		case r.flags&doomed != 0:
 			keys[i] = core.Key{}
 		}
 	}
@@ -178,11 +183,13 @@ func appendKeys(keys []core.Key, runs []Rows) []core.Key {
 	return keys
 }
 
-// bulk applies or queues a change to listed keys.
+// bulk applies or queues a change to the keys that were listed last.
 func (db *DB) bulk(c change, values []Value) {
 	if db.held != 0 {
 		if slices.ContainsFunc(c.keys, func(key core.Key) bool { return !key.IsZero() }) {
 			db.enqueue(c, values)
+		} else { // with nothing queued, no drain need follow to take the list back
+			db.queue.keys = db.queue.keys[:len(db.queue.keys)-len(c.keys)]
 		}
 		return
 	}

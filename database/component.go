@@ -148,8 +148,8 @@ func (c *Component[T]) Set(key core.Key, value T) bool {
 }
 
 // Remove takes the component from an entity. It reports false if there is no
-// such entity, or the entity neither has the component nor has a change to it
-// queued.
+// such entity or it is [DB.Doomed], or if it neither has the component nor may be
+// about to get it.
 func (c *component) Remove(key core.Key) bool {
 	db := c.db
 	if r := db.match(key); r != nil && r.archetype != nowhere && db.held == 0 {

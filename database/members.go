@@ -76,7 +76,7 @@ func (db *DB) NewFeed(name string, members iter.Seq[core.Key]) *Feed {
 	f.streams.replay.OnSubscribe(NewDeferred(db, "replay of "+name, func(sub *core.Subscriber[Event]) {
 		sub.Start()
 		for key := range members {
-			sub.Deliver(Event{key, Added, db.origin})
+			db.protect(func() { sub.Deliver(Event{key, Added, db.origin}) })
 		}
 	}).Call)
 	return f

@@ -76,10 +76,12 @@ func (c *component) unwatched() bool { return c.tracked.Load()|c.db.shared == 0 
 // touch must precede each write to the value of a living entity.
 func (c *component) touch(key core.Key) { c.touchAll([]core.Key{key}) }
 
-func (c *component) touchAll(keys []core.Key) {
+func (c *component) touchAll(keys []core.Key) { c.touchFor(c.tracked.Load(), keys) }
+
+// touchFor notes writes for the audiences whose bits are set in tracked.
+func (c *component) touchFor(tracked uint32, keys []core.Key) {
 	db := c.db
 	db.mustOwn()
-	tracked := c.tracked.Load()
 	for a := range audiences {
 		if tracked&(1<<a) == 0 || len(keys) == 0 {
 			continue
