@@ -1,0 +1,92 @@
+package modeltest
+
+import (
+	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database"
+	"github.com/shoal-ecs/shoal/groups"
+)
+
+func streamMoves() []move {
+	return []move{
+		{name: "Subscribe", weight: 14, loud: true, draw: drawSubscribe},
+		{name: "Unsubscribe", weight: 3, loud: true, draw: func(d *dealer) func(*player) {
+			n := d.number(6)
+			return func(p *player) {
+				if unsubscribe := pick(p.unsubscribes, n); unsubscribe != nil {
+					unsubscribe()
+				}
+			}
+		}},
+		{name: "Observe", weight: 4, draw: func(d *dealer) func(*player) {
+			topic := d.topic()
+			return func(p *player) {
+				if p.observed() {
+					p.real.observe(topic(p))
+				}
+			}
+		}},
+		{name: "Cancel", weight: 1, draw: func(d *dealer) func(*player) {
+			n := d.number(6)
+			return func(p *player) {
+				if p.observed() && len(p.real.cancels) != 0 {
+					pick(p.real.cancels, n)()
+				}
+			}
+		}},
+		{name: "NewMirror", weight: 2, draw: func(d *dealer) func(*player) {
+			t := d.terms()
+			return func(p *player) {
+				if g, w := p.addGroup(t, false), p.real; p.observed() && !p.held() {
+					w.mirrors = append(w.mirrors, mirrored{groups.NewMirror(w.ctx, w.db, w.groupTerms(t)...), g})
+				}
+			}
+		}},
+	}
+}
+
+func drawSubscribe(d *dealer) func(*player) {
+	const mostSubscribers = 24
+	topic, rank, body := d.topic(), said(d, oneOf(d, 0, 0, 0, 1, 2)), d.body()
+	return func(p *player) {
+		id := len(p.unsubscribes)
+		if id == mostSubscribers {
+			return
+		}
+		p.unsubscribes = append(p.unsubscribes, nil)
+		s := subscription{topic: topic(p), rank: rank, present: new([]core.Key), fn: func(e event) {
+			p.log.note("subscriber", id, "got", e.Key, e.Phase, e.Origin, e.component, e.value)
+			p.describe(e.Key)
+			p.log.note("counts", p.count(), pick(p.groups, id).count())
+			p.run(body, e.Key)
+		}}
+		if s.Replay { // this takes its turn just before the replay does
+			p.later(func() { *s.present = p.order(s.group.all()) })
+		}
+		unsubscribe := p.subscribe(s)
+		p.unsubscribes[id] = unsubscribe
+	}
+}
+
+func (d *dealer) topic() func(*player) topic {
+	t := topic{Of: oneOf(d, ofEntities, ofWorld, ofComponent, ofComponent, ofComponent, ofGroup, ofGroup, ofGroup)}
+	switch t.Of {
+	case ofEntities:
+		t.Phase = oneOf(d, database.Added, database.Removing, database.Removed)
+	case ofComponent:
+		t.Component = oneOf(d, d.palette...)
+		t.Phase = oneOf(d, 0, database.Added, database.Removing, database.Removed, database.Changed, database.Changed)
+		t.KeysOnly = t.Phase == database.Changed && d.below(2) == 0
+	case ofGroup:
+		t.Phase = oneOf(d, 0, 0, 0, database.Added, database.Removing, database.Removed)
+		t.Replay = t.Phase == 0 && d.below(3) != 0
+	}
+	said(d, t)
+	n := d.number(4)
+	return func(p *player) topic {
+		t := t
+		if t.Of == ofGroup {
+			t.group = pick(p.groups, n).group
+		}
+		return t
+	}
+}
