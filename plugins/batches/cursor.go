@@ -77,6 +77,11 @@ func columnOf[T any](c *database.Component[T]) func(database.Rows) lane[struct{}
 // term's type.
 func laneOf[T any](c *cursor, term int) lane[T] {
 	column := c.columns[term]
+	if column.value == nil {
+		// The compiler takes the result of pointer arithmetic never to be nil. If a
+		// lane were only ever that, it would drop the caller's test for nil.
+		return lane[T]{}
+	}
 	skip := uintptr(c.rows.From-c.span.From) * column.stride
 	return lane[T]{(*T)(unsafe.Add(unsafe.Pointer(column.value), skip)), column.stride}
 }
