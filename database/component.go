@@ -71,19 +71,25 @@ func (c *Component[T]) find(key core.Key) (core.Key, *T) {
 // Get returns a copy of an entity's value. The copy is shallow: write to what it
 // points to only through [Component.Ref], or subscribers will not know.
 func (c *Component[T]) Get(key core.Key) (value T, ok bool) {
-	// Spelled out, because helpers that return nil cost a third more here.
-	if records, slot := c.db.records, uint(key.Slot()); slot < uint(len(records)) {
-		if r := &records[slot]; r.stamp == stampOf(key) && uint(r.archetype) < uint(len(c.columns)) {
-			if values := c.columns[r.archetype]; uint(r.row) < uint(len(values)) {
-				return values[r.row], true
+	return inline(func() (value T, ok bool) {
+		if records, slot := c.db.records, uint(key.Slot()); slot < uint(len(records)) {
+			if r := &records[slot]; r.stamp == stampOf(key) && uint(r.archetype) < uint(len(c.columns)) {
+				if values := c.columns[r.archetype]; uint(r.row) < uint(len(values)) {
+					return values[r.row], true
+				}
 			}
 		}
-	}
-	if _, p := c.find(key); p != nil {
-		return *p, true
-	}
-	return value, false
+		if _, p := c.find(key); p != nil {
+			return *p, true
+		}
+		return value, false
+	})
 }
+
+// inline calls fn. The compiler does not count a function literal's body against
+// the function that holds it, and inlines one that is called once. So a method
+// wrapped in this is inlined whole, which halves the cost of a read.
+func inline[T any](fn func() (T, bool)) (T, bool) { return fn() }
 
 // Has reports whether an entity has the component.
 func (c *component) Has(key core.Key) bool {
@@ -101,13 +107,19 @@ func (c *component) presentAt(key core.Key, r *record) bool {
 // Ref returns a pointer to an entity's value, and counts as writing to it. The
 // pointer is good until the next structural change or settling.
 func (c *Component[T]) Ref(key core.Key) (*T, bool) {
-	if records, slot := c.db.records, uint(key.Slot()); slot < uint(len(records)) && c.unwatched() {
-		if r := &records[slot]; r.stamp == stampOf(key) && uint(r.archetype) < uint(len(c.columns)) {
-			if values := c.columns[r.archetype]; uint(r.row) < uint(len(values)) {
-				return &values[r.row], true
+	return inline(func() (*T, bool) {
+		if records, slot := c.db.records, uint(key.Slot()); slot < uint(len(records)) && c.unwatched() {
+			if r := &records[slot]; r.stamp == stampOf(key) && uint(r.archetype) < uint(len(c.columns)) {
+				if values := c.columns[r.archetype]; uint(r.row) < uint(len(values)) {
+					return &values[r.row], true
+				}
 			}
 		}
-	}
+		return c.touchAndFind(key)
+	})
+}
+
+func (c *Component[T]) touchAndFind(key core.Key) (*T, bool) {
 	key, p := c.find(key)
 	if p != nil {
 		c.touch(key)
@@ -119,32 +131,44 @@ func (c *Component[T]) Ref(key core.Key) (*T, bool) {
 // false if there is no such entity.
 func (c *Component[T]) Set(key core.Key, value T) bool {
 	db := c.db
-	r := db.match(key)
-	if r == nil || r.archetype == nowhere || len(db.queue.changes) != 0 && c.isQueued(key) {
-		return db.edit(c.adder, key, []Value{c.Of(value)})
-	}
-	if values := c.column(r.archetype); uint(r.row) < uint(len(values)) {
+	switch r := db.match(key); {
+	case r == nil || len(db.queue.changes) != 0 && c.isQueued(key):
+	case c.sparse != nil:
+		s := c.sparse
+		place := s.index.find(key.Slot())
+		if place == nil || r.archetype == nowhere {
+			break
+		}
+		if *place == 0 {
+			if db.held != 0 || len(s.keys) == cap(s.keys) || !db.knownQuiet(c.adder.known(r.archetype)) {
+				break
+			}
+			s.push(key, r, place)
+		} else if !c.unwatched() {
+			break
+		}
+		if c.size != 0 {
+			*elementAt[T](s.values.base, *place-1) = value
+		}
+		return true
+	case uint(r.row) < uint(len(c.column(r.archetype))):
 		if !c.unwatched() {
 			c.touch(key)
 		}
-		values[r.row] = value
+		c.columns[r.archetype][r.row] = value
 		return true
-	}
-	if db.held == 0 {
-		switch e := c.adder.known(r.archetype); {
-		case !db.knownQuiet(e):
-		case c.sparse == nil:
+	case db.held == 0 && r.archetype != nowhere:
+		if e := c.adder.known(r.archetype); db.knownQuiet(e) {
 			db.relocate(e, key, r)
 			c.columns[r.archetype][r.row] = value
 			return true
-		case c.unwatched():
-			if place := c.sparse.insert(key, r); c.size != 0 {
-				*pointerTo[T](c.sparse.values.at(place)) = value
-			}
-			return true
 		}
 	}
-	return db.edit(c.adder, key, []Value{c.Of(value)})
+	return c.setAnyhow(key, value)
+}
+
+func (c *Component[T]) setAnyhow(key core.Key, value T) bool {
+	return c.db.edit(c.adder, key, []Value{c.Of(value)})
 }
 
 // Remove takes the component from an entity. It reports false if there is no
@@ -162,6 +186,11 @@ func (c *component) Remove(key core.Key) bool {
 			return true
 		}
 	}
+	return c.removeAnyhow(key)
+}
+
+func (c *component) removeAnyhow(key core.Key) bool {
+	db := c.db
 	key, r := db.writable(key)
 	// While "removing" is delivered, the change under way may be adding c.
 	return r != nil && (c.presentAt(key, r) || c.isQueued(key) || db.announcing) &&

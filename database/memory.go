@@ -13,7 +13,9 @@ type address = unsafe.Pointer
 
 func addressOf[T any](v *T) address { return address(v) }
 
-func pointerTo[T any](p address) *T { return (*T)(p) }
+func elementAt[T any](first address, i uint32) *T {
+	return (*T)(unsafe.Add(first, uintptr(i)*unsafe.Sizeof(*new(T))))
+}
 
 func valueAs[T any](p address) T { return *(*T)(p) }
 

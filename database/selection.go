@@ -1,6 +1,7 @@
 package database
 
 import (
+	"math"
 	"math/bits"
 	"slices"
 )
@@ -75,25 +76,29 @@ func (s *Selection) AppendRows(runs []Rows) []Rows {
 // AppendRowsWith appends to runs those rows of the selection whose entities have
 // the sparse component c. Its cost follows the number of entities that have c.
 func (s *Selection) AppendRowsWith(runs []Rows, c AnyComponent) []Rows {
-	records, first := s.db.records, len(runs)
-	var id uint32
+	keys, records := c.untyped().sparseSet().keys, s.db.records
+	// With room for all, the loop makes no call and keeps its state in registers.
+	n := len(runs)
+	runs = slices.Grow(runs, len(keys))[:n+len(keys)]
+	var id, end uint32      // of the last run: its archetype, and the row after it
 	var selected *Archetype // the archetype of that id, if it is selected
-	for _, key := range c.untyped().sparseSet().keys {
+	for _, key := range keys {
 		r := &records[key.Slot()]
 		if r.archetype != id {
-			if id, selected = r.archetype, nil; s.members.has(int(id)) {
+			if id, end, selected = r.archetype, math.MaxUint32, nil; s.members.has(int(id)) {
 				selected = s.db.archetypes[id]
 			}
 		}
-		if selected == nil {
+		switch {
+		case selected == nil:
 			continue
+		case r.row == end:
+			runs[n-1].To++
+		default:
+			runs[n] = Rows{selected, int(r.row), int(r.row) + 1}
+			n++
 		}
-		row := int(r.row)
-		if last := len(runs) - 1; last >= first && runs[last].To == row && runs[last].Archetype == selected {
-			runs[last].To++
-		} else {
-			runs = append(runs, Rows{selected, row, row + 1})
-		}
+		end = r.row + 1
 	}
-	return runs
+	return runs[:n]
 }

@@ -24,19 +24,22 @@ func (s *sparseSet) has(slot uint32) bool { return s.index.get(slot) != 0 }
 
 // insert makes sure that key is in the set, and returns the place of its value.
 func (s *sparseSet) insert(key core.Key, r *record) uint32 {
-	place := s.index.find(key.Slot())
-	if place == nil {
-		place = s.index.at(key.Slot())
-	}
+	place := s.index.at(key.Slot())
 	if *place == 0 {
 		if n := len(s.keys); n == cap(s.keys) {
 			s.resize(max(2*n, minCapacity))
 		}
-		s.keys = append(s.keys, key)
-		*place = uint32(len(s.keys))
-		r.sparse++
+		s.push(key, r, place)
 	}
 	return *place - 1
+}
+
+// push adds a key that there is room for. place is its entry in the index.
+func (s *sparseSet) push(key core.Key, r *record, place *uint32) {
+	n := len(s.keys)
+	s.keys = s.keys[:n+1]
+	s.keys[n], *place = key, uint32(n+1)
+	r.sparse++
 }
 
 func (s *sparseSet) remove(slot uint32, r *record) bool {

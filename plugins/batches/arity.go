@@ -46,9 +46,9 @@ func (batch *Batch1[A]) All() iter.Seq[*A] {
 		var at cursor
 	loop:
 		for at.open(&batch.loop); at.next(); {
-			a := laneOf[A](&at, 0)
-			for left := at.rows.Len(); ; a = a.next() {
-				if !yield(a.value) {
+			a := first[A](&at, 0)
+			for left := at.count; ; a = advance(a, 1) {
+				if !yield(a) {
 					break loop
 				}
 				if left--; left == 0 {
@@ -65,9 +65,9 @@ func (batch *Batch1[A]) Each(fn func(core.Key, *A)) {
 	inline(func() {
 		var at cursor
 		for at.open(&batch.loop); at.next(); {
-			a := laneOf[A](&at, 0)
-			for keys, i := at.rows.Keys(), 0; ; a = a.next() {
-				fn(keys[i], a.value)
+			a := first[A](&at, 0)
+			for keys, i := at.runKeys(), 0; ; a = advance(a, 1) {
+				fn(keys[i], a)
 				if i++; i >= len(keys) {
 					break
 				}
@@ -83,10 +83,10 @@ func (batch *Batch1[A]) System(fn func(*Pass, core.Key, *A), hooks ...Hook) app.
 	return system(hooks, func(pass *Pass) {
 		var at cursor
 		for at.open(&batch.loop); !pass.ended && at.next(); {
-			a := laneOf[A](&at, 0)
-			for keys, i := at.rows.Keys(), 0; ; a = a.next() {
+			a := first[A](&at, 0)
+			for keys, i := at.runKeys(), 0; ; a = advance(a, 1) {
 				if !batch.db.Doomed(keys[i]) {
-					fn(pass, keys[i], a.value)
+					fn(pass, keys[i], a)
 				}
 				if i++; i >= len(keys) || pass.ended {
 					break
@@ -134,9 +134,9 @@ func (batch *Batch2[A, B]) All() iter.Seq2[*A, *B] {
 		var at cursor
 	loop:
 		for at.open(&batch.loop); at.next(); {
-			a, b := laneOf[A](&at, 0), laneOf[B](&at, 1)
-			for left := at.rows.Len(); ; a, b = a.next(), b.next() {
-				if !yield(a.value, b.value) {
+			a, b := first[A](&at, 0), first[B](&at, 1)
+			for left := at.count; ; a, b = advance(a, 1), advance(b, 1) {
+				if !yield(a, b) {
 					break loop
 				}
 				if left--; left == 0 {
@@ -153,9 +153,9 @@ func (batch *Batch2[A, B]) Each(fn func(core.Key, *A, *B)) {
 	inline(func() {
 		var at cursor
 		for at.open(&batch.loop); at.next(); {
-			a, b := laneOf[A](&at, 0), laneOf[B](&at, 1)
-			for keys, i := at.rows.Keys(), 0; ; a, b = a.next(), b.next() {
-				fn(keys[i], a.value, b.value)
+			a, b := first[A](&at, 0), first[B](&at, 1)
+			for keys, i := at.runKeys(), 0; ; a, b = advance(a, 1), advance(b, 1) {
+				fn(keys[i], a, b)
 				if i++; i >= len(keys) {
 					break
 				}
@@ -171,10 +171,10 @@ func (batch *Batch2[A, B]) System(fn func(*Pass, core.Key, *A, *B), hooks ...Hoo
 	return system(hooks, func(pass *Pass) {
 		var at cursor
 		for at.open(&batch.loop); !pass.ended && at.next(); {
-			a, b := laneOf[A](&at, 0), laneOf[B](&at, 1)
-			for keys, i := at.rows.Keys(), 0; ; a, b = a.next(), b.next() {
+			a, b := first[A](&at, 0), first[B](&at, 1)
+			for keys, i := at.runKeys(), 0; ; a, b = advance(a, 1), advance(b, 1) {
 				if !batch.db.Doomed(keys[i]) {
-					fn(pass, keys[i], a.value, b.value)
+					fn(pass, keys[i], a, b)
 				}
 				if i++; i >= len(keys) || pass.ended {
 					break
@@ -222,9 +222,9 @@ func (batch *Batch3[A, B, C]) Each(fn func(core.Key, *A, *B, *C)) {
 	inline(func() {
 		var at cursor
 		for at.open(&batch.loop); at.next(); {
-			a, b, c := laneOf[A](&at, 0), laneOf[B](&at, 1), laneOf[C](&at, 2)
-			for keys, i := at.rows.Keys(), 0; ; a, b, c = a.next(), b.next(), c.next() {
-				fn(keys[i], a.value, b.value, c.value)
+			a, b, c := first[A](&at, 0), first[B](&at, 1), first[C](&at, 2)
+			for keys, i := at.runKeys(), 0; ; a, b, c = advance(a, 1), advance(b, 1), advance(c, 1) {
+				fn(keys[i], a, b, c)
 				if i++; i >= len(keys) {
 					break
 				}
@@ -240,10 +240,10 @@ func (batch *Batch3[A, B, C]) System(fn func(*Pass, core.Key, *A, *B, *C), hooks
 	return system(hooks, func(pass *Pass) {
 		var at cursor
 		for at.open(&batch.loop); !pass.ended && at.next(); {
-			a, b, c := laneOf[A](&at, 0), laneOf[B](&at, 1), laneOf[C](&at, 2)
-			for keys, i := at.rows.Keys(), 0; ; a, b, c = a.next(), b.next(), c.next() {
+			a, b, c := first[A](&at, 0), first[B](&at, 1), first[C](&at, 2)
+			for keys, i := at.runKeys(), 0; ; a, b, c = advance(a, 1), advance(b, 1), advance(c, 1) {
 				if !batch.db.Doomed(keys[i]) {
-					fn(pass, keys[i], a.value, b.value, c.value)
+					fn(pass, keys[i], a, b, c)
 				}
 				if i++; i >= len(keys) || pass.ended {
 					break
@@ -292,9 +292,9 @@ func (batch *Batch4[A, B, C, D]) Each(fn func(core.Key, *A, *B, *C, *D)) {
 	inline(func() {
 		var at cursor
 		for at.open(&batch.loop); at.next(); {
-			a, b, c, d := laneOf[A](&at, 0), laneOf[B](&at, 1), laneOf[C](&at, 2), laneOf[D](&at, 3)
-			for keys, i := at.rows.Keys(), 0; ; a, b, c, d = a.next(), b.next(), c.next(), d.next() {
-				fn(keys[i], a.value, b.value, c.value, d.value)
+			a, b, c, d := first[A](&at, 0), first[B](&at, 1), first[C](&at, 2), first[D](&at, 3)
+			for keys, i := at.runKeys(), 0; ; a, b, c, d = advance(a, 1), advance(b, 1), advance(c, 1), advance(d, 1) {
+				fn(keys[i], a, b, c, d)
 				if i++; i >= len(keys) {
 					break
 				}
@@ -310,10 +310,10 @@ func (batch *Batch4[A, B, C, D]) System(fn func(*Pass, core.Key, *A, *B, *C, *D)
 	return system(hooks, func(pass *Pass) {
 		var at cursor
 		for at.open(&batch.loop); !pass.ended && at.next(); {
-			a, b, c, d := laneOf[A](&at, 0), laneOf[B](&at, 1), laneOf[C](&at, 2), laneOf[D](&at, 3)
-			for keys, i := at.rows.Keys(), 0; ; a, b, c, d = a.next(), b.next(), c.next(), d.next() {
+			a, b, c, d := first[A](&at, 0), first[B](&at, 1), first[C](&at, 2), first[D](&at, 3)
+			for keys, i := at.runKeys(), 0; ; a, b, c, d = advance(a, 1), advance(b, 1), advance(c, 1), advance(d, 1) {
 				if !batch.db.Doomed(keys[i]) {
-					fn(pass, keys[i], a.value, b.value, c.value, d.value)
+					fn(pass, keys[i], a, b, c, d)
 				}
 				if i++; i >= len(keys) || pass.ended {
 					break
@@ -363,9 +363,9 @@ func (batch *Batch5[A, B, C, D, E]) Each(fn func(core.Key, *A, *B, *C, *D, *E)) 
 	inline(func() {
 		var at cursor
 		for at.open(&batch.loop); at.next(); {
-			a, b, c, d, e := laneOf[A](&at, 0), laneOf[B](&at, 1), laneOf[C](&at, 2), laneOf[D](&at, 3), laneOf[E](&at, 4)
-			for keys, i := at.rows.Keys(), 0; ; a, b, c, d, e = a.next(), b.next(), c.next(), d.next(), e.next() {
-				fn(keys[i], a.value, b.value, c.value, d.value, e.value)
+			a, b, c, d, e := first[A](&at, 0), first[B](&at, 1), first[C](&at, 2), first[D](&at, 3), first[E](&at, 4)
+			for keys, i := at.runKeys(), 0; ; a, b, c, d, e = advance(a, 1), advance(b, 1), advance(c, 1), advance(d, 1), advance(e, 1) {
+				fn(keys[i], a, b, c, d, e)
 				if i++; i >= len(keys) {
 					break
 				}
@@ -381,10 +381,10 @@ func (batch *Batch5[A, B, C, D, E]) System(fn func(*Pass, core.Key, *A, *B, *C, 
 	return system(hooks, func(pass *Pass) {
 		var at cursor
 		for at.open(&batch.loop); !pass.ended && at.next(); {
-			a, b, c, d, e := laneOf[A](&at, 0), laneOf[B](&at, 1), laneOf[C](&at, 2), laneOf[D](&at, 3), laneOf[E](&at, 4)
-			for keys, i := at.rows.Keys(), 0; ; a, b, c, d, e = a.next(), b.next(), c.next(), d.next(), e.next() {
+			a, b, c, d, e := first[A](&at, 0), first[B](&at, 1), first[C](&at, 2), first[D](&at, 3), first[E](&at, 4)
+			for keys, i := at.runKeys(), 0; ; a, b, c, d, e = advance(a, 1), advance(b, 1), advance(c, 1), advance(d, 1), advance(e, 1) {
 				if !batch.db.Doomed(keys[i]) {
-					fn(pass, keys[i], a.value, b.value, c.value, d.value, e.value)
+					fn(pass, keys[i], a, b, c, d, e)
 				}
 				if i++; i >= len(keys) || pass.ended {
 					break
@@ -435,9 +435,9 @@ func (batch *Batch6[A, B, C, D, E, F]) Each(fn func(core.Key, *A, *B, *C, *D, *E
 	inline(func() {
 		var at cursor
 		for at.open(&batch.loop); at.next(); {
-			a, b, c, d, e, f := laneOf[A](&at, 0), laneOf[B](&at, 1), laneOf[C](&at, 2), laneOf[D](&at, 3), laneOf[E](&at, 4), laneOf[F](&at, 5)
-			for keys, i := at.rows.Keys(), 0; ; a, b, c, d, e, f = a.next(), b.next(), c.next(), d.next(), e.next(), f.next() {
-				fn(keys[i], a.value, b.value, c.value, d.value, e.value, f.value)
+			a, b, c, d, e, f := first[A](&at, 0), first[B](&at, 1), first[C](&at, 2), first[D](&at, 3), first[E](&at, 4), first[F](&at, 5)
+			for keys, i := at.runKeys(), 0; ; a, b, c, d, e, f = advance(a, 1), advance(b, 1), advance(c, 1), advance(d, 1), advance(e, 1), advance(f, 1) {
+				fn(keys[i], a, b, c, d, e, f)
 				if i++; i >= len(keys) {
 					break
 				}
@@ -453,10 +453,10 @@ func (batch *Batch6[A, B, C, D, E, F]) System(fn func(*Pass, core.Key, *A, *B, *
 	return system(hooks, func(pass *Pass) {
 		var at cursor
 		for at.open(&batch.loop); !pass.ended && at.next(); {
-			a, b, c, d, e, f := laneOf[A](&at, 0), laneOf[B](&at, 1), laneOf[C](&at, 2), laneOf[D](&at, 3), laneOf[E](&at, 4), laneOf[F](&at, 5)
-			for keys, i := at.rows.Keys(), 0; ; a, b, c, d, e, f = a.next(), b.next(), c.next(), d.next(), e.next(), f.next() {
+			a, b, c, d, e, f := first[A](&at, 0), first[B](&at, 1), first[C](&at, 2), first[D](&at, 3), first[E](&at, 4), first[F](&at, 5)
+			for keys, i := at.runKeys(), 0; ; a, b, c, d, e, f = advance(a, 1), advance(b, 1), advance(c, 1), advance(d, 1), advance(e, 1), advance(f, 1) {
 				if !batch.db.Doomed(keys[i]) {
-					fn(pass, keys[i], a.value, b.value, c.value, d.value, e.value, f.value)
+					fn(pass, keys[i], a, b, c, d, e, f)
 				}
 				if i++; i >= len(keys) || pass.ended {
 					break

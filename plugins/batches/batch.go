@@ -5,6 +5,7 @@ import (
 	"iter"
 	"reflect"
 	"slices"
+	"unsafe"
 
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
@@ -28,7 +29,7 @@ type loop struct {
 	untrackedAt uint64 // the hub's revision when no written term was tracked
 	group       *groups.Group
 	written     []database.AnyComponent
-	columns     []func(database.Rows) lane[struct{}] // by typed term
+	columns     []func(database.Rows) unsafe.Pointer // by typed term
 	byKey       bool                                 // a typed term is sparse, so each row is a run of its own
 	runs        []database.Rows                      // reused; nested loops fill it alike
 	whole       []database.Rows                      // the runs before they are split by key

@@ -3,6 +3,7 @@ package batches
 import (
 	"unsafe"
 
+	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
 )
 
@@ -10,11 +11,16 @@ import (
 // calls, so that the inner loop, which the compiler inlines along with the
 // caller's body, has the registers to itself.
 type cursor struct {
-	loop    *loop
-	runs    []database.Rows // those yet to visit
-	rows    database.Rows   // the present run, never empty
-	span    database.Rows   // the run whose columns have been fetched
-	columns [maxTerms]lane[struct{}]
+	loop *loop
+	runs []database.Rows
+	// The present run is runs[visited-1]. It has count rows, at least one, and
+	// starts skip rows into span.
+	visited, skip, count int
+	span                 database.Rows // the rows whose columns have been fetched
+	keys                 []core.Key    // of span
+	columns              [maxTerms]unsafe.Pointer
+	// While the hub has this revision, span serves every run of its archetype.
+	revision uint64
 }
 
 // open holds the world.
@@ -28,65 +34,55 @@ func (c *cursor) open(l *loop) {
 //
 //go:noinline
 func (c *cursor) next() bool {
-	if len(c.runs) == 0 {
+	if uint(c.visited) >= uint(len(c.runs)) {
 		return false
 	}
-	c.rows, c.runs = c.runs[0], c.runs[1:]
-	if !c.loop.untracked() || c.rows.Archetype != c.span.Archetype || c.loop.byKey {
-		c.fetch()
+	rows := &c.runs[c.visited]
+	c.visited, c.skip, c.count = c.visited+1, rows.From, rows.Len()
+	if rows.Archetype != c.span.Archetype || c.revision != c.loop.hub.Revision() {
+		c.fetch(*rows)
 	}
 	return true
 }
 
-func (c *cursor) fetch() {
+func (c *cursor) fetch(rows database.Rows) {
 	l := c.loop
-	l.mark(c.rows)
-	if c.span = c.rows; !l.byKey {
-		c.span = c.rows.Archetype.Rows()
+	l.mark(rows)
+	span := rows.Archetype.Rows()
+	if c.revision = l.untrackedAt; l.byKey {
+		span, c.skip, c.revision = rows, 0, 0
 	}
-	for i, column := range l.columns {
-		c.columns[i] = column(c.span)
+	if span != c.span {
+		c.span, c.keys = span, span.Keys()
+		for i, column := range l.columns {
+			c.columns[i] = column(span)
+		}
 	}
 }
+
+// runKeys returns the keys of the present run.
+func (c *cursor) runKeys() []core.Key { return c.keys[c.skip:][:c.count] }
 
 // close releases the world.
 //
 //go:noinline
 func (c *cursor) close() { c.loop.db.Release() }
 
-// A lane steps through a column, or stays nil if the column is optional and
-// absent. It needs neither a branch nor a bounds check, which would cost a loop
-// over entities a third of its speed. The held world keeps its rows valid.
-type lane[T any] struct {
-	value  *T
-	stride uintptr
+// columnOf returns a function that finds the first of c's values in a run, or nil
+// if c is optional and absent.
+func columnOf[T any](c *database.Component[T]) func(database.Rows) unsafe.Pointer {
+	return func(rows database.Rows) unsafe.Pointer { return unsafe.Pointer(unsafe.SliceData(c.Peek(rows))) }
 }
 
-// columnOf returns a function that fetches c's values for a cursor.
-func columnOf[T any](c *database.Component[T]) func(database.Rows) lane[struct{}] {
-	return func(rows database.Rows) lane[struct{}] {
-		column := c.Peek(rows)
-		if column == nil {
-			return lane[struct{}]{}
-		}
-		return lane[struct{}]{(*struct{})(unsafe.Pointer(&column[0])), unsafe.Sizeof(column[0])}
+// first returns a term's first value in the present run. T must be its type.
+func first[T any](c *cursor, term int) *T { return advance((*T)(c.columns[term]), c.skip) }
+
+// advance returns the value n rows on, which must exist: there is no bounds
+// check, which would cost a loop over entities a third of its speed. The compiler
+// drops the test for nil wherever the loop's body has used the pointer.
+func advance[T any](value *T, n int) *T {
+	if value == nil {
+		return nil
 	}
-}
-
-// laneOf returns a term's lane at the start of the present run. T must be the
-// term's type.
-func laneOf[T any](c *cursor, term int) lane[T] {
-	column := c.columns[term]
-	if column.value == nil {
-		// The compiler takes the result of pointer arithmetic never to be nil. If a
-		// lane were only ever that, it would drop the caller's test for nil.
-		return lane[T]{}
-	}
-	skip := uintptr(c.rows.From-c.span.From) * column.stride
-	return lane[T]{(*T)(unsafe.Add(unsafe.Pointer(column.value), skip)), column.stride}
-}
-
-// next must not be called on a run's last value.
-func (l lane[T]) next() lane[T] {
-	return lane[T]{(*T)(unsafe.Add(unsafe.Pointer(l.value), l.stride)), l.stride}
+	return (*T)(unsafe.Add(unsafe.Pointer(value), uintptr(n)*unsafe.Sizeof(*value)))
 }
