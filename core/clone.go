@@ -20,6 +20,12 @@ import (
 // that would alias, Cloner returns an error that names the field.
 func Cloner[T any]() (func(T) T, error) {
 	t := reflect.TypeFor[T]()
+	if method, ok := t.MethodByName("Clone"); ok && t.Kind() != reflect.Pointer && t.Kind() != reflect.Interface {
+		// Calling the method as a function spares boxing each value.
+		if clone, ok := reflect.TypeAssert[func(T) T](method.Func); ok {
+			return clone, nil
+		}
+	}
 	if _, ok := any(new(T)).(interface{ Clone() T }); ok {
 		return func(v T) T { return any(&v).(interface{ Clone() T }).Clone() }, nil
 	}
@@ -39,6 +45,9 @@ func detacher(t reflect.Type, path string) (func(reflect.Value), error) {
 	switch t {
 	case reflect.TypeFor[time.Time](), reflect.TypeFor[netip.Addr]():
 		return nil, nil // they point only at data that never changes
+	}
+	if t.Size() == 0 {
+		return nil, nil // even [0]func() holds nothing
 	}
 	if hasClone(reflect.PointerTo(t), t) {
 		return func(v reflect.Value) { v.Set(v.Addr().MethodByName("Clone").Call(nil)[0]) }, nil

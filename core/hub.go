@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -37,8 +38,9 @@ type Hub struct {
 	closed     bool
 }
 
-// NewHub returns a hub that logs the observers that it ends to log.
-func NewHub(log *slog.Logger) *Hub { return &Hub{log: log} }
+// NewHub returns a hub that logs the observers that it ends to log or, if that
+// is nil, to [slog.Default].
+func NewHub(log *slog.Logger) *Hub { return &Hub{log: cmp.Or(log, slog.Default())} }
 
 // Revision changes when an order of subscribers worked out earlier may have
 // become wrong: when an actor changes rank, when tracing starts or stops, and
@@ -68,7 +70,7 @@ func (h *Hub) Cork() { h.corks++ }
 
 // Uncork undoes one [Hub.Cork] and flushes.
 func (h *Hub) Uncork() {
-	h.corks--
+	h.corks = max(h.corks-1, 0) // Close may have undone it already
 	h.Flush()
 }
 

@@ -27,7 +27,9 @@ type Pipeline struct {
 // It does the housekeeping that RxGo leaves to its users: however the pipeline
 // ends, the observer is cancelled and the operators are drained, so that none
 // keeps a goroutine. Give the context that build receives, with
-// [rxgo.WithContext], to any other observable that it brings in.
+// [rxgo.WithContext], to any other observable that it brings in, and to FlatMap,
+// Debounce and BufferWithTime: in the middle of a chain they heed no other, and
+// cannot be drained.
 func Pipe[T, U any](
 	ctx context.Context,
 	stream *Stream[T],
@@ -42,11 +44,17 @@ func Pipe[T, U any](
 		p.finish(err)
 		return p
 	}
-	observable := rxgo.FromChannel(source)
+	var items <-chan rxgo.Item
+	defer func() {
+		if items == nil { // build panicked
+			p.Stop()
+		}
+	}()
+	observable := rxgo.FromChannel(source, rxgo.WithContext(ctx))
 	if build != nil {
 		observable = build(ctx, observable)
 	}
-	items := observable.Observe(rxgo.WithContext(ctx))
+	items = observable.Observe(rxgo.WithContext(ctx))
 	go func() {
 		err := consume(ctx, items, sink)
 		p.cancel(errStopped)
@@ -93,7 +101,7 @@ func consume[U any](ctx context.Context, items <-chan rxgo.Item, sink func(U) er
 			}
 			value, ok := item.V.(U)
 			if !ok && (item.V != nil || reflect.TypeFor[U]().Kind() != reflect.Interface) {
-				return fmt.Errorf("core: the observable gave a %T where a %v was wanted", item.V, reflect.TypeFor[U]())
+				return fmt.Errorf("core: the observable gave an item of type %T, but the sink takes %v", item.V, reflect.TypeFor[U]())
 			}
 			if err := sink(value); err != nil {
 				return err

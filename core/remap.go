@@ -18,7 +18,8 @@ type keyWalk func(v reflect.Value, replace func(Key) Key)
 //	func (*T) RemapKeys(replace func(Key) Key)
 //
 // Without it, a pointer that leads to keys is an error, and an interface is left
-// alone.
+// alone. The method answers for the whole value, also where it is promoted from
+// an embedded field.
 func Remapper[T any]() (func(v *T, replace func(Key) Key), error) {
 	t := reflect.TypeFor[T]()
 	walk, err := walker(t, t.String(), map[reflect.Type]*keyWalk{})
@@ -30,9 +31,12 @@ func Remapper[T any]() (func(v *T, replace func(Key) Key), error) {
 
 type remapsKeys interface{ RemapKeys(replace func(Key) Key) }
 
+// isKey also accepts types that are defined as a key: "type Owner core.Key".
+func isKey(t reflect.Type) bool { return t.ConvertibleTo(reflect.TypeFor[Key]()) }
+
 func walker(t reflect.Type, path string, known map[reflect.Type]*keyWalk) (keyWalk, error) {
 	switch {
-	case t == reflect.TypeFor[Key]():
+	case isKey(t):
 		return func(v reflect.Value, replace func(Key) Key) {
 			key := (*Key)(v.Addr().UnsafePointer())
 			*key = replace(*key)
@@ -64,7 +68,7 @@ func walker(t reflect.Type, path string, known map[reflect.Type]*keyWalk) (keyWa
 }
 
 func leadsToKeys(t reflect.Type, seen map[reflect.Type]bool) bool {
-	if t == reflect.TypeFor[Key]() || reflect.PointerTo(t).Implements(reflect.TypeFor[remapsKeys]()) {
+	if isKey(t) || reflect.PointerTo(t).Implements(reflect.TypeFor[remapsKeys]()) {
 		return true
 	}
 	if seen[t] {

@@ -126,6 +126,8 @@ func (s *Subscriber[T]) Deliver(event T) {
 // Start lets a subscriber that was passed to a [Source.OnSubscribe] hook
 // receive what is published from now on.
 func (s *Subscriber[T]) Start() {
+	s.stream.mu.Lock()
+	defer s.stream.mu.Unlock()
 	s.started = true
 	s.stream.changed()
 }
