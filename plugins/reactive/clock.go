@@ -2,6 +2,7 @@ package reactive
 
 import (
 	"container/heap"
+	"errors"
 	"math"
 	"slices"
 	"time"
@@ -73,7 +74,8 @@ func (r *reactor) joinClock() error {
 		phases[info.Name] = info.Phase
 	}
 	if _, ok := phases[clockName]; !ok {
-		if err := room.Add(clockName, newClockSystem(room), clockPlace()...); err != nil {
+		// A room that is stopping has no more ticks, and so no need of it.
+		if err := room.Add(clockName, newClockSystem(room), clockPlace()...); err != nil && !errors.Is(err, app.ErrStopped) {
 			return err
 		}
 	}
@@ -82,7 +84,7 @@ func (r *reactor) joinClock() error {
 	// No amount of ticking brings the turn of a system in these phases.
 	if phase := phases[r.scope.Actor().Name()]; phase != app.Startup && phase != app.Draw && phase != app.Shutdown {
 		c.reactors = append(c.reactors, r)
-		r.scope.Defer(func() {
+		r.atStop(func() {
 			c.reactors = slices.DeleteFunc(slices.Clone(c.reactors), func(other *reactor) bool { return other == r })
 		})
 	}
@@ -93,7 +95,7 @@ func (r *reactor) joinClock() error {
 func (r *reactor) askForTurn() {
 	var wait time.Duration
 	switch {
-	case r.work != nil && r.work.waiting():
+	case r.work.waiting():
 	case len(r.timers.pending) != 0:
 		wait = max(r.timers.pending[0].due-r.clock.now(), 0)
 	default:
@@ -115,6 +117,7 @@ func (r *reactor) expectTurn() {
 // A timer fires in its system's first turn at or after the time that it is due.
 type timer struct {
 	fire   func()
+	origin database.Origin // of the event that it puts off, if any
 	due    time.Duration
 	serial uint64 // orders timers that are due together
 	place  int    // in the heap, plus one; zero unless the timer is set
@@ -150,8 +153,7 @@ func (r *reactor) fireTimers() {
 			return
 		}
 		r.cancelTimer(t)
-		t.fire()
-		r.settle()
+		r.handle(t.origin, t.fire)
 	}
 }
 

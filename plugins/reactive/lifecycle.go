@@ -46,9 +46,9 @@ type lifecycle struct {
 	setup, teardown func(core.Key) // either may be nil
 
 	unready map[core.Key]bool // their condition has not held yet
-	// A setup waits under its member's key, so that leaving cancels it. A teardown
-	// has the member as its value instead, so that nothing does.
-	backlog[core.Key]
+	// Joinings and leavings that wait. Only a joining is filed under its member's
+	// key, so that leaving cancels it.
+	backlog[database.Event]
 	ready   backlog[struct{}] // owed a teardown, in the order of their setups
 	shelves []shelf
 }
@@ -67,12 +67,12 @@ func newLifecycle(k kind, members database.Members, setup, teardown func(core.Ke
 			l.shelves = append(l.shelves, s)
 		}
 		r.work = l
-		r.scope.Defer(l.finish)
+		r.atStop(l.finish)
 		for _, input := range r.inputs {
 			holders := groups.New(r.db, groups.All(input))
-			r.scope.Defer(holders.Release)
+			r.atStop(holders.Release)
 			for _, stream := range []*core.Stream[database.Event]{input.ChangedKeys(), holders.Added(), holders.Removed()} {
-				r.scope.Defer(stream.Subscribe(l.reconsider, r.as()))
+				r.atStop(stream.Subscribe(l.reconsider, r.as()))
 			}
 		}
 		r.atStop(members.Replay().Subscribe(l.follow, r.as()))
@@ -81,28 +81,27 @@ func newLifecycle(k kind, members database.Members, setup, teardown func(core.Ke
 }
 
 func (l *lifecycle) follow(e database.Event) {
-	switch {
-	case l.stopped:
-	case e.Phase == database.Added:
-		l.consider(e.Key)
-	case e.Phase == database.Removing:
-		l.leave(e.Key)
+	switch e.Phase {
+	case database.Added:
+		l.consider(e)
+	case database.Removing:
+		l.leave(e)
 	}
 }
 
 func (l *lifecycle) reconsider(e database.Event) {
 	if l.unready[e.Key] {
-		l.consider(e.Key)
+		l.consider(e)
 	}
 }
 
-func (l *lifecycle) consider(key core.Key) {
-	switch {
+func (l *lifecycle) consider(e database.Event) {
+	switch key := e.Key; {
 	case !l.qualifies(key):
 	case l.setup == nil || !l.wantsOrigin():
 		l.owe(key)
 	case l.collects || !l.scope.Active():
-		l.push(key, core.Key{})
+		l.push(key, database.Event{Key: key, Phase: database.Added, Origin: e.Origin})
 		l.expectTurn()
 	default:
 		l.setUp(key)
@@ -139,7 +138,8 @@ func (l *lifecycle) owe(key core.Key) {
 	}
 }
 
-func (l *lifecycle) leave(key core.Key) {
+func (l *lifecycle) leave(e database.Event) {
+	key := e.Key
 	delete(l.unready, key)
 	l.forget(key)
 	switch {
@@ -148,7 +148,7 @@ func (l *lifecycle) leave(key core.Key) {
 		for _, s := range l.shelves {
 			s.store(key)
 		}
-		l.push(core.Key{}, key)
+		l.push(core.Key{}, e)
 		l.expectTurn()
 	default:
 		l.teardown(key)
@@ -156,15 +156,14 @@ func (l *lifecycle) leave(key core.Key) {
 }
 
 func (l *lifecycle) handleWaiting() {
-	l.drain(func(joined, left core.Key) {
-		l.db.Hold()
-		if !left.IsZero() {
-			l.tearDownLate(left)
-		} else if l.qualifies(joined) {
-			l.setUp(joined)
-		}
-		l.db.Release()
-		l.settle()
+	l.drain(func(_ core.Key, e database.Event) {
+		l.handle(e.Origin, func() {
+			if e.Phase == database.Removing {
+				l.tearDownLate(e.Key)
+			} else if l.qualifies(e.Key) {
+				l.setUp(e.Key)
+			}
+		})
 	})
 }
 
@@ -184,14 +183,13 @@ func (l *lifecycle) tearDownLate(key core.Key) {
 // none takes away what another reads, and each is guarded, so that a panic in one
 // does not cost the others theirs.
 func (l *lifecycle) finish() {
-	l.stopped = true
 	guarded := func(teardown func(core.Key), key core.Key) {
 		l.scope.Room().Fail(l.db.Guard(func() { teardown(key) }))
 	}
 	l.db.Hold()
-	l.drain(func(_, left core.Key) {
-		if !left.IsZero() {
-			guarded(l.tearDownLate, left)
+	l.drain(func(_ core.Key, e database.Event) {
+		if e.Phase == database.Removing {
+			l.db.Relay(e.Origin, func() { guarded(l.tearDownLate, e.Key) })
 		}
 	})
 	l.ready.drain(func(key core.Key, _ struct{}) { guarded(l.teardown, key) })

@@ -228,3 +228,26 @@ func TestAManualSystemStartsAndStops(t *testing.T) {
 	require.NoError(t, w.Close())
 	w.expect("start", "stop")
 }
+
+func TestNoMemberSlipsAwayWhileItsSystemStops(t *testing.T) {
+	w := newWorld(t)
+	w.add("teardown", reactive.Teardown(w.ships, w.notes("teardown")))
+	w.add("death", reactive.ToEntity(w.ships, reactive.Changes(w.hull), func(key core.Key) { w.db.Destroy(key) }))
+	w.hull.Set(w.ship(1), 0) // delivered by the settling that removing a system does
+	require.NoError(t, w.Remove("teardown"))
+	w.expect("teardown 0")
+}
+
+func TestWorkThatIsPutOffKeepsItsOrigin(t *testing.T) {
+	w := newWorld(t)
+	origin := func(core.Key) { w.note("%v", w.db.Origin()) }
+	w.add("life", reactive.Lifecycle(w.ships, origin, origin, reactive.AllOrigins(), reactive.Collect()))
+	w.add("collect", reactive.ToEntity(w.ships, reactive.Changes(w.hull), origin, reactive.AllOrigins(), reactive.Collect()))
+	w.add("debounce", reactive.ToEntity(w.ships, reactive.Changes(w.hull).Debounce(0), origin, reactive.AllOrigins()))
+	w.db.WithOrigin(database.Restored, func() { w.hull.Set(w.ship(1), 2) })
+	w.step(1)
+	w.db.WithOrigin(database.Rewound, w.db.Clear)
+	w.step(1)
+	w.expect("restored", "restored", "restored", "rewound")
+	require.Equal(t, uint64(2), w.db.Epoch())
+}

@@ -99,7 +99,7 @@ func Each[T any](own func(core.Key) Trigger[T]) Trigger[T] {
 		}
 		e := &each[T]{link: l, own: own, emit: emit, stops: map[core.Key]func(){}}
 		// The replay may run handlers, and one that panics must not leave these open.
-		l.scope.Defer(e.stop)
+		l.atStop(e.stop)
 		return l.members.Replay().Subscribe(e.follow, l.as()), nil
 	}}
 }

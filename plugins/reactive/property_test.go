@@ -13,23 +13,43 @@ import (
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
 	"github.com/shoal-ecs/shoal/groups"
+	"github.com/shoal-ecs/shoal/plugins/computeds"
 	"github.com/shoal-ecs/shoal/plugins/reactive"
 )
+
+// A script is a test's choices, drawn beforehand: the room would take rapid's own
+// way of ending a draw for a panic of the system that made it.
+type script []byte
+
+func drawScript(t *rapid.T) script { return rapid.SliceOfN(rapid.Byte(), 300, 900).Draw(t, "script") }
+
+// pick returns a number below n, which is zero once the script has run out.
+func (s *script) pick(n int) int {
+	if len(*s) == 0 {
+		return 0
+	}
+	choice := int((*s)[0])
+	*s = (*s)[1:]
+	return choice % n
+}
+
+func (s *script) flip() bool { return s.pick(2) == 1 }
 
 // A storm does random things to a world and its systems, from outside, from
 // loops and from the systems' own handlers.
 type storm struct {
 	*world
-	t       *rapid.T
-	keys    []core.Key
-	ledgers []*ledger
-	budget  int // of actions that handlers may still take
+	script
+	keys     []core.Key
+	ledgers  []*ledger
+	computed bool // some members are, which tracks hulls for good
+	budget   int  // of actions that handlers may still take
 }
 
 // A ledger is what one system has been told.
 type ledger struct {
 	name     string
-	members  *groups.Group
+	members  database.Members
 	picky    bool
 	removed  bool
 	open     map[core.Key]int // setups less teardowns
@@ -37,7 +57,7 @@ type ledger struct {
 	reacting bool // it subscribes for each member, rather than setting it up
 }
 
-func (s *storm) key() core.Key { return rapid.SampledFrom(s.keys).Draw(s.t, "key") }
+func (s *storm) key() core.Key { return s.keys[len(s.keys)-1-s.pick(len(s.keys))] }
 
 func (s *storm) strong(key core.Key) bool {
 	points, _ := s.hull.Get(key)
@@ -45,11 +65,12 @@ func (s *storm) strong(key core.Key) bool {
 }
 
 func (s *storm) act() {
-	points := hull(rapid.IntRange(0, 3).Draw(s.t, "points"))
-	switch rapid.SampledFrom([]string{
+	points := hull(s.pick(4))
+	actions := []string{
 		"spawn", "spawn", "set", "set", "remove", "shield", "unshield", "destroy", "bulk", "clear", "loop",
 		"add", "add", "drop", "toggle", "emit",
-	}).Draw(s.t, "action") {
+	}
+	switch actions[s.pick(len(actions))] {
 	case "spawn":
 		s.keys = append(s.keys, s.ship(points))
 	case "set":
@@ -91,7 +112,7 @@ func (s *storm) act() {
 }
 
 func (s *storm) meddle() {
-	if s.budget > 0 && rapid.Bool().Draw(s.t, "meddle") {
+	if s.budget > 0 && s.flip() {
 		s.budget--
 		s.act()
 	}
@@ -103,24 +124,28 @@ func (s *storm) running() []*ledger {
 
 func (s *storm) ledger() *ledger {
 	if running := s.running(); len(running) != 0 {
-		return rapid.SampledFrom(running).Draw(s.t, "system")
+		return running[s.pick(len(running))]
 	}
 	return nil
 }
 
 func (s *storm) addSystem() {
-	flip := func(label string) bool { return rapid.Bool().Draw(s.t, label) }
-	l := &ledger{name: strconv.Itoa(len(s.ledgers)), members: s.ships, open: map[core.Key]int{}, picky: flip("picky"), reacting: flip("reacting")}
+	l := &ledger{name: strconv.Itoa(len(s.ledgers)), members: s.ships, open: map[core.Key]int{}, picky: s.flip(), reacting: s.flip()}
 	s.ledgers = append(s.ledgers, l)
-	if flip("unshielded") {
+	switch s.pick(4) {
+	case 1:
 		l.members = groups.New(s.db, groups.All(s.hull), groups.None(s.shield))
+	case 2:
+		l.members, s.computed = computeds.Filter(s.ships, s.hull, func(h hull) bool { return h != 1 }), true
+	case 3:
+		l.members, s.computed = computeds.Top(computeds.Map(s.ships, s.hull, func(h hull) hull { return h }), 2, computeds.Descending), true
 	}
 	var options []reactive.Option
 	if l.picky {
 		options = append(options, reactive.When(s.strong, s.hull))
 	}
 	kept := reactive.Keep(s.hull)
-	if collects := flip("collects"); collects && l.reacting {
+	if collects := s.flip(); collects && l.reacting {
 		options = append(options, reactive.Collect())
 	} else if collects {
 		options = append(options, reactive.Collect(kept))
@@ -147,7 +172,7 @@ func (s *storm) addSystem() {
 		logic = reactive.ToEntity(l.members, reactive.Each(func(core.Key) reactive.Trigger[int] {
 			source := core.NewSource[int](s.db.Hub(), "own")
 			l.own = append(l.own, source)
-			if flip("debounced") {
+			if s.flip() {
 				return reactive.On(source.Stream()).Debounce(tick)
 			}
 			return reactive.On(source.Stream())
@@ -156,7 +181,7 @@ func (s *storm) addSystem() {
 			s.meddle()
 		}, options...)
 	}
-	s.add(l.name, logic, app.Priority(rapid.IntRange(-1, 1).Draw(s.t, "priority")), app.Every(rapid.IntRange(1, 3).Draw(s.t, "every")))
+	s.add(l.name, logic, app.Priority(s.pick(3)), app.Every(1+s.pick(3)))
 }
 
 func (l *ledger) subscriptions() (n int) {
@@ -190,11 +215,11 @@ func (s *storm) calm() {
 
 func TestSetupsAndTeardownsBalance(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		s := &storm{world: openWorld(t), t: t, keys: []core.Key{{}}}
+		s := &storm{world: openWorld(t), script: drawScript(t), keys: []core.Key{{}}}
 		s.addSystem()
-		for range rapid.IntRange(20, 150).Draw(t, "rounds") {
+		for len(s.script) != 0 {
 			s.budget = 6
-			switch rapid.IntRange(0, 7).Draw(t, "round") {
+			switch s.pick(8) {
 			case 6:
 				s.step(1)
 			case 7:
@@ -210,27 +235,31 @@ func TestSetupsAndTeardownsBalance(t *testing.T) {
 			require.Empty(t, l.open, "setups with no teardown")
 			require.Zero(t, l.subscriptions())
 		}
-		require.False(t, s.hull.Tracked(), "a subscription outlived its system")
+		require.Equal(t, s.computed, s.hull.Tracked(), "a subscription outlived its system")
 		require.False(t, s.db.Held())
 	})
 }
 
 func TestCollectingLosesAndReordersNothing(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		s := &storm{world: openWorld(t), t: t, keys: []core.Key{{}}}
+		s := &storm{world: openWorld(t), script: drawScript(t), keys: []core.Key{{}}}
 		var want, got []database.ValueEvent[hull]
-		s.hull.Events().Subscribe(func(e database.ValueEvent[hull]) { want = append(want, e) })
+		// It is next to the other in the order, so that no handler writes in between.
+		s.add("witness", reactive.ToEvent(reactive.On(s.hull.Events()), func(e database.ValueEvent[hull]) {
+			want = append(want, e)
+		}), app.In(app.Input))
 		s.add("audit", reactive.ToEvent(reactive.On(s.hull.Events()), func(e database.ValueEvent[hull]) {
 			got = append(got, e)
 			s.meddle()
 		}, reactive.Collect()), app.In(app.Input), app.Every(rapid.IntRange(1, 10).Draw(t, "every")))
-		for range rapid.IntRange(1, 50).Draw(t, "rounds") {
+		for len(s.script) != 0 {
 			s.budget = 3
 			s.act()
 			s.step(1)
 		}
 		s.budget = 0
-		require.NoError(t, s.Close())
+		require.NoError(t, s.Remove("audit"))
 		require.Equal(t, want, got)
+		require.NoError(t, s.Close())
 	})
 }

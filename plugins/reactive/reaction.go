@@ -97,10 +97,16 @@ func toMember[T any](k kind, members database.Members, trigger Trigger[T], coale
 	})
 }
 
+// collected is a value that waits for a turn.
+type collected[T any] struct {
+	value  T
+	origin database.Origin
+}
+
 // A reaction takes a trigger's values to a handler, at once or by a backlog.
 type reaction[T any] struct {
 	link
-	backlog[T]
+	backlog[collected[T]]
 	handler   func(core.Key, T)
 	keep      func(T) T
 	coalesces bool // a member waits at most once
@@ -116,8 +122,8 @@ func (re *reaction[T]) start(trigger Trigger[T]) (err error) {
 			return err
 		}
 		emit = re.collect
-		re.scope.Defer(re.finish)
-		re.scope.Defer(re.onLeave(func(key core.Key) { re.forget(key) }))
+		re.atStop(re.finish)
+		re.atStop(re.onLeave(func(key core.Key) { re.forget(key) }))
 	}
 	stop, err := trigger.start(re.link, emit)
 	if err == nil {
@@ -128,28 +134,23 @@ func (re *reaction[T]) start(trigger Trigger[T]) (err error) {
 
 func (re *reaction[T]) runNow(key core.Key, value T) {
 	if re.scope.Active() {
-		re.run(key, value)
+		re.db.Hold()
+		re.handler(key, value)
+		re.db.Release()
 	}
-}
-
-func (re *reaction[T]) run(key core.Key, value T) {
-	re.db.Hold()
-	re.handler(key, value)
-	re.db.Release()
 }
 
 func (re *reaction[T]) collect(key core.Key, value T) {
 	if !re.coalesces || !re.has(key) {
-		re.push(key, re.keep(value))
+		re.push(key, collected[T]{re.keep(value), re.db.Origin()})
 		re.expectTurn()
 	}
 }
 
 func (re *reaction[T]) handleWaiting() {
 	re.handling = true
-	re.drain(func(key core.Key, value T) {
-		re.run(key, value)
-		re.settle()
+	re.drain(func(key core.Key, c collected[T]) {
+		re.handle(c.origin, func() { re.handler(key, c.value) })
 	})
 	re.handling = false
 	if re.stopped && re.waiting() { // the handler removed its own system

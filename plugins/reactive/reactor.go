@@ -2,6 +2,7 @@ package reactive
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/shoal-ecs/shoal/app"
 	"github.com/shoal-ecs/shoal/core"
@@ -14,9 +15,10 @@ var errShared = errors.New("reactive: this logic is running already: call its co
 // of system, and every trigger, needs of it.
 type reactor struct {
 	config
-	scope   *app.Scope
-	db      *database.DB
-	stopped bool
+	scope    *app.Scope
+	db       *database.DB
+	cleanups []func()
+	stopped  bool
 
 	clock  *clock // nil until the system needs a turn that only it knows of
 	timers timers
@@ -51,9 +53,8 @@ func system(k kind, members database.Members, options []Option, start func(*reac
 					return err
 				}
 			}
-			started := &reactor{config: c, scope: scope, db: db}
-			r = started
-			scope.Defer(func() { started.stopped = true })
+			r = &reactor{config: c, scope: scope, db: db}
+			scope.Defer(r.stop)
 			if c.collects {
 				if err := r.joinClock(); err != nil {
 					return err
@@ -62,6 +63,20 @@ func system(k kind, members database.Members, options []Option, start func(*reac
 			return start(r)
 		},
 		Run: func(core.Step) { r.takeTurn() },
+	}
+}
+
+// atStop has fn called when the system stops, ahead of those given before it.
+func (r *reactor) atStop(fn func()) { r.cleanups = append(r.cleanups, fn) }
+
+// stop is the system's only deferred call, because the app settles after each: a
+// member could leave between the end of a subscription and the last teardowns.
+func (r *reactor) stop() {
+	r.stopped = true
+	cleanups := r.cleanups
+	r.cleanups = nil
+	for _, cleanup := range slices.Backward(cleanups) {
+		cleanup()
 	}
 }
 
@@ -82,6 +97,15 @@ func (r *reactor) wantsOrigin() bool { return r.allOrigins || r.db.Origin() == d
 // business. One that collects loses nothing while it is inactive.
 func (r *reactor) listening() bool { return r.wantsOrigin() && (r.collects || r.scope.Active()) }
 
+// handle runs one piece of work that was put off, as a callback with the origin of
+// its cause.
+func (r *reactor) handle(origin database.Origin, work func()) {
+	r.db.Hold()
+	r.db.Relay(origin, work)
+	r.db.Release()
+	r.settle()
+}
+
 // settle lets the next handler of a turn see all that the last one caused.
 func (r *reactor) settle() {
 	if !r.db.Held() {
@@ -92,15 +116,5 @@ func (r *reactor) settle() {
 func mustHandle(k kind, missing bool) {
 	if missing {
 		panic("reactive: " + k.name + " with a nil function")
-	}
-}
-
-// atStop has fn called when the system stops, or now if a handler that ran during
-// its start has stopped it already.
-func (r *reactor) atStop(fn func()) {
-	if r.stopped {
-		fn()
-	} else {
-		r.scope.Defer(fn)
 	}
 }

@@ -75,7 +75,7 @@ func (t Trigger[T]) Debounce(quiet time.Duration) Trigger[T] {
 		d := &debouncer[T]{reactor: l.reactor, emit: emit, pending: map[core.Key]*bounce[T]{}}
 		stop, err := t.start(l, func(key core.Key, value T) {
 			b := d.bounceOf(key)
-			b.value = keep(value)
+			b.value, b.origin = keep(value), l.db.Origin()
 			l.setTimer(&b.timer, l.clock.after(quiet))
 		})
 		if err != nil {
@@ -99,8 +99,8 @@ type debouncer[T any] struct {
 	spare   []*bounce[T]
 }
 
-// A bounce is a value that waits for quiet. Its key, value and due time are all
-// there is to save of it.
+// A bounce is a value that waits for quiet. Its key, value, origin and due time
+// are all there is to save of it.
 type bounce[T any] struct {
 	timer
 	key   core.Key
