@@ -2,6 +2,7 @@ package views_test
 
 import (
 	"maps"
+	"math/rand/v2"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -10,12 +11,14 @@ import (
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
 	"github.com/shoal-ecs/shoal/groups"
+	"github.com/shoal-ecs/shoal/plugins/computeds"
 	"github.com/shoal-ecs/shoal/plugins/views"
 )
 
 // A cast is a resolver, and what is expected of it.
 type cast struct {
 	*views.Resolver[*sprite]
+	members database.Members
 	running bool
 	shy     bool // active only while visible
 }
@@ -28,20 +31,28 @@ func TestViewsEqualMembership(t *testing.T) {
 		pool := views.NewPool(s.handler(), views.Growth(rapid.IntRange(1, 3).Draw(t, "growth")))
 		options := []views.Option{views.UpdateOn(s.size), views.DestroyEntity()}
 		shy := append(options[:2:2], views.ActiveIn(groups.New(s.db, groups.All(s.visible))))
-		casts := []*cast{
-			{Resolver: views.New(s.things, s.handler(), options...)},
-			{Resolver: views.New(s.things, s.handler(), shy...), shy: true},
-			{Resolver: views.Pooled(s.things, pool, options...)},
-			{Resolver: views.Pooled(s.things, pool, shy...), shy: true},
+		var some database.Members = s.things
+		computed := rapid.Bool().Draw(t, "computed")
+		if computed {
+			some = computeds.Top(computeds.Map(s.things, s.size, func(n size) size { return n }), 2, computeds.Descending)
 		}
+		casts := []*cast{
+			{Resolver: views.New(s.things, s.handler(), options...), members: s.things},
+			{Resolver: views.New(some, s.handler(), shy...), members: some, shy: true},
+			{Resolver: views.Pooled(some, pool, options...), members: some},
+			{Resolver: views.Pooled(s.things, pool, shy...), members: s.things, shy: true},
+		}
+		// The choices come from one draw, because the room would take rapid's way of
+		// ending a draw for a panic in the handler.
+		pick := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0)).IntN
 		keys, budget := []core.Key{{}}, 0
 		act := func() {
-			key, n := rapid.SampledFrom(keys).Draw(t, "key"), rapid.IntRange(0, 3).Draw(t, "n")
+			key, n := keys[len(keys)-1-pick(min(len(keys), 8))], pick(4)
 			c := casts[n]
-			switch rapid.IntRange(0, 13).Draw(t, "action") {
+			switch pick(15) {
 			case 0, 1:
 				keys = append(keys, s.thing(size(n)))
-			case 2:
+			case 2, 14:
 				c.running = true
 				c.Start()
 			case 3:
@@ -73,15 +84,15 @@ func TestViewsEqualMembership(t *testing.T) {
 			}
 		}
 		s.meddle = func() {
-			if budget > 0 && rapid.Bool().Draw(t, "meddle") {
+			if budget > 0 && pick(2) == 0 {
 				budget--
 				act()
 			}
 		}
 		if rapid.Bool().Draw(t, "failing") {
-			s.fails = func() bool { return rapid.IntRange(0, 5).Draw(t, "fails") == 5 }
+			s.fails = func() bool { return pick(6) == 0 }
 		}
-		for range rapid.IntRange(20, 150).Draw(t, "rounds") {
+		for range rapid.IntRange(1, 300).Draw(t, "rounds") {
 			budget = 4
 			act()
 			require.NoError(t, room.Step())
@@ -100,7 +111,7 @@ func TestViewsEqualMembership(t *testing.T) {
 		require.NoError(t, room.Close())
 		require.Zero(t, s.alive)
 		require.Zero(t, pool.Taken())
-		require.False(t, s.size.Tracked())
+		require.Equal(t, computed, s.size.Tracked())
 	})
 }
 
@@ -110,7 +121,7 @@ func (s *stage) check(c *cast) {
 	if !c.running {
 		require.Empty(s.t, all)
 	} else if len(s.errs) == 0 {
-		require.Len(s.t, all, s.things.Count(), "a member has no view")
+		require.Len(s.t, all, c.members.Count(), "a member has no view")
 	}
 	for key, v := range all {
 		owner, _ := c.Entity(v)
