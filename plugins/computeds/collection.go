@@ -21,9 +21,9 @@ type Diff[K, V any] struct {
 // aggregates, rankings, indexes and derived components are made from, and any
 // number of them can share one.
 type Collection[V any] struct {
-	graph    *graph
-	name     string
-	level    int
+	graph *graph
+	name  string
+	lineage
 	signal   *node
 	elements table[element[V]]
 	equal    func(a, b V) bool
@@ -46,8 +46,8 @@ type sink[V any] struct {
 	warn  func(core.Key) // optional: the element is about to go
 }
 
-func newCollection[V any](g *graph, name string, level int) *Collection[V] {
-	c := &Collection[V]{graph: g, name: name, level: level, signal: g.newNode(name), equal: equality[V]()}
+func newCollection[V any](g *graph, name string, from lineage) *Collection[V] {
+	c := &Collection[V]{graph: g, name: name, lineage: from, signal: g.newNode(name), equal: equality[V]()}
 	c.diffs = newDiffSource(g.db, name, c.present())
 	return c
 }

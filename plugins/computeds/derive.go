@@ -1,26 +1,51 @@
 package computeds
 
 import (
+	"fmt"
 	"sync"
 
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
 )
 
+// A lineage says what a collection is made from.
+type lineage struct {
+	level int // the longest chain of derived components that leads to it
+	reads []database.AnyComponent
+}
+
+// pathTo describes how a lineage leads back to target, or is empty.
+func (g *graph) pathTo(target database.AnyComponent, from lineage) string {
+	for _, c := range from.reads {
+		if c == target {
+			return " -> " + c.Name()
+		}
+		if rest := g.pathTo(target, g.derived[c]); rest != "" {
+			return " -> " + c.Name() + rest
+		}
+	}
+	return ""
+}
+
 // Derive keeps a component equal to a collection: an entity has it exactly while
 // it has an element, and it is written when that changes. Nothing else should
 // write to it. After stop, the component stays as it is.
 //
-// Derive panics if the component is derived already.
+// Call it before making the computeds that read the component, and those wait for
+// it. It panics if the component is derived already or, with [ErrCycle], if the
+// collection is made from it.
 func Derive[T any](component *database.Component[T], c *Collection[T]) (stop func()) {
 	g, name := c.graph, component.Name()
 	if component.DB() != g.db {
 		panic("computeds: " + name + " and " + c.name + " belong to different worlds: take both from one")
 	}
-	if g.levels[component.ID()] != 0 {
+	if _, taken := g.derived[component]; taken {
 		panic("computeds: " + name + " is derived already: stop that first, or use another component")
 	}
-	g.levels[component.ID()] = c.level + 1
+	if path := g.pathTo(component, c.lineage); path != "" {
+		panic(fmt.Errorf("%w: %s%s: derive another component", ErrCycle, name, path))
+	}
+	g.derived[component] = lineage{c.level + 1, c.reads}
 
 	write := func(key core.Key) {
 		if e := c.elements.find(key); e != nil {
@@ -48,7 +73,7 @@ func Derive[T any](component *database.Component[T], c *Collection[T]) (stop fun
 		}
 	})
 	return sync.OnceFunc(func() {
-		delete(g.levels, component.ID())
+		delete(g.derived, component)
 		g.inTurn("stop deriving "+name, func() {
 			for _, stop := range stops {
 				stop()

@@ -10,7 +10,7 @@
 //   - One result, a [Value]: [NewProperty] is set by hand, and [New] is a function
 //     of other computeds or of outside data. See also [FromStream],
 //     [FromObservable] and [FromGroup].
-//   - One element for each member, a [Collection]: [Map] and [Map2].
+//   - One element for each member, a [Collection]: [Map], [Map2] and [Convert].
 //   - Aggregates: [Count], [Sum], [Min], [Max], [Fold] and [SumBy].
 //   - Groups, which can drive systems, views and further computeds: [Filter],
 //     [Sorted] and [Top].

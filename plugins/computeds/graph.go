@@ -1,10 +1,6 @@
 package computeds
 
 import (
-	"cmp"
-	"container/heap"
-	"slices"
-
 	"github.com/shoal-ecs/shoal/database"
 )
 
@@ -14,27 +10,26 @@ import (
 // and groups true, go first, a level in each round. Values are pushed only in a
 // round that finds no job, so they never see the world half way.
 type graph struct {
-	db     *database.DB
-	nodes  int         // how many were made
-	levels map[int]int // of the readers of each derived component, by its id
+	db      *database.DB
+	nodes   int // how many were made
+	derived map[database.AnyComponent]lineage
 
 	jobs, pushes agenda
-	observed     []*node // pushes put off until the subscribers have had theirs
+	observed     []*node // shadows, which wait until the values are up to date
 	scheduled    bool
 	round        func() // made once, so that scheduling allocates nothing
 
 	origin  database.Origin // of the changes since the last push
 	changed bool
 
-	reader *node   // whose function is running
-	stack  []*node // the values being brought up to date
-	peek   uint64  // nonzero, and new each time, while that is only for observers
-	peeks  uint64
+	reader  *node   // whose function is running
+	stack   []*node // the values being brought up to date
+	peeking bool    // that is for observers, so reads go to shadows
 }
 
 func graphOf(db *database.DB) *graph {
 	return database.Local(db, func(db *database.DB) *graph {
-		g := &graph{db: db, levels: map[int]int{}}
+		g := &graph{db: db, derived: map[database.AnyComponent]lineage{}}
 		g.round = g.catchUp
 		return g
 	})
@@ -86,11 +81,10 @@ func (g *graph) runJobs() {
 
 func (g *graph) push() {
 	for len(g.pushes) != 0 {
-		switch n := g.pushes.take(); {
-		case n.outlet.Subscribed():
-			n.push()
-		case n.outlet.Observed():
+		if n := g.pushes.take(); n.isShadow {
 			g.observed = append(g.observed, n)
+		} else {
+			n.push()
 		}
 	}
 	observed := g.observed
@@ -100,9 +94,8 @@ func (g *graph) push() {
 }
 
 func (g *graph) pushToObservers(nodes ...*node) {
-	g.peeks++
-	g.peek = g.peeks
-	defer func() { g.peek = 0 }()
+	g.peeking = true
+	defer func() { g.peeking = false }()
 	for _, n := range nodes {
 		n.push()
 	}
@@ -112,71 +105,4 @@ func (g *graph) pushToObservers(nodes ...*node) {
 // queued changes. Either way, no change is then half announced.
 func (g *graph) inTurn(name string, fn func()) {
 	database.NewDeferred(g.db, name, func(fn func()) { fn() }).Call(fn)
-}
-
-// An agenda is a heap of nodes, by level and then by age. Inputs are made before
-// what reads them, so that is an order in which each needs to run only once.
-type agenda []*node
-
-func (a *agenda) add(n *node) {
-	if !n.listed {
-		n.listed = true
-		heap.Push(a, n)
-	}
-}
-
-func (a *agenda) take() *node {
-	n := (*a)[0]
-	heap.Pop(a)
-	n.listed = false
-	return n
-}
-
-func (a *agenda) Len() int      { return len(*a) }
-func (a *agenda) Swap(i, j int) { (*a)[i], (*a)[j] = (*a)[j], (*a)[i] }
-func (a *agenda) Push(n any)    { *a = append(*a, n.(*node)) }
-
-func (a *agenda) Less(i, j int) bool {
-	x, y := (*a)[i], (*a)[j]
-	return cmp.Or(cmp.Compare(x.level, y.level), cmp.Compare(x.id, y.id)) < 0
-}
-
-func (a *agenda) Pop() any {
-	last := len(*a) - 1
-	n := (*a)[last]
-	(*a)[last], *a = nil, (*a)[:last]
-	return n
-}
-
-// A backlog is what a job has yet to look at, with the origin of each cause.
-type backlog[T any] struct {
-	items []backlogItem[T]
-	next  int
-}
-
-type backlogItem[T any] struct {
-	item   T
-	origin database.Origin
-}
-
-// add also has the job run.
-func (b *backlog[T]) add(job *node, item T) {
-	b.items = append(b.items, backlogItem[T]{item, job.graph.db.Origin()})
-	job.request()
-}
-
-// drain handles each item under its origin. After a panic it goes on with the
-// next.
-func (b *backlog[T]) drain(db *database.DB, handle func(T)) {
-	for b.next < len(b.items) {
-		it := b.items[b.next]
-		b.next++
-		db.Relay(it.origin, func() { handle(it.item) })
-	}
-	clear(b.items)
-	b.items, b.next = b.items[:0], 0
-}
-
-func (b *backlog[T]) sort(compare func(a, b T) int) {
-	slices.SortFunc(b.items[b.next:], func(x, y backlogItem[T]) int { return compare(x.item, y.item) })
 }

@@ -12,14 +12,16 @@ import (
 // "removing" while its values can be read.
 type roster struct {
 	graph   *graph
+	from    lineage
 	job     *node
 	signal  *node
 	feed    *database.Feed
 	members table[struct{}]
 }
 
-func (r *roster) open(g *graph, name string, level int, job func(), all iter.Seq[core.Key]) *database.Streams {
-	r.graph, r.job, r.signal, r.feed = g, g.newJob(name, level, job), g.newNode(name), g.db.NewFeed(name, all)
+func (r *roster) open(g *graph, name string, from lineage, job func(), all iter.Seq[core.Key]) *database.Streams {
+	r.graph, r.from = g, from
+	r.job, r.signal, r.feed = g.newJob(name, from.level, job), g.newNode(name), g.db.NewFeed(name, all)
 	return r.feed.Streams()
 }
 
@@ -35,7 +37,7 @@ func (r *roster) Contains(key core.Key) bool {
 	return r.has(r.graph.allocated(key))
 }
 
-func (r *roster) stage() int { return r.job.level }
+func (r *roster) descent() lineage { return r.from }
 
 func (r *roster) has(key core.Key) bool { return r.members.find(key) != nil }
 
@@ -78,7 +80,7 @@ var _ database.Members = (*Group)(nil)
 func Filter[A any](members database.Members, a *database.Component[A], keep func(A) bool) *Group {
 	c := Map(members, a, keep)
 	g := &Group{verdicts: c}
-	g.Streams = g.open(c.graph, "filter of "+c.name, c.level, g.catchUp, g.All())
+	g.Streams = g.open(c.graph, "filter of "+c.name, c.lineage, g.catchUp, g.All())
 	c.attach(sink[bool]{warn: g.warn, apply: func(d Diff[core.Key, bool]) {
 		if d.Phase == database.Removed {
 			g.leave(d.Key)

@@ -1,6 +1,7 @@
 package computeds
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/shoal-ecs/shoal/core"
@@ -15,7 +16,7 @@ import (
 // those changes. It must not depend on anything else, change anything, or return
 // memory that is later modified.
 func Map[A, V any](members database.Members, a *database.Component[A], fn func(A) V) *Collection[V] {
-	return newMapping(members, func(key core.Key) V {
+	return follow(members, func(key core.Key) V {
 		x, _ := a.Get(key)
 		return fn(x)
 	}, columnOf(a))
@@ -25,11 +26,31 @@ func Map[A, V any](members database.Members, a *database.Component[A], fn func(A
 func Map2[A, B, V any](
 	members database.Members, a *database.Component[A], b *database.Component[B], fn func(A, B) V,
 ) *Collection[V] {
-	return newMapping(members, func(key core.Key) V {
+	return follow(members, func(key core.Key) V {
 		x, _ := a.Get(key)
 		y, _ := b.Get(key)
 		return fn(x, y)
 	}, columnOf(a), columnOf(b))
+}
+
+// Convert is [Map] for the elements of another collection.
+func Convert[A, V any](c *Collection[A], fn func(A) V) *Collection[V] {
+	m := newMapping(c.graph, "converted "+c.name, c.lineage, func(key core.Key) V {
+		return fn(c.elements.find(key).value)
+	})
+	c.graph.inTurn(m.name, func() {
+		m.stops = append(m.stops, c.attach(sink[A]{warn: m.warn, apply: func(d Diff[core.Key, A]) {
+			switch d.Phase {
+			case database.Added:
+				m.refresh(d.Key)
+			case database.Changed:
+				m.markStale(d.Key)
+			default:
+				m.remove(d.Key)
+			}
+		}}))
+	})
+	return m.Collection
 }
 
 // A column is a component that a mapping reads.
@@ -44,103 +65,65 @@ func columnOf[T any](c *database.Component[T]) column {
 	}}
 }
 
-// A mapping keeps a collection in step with the world.
-type mapping[V any] struct {
-	*Collection[V]
+// A follower keeps a mapping in step with the world.
+type follower[V any] struct {
+	*mapping[V]
 	members database.Members
 	columns []column
-	compute func(core.Key) V
-	job     *node // its inputs are the computeds that compute has read
-	written backlog[core.Key]
 }
 
-func newMapping[V any](members database.Members, compute func(core.Key) V, columns ...column) *Collection[V] {
+func follow[V any](members database.Members, compute func(core.Key) V, columns ...column) *Collection[V] {
 	g := graphOf(members.DB())
-	level := 0
-	if computed, ok := members.(interface{ stage() int }); ok {
-		level = computed.stage()
+	var from lineage
+	if computed, ok := members.(interface{ descent() lineage }); ok {
+		from = computed.descent()
 	}
 	var names []string
 	for _, c := range columns {
 		if c.DB() != g.db {
 			panic("computeds: " + c.Name() + " and " + members.Name() + " belong to different worlds: take both from one")
 		}
-		level, names = max(level, g.levels[c.ID()]), append(names, c.Name())
+		from.level = max(from.level, g.derived[c.AnyComponent].level)
+		from.reads, names = append(slices.Clip(from.reads), c.AnyComponent), append(names, c.Name())
 	}
 	name := strings.Join(names, " and ") + " of " + members.Name()
-	m := &mapping[V]{Collection: newCollection[V](g, name, level), members: members, columns: columns, compute: compute}
-	m.job = g.newJob(name, level, m.catchUp)
-	g.inTurn(name, m.start)
-	return m.Collection
+	f := &follower[V]{newMapping(g, name, from, compute), members, columns}
+	g.inTurn(name, f.start)
+	return f.Collection
 }
 
-func (m *mapping[V]) start() {
-	m.stops = append(m.stops, m.job.forgetInputs, m.members.Events().Subscribe(m.handle))
-	for _, c := range m.columns {
-		m.stops = append(m.stops, c.subscribe(m.handle))
+func (f *follower[V]) start() {
+	f.stops = append(f.stops, f.members.Events().Subscribe(f.handle))
+	for _, c := range f.columns {
+		f.stops = append(f.stops, c.subscribe(f.handle))
 	}
-	for key := range m.members.All() {
-		m.admit(key)
+	for key := range f.members.All() {
+		f.admit(key)
 	}
 }
 
 // handle takes the events of the members and of the columns alike. One change
 // may bring several, of which only the first has an effect.
-func (m *mapping[V]) handle(e database.Event) {
+func (f *follower[V]) handle(e database.Event) {
 	switch e.Phase {
 	case database.Added:
-		if m.elements.find(e.Key) == nil && m.members.Contains(e.Key) {
-			m.admit(e.Key)
+		if f.elements.find(e.Key) == nil && f.members.Contains(e.Key) {
+			f.admit(e.Key)
 		}
 	case database.Removing:
-		m.warn(e.Key)
+		f.warn(e.Key)
 	case database.Removed:
-		m.remove(e.Key)
+		f.remove(e.Key)
 	case database.Changed:
-		m.markStale(e.Key)
+		f.markStale(e.Key)
 	}
 }
 
-func (m *mapping[V]) admit(key core.Key) {
-	for _, c := range m.columns {
+func (f *follower[V]) admit(key core.Key) {
+	for _, c := range f.columns {
 		if !c.Has(key) {
 			return
 		}
 	}
-	m.put(key, m.evaluate(key))
-}
-
-func (m *mapping[V]) markStale(key core.Key) {
-	if e := m.elements.find(key); e != nil && !e.stale {
-		e.stale = true
-		m.written.add(m.job, key)
-	}
-}
-
-func (m *mapping[V]) evaluate(key core.Key) V {
-	g := m.graph
-	outer := g.reader
-	g.reader = m.job
-	defer func() { g.reader = outer }()
-	return m.compute(key)
-}
-
-func (m *mapping[V]) catchUp() {
-	g, job := m.graph, m.job
-	suspect := job.suspect
-	job.suspect, job.alerted = false, false
-	if suspect && job.inputsDiffer() {
-		job.forgetInputs()
-		g.db.Relay(g.origin, func() {
-			for key := range m.elements.all() {
-				m.markStale(key)
-			}
-		})
-	}
-	m.written.drain(g.db, func(key core.Key) {
-		if e := m.elements.find(key); e != nil && e.stale {
-			e.stale = false
-			m.put(key, m.evaluate(key))
-		}
-	})
+	f.refresh(key)
 }

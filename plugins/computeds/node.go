@@ -21,27 +21,24 @@ type node struct {
 	graph *graph
 	name  string
 	id    int
-	level int // of a job: the longest chain of derived components before it
+	level int // of a job; see lineage
 
 	compute func() (differs bool)
 	push    func()
-	outlet  interface {
-		Subscribed() bool
-		Observed() bool
-	}
-	job func()
+	job     func()
+
+	shadow   *node // of a value that an observer has needed
+	isShadow bool
 
 	inputs  []input
 	readers map[*node]struct{} // their order is lost in the agendas
 	version uint64
 
-	dirty     bool // it must run
-	refreshed bool // and that is because of data outside the graph
-	suspect   bool // an input may differ
-	alerted   bool // its readers know that it may differ
-	listed    bool // it is on an agenda
-	busy      bool // it is running
-	peeked    uint64
+	dirty   bool // it must run
+	suspect bool // an input may differ
+	alerted bool // its readers know that it may differ
+	listed  bool // it is on an agenda
+	busy    bool // it is running
 }
 
 // An input is a node that was read, and its version at the time.
@@ -86,7 +83,15 @@ func (n *node) runJob() {
 func (n *node) invalidate() {
 	n.dirty = true
 	n.alert()
+	n.spoilShadow()
 	n.graph.noteChange()
+}
+
+func (n *node) spoilShadow() {
+	if n.shadow != nil {
+		n.shadow.dirty = true
+		n.shadow.alert()
+	}
 }
 
 func (n *node) alert() {
@@ -94,6 +99,7 @@ func (n *node) alert() {
 		return
 	}
 	n.alerted = true
+	n.spoilShadow()
 	switch {
 	case n.job != nil:
 		n.graph.jobs.add(n)
@@ -137,7 +143,7 @@ func (n *node) update() {
 	case n.busy:
 		g.reportCycle(n)
 		return
-	case !n.stale(), g.peek != 0 && n.peeked == g.peek:
+	case !n.stale():
 		return
 	}
 	outer := g.reader
@@ -155,14 +161,7 @@ func (n *node) update() {
 			n.version++
 		}
 	}
-	if g.peek == 0 {
-		n.dirty, n.refreshed, n.suspect = false, false, false
-		return
-	}
-	// Outside data may be different by the time the simulation asks, and it must
-	// then get what it would have with no observer. So this result is not kept.
-	n.peeked, n.dirty = g.peek, n.refreshed
-	n.suspect = slices.ContainsFunc(n.inputs, input.stale)
+	n.dirty, n.suspect = false, false
 }
 
 func (n *node) stale() bool { return n.dirty || n.suspect }

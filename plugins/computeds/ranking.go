@@ -45,12 +45,13 @@ func (l List[V]) Clone() List[V] {
 type Ranking[V any] struct {
 	*database.Streams
 	roster
-	source *Collection[V]
-	detach func()
-	limit  int
-	order  sequence[V] // of all the elements; at rest, the members are a prefix
-	list   *Value[List[V]]
-	ranks  *Collection[int] // nil until asked for
+	source  *Collection[V]
+	detach  func()
+	limit   int
+	order   sequence[V] // of all the elements; at rest, the members are a prefix
+	list    *Value[List[V]]
+	aliases error            // why lists cannot be cloned, if so
+	ranks   *Collection[int] // nil until asked for
 
 	pending backlog[core.Key] // whose elements have come or changed
 	crossed backlog[core.Key] // who may have crossed the limit
@@ -81,7 +82,8 @@ func Top[V any](c *Collection[V], k int, compare func(a, b V) int) *Ranking[V] {
 func newRanking[V any](name string, c *Collection[V], limit int, compare func(a, b V) int) *Ranking[V] {
 	r := &Ranking[V]{source: c, limit: limit}
 	r.order.compare = compare
-	r.Streams = r.open(c.graph, name, c.level, r.catchUp, r.All())
+	_, r.aliases = core.Cloner[V]()
+	r.Streams = r.open(c.graph, name, c.lineage, r.catchUp, r.All())
 	r.list = newValue(c.graph, name, func() List[V] {
 		return slices.AppendSeq(make(List[V], 0, r.Count()), r.entries())
 	})
@@ -128,13 +130,20 @@ func (r *Ranking[V]) At(rank int) (Entry[V], bool) {
 
 // List returns the value that lists the members in order. It makes a new list,
 // when asked, after each change among them. Any goroutine may call it.
-func (r *Ranking[V]) List() *Value[List[V]] { return r.list }
+//
+// It panics if copies of V would alias; see [core.Cloner].
+func (r *Ranking[V]) List() *Value[List[V]] {
+	if r.aliases != nil {
+		panic(fmt.Errorf("computeds: cannot list %s: %w", r.Name(), r.aliases))
+	}
+	return r.list
+}
 
 // Ranks returns the collection of each member's rank. From the first call on, a
 // change also costs O(log n) for each member that it moves.
 func (r *Ranking[V]) Ranks() *Collection[int] {
 	if r.ranks == nil {
-		r.ranks = newCollection[int](r.graph, "ranks in "+r.Name(), r.job.level)
+		r.ranks = newCollection[int](r.graph, "ranks in "+r.Name(), r.from)
 		r.shifted.add(r.job, span{0, math.MaxInt})
 		r.graph.inTurn(r.ranks.name, r.renumber)
 	}

@@ -2,7 +2,6 @@ package computeds
 
 import (
 	"fmt"
-	"maps"
 	"path/filepath"
 	"runtime"
 
@@ -13,20 +12,16 @@ import (
 // A Value is a result that keeps itself true. With no subscriber it is worked
 // out when it is read; with one, also when the world settles.
 type Value[T any] struct {
-	node   *node
-	result T
-	equal  func(a, b T) bool
-	stops  []func()
-	closed bool
+	node    *node
+	compute func() T
+	result  T
+	equal   func(a, b T) bool
+	stops   []func()
+	closed  bool
 
-	source  *core.Source[T]
-	sent    map[*core.Subscriber[T]]T // the last result that each was given
-	courier *database.Deferred[delivery[T]]
-}
+	peeked T // the shadow's result
 
-type delivery[T any] struct {
-	to     *core.Subscriber[T]
-	result T
+	outlet[T]
 }
 
 // An Option configures [New] or [NewProperty].
@@ -68,7 +63,6 @@ func configured[T any](db *database.DB, compute func() T, options []Option) *Val
 		c.name = fmt.Sprintf("%s:%d", filepath.Base(file), line)
 	}
 	v := newValue(graphOf(db), c.name, compute)
-	v.node.refreshed = true
 	for _, trigger := range c.triggers {
 		v.stops = append(v.stops, trigger(v.Refresh))
 	}
@@ -80,27 +74,46 @@ func newValue[T any](g *graph, name string, compute func() T) *Value[T] {
 		panic("computeds: " + name + " has a nil function: give it one")
 	}
 	n := g.newNode(name)
-	v := &Value[T]{node: n, equal: equality[T](), source: core.NewSource[T](g.db.Hub(), name)}
-	v.courier = database.NewDeferred(g.db, "subscribers of "+name, v.deliver)
-	v.source.OnSubscribe(v.greet)
-	n.dirty, n.push, n.outlet = true, v.push, v.source
-	n.compute = func() bool {
-		if v.closed {
-			return false
-		}
-		result := compute()
-		if n.version != 0 && v.equal(v.result, result) {
-			return false
-		}
-		v.result = result
-		return true
-	}
+	v := &Value[T]{node: n, compute: compute, equal: equality[T]()}
+	v.open()
+	n.dirty, n.push = true, v.pushToSubscribers
+	n.compute = func() bool { return !v.closed && v.store(n, &v.result, compute()) }
 	return v
+}
+
+// store keeps a new result of n, unless it is equal to the last.
+func (v *Value[T]) store(n *node, last *T, result T) (differs bool) {
+	if differs = n.version == 0 || !v.equal(*last, result); differs {
+		*last = result
+	}
+	return differs
+}
+
+// shadow returns the node that works the value out for observers. They come and
+// go with goroutine timing, and a function that reads outside data gives a result
+// that depends on when it runs, so they must never make the value itself run.
+func (v *Value[T]) shadow() *node {
+	if v.node.shadow == nil {
+		s := v.node.graph.newNode(v.node.name)
+		s.isShadow, s.dirty, s.push = true, true, v.pushToObservers
+		s.compute = func() bool {
+			if v.closed || !v.node.stale() {
+				return v.store(s, &v.peeked, v.result)
+			}
+			return v.store(s, &v.peeked, v.compute())
+		}
+		v.node.shadow = s
+	}
+	return v.node.shadow
 }
 
 // Get returns the result, working it out first if need be. The caller must not
 // modify what the result points to.
 func (v *Value[T]) Get() T {
+	if v.node.graph.peeking {
+		v.shadow().read()
+		return v.peeked
+	}
 	v.node.read()
 	return v.result
 }
@@ -112,10 +125,7 @@ func (v *Value[T]) Stream() *core.Stream[T] { return v.source.Stream() }
 
 // Refresh says that data which the function reads, other than computeds, has
 // changed.
-func (v *Value[T]) Refresh() {
-	v.node.refreshed = true
-	v.node.invalidate()
-}
+func (v *Value[T]) Refresh() { v.node.invalidate() }
 
 // Close fixes the value at its present result, lets go of its inputs and ends
 // its stream. A value that lives as long as its world need not be closed.
@@ -129,62 +139,10 @@ func (v *Value[T]) Close() {
 		stop()
 	}
 	v.node.forgetInputs()
+	if v.node.shadow != nil {
+		v.node.shadow.forgetInputs()
+	}
 	v.source.Close()
-}
-
-func (v *Value[T]) greet(sub *core.Subscriber[T]) {
-	g := v.node.graph
-	sub.Start()
-	switch {
-	case !sub.IsObserver():
-		g.db.Hold()
-		v.node.update()
-		v.deliver(delivery[T]{sub, v.result})
-		g.db.Release()
-	case g.scheduled:
-		g.pushes.add(v.node)
-	default: // every subscriber has the present result, so only observers hear
-		g.pushToObservers(v.node)
-	}
-}
-
-// push queues the calls of subscribers, so that every value is worked out before
-// any of them can change an input.
-func (v *Value[T]) push() {
-	v.node.update()
-	for _, sub := range v.source.Subscribers() {
-		if d := (delivery[T]{sub, v.result}); sub.IsObserver() {
-			v.deliver(d)
-		} else if v.node.graph.peek == 0 {
-			v.courier.Call(d)
-		}
-	}
-}
-
-func (v *Value[T]) deliver(d delivery[T]) {
-	last, known := v.sent[d.to]
-	if d.to.Ended() || known && v.equal(last, d.result) {
-		return
-	}
-	if !known {
-		v.makeRoom()
-	}
-	v.sent[d.to] = d.result
-	hub := v.node.graph.db.Hub()
-	cause := hub.Cause()
-	if hub.Tracing() && !d.to.IsObserver() {
-		hub.Record(core.SpanEvent, v.node.name, core.Key{})
-	}
-	d.to.Deliver(d.result)
-	hub.SetCause(cause)
-}
-
-// makeRoom readies sent for a newcomer, and forgets those who have left.
-func (v *Value[T]) makeRoom() {
-	if v.sent == nil {
-		v.sent = map[*core.Subscriber[T]]T{}
-	}
-	maps.DeleteFunc(v.sent, func(sub *core.Subscriber[T], _ T) bool { return sub.Ended() })
 }
 
 // A Property is a [Value] that is set by hand. It is not saved or rewound with
