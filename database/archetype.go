@@ -10,7 +10,7 @@ import (
 const minCapacity = 8
 
 // An Archetype is the table of all entities that have one set of components,
-// sparse ones aside. It lasts as long as its world.
+// sparse ones aside. It lasts until the world is restored or rewound.
 type Archetype struct {
 	keys       []core.Key // by row
 	room       int        // the least capacity among keys and columns
@@ -72,30 +72,41 @@ func (r Rows) whole() bool { return r.Len() == len(r.Archetype.keys) }
 
 // archetype returns the archetype of the components in mask, which it keeps.
 func (db *DB) archetype(mask bitset) *Archetype {
-	name := mask.String()
-	if a := db.byMask[name]; a != nil {
+	if a := db.byMask[mask.String()]; a != nil {
 		return a
 	}
 	a := &Archetype{db: db, id: uint32(len(db.archetypes)), mask: mask}
 	for id := range mask.all() {
 		c := db.components[id]
 		a.components = append(a.components, c)
-		if c.size == 0 {
-			c.store.bind(a.id, nil)
-		} else {
+		if c.size != 0 {
 			a.columns = append(a.columns, newColumn(c))
 		}
 	}
 	a.exit = &edge{from: a, to: db.archetypes[nowhere]}
 	db.archetypes = append(db.archetypes, a)
-	put(&db.byMask, name, a)
+	db.enrol(a)
+	if db.journal != nil {
+		db.journal.add(entry{what: entryArchetype})
+	}
+	return a
+}
+
+// enrol tells everything that goes by an archetype's id about it.
+func (db *DB) enrol(a *Archetype) {
+	put(&db.byMask, a.mask.String(), a)
 	if len(db.occupied) <= int(a.id>>6) {
 		db.occupied = append(db.occupied, 0)
 	}
+	for _, c := range a.components {
+		if c.size == 0 {
+			c.store.bind(a.id, nil)
+		}
+	}
+	a.rebind()
 	for _, s := range db.selections {
 		s.consider(a)
 	}
-	return a
 }
 
 func (a *Archetype) column(c *component) *column {

@@ -52,7 +52,9 @@ func (db *DB) cancel(c *change) {
 		switch r := db.match(key); {
 		case r == nil || key.IsZero():
 		case c.action == spawn || c.action == spawnMany:
-			db.recycle(key.Slot(), r)
+			if db.recycle(key.Slot(), r); db.journal != nil {
+				db.journal.add(entry{what: entryRecycled, key: key})
+			}
 		case c.shape == nil:
 			r.flags &^= doomed
 		}

@@ -56,7 +56,8 @@ func (c *Component[T]) Peek(rows Rows) []T {
 	return nil
 }
 
-// Mark counts an entity's value as written, if it has one.
+// Mark counts an entity's value as written, if it has one. If a [Journal]
+// includes the component, mark before writing, or use [Component.Preserve].
 func (c *component) Mark(key core.Key) {
 	if c.unwatched() {
 		return
@@ -76,5 +77,19 @@ func (c *component) MarkRows(rows Rows) {
 		}
 	case rows.Archetype.mask.has(c.id):
 		c.touchAll(rows.Keys())
+	}
+}
+
+// Preserve has a [Journal] that includes the component record the values of a run
+// of rows, some of which are about to be written and only then marked.
+func (c *component) Preserve(rows Rows) {
+	if !c.journaled() {
+		return
+	}
+	keys := rows.Keys()
+	for i, key := range keys {
+		if c.Has(key) {
+			c.db.journal.recordWrites(c, keys[i:i+1])
+		}
 	}
 }

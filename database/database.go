@@ -19,6 +19,7 @@ type DB struct {
 	held    int    // the depth of loops and callbacks
 	shared  uint32 // nonzero within Share; a number so that one test covers it and tracking
 	hub     *core.Hub
+	journal *Journal // nil unless changes are recorded
 
 	archetypes []*Archetype // by id
 	occupied   bitset       // the archetypes that have entities

@@ -95,6 +95,9 @@ const alone = -1
 // change.
 func (db *DB) move(e *edge, key core.Key, values []Value, index int) {
 	r := &db.records[key.Slot()]
+	if db.journal != nil {
+		db.journal.recordMove(e, key, r)
+	}
 	switch {
 	case e.shape == nil:
 		db.erase(e.from, key, r)

@@ -16,7 +16,7 @@ import (
 func (db *DB) Spawn(values ...Value) core.Key {
 	s := db.shape(values)
 	e := s.known(nowhere)
-	if e == nil || s.special || db.held != 0 {
+	if e == nil || s.special || db.held != 0 || db.journal != nil {
 		return db.spawn(s, core.Entity().Number(), values)
 	}
 	if db.free == 0 {

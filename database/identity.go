@@ -86,12 +86,19 @@ func (db *DB) available(name core.Key) bool {
 }
 
 func (db *DB) bind(name, key core.Key, r *record) {
-	put(&db.names, name, key)
-	put(&db.nameOf, key, name)
-	r.flags |= named
+	db.link(name, key, r)
 	if db.claims[name] == key {
 		delete(db.claims, name)
 	}
+	if db.journal != nil {
+		db.journal.add(entry{what: entryBound, key: key, name: name})
+	}
+}
+
+func (db *DB) link(name, key core.Key, r *record) {
+	put(&db.names, name, key)
+	put(&db.nameOf, key, name)
+	r.flags |= named
 }
 
 func (db *DB) unbind(key core.Key) {

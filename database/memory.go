@@ -78,6 +78,10 @@ type store interface {
 	cloneSlice(p address) address
 	// bind tells the typed handle where an archetype's column now is.
 	bind(archetype uint32, c *column)
+	unbind()
+	// capture returns n values as a []T, reusing into; open is its inverse.
+	capture(into any, from address, n int) any
+	open(values any) (first address, n int, ok bool)
 }
 
 type typedStore[T any] struct{ *Component[T] }
@@ -130,4 +134,22 @@ func (s typedStore[T]) bind(archetype uint32, c *column) {
 		return
 	}
 	s.columns[archetype] = sliceAt[T](c.base, c.capacity)
+}
+
+func (s typedStore[T]) unbind() { s.columns = emptied(s.columns) }
+
+func (s typedStore[T]) capture(into any, from address, n int) any {
+	values, _ := into.([]T)
+	values = append(values[:0], sliceAt[T](from, n)...)
+	if s.clones {
+		for i, value := range values {
+			values[i] = s.cloneValue(value)
+		}
+	}
+	return values
+}
+
+func (typedStore[T]) open(values any) (address, int, bool) {
+	typed, ok := values.([]T)
+	return address(unsafe.SliceData(typed)), len(typed), ok
 }

@@ -20,12 +20,12 @@ type scratch struct {
 	departed []address // each entity's kept values, in turn
 	kept     stash
 	movers   []mover
+	edges    []*edge
 	runs     []Rows
 }
 
 // A mover is an entity of a bulk change.
 type mover struct {
-	edge     *edge
 	plan     *plan
 	index    int32
 	verdicts int32 // where its own start
@@ -58,42 +58,56 @@ func (db *DB) change(e *edge, key core.Key, values []Value) {
 	db.Release()
 }
 
-// changeMany does the same for a bulk change, one stage at a time. The world
-// must be held.
+// changeMany does the same for a bulk change. The world must be held.
 func (db *DB) changeMany(c *change, values []Value) {
+	db.edges = db.edges[:0]
+	for _, key := range c.keys {
+		db.edges = append(db.edges, db.edgeOf(c, key))
+	}
+	db.transact(c.keys, db.edges, func(movers []mover) {
+		for _, m := range movers {
+			db.hub.SetCause(m.cause)
+			db.move(db.edges[m.index], c.keys[m.index], values, int(m.index))
+		}
+	})
+}
+
+// transact sends every "removing" of the keys that take edges, has apply change
+// them all, and sends the rest. A nil edge is skipped. The world must be held.
+func (db *DB) transact(keys []core.Key, edges []*edge, apply func([]mover)) {
 	cause := db.hub.Cause()
 	movers, verdicts := db.movers[:0], db.verdicts[:0]
-	for i, key := range c.keys {
-		if e := db.edgeOf(c, key); e != nil {
-			m := mover{edge: e, index: int32(i), verdicts: int32(len(verdicts))}
-			if !db.quiet(e) {
-				m.plan, verdicts = e.plan, e.plan.judge(verdicts, key)
-				db.hub.Record(core.SpanChange, m.plan.description, key)
-				m.cause = db.hub.Cause()
-				db.hub.SetCause(cause)
-			}
-			movers = append(movers, m)
+	for i, e := range edges {
+		if e == nil {
+			continue
 		}
+		m := mover{index: int32(i), verdicts: int32(len(verdicts)), cause: cause}
+		if !db.quiet(e) {
+			m.plan, verdicts = e.plan, e.plan.judge(verdicts, keys[i])
+			db.hub.Record(core.SpanChange, m.plan.description, keys[i])
+			m.cause = db.hub.Cause()
+			db.hub.SetCause(cause)
+		}
+		movers = append(movers, m)
 	}
 	db.movers, db.verdicts = movers, verdicts
 	for _, m := range movers {
 		if m.plan != nil {
 			db.hub.SetCause(m.cause)
-			db.announce(m.plan, c.keys[m.index], verdicts[m.verdicts:])
+			db.announce(m.plan, keys[m.index], verdicts[m.verdicts:])
 		}
 	}
 	for _, m := range movers {
 		if m.plan != nil {
-			db.hub.SetCause(m.cause)
-			db.prepare(m.plan, c.keys[m.index], verdicts[m.verdicts:])
+			db.prepare(m.plan, keys[m.index], verdicts[m.verdicts:])
 		}
-		db.move(m.edge, c.keys[m.index], values, int(m.index))
 	}
+	apply(movers)
 	departed := db.departed
 	for _, m := range movers {
 		if m.plan != nil {
 			db.hub.SetCause(m.cause)
-			departed = db.conclude(m.plan, c.keys[m.index], verdicts[m.verdicts:], departed)
+			departed = db.conclude(m.plan, keys[m.index], verdicts[m.verdicts:], departed)
 		}
 	}
 	db.forgetDeparted()

@@ -130,7 +130,7 @@ func (db *DB) replan(e *edge) {
 	}
 	p.before, p.after = db.arrange(p.before), db.arrange(p.after)
 	p.simple = p.size() == len(p.after) && len(p.conditions)+len(p.keeps) == 0 && p.description == ""
-	if e.plan = p; p.size() == 0 && p.description == "" {
+	if e.plan = p; p.size() == 0 && p.description == "" && db.journal == nil {
 		e.plan = nil
 	}
 }

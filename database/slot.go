@@ -70,13 +70,19 @@ func (db *DB) writable(key core.Key) (core.Key, *record) {
 
 // allocate returns a new key, whose record is still nowhere.
 func (db *DB) allocate(kind uint8) (core.Key, *record) {
+	var fresh uint32
 	if db.free == 0 {
 		db.addSlot()
+		fresh = 1
 	}
-	return db.takeSlot(kind)
+	key, r := db.takeSlot(kind)
+	if db.journal != nil {
+		db.journal.add(entry{what: entryAllocated, key: key, row: fresh})
+	}
+	return key, r
 }
 
-// takeSlot is allocate when a slot is free.
+// takeSlot is allocate when a slot is free and there is no journal.
 func (db *DB) takeSlot(kind uint8) (core.Key, *record) {
 	slot := db.free - 1
 	r := &db.records[slot]

@@ -16,6 +16,9 @@ const (
 	audiences
 )
 
+// trackedByJournal is the bit of component.tracked after those of the audiences.
+const trackedByJournal uint32 = 1 << audiences
+
 // tracking is a component's record of the values written since it last settled.
 type tracking struct {
 	written     [audiences]writtenSet
@@ -49,7 +52,7 @@ func (c *component) trackFor(sources ...changeSource) {
 	update := func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		var tracked uint32
+		tracked := c.tracked.Load() & trackedByJournal
 		for _, source := range sources {
 			if source.Subscribed() {
 				tracked |= 1 << subscribers
@@ -64,6 +67,19 @@ func (c *component) trackFor(sources ...changeSource) {
 	for _, source := range sources {
 		source.OnActivity(update)
 	}
+}
+
+func (c *component) journaled() bool { return c.tracked.Load()&trackedByJournal != 0 }
+
+func (c *component) setJournaled(journaled bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if journaled {
+		c.tracked.Or(trackedByJournal)
+	} else {
+		c.tracked.And(^trackedByJournal)
+	}
+	c.db.hub.Revise()
 }
 
 // Tracked reports whether anybody wants the component's changes. If not, there
@@ -82,6 +98,9 @@ func (c *component) touchAll(keys []core.Key) { c.touchFor(c.tracked.Load(), key
 func (c *component) touchFor(tracked uint32, keys []core.Key) {
 	db := c.db
 	db.mustOwn()
+	if tracked&trackedByJournal != 0 {
+		db.journal.recordWrites(c, keys)
+	}
 	for a := range audiences {
 		if tracked&(1<<a) == 0 || len(keys) == 0 {
 			continue

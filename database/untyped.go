@@ -27,6 +27,7 @@ type AnyComponent interface {
 	Tracked() bool
 	Mark(key core.Key)
 	MarkRows(rows Rows)
+	Preserve(rows Rows)
 	ChangedKeys() *core.Stream[Event]
 
 	untyped() *component

@@ -30,6 +30,7 @@ type loop struct {
 	group       *groups.Group
 	written     []database.AnyComponent
 	columns     []func(database.Rows) unsafe.Pointer // by typed term
+	marked      []database.AnyComponent              // those whose writes the caller marks
 	byKey       bool                                 // a typed term is sparse, so each row is a run of its own
 	runs        []database.Rows                      // reused; nested loops fill it alike
 	whole       []database.Rows                      // the runs before they are split by key
@@ -80,7 +81,9 @@ func share[B any](options []Option, build func(loop) *B, components ...database.
 		if id.uses[i]&optional == 0 {
 			terms = append(terms, groups.All(c))
 		}
-		if id.uses[i]&unmarked == 0 {
+		if id.uses[i]&marked != 0 {
+			l.marked = append(l.marked, c)
+		} else if id.uses[i]&readOnly == 0 {
 			l.written = append(l.written, c)
 		}
 		l.byKey = l.byKey || c.IsSparse()
@@ -149,11 +152,15 @@ func (l *loop) mark(rows database.Rows) {
 }
 
 func (l *loop) markTracked(rows database.Rows) {
-	if revision := l.hub.Revision(); !slices.ContainsFunc(l.written, database.AnyComponent.Tracked) {
+	revision, tracked := l.hub.Revision(), database.AnyComponent.Tracked
+	if !slices.ContainsFunc(l.written, tracked) && (l.db.Journal() == nil || !slices.ContainsFunc(l.marked, tracked)) {
 		l.untrackedAt = revision
 	}
 	for _, c := range l.written {
 		c.MarkRows(rows)
+	}
+	for _, c := range l.marked {
+		c.Preserve(rows)
 	}
 }
 

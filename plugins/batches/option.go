@@ -17,7 +17,8 @@ type use uint8
 
 const (
 	optional use = 1 << iota
-	unmarked
+	readOnly
+	marked
 )
 
 // With requires components that the loop does not need the values of.
@@ -42,12 +43,12 @@ func Optional(components ...database.AnyComponent) Option {
 // ReadOnly undertakes not to write to some typed terms, so that a loop does not
 // make them "changed".
 func ReadOnly(components ...database.AnyComponent) Option {
-	return Option{use: unmarked, components: components}
+	return Option{use: readOnly, components: components}
 }
 
 // Marked undertakes to call [database.Component.Mark] for each value of some
 // typed terms that a loop writes, so that one which touches few rows wakes few
 // subscribers. In a parallel loop, use [database.Buffer.Mark].
 func Marked(components ...database.AnyComponent) Option {
-	return Option{use: unmarked, components: components}
+	return Option{use: marked, components: components}
 }

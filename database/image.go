@@ -1,0 +1,105 @@
+package database
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/shoal-ecs/shoal/core"
+)
+
+// An Image is a whole world as plain data, down to the order of its rows and of
+// its free slots, so that a restored world goes on exactly as the captured one
+// would have. It shares nothing with the world, and any goroutine may hold it.
+type Image struct {
+	// Tables has one entry per archetype, empty ones too, oldest first.
+	Tables []Table
+	// Sparse has one entry, with one column, per sparse component.
+	Sparse []Table
+	// Free lists the slots that will be used next, in that order.
+	Free []FreeSlot
+	// Retired lists the slots whose generations have run out.
+	Retired []uint32
+	// Names lists the forged keys that are bound, in their order.
+	Names []Binding
+}
+
+// A Table is some entities and their values.
+type Table struct {
+	Keys    []core.Key
+	Columns []Column
+}
+
+// A Column is the values of one component in a [Table].
+type Column struct {
+	Component AnyComponent
+	// Values is a []T with a value for each key, or nil for zero values.
+	Values any
+}
+
+// A FreeSlot is a slot, and the generation of the next key in it.
+type FreeSlot struct{ Slot, Generation uint32 }
+
+// A Binding is a forged key and the entity that it stands for.
+type Binding struct{ Name, Key core.Key }
+
+// Capture copies the world into image, whose memory it reuses. The values of a
+// component for which skip, if not nil, returns true are left out. It fails if a
+// copy of any other would alias; see [core.Cloner]. It panics inside a loop or a
+// callback.
+func (db *DB) Capture(image *Image, skip func(AnyComponent) bool) error {
+	db.mustBeAtRest("Capture")
+	var skipped bitset
+	for _, c := range db.components {
+		if c.size == 0 || skip != nil && skip(c.handle) {
+			skipped.add(c.id)
+		} else if c.aliases != nil {
+			return fmt.Errorf("database: cannot capture %s: %w", c.name, c.aliases)
+		}
+	}
+	fill := func(t *Table, keys []core.Key, components []*component, values func(*component) *column) {
+		t.Keys, t.Columns = append(t.Keys[:0], keys...), resized(t.Columns, len(components))
+		for i, c := range components {
+			column := Column{Component: c.handle}
+			if !skipped.has(c.id) && len(keys) > 0 {
+				column.Values = c.store.capture(t.Columns[i].Values, values(c).base, len(keys))
+			}
+			t.Columns[i] = column
+		}
+	}
+	image.Tables, image.Sparse = resized(image.Tables, len(db.archetypes)-1), resized(image.Sparse, len(db.sparse))
+	for i, a := range db.archetypes[1:] {
+		fill(&image.Tables[i], a.keys, a.components, a.column)
+	}
+	for i, c := range db.sparse {
+		fill(&image.Sparse[i], c.sparse.keys, db.sparse[i:i+1], func(c *component) *column { return &c.sparse.values })
+	}
+	db.captureSlots(image)
+	image.Names = image.Names[:0]
+	for name, key := range db.names {
+		image.Names = append(image.Names, Binding{name, key})
+	}
+	slices.SortFunc(image.Names, func(a, b Binding) int { return a.Name.Compare(b.Name) })
+	return nil
+}
+
+func (db *DB) captureSlots(image *Image) {
+	image.Free, image.Retired = image.Free[:0], image.Retired[:0]
+	for next := db.free; next != 0; next = db.records[next-1].row {
+		image.Free = append(image.Free, FreeSlot{next - 1, db.records[next-1].stamp})
+	}
+	if db.count+len(image.Free) == len(db.records) {
+		return
+	}
+	var free bitset
+	for _, slot := range image.Free {
+		free.add(int(slot.Slot))
+	}
+	for slot, r := range db.records {
+		if r.archetype == nowhere && !free.has(slot) {
+			image.Retired = append(image.Retired, uint32(slot))
+		}
+	}
+}
+
+// resized returns s with n elements, keeping those that it has or had.
+func resized[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
