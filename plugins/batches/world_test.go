@@ -34,7 +34,8 @@ type (
 	Flag struct{} // sparse
 )
 
-// n returns the address of a component's number, or nil.
+// n returns the address of a component's number, or nil. It is small enough to be
+// inlined with a loop, where the compiler must not drop its test.
 func n[P any](c *num[P]) *int {
 	if c == nil {
 		return nil
