@@ -26,8 +26,9 @@
 //
 // # A tick
 //
-// A tick runs what waits in the inbox, then each phase's systems in order. The
-// world settles after each of those, so later logic sees their effects.
+// A tick runs the [Early] phase, what waits in the inbox, then each other phase's
+// systems in order. The world settles after each of those, so later logic sees
+// their effects.
 // Observers get one batch when the tick ends. A panic stops that room alone,
 // with an error that names the system.
 package app

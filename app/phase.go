@@ -8,10 +8,11 @@ import (
 // A Phase is a named part of a room's life, in which systems run.
 type Phase string
 
-// The phases that every room has. A tick runs Input, Update, PostUpdate and
-// Output, in that order.
+// The phases that every room has. A tick runs Early, the inbox, Input, Update,
+// PostUpdate and Output, in that order.
 const (
 	Startup    Phase = "startup"     // once, before the first tick
+	Early      Phase = "early"       // catch up with the clock, before the inbox
 	Input      Phase = "input"       // turn what has arrived into intent
 	Update     Phase = "update"      // the default
 	PostUpdate Phase = "post-update" // what follows from the update
@@ -38,6 +39,9 @@ func PhaseByHand(phase Phase) Option {
 func insertPhase(name string, phase, other Phase, offset int) Option {
 	return setting(name, func(c *config) error {
 		at := slices.Index(c.phases, other)
+		if other == Early {
+			return fmt.Errorf("phase %q must stay next to the inbox: use PhaseBefore(%q, app.Input)", other, phase)
+		}
 		if at < 0 {
 			return fmt.Errorf("phase %q is not in the tick, which has %q: add it first", other, c.phases)
 		}
@@ -56,5 +60,5 @@ func (c *config) checkNew(phase Phase) error {
 
 // allPhases returns the phases in the order that ranks their systems.
 func (c *config) allPhases() []Phase {
-	return slices.Concat([]Phase{Startup}, c.phases, c.handPhases, []Phase{Shutdown})
+	return slices.Concat([]Phase{Startup, Early}, c.phases, c.handPhases, []Phase{Shutdown})
 }

@@ -43,8 +43,8 @@ func (r *Room) StepBy(delta time.Duration) error {
 // RunPhase runs one phase of a [Manual] room without advancing time, as an
 // engine does to draw. It fails like [Room.Step].
 func (r *Room) RunPhase(phase Phase) error {
-	if !slices.Contains(r.phases, phase) && !slices.Contains(r.handPhases, phase) {
-		return fmt.Errorf("app: cannot run phase %q: it is not one of %q", phase, slices.Concat(r.phases, r.handPhases))
+	if phase != Early && !slices.Contains(r.phases, phase) && !slices.Contains(r.handPhases, phase) {
+		return fmt.Errorf("app: cannot run phase %q: it is not one of %q", phase, slices.Concat([]Phase{Early}, r.phases, r.handPhases))
 	}
 	return r.byHand(func() {
 		r.db.Hub().Cork()
@@ -91,6 +91,7 @@ func (r *Room) tick(delta time.Duration) {
 	r.db.Hub().Cork()
 	r.step = r.step.Next(delta)
 	r.settleBetweenTicks()
+	r.runPhase(Early)
 	r.drainInbox()
 	for _, phase := range r.phases {
 		r.runPhase(phase)

@@ -17,14 +17,14 @@ import (
 func TestPhases(t *testing.T) {
 	var j journal
 	r := newRoom(t, app.Manual(), app.PhaseAfter("physics", app.Update), app.PhaseBefore("ai", app.Update), app.PhaseByHand("save"))
-	for _, phase := range []app.Phase{app.Shutdown, "save", app.Draw, app.Output, app.PostUpdate, "physics", app.Update, "ai", app.Input, app.Startup} {
+	for _, phase := range []app.Phase{app.Shutdown, "save", app.Draw, app.Output, app.PostUpdate, "physics", app.Update, "ai", app.Input, app.Early, app.Startup} {
 		require.NoError(t, r.Add(string(phase), j.task(string(phase)), app.In(phase)))
 	}
 	require.NoError(t, r.Start())
 	j.expect(t, "startup")
 	require.NoError(t, r.Post(j.noting("inbox")))
 
-	for _, phase := range []app.Phase{app.Draw, "save", "physics"} {
+	for _, phase := range []app.Phase{app.Draw, "save", "physics", app.Early} {
 		require.NoError(t, r.RunPhase(phase))
 		j.expect(t, string(phase))
 	}
@@ -34,7 +34,7 @@ func TestPhases(t *testing.T) {
 	}
 
 	step(t, r, 1)
-	j.expect(t, "inbox", "input", "ai", "update", "physics", "post-update", "output")
+	j.expect(t, "early", "inbox", "input", "ai", "update", "physics", "post-update", "output")
 	require.NoError(t, r.Close())
 	require.NoError(t, r.Close())
 	j.expect(t, "shutdown")
