@@ -70,7 +70,7 @@ func TestDrivePushesBack(t *testing.T) {
 func TestBadItemIsReportedAfterTheGoodOnes(t *testing.T) {
 	for want, bad := range map[string]rxgo.Item{
 		`system "driven": hung up`: rxgo.Error(errors.New("hung up")),
-		`system "driven": core: the observable gave a int where a string was wanted`: rxgo.Of(1),
+		`system "driven": core: the observable gave an item of type int, but the sink takes string`: rxgo.Of(1),
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			var j journal
