@@ -1,0 +1,106 @@
+package database_test
+
+import (
+	"net/url"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database"
+)
+
+// Rule 15: events say where they come from, across the queue and settling.
+func TestOriginFollowsAChange(t *testing.T) {
+	w := newWorld(t)
+	var got journal
+	w.Added().Subscribe(func(e database.Event) { w.health.Set(e.Key, 1) })
+	w.health.Events().Subscribe(func(e database.ValueEvent[Health]) { got.note("%v %v", e.Phase, e.Origin) })
+	var key core.Key
+	w.inLoop(func() {
+		w.WithOrigin(database.Restored, func() { key = w.Spawn() })
+		w.Spawn()
+	})
+	w.WithOrigin(database.Rewound, func() { w.health.Set(key, 2) })
+	w.Settle()
+	assert.Equal(t, journal{"added restored", "added live", "changed rewound"}, got)
+}
+
+// Rule 3: restore and rewind begin a new history; an arrival does not.
+func TestEpochCountsHistories(t *testing.T) {
+	w := newWorld(t)
+	var epochs []uint64
+	for _, origin := range []database.Origin{database.Live, database.Restored, database.Arrived, database.Rewound} {
+		w.WithOrigin(origin, func() { w.WithOrigin(origin, func() { assert.Equal(t, origin, w.Origin()) }) })
+		epochs = append(epochs, w.Epoch())
+	}
+	assert.Equal(t, []uint64{0, 1, 1, 2}, epochs)
+}
+
+func TestStatesAreListedByName(t *testing.T) {
+	w := newWorld(t)
+	list := func() (names []string) {
+		for name := range w.States() {
+			names = append(names, name)
+		}
+		return names
+	}
+	state := new(url.URL) // any binary marshaler will do
+	remove, err := w.AddState("b", state)
+	require.NoError(t, err)
+	_, err = w.AddState("a", state)
+	require.NoError(t, err)
+	_, err = w.AddState("b", state)
+	require.EqualError(t, err, `database: two states are named "b": rename one`)
+	assert.Equal(t, []string{"a", "b"}, list())
+
+	remove()
+	assert.Equal(t, []string{"a"}, list())
+	_, err = w.AddState("b", state)
+	require.NoError(t, err)
+	remove()
+	assert.Equal(t, []string{"a", "b"}, list(), "removing twice spares the successor")
+}
+
+type Links struct{ Inside, Named, Stranger core.Key }
+
+// Rules 3 and 15: keys inside components are remapped as they cross to another
+// world, where their events are "arrived".
+func TestExportAndImport(t *testing.T) {
+	from, to := newWorld(t), newWorld(t)
+	port, captain := core.Entity().Forge("port"), ships.Forge("captain")
+	cargo := from.Spawn(from.inventory.Of(Inventory{[]string{"rope"}}))
+	links := Links{cargo, from.Spawn(database.Named(port)), from.Spawn()}
+	ship := from.Spawn(database.Named(captain), database.Register[Links](from.DB, database.Sparse()).Of(links))
+	parcel, err := from.Export(ship, cargo, captain)
+	require.NoError(t, err)
+	get(t, from.inventory, cargo).Items[0] = "lost"
+
+	to.SpawnMany(5)
+	var origins []database.Origin
+	to.Added().Subscribe(func(e database.Event) { origins = append(origins, e.Origin) })
+	keys, err := to.Import(parcel)
+	require.NoError(t, err)
+	require.Len(t, keys, 2)
+
+	arrived := database.Register[Links](to.DB)
+	assert.True(t, arrived.IsSparse())
+	assert.Equal(t, Links{Inside: keys[1], Named: port}, get(t, arrived, captain))
+	assert.Equal(t, ships.Number(), keys[0].KindNumber())
+	assertOwnRope(t, to, keys[1:])
+	assert.Equal(t, []database.Origin{database.Arrived, database.Arrived}, origins)
+	assert.Equal(t, 4, from.Count())
+
+	_, err = to.Import(parcel)
+	require.ErrorContains(t, err, "an entity here has that name")
+	assert.Equal(t, 7, to.Count())
+}
+
+func TestExportRefuses(t *testing.T) {
+	w := newWorld(t)
+	_, err := w.Export(core.Key{})
+	require.ErrorContains(t, err, "there is no such entity")
+	_, err = w.Export(w.Spawn(w.route.Of(Route{})))
+	require.ErrorContains(t, err, "copies would share database_test.Route.Stops")
+}
