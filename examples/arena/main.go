@@ -20,6 +20,7 @@ import (
 	"github.com/shoal-ecs/shoal/app"
 	"github.com/shoal-ecs/shoal/examples/arena/bots"
 	"github.com/shoal-ecs/shoal/examples/arena/digest"
+	"github.com/shoal-ecs/shoal/examples/arena/scores"
 	"github.com/shoal-ecs/shoal/examples/arena/space"
 	"github.com/shoal-ecs/shoal/examples/arena/web"
 )
@@ -43,6 +44,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		app.Logger(slog.New(slog.NewTextHandler(stderr, nil))),
 		fx.Supply(space.Field{Seed: s.seed, Bodies: s.bodies}, bots.Count(s.bots)),
 		bots.Plugin,
+		scores.Plugin, // which brings combat, ships and space along
 	)
 	if s.headless {
 		err = simulate(ctx, game, s.ticks, stdout)

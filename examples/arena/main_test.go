@@ -44,7 +44,7 @@ func state(t *testing.T, args string) string {
 }
 
 func TestStateIsEqualOnAnyNumberOfCores(t *testing.T) {
-	const args = "-bodies 60000 -bots 30 -ticks 240"
+	const args = "-bodies 60000 -bots 30 -ticks 480"
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	serial := state(t, args)
 	runtime.GOMAXPROCS(4)

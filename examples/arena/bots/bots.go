@@ -23,7 +23,7 @@ const (
 	standOff  = 200 // nearer than this, a bot veers away
 	fireRange = 520
 	lead      = 0.35 // how many seconds ahead of its prey a bot aims
-	wobble    = 0.22 // how far off its aim may be, in radians
+	wobble    = 0.3  // how far off its aim may be, in radians
 )
 
 // Count is the number of bots.

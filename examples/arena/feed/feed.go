@@ -12,12 +12,13 @@ import (
 	"github.com/shoal-ecs/shoal/app"
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
+	"github.com/shoal-ecs/shoal/examples/arena/combat"
 	"github.com/shoal-ecs/shoal/examples/arena/ships"
 )
 
 // Plugin provides the *[Feed].
 var Plugin = app.NewPlugin("feed",
-	ships.Plugin,
+	combat.Plugin,
 	app.Provide(newFeed),
 	app.System("announce", announce),
 )
@@ -30,6 +31,7 @@ type Line struct {
 	Number int    `json:"number"`
 	Who    string `json:"who"`
 	Did    string `json:"did"`
+	Whom   string `json:"whom,omitempty"`
 }
 
 // A Feed is the latest lines. Any goroutine may read it.
@@ -51,7 +53,11 @@ func (f *Feed) Since(number int) []Line {
 }
 
 func (f *Feed) add(line Line) error {
-	f.log.Info(line.Did, "who", line.Who)
+	if line.Whom == "" {
+		f.log.Info(line.Did, "who", line.Who)
+	} else { // bots alone would fill the log with these
+		f.log.Debug(line.Did, "who", line.Who, "whom", line.Whom)
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.count++
@@ -70,9 +76,10 @@ func follow(s *app.Scope, pipeline *core.Pipeline) {
 	})
 }
 
-func announce(feed *Feed, pilot *database.Component[ships.Pilot]) app.Logic {
+func announce(feed *Feed, pilot *database.Component[ships.Pilot], kills *app.Bus[combat.Kill]) app.Logic {
 	return app.Logic{Start: func(s *app.Scope) error {
 		follow(s, core.Pipe(s.Context(), pilot.Events(), comingsAndGoings, feed.add))
+		follow(s, core.Pipe(s.Context(), kills.Stream(), victories, feed.add))
 		return nil
 	}}
 }
@@ -85,5 +92,14 @@ func comingsAndGoings(_ context.Context, events rxgo.Observable) rxgo.Observable
 		Map(func(_ context.Context, item any) (any, error) {
 			e := item.(event)
 			return Line{Who: e.Value.Name, Did: verbs[e.Phase]}, nil
+		})
+}
+
+func victories(_ context.Context, kills rxgo.Observable) rxgo.Observable {
+	return kills.
+		Filter(func(item any) bool { return item.(combat.Kill).Winner != "" }).
+		Map(func(_ context.Context, item any) (any, error) {
+			kill := item.(combat.Kill)
+			return Line{Who: kill.Winner, Did: "shot down", Whom: kill.Loser}, nil
 		})
 }

@@ -21,7 +21,7 @@ func newYard(c Components, room *app.Room, field space.Field) *Yard { return &Ya
 
 // Build spawns a ship with any further values, and launches it.
 func (y *Yard) Build(name string, values ...database.Value) core.Key {
-	ship := y.room.DB().Spawn(append(values, y.c.Pilot.Of(Pilot{name}), y.c.Helm.Of(Helm{}))...)
+	ship := y.room.DB().Spawn(append(values, y.c.Pilot.Of(Pilot{name}))...)
 	y.Launch(ship)
 	return ship
 }
@@ -30,10 +30,12 @@ func (y *Yard) Build(name string, values ...database.Value) core.Key {
 func (y *Yard) Launch(ship core.Key) {
 	dice := y.field.Dice(y.room.Now().Tick, ship)
 	at := dice.Point(homeRadius)
+	inward := at.Scale(-1).Angle()
 	y.room.DB().Edit(ship,
 		y.c.Position.Of(space.Position{Vec: at}),
 		y.c.Velocity.Of(space.Velocity{}),
-		y.c.Heading.Of(Heading{at.Scale(-1).Angle()}),
+		y.c.Heading.Of(Heading{inward}),
+		y.c.Helm.Of(Helm{Course: inward}),
 		y.c.Hull.Of(space.Hull{Radius: Radius}),
 	)
 }

@@ -5,7 +5,8 @@ import (
 
 	"github.com/shoal-ecs/shoal/app"
 	"github.com/shoal-ecs/shoal/core"
-	"github.com/shoal-ecs/shoal/examples/arena/ships"
+	"github.com/shoal-ecs/shoal/examples/arena/combat"
+	"github.com/shoal-ecs/shoal/examples/arena/scores"
 	"github.com/shoal-ecs/shoal/examples/arena/space"
 	"github.com/shoal-ecs/shoal/plugins/batches"
 )
@@ -22,47 +23,76 @@ type viewer struct {
 
 // broadcast gives each player a frame of what is near their ship, in one pass
 // over the world.
-func broadcast(c ships.Components, roster *roster, field space.Field) app.Logic {
+func broadcast(c combat.Components, roster *roster, board scores.Leaderboard, field space.Field) app.Logic {
 	var (
 		bodies = batches.New2(c.Position, c.Body, batches.ReadOnly(c.Position, c.Body))
-		fleet  = batches.New4(c.Position, c.Pilot, c.Heading, c.Helm, batches.ReadOnly(c.Position, c.Pilot, c.Heading, c.Helm))
+		shots  = batches.New3(c.Position, c.Velocity, c.Shot, batches.ReadOnly(c.Position, c.Velocity, c.Shot))
+		fleet  = batches.New1(c.Position, batches.With(c.Pilot), batches.ReadOnly(c.Position))
 		grid   = space.NewGrid[viewer](sight)
 	)
-	seeing := func(p *space.Position) iter.Seq[viewer] {
-		return func(yield func(viewer) bool) {
-			for _, v := range grid.At(p.Vec) {
-				if p.Within(sight, v.at) && !yield(v) {
-					return
-				}
-			}
-		}
-	}
 	return app.Task(func(step core.Step) {
-		roster.sweep()
+		if roster.sweep(); roster.Count() == 0 {
+			return
+		}
+		common := frame{Time: step.Elapsed.Seconds(), Rim: field.Radius()}
+		for _, entry := range board.List().Get() {
+			common.Leaders = append(common.Leaders, leader{entry.Key, entry.Value.Name, entry.Value.Points})
+		}
 		var viewers []viewer
 		grid.Clear()
-		for _, m := range roster.members {
-			p, _ := c.Position.Get(m.ship)
-			v := viewer{&frame{Time: step.Elapsed.Seconds(), Rim: field.Radius(), You: m.ship}, p.Vec, m.connection}
+		for key, connection := range roster.All() {
+			p, _ := c.Position.Get(key)
+			v := viewer{new(common), p.Vec, connection}
+			v.You = key
 			viewers = append(viewers, v)
 			grid.Add(v, v.at, sight)
 		}
-		if len(viewers) == 0 {
-			return
-		}
 
-		bodies.Each(func(key core.Key, p *space.Position, body *space.Body) {
-			for v := range seeing(p) {
-				v.Bodies = append(v.Bodies, newDisc(key, p.Vec, body.Radius))
+		bodies.Each(func(key core.Key, p *space.Position, b *space.Body) {
+			for v := range seeing(grid, p) {
+				v.Bodies = append(v.Bodies, body{locate(key, p), short(b.Radius)})
 			}
 		})
-		fleet.Each(func(key core.Key, p *space.Position, pilot *ships.Pilot, h *ships.Heading, helm *ships.Helm) {
-			for v := range seeing(p) {
-				v.Ships = append(v.Ships, ship{newDisc(key, p.Vec, ships.Radius), pilot.Name, short(h.Angle), helm.Thrust})
+		shots.Each(func(key core.Key, p *space.Position, velocity *space.Velocity, s *combat.Shot) {
+			for v := range seeing(grid, p) {
+				v.Shots = append(v.Shots, shot{locate(key, p), short(velocity.Angle()), s.By})
+			}
+		})
+		fleet.Each(func(key core.Key, p *space.Position) {
+			for v := range seeing(grid, p) {
+				v.Ships = append(v.Ships, describe(c, key, p))
 			}
 		})
 		for _, v := range viewers {
 			v.to.offer(v.frame)
 		}
 	})
+}
+
+// seeing yields the viewers who have a position in sight.
+func seeing(grid *space.Grid[viewer], p *space.Position) iter.Seq[viewer] {
+	return func(yield func(viewer) bool) {
+		for _, v := range grid.At(p.Vec) {
+			if p.Within(sight, v.at) && !yield(v) {
+				return
+			}
+		}
+	}
+}
+
+func describe(c combat.Components, key core.Key, p *space.Position) ship {
+	pilot, _ := c.Pilot.Get(key)
+	heading, _ := c.Heading.Get(key)
+	helm, _ := c.Helm.Get(key)
+	health, _ := c.Health.Get(key)
+	wreck, _ := c.Wreck.Get(key)
+	return ship{
+		place:   locate(key, p),
+		Name:    pilot.Name,
+		Heading: short(heading.Angle),
+		Health:  float64(health.Points) / combat.FullHealth,
+		Thrust:  helm.Thrust,
+		Shield:  c.Shield.Has(key),
+		Wreck:   wreck.Left.Seconds(),
+	}
 }

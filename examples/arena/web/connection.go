@@ -15,7 +15,7 @@ import (
 	"github.com/shoal-ecs/shoal/examples/arena/ships"
 )
 
-// A connection is what the loop knows of a player's socket.
+// A connection is what the loop knows of a player's socket: the view of a ship.
 type connection struct {
 	ctx    context.Context // done when the connection is over
 	end    context.CancelCauseFunc
@@ -99,7 +99,7 @@ func (s *server) listen(ctx context.Context, c *connection, socket *websocket.Co
 		if count > maxMessageRate {
 			return errTooFast
 		}
-		if err := s.room.Post(func() { s.roster.helm.Set(key, ships.Helm(*o)) }); err != nil {
+		if err := s.room.Post(func() { s.helm.Set(key, ships.Helm(*o)) }); err != nil {
 			return err
 		}
 	}

@@ -5,17 +5,12 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"math"
 	"strings"
 	"time"
 	"unicode"
 	"unicode/utf8"
 
 	"github.com/coder/websocket"
-
-	"github.com/shoal-ecs/shoal/core"
-	"github.com/shoal-ecs/shoal/examples/arena/feed"
-	"github.com/shoal-ecs/shoal/examples/arena/space"
 )
 
 // The limits on what comes from outside.
@@ -40,37 +35,6 @@ type order struct {
 	Fire   bool    `json:"fire"`
 }
 
-// A frame is all that one player sees. It stands alone, so any may be skipped.
-type frame struct {
-	Time   float64     `json:"time"` // in seconds
-	Rim    float64     `json:"rim"`
-	You    core.Key    `json:"you"`
-	Ships  []ship      `json:"ships,omitempty"`
-	Bodies []disc      `json:"bodies,omitempty"`
-	News   []feed.Line `json:"news,omitempty"`
-}
-
-type disc struct {
-	Key    core.Key `json:"key"`
-	X      float64  `json:"x"`
-	Y      float64  `json:"y"`
-	Radius float64  `json:"r"`
-}
-
-func newDisc(key core.Key, at space.Vec, radius float64) disc {
-	return disc{key, short(at.X), short(at.Y), short(radius)}
-}
-
-type ship struct {
-	disc
-	Name    string  `json:"name"`
-	Heading float64 `json:"heading"`
-	Thrust  bool    `json:"thrust,omitempty"`
-}
-
-// short drops the digits that no screen would show.
-func short(v float64) float64 { return math.Round(v*100) / 100 }
-
 // A farewell ends a connection, and tells the client why.
 type farewell struct {
 	status websocket.StatusCode
@@ -85,6 +49,7 @@ var (
 	errTooFast   = farewell{websocket.StatusPolicyViolation, fmt.Sprintf("more than %d messages in a second", maxMessageRate)}
 	errFull      = farewell{websocket.StatusTryAgainLater, "the arena is full"}
 	errBusy      = farewell{websocket.StatusTryAgainLater, "the server is too busy"}
+	errShipGone  = farewell{websocket.StatusNormalClosure, "your ship is gone"}
 	errStopping  = farewell{websocket.StatusGoingAway, "the server has stopped"}
 )
 

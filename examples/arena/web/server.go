@@ -15,8 +15,8 @@ import (
 	"github.com/shoal-ecs/shoal/app"
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
-	"github.com/shoal-ecs/shoal/examples/arena/bots"
 	"github.com/shoal-ecs/shoal/examples/arena/feed"
+	"github.com/shoal-ecs/shoal/examples/arena/scores"
 	"github.com/shoal-ecs/shoal/examples/arena/ships"
 	"github.com/shoal-ecs/shoal/groups"
 )
@@ -24,28 +24,32 @@ import (
 // Plugin serves on the [net.Listener] that is provided, and closes it.
 var Plugin = app.NewPlugin("web",
 	feed.Plugin,
+	scores.Plugin,
 	app.Provide(newRoster),
-	app.System("serve", serve),
+	app.System("roster", (*roster).System),
+	app.System("serve", serve, app.After("roster")), // so it stops first, and says why
 	app.System("broadcast", broadcast, app.In(app.Output), app.Every(2)),
 )
 
 //go:embed page
 var page embed.FS
 
-// A server is the part of the plugin that runs off the loop.
+// A server is the part of the plugin that runs off the loop. It touches the
+// roster and the helm only through the room's inbox.
 type server struct {
 	room    *app.Room
 	roster  *roster
+	helm    *database.Component[ships.Helm]
 	feed    *feed.Feed
 	players *groups.Mirror
 	names   sync.Map      // of the players, by key: a mirror holds no values
 	seats   chan struct{} // one is taken for each connection
 }
 
-func serve(listener net.Listener, room *app.Room, roster *roster, news *feed.Feed, c ships.Components, bot *database.Component[bots.Bot]) app.Logic {
+func serve(listener net.Listener, room *app.Room, roster *roster, news *feed.Feed, helm *database.Component[ships.Helm]) app.Logic {
 	return app.Logic{Start: func(scope *app.Scope) error {
-		s := &server{room: room, roster: roster, feed: news, seats: make(chan struct{}, maxPlayers)}
-		s.players = groups.NewMirror(scope.Context(), room.DB(), groups.All(c.Pilot), groups.None(bot))
+		s := &server{room: room, roster: roster, helm: helm, feed: news, seats: make(chan struct{}, maxPlayers)}
+		s.players = groups.NewMirror(scope.Context(), room.DB(), groups.All(roster.player))
 		routes, err := s.routes()
 		if err != nil {
 			return err

@@ -23,6 +23,7 @@ import (
 	"github.com/shoal-ecs/shoal/app"
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/examples/arena/bots"
+	"github.com/shoal-ecs/shoal/examples/arena/combat"
 	"github.com/shoal-ecs/shoal/examples/arena/feed"
 	"github.com/shoal-ecs/shoal/examples/arena/ships"
 	"github.com/shoal-ecs/shoal/examples/arena/space"
@@ -176,6 +177,31 @@ func TestJoinsAndLeavesReachTheFeedAndTheList(t *testing.T) {
 	bo.leave()
 	ada.hears("Bo", "left")
 	listed("[" + first + "]")
+}
+
+func TestConnectionEndsWithItsShip(t *testing.T) {
+	a := open(t, 0, 0)
+	ada := a.join("Ada")
+	key := ada.next().You
+	require.NoError(t, a.room.Post(func() { a.room.DB().Destroy(key) }))
+	assert.Equal(t, websocket.StatusNormalClosure, ada.closed())
+}
+
+func TestFightReachesBothPlayers(t *testing.T) {
+	var c combat.Components
+	a := open(t, 0, 0, fx.Populate(&c))
+	ada, bo := a.join("Ada"), a.join("Bo")
+	winner, loser := ada.next().You, bo.next().You
+	require.NoError(t, a.room.Post(func() {
+		a.room.DB().Edit(winner, c.Position.Of(space.Position{}), c.Heading.Of(ships.Heading{}))
+		a.room.DB().Edit(loser, c.Position.Of(space.Position{Vec: space.Vec{X: 300}}), c.Shield.Without())
+	}))
+	ada.say(`{"course":0,"fire":true}`)
+
+	ada.until(func(f frame) bool { return len(f.Shots) > 0 && f.Shots[0].By == winner })
+	bo.until(func(f frame) bool { return f.own().Wreck > 0 && f.own().Health == 0 })
+	assert.Equal(t, []leader{{winner, "Ada", 1}, {loser, "Bo", 0}}, bo.next().Leaders)
+	ada.hears("Ada", "shot down")
 }
 
 func TestNameStaysText(t *testing.T) {

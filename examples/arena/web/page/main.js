@@ -17,7 +17,8 @@ $("form").addEventListener("submit", (event) => {
   let sent;
   const orders = setInterval(() => {
     const text = JSON.stringify(order());
-    if (text !== "null" && text !== sent) socket.send((sent = text));
+    if (text !== "null" && text !== sent) socket.send(text);
+    sent = text;
   }, 1000 / 30);
 
   $("form").hidden = true;

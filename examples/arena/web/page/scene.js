@@ -26,7 +26,8 @@ function burst({ x, y }, tint, count, speed, angle = 0, spread = TAU) {
 export function react(from, to) {
   const next = new Map([...to.bodies, ...to.ships].map((thing) => [thing.key, thing]));
   for (const body of from.bodies) {
-    if (next.get(body.key)?.r < body.r) burst(body, "#9db8f0", 14, 110 + body.r * 3);
+    const radius = next.get(body.key)?.r ?? (body.r < 18 ? 0 : body.r); // a small one that has gone was shattered
+    if (radius < body.r) burst(body, "#9db8f0", 14, 110 + body.r * 3);
   }
   for (const before of from.ships) {
     const ship = next.get(before.key);
@@ -161,6 +162,9 @@ function drawRadar(scene, me) {
     pen.clip();
     dot({ x: 0, y: 0 }, (scene.rim * size) / sight);
     stroke("#ff5c8a", 1, 0.7);
+    const home = Math.min(1, (0.93 * sight) / Math.hypot(me.x, me.y)); // the way to the centre, for whoever is lost
+    dot({ x: me.x * (1 - home), y: me.y * (1 - home) }, 3);
+    stroke("#e8f0ff", 1, 0.7);
     for (const body of scene.bodies) {
       dot(body, 0.6 + body.r / 30);
       fill("#7f9bd8", 0.4);

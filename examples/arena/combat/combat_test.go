@@ -1,0 +1,149 @@
+package combat_test
+
+import (
+	"math"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/fx"
+
+	"github.com/shoal-ecs/shoal/app"
+	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database"
+	"github.com/shoal-ecs/shoal/examples/arena/combat"
+	"github.com/shoal-ecs/shoal/examples/arena/ships"
+	"github.com/shoal-ecs/shoal/examples/arena/space"
+)
+
+const second = 60 // ticks
+
+// A duel is an empty field, stepped by hand.
+type duel struct {
+	*testing.T
+	combat.Components
+	room  *app.Room
+	yard  *ships.Yard
+	kills []combat.Kill
+}
+
+func newDuel(t *testing.T) *duel {
+	d := &duel{T: t}
+	var err error
+	d.room, err = app.Open(t.Context(), app.Manual(), combat.Plugin, fx.Supply(space.Field{}), fx.Populate(&d.Components, &d.yard))
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, d.room.Close()) })
+	app.Events[combat.Kill](d.room.DB()).Stream().Subscribe(func(kill combat.Kill) { d.kills = append(d.kills, kill) })
+	return d
+}
+
+// ship builds one with no shield, on the x axis and facing the origin or else east.
+func (d *duel) ship(name string, x float64, fire bool) core.Key {
+	heading := 0.0
+	if x > 0 {
+		heading = math.Pi
+	}
+	key := d.yard.Build(name)
+	d.room.DB().Edit(key, d.Shield.Without(),
+		d.Position.Of(space.Position{Vec: space.Vec{X: x}}),
+		d.Heading.Of(ships.Heading{Angle: heading}),
+		d.Helm.Of(ships.Helm{Course: heading, Fire: fire}))
+	return key
+}
+
+func (d *duel) run(ticks int) {
+	for range ticks {
+		require.NoError(d, d.room.Step())
+	}
+}
+
+func (d *duel) health(ship core.Key) int {
+	h, ok := d.Health.Get(ship)
+	require.True(d, ok)
+	return h.Points
+}
+
+func TestGunFiresAtItsRateWhileHeld(t *testing.T) {
+	d := newDuel(t)
+	fired := 0
+	d.Shot.Added().Subscribe(func(database.ValueEvent[combat.Shot]) { fired++ })
+	ada := d.ship("Ada", 0, true)
+	d.run(second)
+	assert.Equal(t, 6, fired)
+	d.Helm.Set(ada, ships.Helm{})
+	d.run(second)
+	assert.Equal(t, 6, fired)
+	assert.Zero(t, d.Shot.Count(), "shots fizzle")
+	assert.Equal(t, combat.FullHealth, d.health(ada))
+}
+
+func TestDeathAndRespawn(t *testing.T) {
+	d := newDuel(t)
+	ada, bo := d.ship("Ada", 0, true), d.ship("Bo", 200, false)
+	d.Health.Set(ada, combat.Health{Points: 1})
+	d.run(second / 4)
+	assert.Equal(t, combat.FullHealth-1, d.health(bo))
+
+	d.run(second)
+	assert.Equal(t, []combat.Kill{{Hit: combat.Hit{Ship: bo, By: ada}, Loser: "Bo", Winner: "Ada"}}, d.kills)
+	assert.Equal(t, combat.FullHealth, d.health(ada), "a kill repairs")
+	d.Helm.Set(ada, ships.Helm{})
+	d.Helm.Set(bo, ships.Helm{Fire: true, Thrust: true})
+	d.run(second)
+	at, _ := d.Position.Get(bo)
+	assert.Equal(t, space.Vec{X: 200}, at.Vec, "a wreck does not move")
+	assert.Zero(t, d.Shot.Count(), "nor shoot")
+
+	d.run(2 * second)
+	assert.False(t, d.Wreck.Has(bo))
+	assert.True(t, d.Shield.Has(bo))
+	assert.Equal(t, combat.FullHealth, d.health(bo))
+	d.Helm.Set(bo, ships.Helm{Fire: true})
+	d.run(1)
+	assert.Equal(t, 1, d.Shot.Count())
+	assert.Len(t, d.kills, 1)
+}
+
+func TestShieldHoldsUntilItRunsOut(t *testing.T) {
+	d := newDuel(t)
+	d.ship("Ada", 0, true)
+	bo := d.ship("Bo", 200, false)
+	d.Shield.Set(bo, combat.Shield{Left: time.Second})
+	d.run(second - 1)
+	assert.Equal(t, combat.FullHealth, d.health(bo))
+	d.run(second / 2)
+	assert.Less(t, d.health(bo), combat.FullHealth)
+}
+
+func TestShipsCanShootEachOtherDown(t *testing.T) {
+	d := newDuel(t)
+	ada, bo := d.ship("Ada", -100, true), d.ship("Bo", 100, true)
+	d.run(2 * second)
+	assert.Len(t, d.kills, 2)
+	assert.Zero(t, d.health(ada))
+	assert.Zero(t, d.health(bo))
+}
+
+func TestShotOutlivesItsShip(t *testing.T) {
+	d := newDuel(t)
+	ada, bo := d.ship("Ada", 0, true), d.ship("Bo", 200, false)
+	d.Health.Set(bo, combat.Health{Points: 1})
+	d.run(1)
+	d.room.DB().Destroy(ada)
+	d.run(second)
+	assert.Equal(t, []combat.Kill{{Hit: combat.Hit{Ship: bo, By: ada}, Loser: "Bo"}}, d.kills)
+}
+
+func TestBodyGivesCoverUntilItIsWornAway(t *testing.T) {
+	d := newDuel(t)
+	rock := d.room.DB().Spawn(d.Position.Of(space.Position{Vec: space.Vec{X: 100}}), d.Body.Of(space.Body{Radius: 50}))
+	d.ship("Ada", 0, true)
+	bo := d.ship("Bo", 200, false)
+	d.run(3 * second / 4)
+	assert.Equal(t, combat.FullHealth, d.health(bo))
+	d.run(second)
+	assert.False(t, d.room.DB().Alive(rock))
+	assert.Equal(t, 1, d.Body.Count(), "another drifts in")
+	assert.Less(t, d.health(bo), combat.FullHealth)
+}
