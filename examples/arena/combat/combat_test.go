@@ -137,7 +137,7 @@ func TestShotOutlivesItsShip(t *testing.T) {
 
 func TestBodyGivesCoverUntilItIsWornAway(t *testing.T) {
 	d := newDuel(t)
-	rock := d.room.DB().Spawn(d.Position.Of(space.Position{Vec: space.Vec{X: 100}}), d.Body.Of(space.Body{Radius: 50}))
+	rock := d.room.DB().Spawn(d.Position.Of(space.Position{Vec: space.Vec{X: 100}}), d.Body.Of(space.Body{Radius: 25}))
 	d.ship("Ada", 0, true)
 	bo := d.ship("Bo", 200, false)
 	d.run(3 * second / 4)

@@ -18,7 +18,7 @@ const (
 	fuseTime   = 750 * time.Millisecond
 	shotSpeed  = 950 // units a second
 	shotRadius = 7
-	chipDepth  = 8 // what a shot takes off a body's radius
+	chipDepth  = 3 // what a shot takes off a body's radius
 )
 
 // shoot fires a loaded gun as soon as its trigger is held.

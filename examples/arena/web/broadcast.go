@@ -5,6 +5,7 @@ import (
 
 	"github.com/shoal-ecs/shoal/app"
 	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database"
 	"github.com/shoal-ecs/shoal/examples/arena/combat"
 	"github.com/shoal-ecs/shoal/examples/arena/scores"
 	"github.com/shoal-ecs/shoal/examples/arena/space"
@@ -23,7 +24,7 @@ type viewer struct {
 
 // broadcast gives each player a frame of what is near their ship, in one pass
 // over the world.
-func broadcast(c combat.Components, roster *roster, board scores.Leaderboard, field space.Field) app.Logic {
+func broadcast(c combat.Components, roster *roster, score *database.Component[scores.Score], board scores.Leaderboard, field space.Field) app.Logic {
 	var (
 		bodies = batches.New2(c.Position, c.Body, batches.ReadOnly(c.Position, c.Body))
 		shots  = batches.New3(c.Position, c.Velocity, c.Shot, batches.ReadOnly(c.Position, c.Velocity, c.Shot))
@@ -42,8 +43,9 @@ func broadcast(c combat.Components, roster *roster, board scores.Leaderboard, fi
 		grid.Clear()
 		for key, connection := range roster.All() {
 			p, _ := c.Position.Get(key)
+			own, _ := score.Get(key)
 			v := viewer{new(common), p.Vec, connection}
-			v.You = key
+			v.You, v.Points = key, own.Points
 			viewers = append(viewers, v)
 			grid.Add(v, v.at, sight)
 		}

@@ -13,6 +13,7 @@ type frame struct {
 	Time    float64     `json:"time"` // in seconds
 	Rim     float64     `json:"rim"`
 	You     core.Key    `json:"you"`
+	Points  int         `json:"points"` // yours, which the leaders may not include
 	Ships   []ship      `json:"ships,omitempty"`
 	Shots   []shot      `json:"shots,omitempty"`
 	Bodies  []body      `json:"bodies,omitempty"`

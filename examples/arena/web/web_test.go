@@ -202,6 +202,7 @@ func TestFightReachesBothPlayers(t *testing.T) {
 	bo.until(func(f frame) bool { return f.own().Wreck > 0 && f.own().Health == 0 })
 	assert.Equal(t, []leader{{winner, "Ada", 1}, {loser, "Bo", 0}}, bo.next().Leaders)
 	ada.hears("Ada", "shot down")
+	assert.Equal(t, 1, ada.next().Points)
 }
 
 func TestNameStaysText(t *testing.T) {

@@ -48,6 +48,9 @@ function receive(frame) {
     $("#news").append(element("li", element("bdi", line.who), ` ${line.did} `, element("bdi", line.whom ?? "")));
     if ($("#news").children.length > 6) $("#news").firstChild.remove();
   }
+  if (!frame.leaders.some(({ key }) => key === frame.you)) {
+    frame.leaders.push({ key: frame.you, name: own(frame).name, points: frame.points });
+  }
   $("#leaders").replaceChildren(...frame.leaders.map(({ key, name, points }) => {
     const row = element("li", element("bdi", name), element("span", points));
     row.style.color = colour(key, frame.you);

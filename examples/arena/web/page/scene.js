@@ -26,7 +26,7 @@ function burst({ x, y }, tint, count, speed, angle = 0, spread = TAU) {
 export function react(from, to) {
   const next = new Map([...to.bodies, ...to.ships].map((thing) => [thing.key, thing]));
   for (const body of from.bodies) {
-    const radius = next.get(body.key)?.r ?? (body.r < 18 ? 0 : body.r); // a small one that has gone was shattered
+    const radius = next.get(body.key)?.r ?? (body.r < 13 ? 0 : body.r); // a small one that has gone was shattered
     if (radius < body.r) burst(body, "#9db8f0", 14, 110 + body.r * 3);
   }
   for (const before of from.ships) {
