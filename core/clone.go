@@ -20,11 +20,8 @@ import (
 // that would alias, Cloner returns an error that names the field.
 func Cloner[T any]() (func(T) T, error) {
 	t := reflect.TypeFor[T]()
-	if method, ok := t.MethodByName("Clone"); ok && t.Kind() != reflect.Pointer && t.Kind() != reflect.Interface {
-		// Calling the method as a function spares boxing each value.
-		if clone, ok := reflect.TypeAssert[func(T) T](method.Func); ok {
-			return clone, nil
-		}
+	if clone, ok := valueClone(t).(func(T) T); ok {
+		return clone, nil
 	}
 	if _, ok := any(new(T)).(interface{ Clone() T }); ok {
 		return func(v T) T { return any(&v).(interface{ Clone() T }).Clone() }, nil
@@ -37,6 +34,14 @@ func Cloner[T any]() (func(T) T, error) {
 		detach(reflect.ValueOf(&v).Elem())
 		return v
 	}, nil
+}
+
+// valueClone returns t's method Clone as a function, if it has a value receiver.
+func valueClone(t reflect.Type) any {
+	if method, ok := t.MethodByName("Clone"); ok && t.Kind() != reflect.Pointer && t.Kind() != reflect.Interface {
+		return method.Func.Interface()
+	}
+	return nil
 }
 
 // detacher returns a function that replaces, in place, whatever an addressable

@@ -27,14 +27,14 @@ type Hub struct {
 	tracer
 
 	corks  int
-	filled []interface{ flush() } // observers with events not yet sent
+	filled []*observer // observers with events not yet sent
 
 	hasErrands atomic.Bool
 	pumps      sync.WaitGroup
 	mu         sync.Mutex
 	errands    []func() // left for the owner by other goroutines
 	wake       func()
-	observers  map[interface{ finish() }]struct{}
+	observers  map[*observer]struct{}
 	closed     bool
 }
 
@@ -125,23 +125,23 @@ func (h *Hub) Close() {
 }
 
 // enrol counts an observer's goroutine, unless the hub has closed.
-func (h *Hub) enrol(observer interface{ finish() }) bool {
+func (h *Hub) enrol(o *observer) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.closed {
 		return false
 	}
 	if h.observers == nil {
-		h.observers = map[interface{ finish() }]struct{}{}
+		h.observers = map[*observer]struct{}{}
 	}
-	h.observers[observer] = struct{}{}
+	h.observers[o] = struct{}{}
 	h.pumps.Add(1)
 	return true
 }
 
-func (h *Hub) discharge(observer interface{ finish() }) {
+func (h *Hub) discharge(o *observer) {
 	h.mu.Lock()
-	delete(h.observers, observer)
+	delete(h.observers, o)
 	h.mu.Unlock()
 	h.pumps.Done()
 }

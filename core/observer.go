@@ -48,45 +48,21 @@ func OnEnd(fn func(error)) ObserveOption {
 	return func(c *observeConfig) { c.onEnd = append(c.onEnd, fn) }
 }
 
-// Observe returns an RxGo observable of copies of the stream's events, as items
-// of type T. It is live from this call, can be read once, and completes when
-// ctx is cancelled or the world closes. Any goroutine may call it.
-//
-// Events arrive when the tick ends or, without an app, when the world is
-// settled. The world never waits for the reader: one that exceeds its [Backlog]
-// is ended, which is logged and told to [OnEnd].
-//
-// Observe panics if copies of T would alias; see [Cloner].
-func (s *Stream[T]) Observe(ctx context.Context, options ...ObserveOption) rxgo.Observable {
-	return s.mustObserve(ctx, false, options)
-}
-
-// ObserveBatches is like [Stream.Observe], but each item is a []T with all the
-// events of one tick, which the reader owns. That spares RxGo's cost per item,
-// which is some hundred nanoseconds.
-func (s *Stream[T]) ObserveBatches(ctx context.Context, options ...ObserveOption) rxgo.Observable {
-	return s.mustObserve(ctx, true, options)
-}
-
-func (s *Stream[T]) mustObserve(ctx context.Context, batched bool, options []ObserveOption) rxgo.Observable {
-	items, err := s.observe(ctx, batched, options)
+func (o *observer) mustStart(ctx context.Context, batched bool, options []ObserveOption) rxgo.Observable {
+	items, err := o.start(ctx, batched, options)
 	if err != nil {
 		panic(err)
 	}
 	return rxgo.FromChannel(items, rxgo.WithContext(ctx))
 }
 
-func (s *Stream[T]) observe(ctx context.Context, batched bool, options []ObserveOption) (<-chan rxgo.Item, error) {
-	clone, err := Cloner[T]()
-	if err != nil {
-		return nil, fmt.Errorf("core: cannot observe %s: %w", s.name, err)
+func (o *observer) start(ctx context.Context, batched bool, options []ObserveOption) (<-chan rxgo.Item, error) {
+	r := o.roster
+	if o.refusal != nil {
+		return nil, fmt.Errorf("core: cannot observe %s: %w", r.name, o.refusal)
 	}
-	o := &observer[T]{
-		observeConfig: observeConfig{batches: defaultBacklogBatches, events: defaultBacklogEvents},
-		hub:           s.hub,
-		batched:       batched,
-		ready:         make(chan struct{}, 1),
-	}
+	o.observeConfig = observeConfig{batches: defaultBacklogBatches, events: defaultBacklogEvents}
+	o.batched, o.ready = batched, make(chan struct{}, 1)
 	for _, option := range options {
 		option(&o.observeConfig)
 	}
@@ -96,19 +72,18 @@ func (s *Stream[T]) observe(ctx context.Context, batched bool, options []Observe
 		o.out = make(chan rxgo.Item, readAhead)
 	}
 	o.ctx, o.cancel = context.WithCancelCause(ctx)
-	o.sub = &Subscriber[T]{stream: s, observer: o, fn: o.collector(clone)}
 
-	if !s.hub.enrol(o) {
+	if !r.hub.enrol(o) {
 		o.complete(nil)
 		return o.out, nil
 	}
-	if !s.attach(o.sub) {
+	if !r.attach(o.sub) {
 		o.finish()
-	} else if s.onSubscribe != nil {
-		s.hub.leaveErrand(func() { s.onSubscribe(o.sub) })
+	} else if r.greet != nil {
+		r.hub.leaveErrand(func() { r.greet(o.sub.typed) })
 	}
 	go func() {
-		defer s.hub.discharge(o)
+		defer r.hub.discharge(o)
 		o.complete(o.pump())
 	}()
 	return o.out, nil
@@ -117,43 +92,36 @@ func (s *Stream[T]) observe(ctx context.Context, batched bool, options []Observe
 // An observer carries events from the world's goroutine to a channel. The world
 // fills a batch with no locking and moves it to the mailbox once per tick; the
 // observer's own goroutine does all the waiting.
-type observer[T any] struct {
+type observer struct {
 	observeConfig
-	hub     *Hub
-	sub     *Subscriber[T]
+	roster  *roster
+	sub     *subscription
+	refusal error        // why its events cannot be copied, if so
+	cut     func() batch // ends the batch being filled; for the world's goroutine
 	batched bool
 	out     chan rxgo.Item
 	ready   chan struct{}
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
 
-	// Only the world's goroutine touches these two.
-	batch    []T
-	lastSize int
-
 	mu       sync.Mutex
-	mailbox  [][]T
+	mailbox  []batch
 	waiting  int         // events in the mailbox
 	deadline *time.Timer // set once no more will come
 }
 
-func (o *observer[T]) collector(clone func(T) T) func(T) {
-	return func(event T) {
-		if o.batch == nil {
-			o.batch = make([]T, 0, o.lastSize)
-			o.hub.filled = append(o.hub.filled, o)
-		}
-		if clone != nil {
-			event = clone(event)
-		}
-		o.batch = append(o.batch, event)
-	}
+// A batch is a slice of events, without its type.
+type batch struct {
+	events any
+	size   int
+	event  func(i int) any
 }
 
-func (o *observer[T]) flush() {
-	batch := o.batch
-	o.batch, o.lastSize = nil, len(batch)
-	if len(batch) == 0 {
+func (o *observer) expectFlush() { o.roster.hub.filled = append(o.roster.hub.filled, o) }
+
+func (o *observer) flush() {
+	batch := o.cut()
+	if batch.size == 0 {
 		return
 	}
 	o.mu.Lock()
@@ -162,78 +130,78 @@ func (o *observer[T]) flush() {
 		return
 	}
 	o.mailbox = append(o.mailbox, batch)
-	o.waiting += len(batch)
+	o.waiting += batch.size
 	if len(o.mailbox) > o.batches && o.waiting > o.events {
 		o.cancel(fmt.Errorf("%s: %w: %d events of %d ticks were waiting",
-			o.sub.stream.name, ErrBehind, o.waiting, len(o.mailbox)))
+			o.roster.name, ErrBehind, o.waiting, len(o.mailbox)))
 	}
 	o.signal()
 }
 
 // finish says that no more batches will come.
-func (o *observer[T]) finish() {
+func (o *observer) finish() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.deadline == nil && o.ctx.Err() == nil {
 		o.deadline = time.AfterFunc(closeGrace, func() {
 			o.cancel(fmt.Errorf("%s: %w: events were still unread %v after the stream closed",
-				o.sub.stream.name, ErrBehind, closeGrace))
+				o.roster.name, ErrBehind, closeGrace))
 		})
 		o.signal()
 	}
 }
 
-func (o *observer[T]) signal() {
+func (o *observer) signal() {
 	select {
 	case o.ready <- struct{}{}:
 	default:
 	}
 }
 
-func (o *observer[T]) take() (batch []T, finished bool) {
+func (o *observer) take() (next batch, finished bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if len(o.mailbox) == 0 {
-		return nil, o.deadline != nil
+		return batch{}, o.deadline != nil
 	}
-	batch, o.mailbox[0] = o.mailbox[0], nil
+	next, o.mailbox[0] = o.mailbox[0], batch{}
 	o.mailbox = o.mailbox[1:]
-	o.waiting -= len(batch)
-	return batch, false
+	o.waiting -= next.size
+	return next, false
 }
 
 // pump feeds the reader, and returns why it stopped.
-func (o *observer[T]) pump() error {
+func (o *observer) pump() error {
 	for o.ctx.Err() == nil {
 		switch batch, finished := o.take(); {
 		case finished:
 			return nil
-		case batch == nil:
+		case batch.size == 0:
 			select {
 			case <-o.ready:
 			case <-o.ctx.Done():
 			}
 		case o.batched:
-			o.send(rxgo.Of(batch))
+			o.send(rxgo.Of(batch.events))
 		default:
-			for i := 0; i < len(batch) && o.ctx.Err() == nil; i++ {
-				o.send(rxgo.Of(batch[i]))
+			for i := 0; i < batch.size && o.ctx.Err() == nil; i++ {
+				o.send(rxgo.Of(batch.event(i)))
 			}
 		}
 	}
 	return context.Cause(o.ctx)
 }
 
-func (o *observer[T]) send(item rxgo.Item) {
+func (o *observer) send(item rxgo.Item) {
 	select {
 	case o.out <- item:
 	case <-o.ctx.Done():
 	}
 }
 
-func (o *observer[T]) complete(reason error) {
+func (o *observer) complete(reason error) {
 	o.cancel(reason)
-	if o.sub.order.sequence != 0 { // it was attached
+	if o.sub.roster != nil { // it was attached
 		o.sub.end()
 	}
 	o.mu.Lock()
@@ -243,7 +211,7 @@ func (o *observer[T]) complete(reason error) {
 	}
 	o.mu.Unlock()
 	if errors.Is(reason, ErrBehind) {
-		o.hub.log.Warn("observer ended", "stream", o.sub.stream.name, "reason", reason)
+		o.roster.hub.log.Warn("observer ended", "stream", o.roster.name, "reason", reason)
 	}
 	for _, fn := range o.onEnd {
 		fn(reason)

@@ -39,7 +39,7 @@ func Pipe[T, U any](
 ) *Pipeline {
 	ctx, p := newPipeline(ctx)
 	ended := make(chan error, 1)
-	source, err := stream.observe(ctx, false, append(slices.Clip(options), OnEnd(func(err error) { ended <- err })))
+	source, err := observe(stream).start(ctx, false, append(slices.Clip(options), OnEnd(func(err error) { ended <- err })))
 	if err != nil {
 		p.finish(err)
 		return p

@@ -1,14 +1,16 @@
 package core
 
-import "slices"
-
 // A Source is the publishing end of a [Stream]. Its methods are for the
 // goroutine that owns the world, unless they say otherwise.
-type Source[T any] struct{ stream Stream[T] }
+type Source[T any] struct {
+	stream Stream[T]
+	// Replaced and never edited, so that a delivery under way is not disturbed.
+	ordered []*Subscriber[T]
+}
 
 // NewSource returns the source of a new stream in hub's world.
 func NewSource[T any](hub *Hub, name string) *Source[T] {
-	return &Source[T]{Stream[T]{hub: hub, name: name}}
+	return &Source[T]{stream: Stream[T]{roster{hub: hub, name: name}}}
 }
 
 // Stream returns the end to give to consumers. Any goroutine may call it.
@@ -17,11 +19,11 @@ func (s *Source[T]) Stream() *Stream[T] { return &s.stream }
 // Publish gives event to every subscriber now, and to every observer at the
 // next flush.
 func (s *Source[T]) Publish(event T) {
-	hub := s.stream.hub
+	hub := s.stream.roster.hub
 	cause := hub.cause
 	for _, sub := range s.Subscribers() {
 		if hub.Tracing() && !sub.IsObserver() {
-			hub.Record(SpanEvent, s.stream.name, Key{})
+			hub.Record(SpanEvent, s.stream.roster.name, Key{})
 		}
 		sub.Deliver(event)
 		hub.cause = cause
@@ -31,44 +33,38 @@ func (s *Source[T]) Publish(event T) {
 // Subscribers returns the subscribers in order, for a publisher that merges
 // those of several streams. The slice must not be modified.
 func (s *Source[T]) Subscribers() []*Subscriber[T] {
-	if s.stream.stale.Load() || s.stream.ranks != s.stream.hub.ranks {
-		s.stream.reorder()
+	if s.stream.roster.outdated() {
+		live := s.stream.roster.ordered()
+		s.ordered = make([]*Subscriber[T], len(live))
+		for i, sub := range live {
+			s.ordered[i], _ = sub.typed.(*Subscriber[T])
+		}
 	}
-	return s.stream.ordered
+	return s.ordered
 }
 
 // Subscribed reports whether the stream has a synchronous subscriber. Any
 // goroutine may call it.
-func (s *Source[T]) Subscribed() bool { return s.stream.subscribers.Load() > 0 }
+func (s *Source[T]) Subscribed() bool { return s.stream.roster.subscribers.Load() > 0 }
 
 // Observed reports whether the stream has an observer. Any goroutine may call
 // it.
-func (s *Source[T]) Observed() bool { return s.stream.observers.Load() > 0 }
+func (s *Source[T]) Observed() bool { return s.stream.roster.observers.Load() > 0 }
 
 // OnActivity sets a hook that is called, on any goroutine and with the stream
 // locked, whenever a subscriber or observer comes or goes. Set it before the
 // stream is shared.
-func (s *Source[T]) OnActivity(hook func()) { s.stream.onActivity = hook }
+func (s *Source[T]) OnActivity(hook func()) { s.stream.roster.onActivity = hook }
 
 // OnSubscribe sets a hook that greets each newcomer, say with a present value.
 // The newcomer gets nothing that is published until the hook, or work that it
 // puts off, calls [Subscriber.Start]. The hook runs on the goroutine that owns
 // the world: within Subscribe, or for an observer at the next [Hub.Admit]. Set
 // it before the stream is shared.
-func (s *Source[T]) OnSubscribe(hook func(*Subscriber[T])) { s.stream.onSubscribe = hook }
+func (s *Source[T]) OnSubscribe(hook func(*Subscriber[T])) {
+	s.stream.roster.greet = func(typed any) { hook(typed.(*Subscriber[T])) }
+}
 
 // Close ends every subscription, and completes each observer once it has read
 // what was published. Later subscribers get nothing.
-func (s *Source[T]) Close() {
-	s.stream.mu.Lock()
-	s.stream.closed = true
-	all := slices.Clone(s.stream.all)
-	s.stream.mu.Unlock()
-	for _, sub := range all {
-		sub.end()
-		if sub.IsObserver() {
-			sub.observer.flush()
-			sub.observer.finish()
-		}
-	}
-}
+func (s *Source[T]) Close() { s.stream.roster.close() }

@@ -2,34 +2,17 @@ package core
 
 import (
 	"cmp"
-	"slices"
-	"sync"
-	"sync/atomic"
+	"context"
+
+	"github.com/reactivex/rxgo/v2"
 )
 
 // A Stream is a sequence of events of one world. Logic on the goroutine that
 // owns the world uses [Stream.Subscribe]; all others use [Stream.Observe].
-type Stream[T any] struct {
-	hub         *Hub
-	name        string
-	onActivity  func()
-	onSubscribe func(*Subscriber[T])
-
-	// The owner's copy of all: started, not ended, and in order. It is replaced
-	// and never edited, so a delivery under way is not disturbed.
-	ordered []*Subscriber[T]
-	ranks   uint64
-	stale   atomic.Bool
-
-	subscribers, observers atomic.Int32
-
-	mu     sync.Mutex
-	all    []*Subscriber[T]
-	closed bool
-}
+type Stream[T any] struct{ roster roster }
 
 // Name says what the stream carries, for messages and traces.
-func (s *Stream[T]) Name() string { return s.name }
+func (s *Stream[T]) Name() string { return s.roster.name }
 
 // A SubscribeOption configures [Stream.Subscribe].
 type SubscribeOption struct{ actor *Actor }
@@ -45,133 +28,69 @@ func As(actor *Actor) SubscribeOption { return SubscribeOption{actor} }
 // The event is not cloned: fn must not keep or modify what it points to.
 func (s *Stream[T]) Subscribe(fn func(T), options ...SubscribeOption) (unsubscribe func()) {
 	if fn == nil {
-		panic("core: Subscribe to " + s.name + " with a nil function")
+		panic("core: Subscribe to " + s.roster.name + " with a nil function")
 	}
-	sub := &Subscriber[T]{stream: s, fn: fn}
+	sub := &Subscriber[T]{fn: fn}
+	if actor := actorAmong(options); actor != nil {
+		sub.state.order.actor = actor
+		sub.fn = func(event T) { actor.Run(func() { fn(event) }) }
+	}
+	sub.state.typed = sub
+	return s.roster.subscribe(&sub.state)
+}
+
+func actorAmong(options []SubscribeOption) (actor *Actor) {
 	for _, option := range options {
-		if actor := option.actor; actor != nil {
-			sub.order.actor = actor
-			sub.fn = func(event T) { actor.Run(func() { fn(event) }) }
+		actor = cmp.Or(option.actor, actor)
+	}
+	return actor
+}
+
+// Observe returns an RxGo observable of copies of the stream's events, as items
+// of type T. It is live from this call, can be read once, and completes when
+// ctx is cancelled or the world closes. Any goroutine may call it.
+//
+// Events arrive when the tick ends or, without an app, when the world is
+// settled. The world never waits for the reader: one that exceeds its [Backlog]
+// is ended, which is logged and told to [OnEnd].
+//
+// Observe panics if copies of T would alias; see [Cloner].
+func (s *Stream[T]) Observe(ctx context.Context, options ...ObserveOption) rxgo.Observable {
+	return observe(s).mustStart(ctx, false, options)
+}
+
+// ObserveBatches is like [Stream.Observe], but each item is a []T with all the
+// events of one tick, which the reader owns. That spares RxGo's cost per item,
+// which is some hundred nanoseconds.
+func (s *Stream[T]) ObserveBatches(ctx context.Context, options ...ObserveOption) rxgo.Observable {
+	return observe(s).mustStart(ctx, true, options)
+}
+
+// observe returns an observer that has not started. It holds all that an observer
+// needs to know of T.
+func observe[T any](s *Stream[T]) *observer {
+	clone, err := Cloner[T]()
+	sub := new(Subscriber[T])
+	o := &observer{roster: &s.roster, sub: &sub.state, refusal: err}
+	sub.state.typed, sub.state.observer = sub, o
+	var filling struct {
+		events   []T
+		lastSize int
+	}
+	sub.fn = func(event T) {
+		if filling.events == nil {
+			filling.events = make([]T, 0, filling.lastSize)
+			o.expectFlush()
 		}
-	}
-	if s.attach(sub) && s.onSubscribe != nil {
-		s.onSubscribe(sub)
-	}
-	return sub.end
-}
-
-// attach adds sub, unless the stream has closed.
-func (s *Stream[T]) attach(sub *Subscriber[T]) bool {
-	sub.order.sequence = s.hub.sequence.Add(1)
-	sub.started = s.onSubscribe == nil
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.closed {
-		sub.ended.Store(true)
-		return false
-	}
-	s.all = append(s.all, sub)
-	s.count(sub, +1)
-	return true
-}
-
-func (s *Stream[T]) count(sub *Subscriber[T], delta int32) {
-	if sub.IsObserver() {
-		s.observers.Add(delta)
-	} else {
-		s.subscribers.Add(delta)
-	}
-	s.changed()
-}
-
-func (s *Stream[T]) changed() {
-	s.stale.Store(true)
-	if s.onActivity != nil {
-		s.onActivity()
-	}
-}
-
-func (s *Stream[T]) reorder() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.stale.Store(false)
-	s.ranks = s.hub.ranks
-	s.ordered = make([]*Subscriber[T], 0, len(s.all))
-	for _, sub := range s.all {
-		if sub.started && !sub.Ended() {
-			s.ordered = append(s.ordered, sub)
+		if clone != nil {
+			event = clone(event)
 		}
+		filling.events = append(filling.events, event)
 	}
-	slices.SortFunc(s.ordered, func(a, b *Subscriber[T]) int { return a.order.Compare(b.order) })
-}
-
-// A Subscriber is one subscription or observer of a stream, as its [Source]
-// sees it.
-type Subscriber[T any] struct {
-	fn       func(T)
-	ended    atomic.Bool
-	started  bool
-	order    Order
-	stream   *Stream[T]
-	observer *observer[T]
-}
-
-// Deliver gives the subscriber an event, unless it has ended.
-func (s *Subscriber[T]) Deliver(event T) {
-	if !s.ended.Load() {
-		s.fn(event)
+	o.cut = func() batch {
+		events := filling.events
+		filling.events, filling.lastSize = nil, len(events)
+		return batch{events, len(events), func(i int) any { return events[i] }}
 	}
-}
-
-// Start lets a subscriber that was passed to a [Source.OnSubscribe] hook
-// receive what is published from now on.
-func (s *Subscriber[T]) Start() {
-	s.stream.mu.Lock()
-	defer s.stream.mu.Unlock()
-	s.started = true
-	s.stream.changed()
-}
-
-// Ended reports whether the subscription is over.
-func (s *Subscriber[T]) Ended() bool { return s.ended.Load() }
-
-// IsObserver reports whether the subscriber is an observer. Those come and go
-// with goroutine timing, so their presence must never alter the simulation.
-func (s *Subscriber[T]) IsObserver() bool { return s.observer != nil }
-
-// Order returns the subscriber's place among all those of its world.
-func (s *Subscriber[T]) Order() Order { return s.order }
-
-func (s *Subscriber[T]) end() {
-	stream := s.stream
-	stream.mu.Lock()
-	defer stream.mu.Unlock()
-	if s.ended.Swap(true) {
-		return
-	}
-	stream.count(s, -1)
-	// Sweeping only when half have ended keeps unsubscribing O(1) on average.
-	if live := stream.subscribers.Load() + stream.observers.Load(); len(stream.all) > 2*int(live) {
-		stream.all = slices.DeleteFunc(stream.all, (*Subscriber[T]).Ended)
-	}
-}
-
-// An Order is a subscriber's place, comparable across the streams of a world.
-type Order struct {
-	actor    *Actor
-	sequence uint64
-}
-
-// Compare returns a negative number if o runs before other, and a positive one
-// if it runs after.
-func (o Order) Compare(other Order) int {
-	switch {
-	case o.actor == nil && other.actor != nil:
-		return -1
-	case o.actor != nil && other.actor == nil:
-		return +1
-	case o.actor != nil && o.actor.rank != other.actor.rank:
-		return cmp.Compare(o.actor.rank, other.actor.rank)
-	}
-	return cmp.Compare(o.sequence, other.sequence)
+	return o
 }

@@ -3,6 +3,7 @@ package database
 import (
 	"fmt"
 	"iter"
+	"slices"
 
 	"github.com/shoal-ecs/shoal/core"
 )
@@ -12,19 +13,26 @@ import (
 // ends, and every value that it yields counts as written.
 func (c *Component[T]) Columns() iter.Seq2[[]core.Key, []T] {
 	return func(yield func([]core.Key, []T) bool) {
-		c.db.Hold()
-		if c.sparse == nil {
-			for id := range c.db.occupied.all() {
-				if rows := c.db.archetypes[id].Rows(); c.column(uint32(id)) != nil && !yield(rows.Keys(), c.Column(rows)) {
+		c.untyped().visitColumns(func(keys []core.Key, first address) bool { return yield(keys, sliceAt[T](first, len(keys))) })
+	}
+}
+
+func (c *component) visitColumns(yield func([]core.Key, address) bool) {
+	c.db.Hold()
+	if c.sparse == nil {
+		for id := range c.db.occupied.all() {
+			if a := c.db.archetypes[id]; a.mask.has(c.id) {
+				keys := a.Rows().Keys()
+				if c.touchAll(keys); !yield(keys, c.find(keys[0], false)) {
 					break
 				}
 			}
-		} else if n := len(c.sparse.keys); n > 0 {
-			c.touchAll(c.sparse.keys)
-			yield(c.sparse.keys[:n:n], c.sparseValues())
 		}
-		c.db.Release()
+	} else if keys := slices.Clip(c.sparse.keys); len(keys) > 0 {
+		c.touchAll(keys)
+		yield(keys, c.sparse.valueAt(0))
 	}
+	c.db.Release()
 }
 
 // Column returns the values of a run of rows, which all count as written, or nil
@@ -38,58 +46,58 @@ func (c *Component[T]) Column(rows Rows) []T {
 // Peek is like [Component.Column] for a caller that undertakes not to write, or
 // to [Component.Mark] what it writes.
 func (c *Component[T]) Peek(rows Rows) []T {
-	if rows.Archetype.db != c.db {
-		panic(c.foreign())
+	if a := rows.Archetype; a.db == c.db && uint(a.id) < uint(len(c.columns)) && c.columns[a.id] != nil {
+		return c.columns[a.id][rows.From:rows.To:rows.To]
 	}
-	if values := c.column(rows.Archetype.id); values != nil {
-		return values[rows.From:rows.To:rows.To]
-	}
-	if c.sparse == nil {
-		return nil
-	}
-	if rows.Len() != 1 {
-		panic(fmt.Sprintf("database: %s is sparse and has no column: fetch its values by key", c.name))
-	}
-	if place := c.sparse.index.get(rows.Keys()[0].Slot()); place != 0 {
-		return c.sparseValues()[place-1 : place : place]
+	if p := c.untyped().peekSparse(rows); p != nil {
+		return sliceAt[T](p, 1)
 	}
 	return nil
 }
 
+func (c *component) peekSparse(rows Rows) address {
+	switch {
+	case rows.Archetype.db != c.db:
+		panic(c.foreign())
+	case c.sparse == nil:
+		return nil
+	case rows.Len() != 1:
+		panic(fmt.Sprintf("database: %s is sparse and has no column: fetch its values by key", c.name))
+	}
+	return c.find(rows.Keys()[0], false)
+}
+
 // Mark counts an entity's value as written, if it has one. If a [Journal]
 // includes the component, mark before writing, or use [Component.Preserve].
-func (c *component) Mark(key core.Key) {
-	if c.unwatched() {
-		return
-	}
-	if key, r := c.db.living(key); r != nil && c.presentAt(key, r) {
-		c.touch(key)
+func (c *face) Mark(key core.Key) {
+	if !c.untyped().unwatched() {
+		c.untyped().find(key, true)
 	}
 }
 
 // MarkRows is [Component.Mark] for a run of rows.
-func (c *component) MarkRows(rows Rows) {
+func (c *face) MarkRows(rows Rows) {
 	switch {
-	case c.unwatched():
+	case c.untyped().unwatched():
 	case c.sparse != nil:
 		for _, key := range rows.Keys() {
 			c.Mark(key)
 		}
 	case rows.Archetype.mask.has(c.id):
-		c.touchAll(rows.Keys())
+		c.untyped().touchAll(rows.Keys())
 	}
 }
 
 // Preserve has a [Journal] that includes the component record the values of a run
 // of rows, some of which are about to be written and only then marked.
-func (c *component) Preserve(rows Rows) {
-	if !c.journaled() {
+func (c *face) Preserve(rows Rows) {
+	if !c.untyped().journaled() {
 		return
 	}
 	keys := rows.Keys()
 	for i, key := range keys {
 		if c.Has(key) {
-			c.db.journal.recordWrites(c, keys[i:i+1])
+			c.db.journal.recordWrites(c.untyped(), keys[i:i+1])
 		}
 	}
 }

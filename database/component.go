@@ -14,12 +14,19 @@ import (
 // and one that names no living entity reads as absent and is not written to.
 type Component[T any] struct {
 	columns [][]T // by archetype id, at full capacity; nil where T is absent
-	component
-	cloneValue func(T) T // nil if assignment is enough
-	sources    phaseSources[ValueEvent[T]]
-	changed    *core.Source[ValueEvent[T]]
-	events     *core.Source[ValueEvent[T]]
+	face
+	sources phaseSources[ValueEvent[T]]
+	changed *core.Source[ValueEvent[T]]
+	events  *core.Source[ValueEvent[T]]
 }
+
+// face is a component with only its exported methods. Every method of a Component,
+// promoted ones too, is compiled again for each T, so the rest are kept from it.
+type face component
+
+func (c *face) untyped() *component { return (*component)(c) }
+
+func (c *component) public() *face { return (*face)(c) }
 
 // component is the part of a handle that does not depend on its type.
 type component struct {
@@ -39,33 +46,24 @@ type component struct {
 	aliases     error // why copies cannot be made, if so
 	handle      AnyComponent
 	store       store
+	hooks       func(Phase) []hook // of the subscribers to its typed streams
+	remapper    func() (func(address, func(core.Key) core.Key), error)
 
 	set, setEach, unset *term
 	tracking
 	departed address // the removed value, while its event is delivered
 }
 
-// column returns the values of an archetype, or nil.
-func (c *Component[T]) column(archetype uint32) []T {
-	if uint(archetype) < uint(len(c.columns)) {
-		return c.columns[archetype]
-	}
-	return nil
-}
-
-// find returns an entity's allocated key, and its value or nil.
-func (c *Component[T]) find(key core.Key) (core.Key, *T) {
+// find returns where an entity's value is, or nil.
+func (c *component) find(key core.Key, writing bool) address {
 	key, r := c.db.living(key)
-	switch {
-	case r == nil:
-	case c.sparse != nil:
-		if place := c.sparse.index.get(key.Slot()); place != 0 {
-			return key, &c.sparseValues()[place-1]
-		}
-	case c.column(r.archetype) != nil:
-		return key, &c.columns[r.archetype][r.row]
+	if r == nil || !c.presentAt(key, r) {
+		return nil
 	}
-	return key, nil
+	if writing && !c.unwatched() {
+		c.touch(key)
+	}
+	return c.addressAt(key, r)
 }
 
 // Get returns a copy of an entity's value. The copy is shallow: write to what it
@@ -79,8 +77,8 @@ func (c *Component[T]) Get(key core.Key) (value T, ok bool) {
 				}
 			}
 		}
-		if _, p := c.find(key); p != nil {
-			return *p, true
+		if p := c.untyped().find(key, false); p != nil {
+			return *(*T)(p), true
 		}
 		return value, false
 	})
@@ -92,9 +90,9 @@ func (c *Component[T]) Get(key core.Key) (value T, ok bool) {
 func inline[T any](fn func() (T, bool)) (T, bool) { return fn() }
 
 // Has reports whether an entity has the component.
-func (c *component) Has(key core.Key) bool {
+func (c *face) Has(key core.Key) bool {
 	key, r := c.db.living(key)
-	return r != nil && c.presentAt(key, r)
+	return r != nil && c.untyped().presentAt(key, r)
 }
 
 func (c *component) presentAt(key core.Key, r *record) bool {
@@ -108,23 +106,16 @@ func (c *component) presentAt(key core.Key, r *record) bool {
 // pointer is good until the next structural change or settling.
 func (c *Component[T]) Ref(key core.Key) (*T, bool) {
 	return inline(func() (*T, bool) {
-		if records, slot := c.db.records, uint(key.Slot()); slot < uint(len(records)) && c.unwatched() {
+		if records, slot := c.db.records, uint(key.Slot()); slot < uint(len(records)) && c.untyped().unwatched() {
 			if r := &records[slot]; r.stamp == stampOf(key) && uint(r.archetype) < uint(len(c.columns)) {
 				if values := c.columns[r.archetype]; uint(r.row) < uint(len(values)) {
 					return &values[r.row], true
 				}
 			}
 		}
-		return c.touchAndFind(key)
+		p := c.untyped().find(key, true)
+		return (*T)(p), p != nil
 	})
-}
-
-func (c *Component[T]) touchAndFind(key core.Key) (*T, bool) {
-	key, p := c.find(key)
-	if p != nil {
-		c.touch(key)
-	}
-	return p, p != nil
 }
 
 // Set gives an entity a value, adding the component if need be. It reports
@@ -132,7 +123,7 @@ func (c *Component[T]) touchAndFind(key core.Key) (*T, bool) {
 func (c *Component[T]) Set(key core.Key, value T) bool {
 	db := c.db
 	switch r := db.match(key); {
-	case r == nil || len(db.queue.changes) != 0 && c.isQueued(key):
+	case r == nil || len(db.queue.changes) != 0 && c.untyped().isQueued(key):
 	case c.sparse != nil:
 		s := c.sparse
 		place := s.index.find(key.Slot())
@@ -144,16 +135,16 @@ func (c *Component[T]) Set(key core.Key, value T) bool {
 				break
 			}
 			s.push(key, r, place)
-		} else if !c.unwatched() {
+		} else if !c.untyped().unwatched() {
 			break
 		}
 		if c.size != 0 {
 			*elementAt[T](s.values.base, *place-1) = value
 		}
 		return true
-	case uint(r.row) < uint(len(c.column(r.archetype))):
-		if !c.unwatched() {
-			c.touch(key)
+	case uint(r.archetype) < uint(len(c.columns)) && uint(r.row) < uint(len(c.columns[r.archetype])):
+		if !c.untyped().unwatched() {
+			c.untyped().touch(key)
 		}
 		c.columns[r.archetype][r.row] = value
 		return true
@@ -164,17 +155,17 @@ func (c *Component[T]) Set(key core.Key, value T) bool {
 			return true
 		}
 	}
-	return c.setAnyhow(key, value)
+	return c.untyped().setAnyhow(key, addressOf(&value))
 }
 
-func (c *Component[T]) setAnyhow(key core.Key, value T) bool {
-	return c.db.edit(c.adder, key, []Value{c.Of(value)})
+func (c *component) setAnyhow(key core.Key, value address) bool {
+	return c.db.edit(c.adder, key, []Value{{c.set, value}})
 }
 
 // Remove takes the component from an entity. It reports false if there is no
 // such entity or it is [DB.Doomed], or if it neither has the component nor may be
 // about to get it.
-func (c *component) Remove(key core.Key) bool {
+func (c *face) Remove(key core.Key) bool {
 	db := c.db
 	if r := db.match(key); r != nil && r.archetype != nowhere && db.held == 0 {
 		switch e := c.remover.known(r.archetype); {
@@ -186,7 +177,7 @@ func (c *component) Remove(key core.Key) bool {
 			return true
 		}
 	}
-	return c.removeAnyhow(key)
+	return c.untyped().removeAnyhow(key)
 }
 
 func (c *component) removeAnyhow(key core.Key) bool {
@@ -194,5 +185,5 @@ func (c *component) removeAnyhow(key core.Key) bool {
 	key, r := db.writable(key)
 	// While "removing" is delivered, the change under way may be adding c.
 	return r != nil && (c.presentAt(key, r) || c.isQueued(key) || db.announcing) &&
-		db.edit(c.remover, key, []Value{c.Without()})
+		db.edit(c.remover, key, []Value{c.public().Without()})
 }

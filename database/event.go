@@ -69,17 +69,15 @@ type AnyEvent struct {
 // Clone returns e: handles are meant to be shared.
 func (e AnyEvent) Clone() AnyEvent { return e }
 
-// phaseSources has a source each for Added, Removing and Removed.
-type phaseSources[T any] [3]*core.Source[T]
+// phaseSources has a source each for Added, Removing and Removed, by phase.
+type phaseSources[T any] [Removed + 1]*core.Source[T]
 
 func newPhaseSources[T any](db *DB, name string) (sources phaseSources[T]) {
 	for phase := Added; phase <= Removed; phase++ {
-		sources[phase-Added] = newPlannedSource[T](db, name+" "+phase.String())
+		sources[phase] = newPlannedSource[T](db, name+" "+phase.String())
 	}
 	return sources
 }
-
-func (s *phaseSources[T]) of(phase Phase) *core.Source[T] { return s[phase-Added] }
 
 // newPlannedSource returns a source whose subscribers are cached in plans.
 func newPlannedSource[T any](db *DB, name string) *core.Source[T] {
@@ -90,36 +88,48 @@ func newPlannedSource[T any](db *DB, name string) *core.Source[T] {
 
 // Added returns the stream of spawned entities. Like all the methods that return
 // a stream, it is safe on any goroutine.
-func (db *DB) Added() *core.Stream[Event] { return db.entities.of(Added).Stream() }
+func (db *DB) Added() *core.Stream[Event] { return db.entities[Added].Stream() }
 
 // Removing returns the stream of entities that are about to be destroyed.
-func (db *DB) Removing() *core.Stream[Event] { return db.entities.of(Removing).Stream() }
+func (db *DB) Removing() *core.Stream[Event] { return db.entities[Removing].Stream() }
 
 // Removed returns the stream of destroyed entities.
-func (db *DB) Removed() *core.Stream[Event] { return db.entities.of(Removed).Stream() }
+func (db *DB) Removed() *core.Stream[Event] { return db.entities[Removed].Stream() }
 
 // Events returns the stream of every structural change, in order. An entity is
 // added before its components and removed after them.
 func (db *DB) Events() *core.Stream[AnyEvent] { return db.events.Stream() }
 
-func (c *Component[T]) openStreams() {
-	hub := c.db.hub
+func openStreams[T any](c *Component[T]) {
 	c.sources = newPhaseSources[ValueEvent[T]](c.db, c.name)
-	c.changed = core.NewSource[ValueEvent[T]](hub, c.name+" changed")
-	c.events = core.NewSource[ValueEvent[T]](hub, c.name+" events")
-	c.changedKeys = core.NewSource[Event](hub, c.name+" changed")
-	c.trackFor(c.changed, c.events, c.changedKeys)
+	c.changed = core.NewSource[ValueEvent[T]](c.db.hub, c.name+" changed")
+	c.events = core.NewSource[ValueEvent[T]](c.db.hub, c.name+" events")
+	c.untyped().trackFor(c.changed, c.events, c.changedKeys)
+	withValue := func(event Event) ValueEvent[T] {
+		if event.Phase == Removed {
+			return ValueEvent[T]{event, *(*T)(c.departed)}
+		}
+		value, _ := c.Get(event.Key)
+		return ValueEvent[T]{event, value}
+	}
+	c.hooks = func(phase Phase) []hook {
+		source := c.changed
+		if phase != Changed {
+			source = c.sources[phase]
+		}
+		return hooksOf(hooksOf(nil, source, withValue), c.events, withValue)
+	}
 }
 
 // Added returns the stream of the component's arrivals.
-func (c *Component[T]) Added() *core.Stream[ValueEvent[T]] { return c.sources.of(Added).Stream() }
+func (c *Component[T]) Added() *core.Stream[ValueEvent[T]] { return c.sources[Added].Stream() }
 
 // Removing returns the stream of values that are about to be removed, alone or
 // with their entity.
-func (c *Component[T]) Removing() *core.Stream[ValueEvent[T]] { return c.sources.of(Removing).Stream() }
+func (c *Component[T]) Removing() *core.Stream[ValueEvent[T]] { return c.sources[Removing].Stream() }
 
 // Removed returns the stream of values that have been removed.
-func (c *Component[T]) Removed() *core.Stream[ValueEvent[T]] { return c.sources.of(Removed).Stream() }
+func (c *Component[T]) Removed() *core.Stream[ValueEvent[T]] { return c.sources[Removed].Stream() }
 
 // Changed returns the stream of values that were written, once per entity when
 // the world settles. Adding the component is not a change. Writes are tracked
@@ -127,36 +137,22 @@ func (c *Component[T]) Removed() *core.Stream[ValueEvent[T]] { return c.sources.
 func (c *Component[T]) Changed() *core.Stream[ValueEvent[T]] { return c.changed.Stream() }
 
 // ChangedKeys is [Component.Changed] without the values.
-func (c *component) ChangedKeys() *core.Stream[Event] { return c.changedKeys.Stream() }
+func (c *face) ChangedKeys() *core.Stream[Event] { return c.changedKeys.Stream() }
 
 // Events returns the stream of all four phases, in order.
 func (c *Component[T]) Events() *core.Stream[ValueEvent[T]] { return c.events.Stream() }
 
-func (c *Component[T]) withValue(event Event) ValueEvent[T] {
-	if event.Phase == Removed {
-		return ValueEvent[T]{event, valueAs[T](c.departed)}
-	}
-	value, _ := c.Get(event.Key)
-	return ValueEvent[T]{event, value}
-}
-
-func (c *Component[T]) planAdded(p *plan, when condition) { c.planPhase(p, Added, when) }
-
-func (c *Component[T]) planRemoved(p *plan, when condition) {
+func (c *component) planRemoved(p *plan, when condition) {
 	c.planPhase(p, Removing, when)
 	if c.planPhase(p, Removed, when) {
-		p.keeps = append(p.keeps, keep{&c.component, when})
+		p.keeps = append(p.keeps, keep{c, when})
 	}
 }
 
 // planPhase reports whether anybody wants the value.
-func (c *Component[T]) planPhase(p *plan, phase Phase, when condition) bool {
-	hooks := hooksOf(hooksOf(nil, c.sources.of(phase), c.withValue), c.events, c.withValue)
+func (c *component) planPhase(p *plan, phase Phase, when condition) bool {
+	hooks := c.hooks(phase)
 	wanted := len(hooks) > 0
-	p.add(hooksOf(hooks, c.db.events, func(event Event) AnyEvent { return AnyEvent{event, c} }), phase, when)
+	p.add(hooksOf(hooks, c.db.events, func(event Event) AnyEvent { return AnyEvent{event, c.handle} }), phase, when)
 	return wanted
-}
-
-func (c *Component[T]) changeHooks() []hook {
-	return hooksOf(hooksOf(plainHooksOf(nil, c.changedKeys), c.changed, c.withValue), c.events, c.withValue)
 }

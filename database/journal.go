@@ -143,22 +143,26 @@ func (j *Journal) OnRewind(undo func()) { j.add(entry{what: entryCustom, undo: u
 // It reports false if it had none, if the journal does not reach that far, or if
 // the component is not included. Its cost follows the writes to that value since.
 func (c *Component[T]) Past(key core.Key, at Checkpoint) (value T, ok bool) {
+	if p := c.untyped().past(key, at); p != nil {
+		return *(*T)(p), true
+	}
+	return value, false
+}
+
+func (c *component) past(key core.Key, at Checkpoint) address {
 	j := c.db.journal
 	if j == nil || !c.journaled() || !j.Reaches(at) {
-		return value, false
+		return nil
 	}
 	if key.IsForged() {
 		key = c.db.names[key]
 	}
 	var first *entry
-	for serial := j.valueChain[valueID{&c.component, key}]; serial > at.serial; serial = first.previous {
+	for serial := j.valueChain[valueID{c, key}]; serial > at.serial; serial = first.previous {
 		first = j.entry(serial)
 	}
-	switch {
-	case first == nil:
-		return c.Get(key)
-	case first.what == entryAbsent:
-		return value, false
+	if first == nil {
+		return c.find(key, false)
 	}
-	return valueAs[T](first.value), true
+	return first.value // nil if it was absent
 }

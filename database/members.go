@@ -40,14 +40,14 @@ func (s *Streams) DB() *DB { return s.db }
 func (s *Streams) Name() string { return s.name }
 
 // Added returns the stream of entities that have joined.
-func (s *Streams) Added() *core.Stream[Event] { return s.phases.of(Added).Stream() }
+func (s *Streams) Added() *core.Stream[Event] { return s.phases[Added].Stream() }
 
 // Removing returns the stream of entities that are about to leave, and whose
 // values can still be read.
-func (s *Streams) Removing() *core.Stream[Event] { return s.phases.of(Removing).Stream() }
+func (s *Streams) Removing() *core.Stream[Event] { return s.phases[Removing].Stream() }
 
 // Removed returns the stream of entities that have left.
-func (s *Streams) Removed() *core.Stream[Event] { return s.phases.of(Removed).Stream() }
+func (s *Streams) Removed() *core.Stream[Event] { return s.phases[Removed].Stream() }
 
 // Events returns the stream of all three phases, in order.
 func (s *Streams) Events() *core.Stream[Event] { return s.events.Stream() }
@@ -104,7 +104,7 @@ func (f *Feed) Publish(key core.Key, phase Phase) {
 
 // Close ends the set's subscriptions and completes its observers.
 func (f *Feed) Close() {
-	for _, source := range f.streams.phases {
+	for _, source := range f.streams.phases[Added:] {
 		source.Close()
 	}
 	f.streams.events.Close()
@@ -113,5 +113,5 @@ func (f *Feed) Close() {
 
 func (f *Feed) hooksFor(phase Phase) []hook {
 	s := &f.streams
-	return plainHooksOf(plainHooksOf(plainHooksOf(nil, s.phases.of(phase)), s.events), s.replay)
+	return plainHooksOf(plainHooksOf(plainHooksOf(nil, s.phases[phase]), s.events), s.replay)
 }

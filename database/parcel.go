@@ -45,7 +45,7 @@ func (db *DB) Export(keys ...core.Key) (*Parcel, error) {
 	for i := range parcel.entities {
 		entity := &parcel.entities[i]
 		for _, c := range db.ComponentsOf(entity.key) {
-			value, err := c.pack(entity.key, replace)
+			value, err := c.untyped().pack(entity.key, replace)
 			if err != nil {
 				return nil, fmt.Errorf("database: cannot export %v: %w", entity.key, err)
 			}
@@ -55,29 +55,33 @@ func (db *DB) Export(keys ...core.Key) (*Parcel, error) {
 	return parcel, nil
 }
 
-func (c *Component[T]) pack(key core.Key, replace func(core.Key) core.Key) (unpacker, error) {
+func remapperOf[T any]() (func(address, func(core.Key) core.Key), error) {
 	remap, err := core.Remapper[T]()
+	if remap == nil {
+		return nil, err
+	}
+	return func(p address, replace func(core.Key) core.Key) { remap((*T)(p), replace) }, nil
+}
+
+func (c *component) pack(key core.Key, replace func(core.Key) core.Key) (unpacker, error) {
+	remap, err := c.remapper()
 	if err = errors.Join(c.aliases, err); err != nil {
 		return nil, err
 	}
-	clone, sparse := c.cloneValue, c.IsSparse()
-	translate := func(value T, replace func(core.Key) core.Key) T {
-		if clone != nil {
-			value = clone(value)
-		}
+	translate := func(from address, replace func(core.Key) core.Key) address {
+		to, _ := c.duplicate(from)
 		if remap != nil {
-			remap(&value, replace)
+			remap(to, replace)
 		}
-		return value
+		return to
 	}
-	value, _ := c.Get(key)
-	value = translate(value, replace)
+	value := translate(c.find(key, false), replace)
 	return func(db *DB, replace func(core.Key) core.Key) Value {
 		var options []ComponentOption
-		if sparse && db.byType[c.goType] == nil {
+		if c.sparse != nil && db.byType[c.goType] == nil {
 			options = append(options, Sparse())
 		}
-		return Register[T](db, options...).Of(translate(value, replace))
+		return Value{c.handle.registerIn(db, options...).untyped().set, translate(value, replace)}
 	}, nil
 }
 

@@ -136,30 +136,30 @@ func (db *DB) replan(e *edge) {
 }
 
 func (db *DB) planEntity(p *plan, phase Phase) {
-	hooks := plainHooksOf(nil, db.entities.of(phase))
+	hooks := plainHooksOf(nil, db.entities[phase])
 	p.add(hooksOf(hooks, db.events, func(event Event) AnyEvent { return AnyEvent{Event: event} }), phase, always)
 }
 
 func planComponents(p *plan, e *edge) {
 	for _, c := range e.from.components {
 		if !e.to.mask.has(c.id) {
-			c.handle.planRemoved(p, always)
+			c.planRemoved(p, always)
 		}
 	}
 	for _, c := range e.from.db.sparse {
 		if e.shape == nil || slices.Contains(e.unsets, c) {
-			p.section(c.Has, func(when condition) { c.handle.planRemoved(p, when) })
+			p.section(c.public().Has, func(when condition) { c.planRemoved(p, when) })
 		}
 	}
 	for _, c := range e.to.components {
 		if !e.from.mask.has(c.id) {
-			c.handle.planAdded(p, always)
+			c.planPhase(p, Added, always)
 		}
 	}
 	for _, c := range e.from.db.sparse {
 		if e.shape != nil && e.shape.sets(c) {
-			lacks := func(key core.Key) bool { return !c.Has(key) }
-			p.section(lacks, func(when condition) { c.handle.planAdded(p, when) })
+			lacks := func(key core.Key) bool { return !c.public().Has(key) }
+			p.section(lacks, func(when condition) { c.planPhase(p, Added, when) })
 		}
 	}
 }

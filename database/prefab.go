@@ -46,7 +46,7 @@ func (db *DB) NewPrefab(values ...Value) (*Prefab, error) {
 		p.values = append(p.values, Value{w.component.set, data})
 	}
 	for _, c := range s.removes {
-		p.values = append(p.values, c.Without())
+		p.values = append(p.values, c.public().Without())
 	}
 	p.term = db.newTerm(nil, expands)
 	p.term.prefab = p

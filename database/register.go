@@ -32,42 +32,56 @@ func Name(name string) ComponentOption { return func(c *componentConfig) { c.nam
 // The first call registers T, and later ones return the same handle. It panics
 // if their options contradict the first's.
 func Register[T any](db *DB, options ...ComponentOption) *Component[T] {
-	var config componentConfig
+	t := reflect.TypeFor[T]()
+	if c, ok := db.byType[t].(*Component[T]); ok {
+		c.untyped().confirm(options)
+		return c
+	}
+	c := new(Component[T])
+	clone, aliases := core.Cloner[T]()
+	c.handle, c.goType, c.size, c.aliases = c, t, t.Size(), aliases
+	c.store = newStore(c, clone)
+	c.remapper = remapperOf[T]
+	db.register(c.untyped(), options)
+	openStreams(c)
+	return c
+}
+
+func configure(options []ComponentOption) (config componentConfig) {
 	for _, option := range options {
 		option(&config)
 	}
-	t := reflect.TypeFor[T]()
-	if c, ok := db.byType[t].(*Component[T]); ok {
-		if config.sparse && c.sparse == nil || config.name != "" && config.name != c.name {
-			panic(fmt.Sprintf("database: %s is already registered with other options: give them where it is first registered", c.name))
-		}
-		return c
+	return config
+}
+
+func (c *component) confirm(options []ComponentOption) {
+	if len(options) == 0 {
+		return
 	}
+	if config := configure(options); config.sparse && c.sparse == nil || config.name != "" && config.name != c.name {
+		panic(fmt.Sprintf("database: %s is already registered with other options: give them where it is first registered", c.name))
+	}
+}
+
+func (db *DB) register(c *component, options []ComponentOption) {
 	db.mustOwn()
 	if len(db.components) == math.MaxUint16 {
-		panic(fmt.Sprintf("database: cannot register %v: a world holds at most %d component types", t, math.MaxUint16))
+		panic(fmt.Sprintf("database: cannot register %v: a world holds at most %d component types", c.goType, math.MaxUint16))
 	}
-
-	c := &Component[T]{component: component{
-		db: db, id: len(db.components), name: db.uniqueName(config.name, t),
-		goType: t, size: t.Size(), pointerFree: pointerFree(t),
-	}}
-	c.handle, c.store = c, typedStore[T]{c}
-	c.cloneValue, c.aliases = core.Cloner[T]()
-	c.clones = c.cloneValue != nil
-	c.set, c.setEach, c.unset = db.newTerm(&c.component, sets), db.newTerm(&c.component, setsEach), db.newTerm(&c.component, unsets)
-	c.adder, c.remover = db.findShape([]Value{{term: c.set}}), db.findShape([]Value{c.Without()})
+	config := configure(options)
+	c.db, c.id, c.name = db, len(db.components), db.uniqueName(config.name, c.goType)
+	c.pointerFree, c.clones = pointerFree(c.goType), c.store.clone != nil
+	c.set, c.setEach, c.unset = db.newTerm(c, sets), db.newTerm(c, setsEach), db.newTerm(c, unsets)
+	c.adder, c.remover = db.findShape([]Value{{term: c.set}}), db.findShape([]Value{{term: c.unset}})
+	c.changedKeys = core.NewSource[Event](db.hub, c.name+" changed")
 	if config.sparse {
-		c.sparse = &sparseSet{values: newColumn(&c.component)}
-		db.sparse = append(db.sparse, &c.component)
+		c.sparse = &sparseSet{values: newColumn(c)}
+		db.sparse = append(db.sparse, c)
 	}
-	c.openStreams()
-
-	db.components = append(db.components, &c.component)
-	put(&db.byType, t, AnyComponent(c))
-	put(&db.byName, c.name, AnyComponent(c))
+	db.components = append(db.components, c)
+	put(&db.byType, c.goType, c.handle)
+	put(&db.byName, c.name, c.handle)
 	db.hub.Revise() // an entity that is destroyed may now have one more sparse component
-	return c
 }
 
 func (db *DB) uniqueName(asked string, t reflect.Type) string {
@@ -100,4 +114,6 @@ func RegisterHandle(db *DB, handle reflect.Type) AnyComponent {
 	return c.registerIn(db)
 }
 
-func (*Component[T]) registerIn(db *DB) AnyComponent { return Register[T](db) }
+func (*Component[T]) registerIn(db *DB, options ...ComponentOption) AnyComponent {
+	return Register[T](db, options...)
+}

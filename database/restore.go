@@ -228,7 +228,7 @@ func (t Table) check(db *DB, sparse bool) error {
 			return errors.New("a column's component is nil, or belongs to another world")
 		}
 		c := column.Component.untyped()
-		if seen.has(c.id) || c.IsSparse() != sparse {
+		if seen.has(c.id) || c.public().IsSparse() != sparse {
 			return fmt.Errorf("%s is in a table twice, or in the wrong kind of table", c.name)
 		}
 		seen.add(c.id)

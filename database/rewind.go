@@ -113,7 +113,7 @@ func (d *difference) addReturn(db *DB, p past) {
 		if had && !has {
 			values, d.arrives[valueID{c, p.key}] = append(values, Value{term: c.set}), true
 		} else if has && !had {
-			values = append(values, c.Without())
+			values = append(values, c.public().Without())
 		}
 	}
 	for _, c := range then.components {
@@ -123,7 +123,7 @@ func (d *difference) addReturn(db *DB, p past) {
 		differ(c, then.mask.has(c.id), true)
 	}
 	for i, c := range p.sparse {
-		differ(c, p.had[i], c.Has(p.key))
+		differ(c, p.had[i], c.public().Has(p.key))
 	}
 	if len(values) > 0 || now.id == nowhere {
 		d.keys, d.edges = append(d.keys, p.key), append(d.edges, db.edge(db.shape(values), now.id))
@@ -168,7 +168,7 @@ func (j *Journal) undoAfter(to Checkpoint, d *difference) {
 	}
 	j.rewinding = true
 	for _, id := range slices.Backward(restored) {
-		id.component.Mark(id.key)
+		id.component.public().Mark(id.key)
 	}
 	j.rewinding = false
 	j.truncate(to)

@@ -84,7 +84,7 @@ func (db *DB) deliverChanges(a audience) {
 	for i := range listeners {
 		l := &listeners[i]
 		for _, w := range l.component.written[a].delivering {
-			if l.component.Has(w.key) {
+			if l.component.public().Has(w.key) {
 				db.origin = w.origin
 				db.hub.SetCause(w.cause)
 				db.notify(l.hook[:], w.key, nil)
@@ -102,10 +102,10 @@ func (db *DB) changeListeners(a audience) []listener {
 	if revision := db.hub.Revision(); db.revision != revision {
 		db.revision, db.listeners = revision, [audiences][]listener{}
 		for _, c := range db.components {
-			if !c.Tracked() {
+			if !c.public().Tracked() {
 				continue
 			}
-			for _, h := range db.arrange(c.handle.changeHooks()) {
+			for _, h := range db.arrange(plainHooksOf(c.hooks(Changed), c.changedKeys)) {
 				list := &db.listeners[subscribers]
 				if h.observer {
 					list = &db.listeners[observers]

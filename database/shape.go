@@ -58,6 +58,7 @@ func (s *shape) fits(values []Value) bool {
 }
 
 func (db *DB) findShape(values []Value) *shape {
+	db.mustOwn()
 	name := make([]byte, 0, 128)
 	for _, v := range values {
 		name = binary.AppendUvarint(name, uint64(db.own(v).code))

@@ -69,10 +69,10 @@ func (s *sparseSet) resize(capacity int) {
 	}
 }
 
-// sparseValues returns a sparse component's values, in the order of its keys.
-func (c *Component[T]) sparseValues() []T {
-	if c.size == 0 {
-		return make([]T, len(c.sparse.keys))
+// valueAt returns where the value at a place is. All of a tag's are in one spot.
+func (s *sparseSet) valueAt(place uint32) address {
+	if s.values.size == 0 {
+		return addressOf(new(struct{}))
 	}
-	return sliceAt[T](c.sparse.values.base, len(c.sparse.keys))
+	return s.values.at(place)
 }

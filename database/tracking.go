@@ -84,7 +84,7 @@ func (c *component) setJournaled(journaled bool) {
 
 // Tracked reports whether anybody wants the component's changes. If not, there
 // is no need to mark writes.
-func (c *component) Tracked() bool { return c.tracked.Load() != 0 }
+func (c *face) Tracked() bool { return c.tracked.Load() != 0 }
 
 // unwatched reports whether a write needs no call of touch.
 func (c *component) unwatched() bool { return c.tracked.Load()|c.db.shared == 0 }

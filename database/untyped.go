@@ -31,11 +31,7 @@ type AnyComponent interface {
 	ChangedKeys() *core.Stream[Event]
 
 	untyped() *component
-	registerIn(db *DB) AnyComponent
-	planAdded(p *plan, when condition)
-	planRemoved(p *plan, when condition)
-	changeHooks() []hook
-	pack(key core.Key, replace func(core.Key) core.Key) (unpacker, error)
+	registerIn(db *DB, options ...ComponentOption) AnyComponent
 }
 
 // Component returns the component with the given [Name].
@@ -76,23 +72,23 @@ func (db *DB) ComponentsOf(key core.Key) []AnyComponent {
 }
 
 // DB returns the component's world.
-func (c *component) DB() *DB { return c.db }
+func (c *face) DB() *DB { return c.db }
 
 // ID returns the component's place in its world's order of registration.
-func (c *component) ID() int { return c.id }
+func (c *face) ID() int { return c.id }
 
 // Name returns the component's [Name], which is unique in its world.
-func (c *component) Name() string { return c.name }
+func (c *face) Name() string { return c.name }
 
 // Type returns the Go type of the component's values.
-func (c *component) Type() reflect.Type { return c.goType }
+func (c *face) Type() reflect.Type { return c.goType }
 
 // IsSparse reports whether the component was registered as [Sparse].
-func (c *component) IsSparse() bool { return c.sparse != nil }
+func (c *face) IsSparse() bool { return c.sparse != nil }
 
 // Count returns how many entities have the component. Unless it is sparse, that
 // takes a look at each archetype in use.
-func (c *component) Count() int {
+func (c *face) Count() int {
 	if c.sparse != nil {
 		return len(c.sparse.keys)
 	}
@@ -105,25 +101,27 @@ func (c *component) Count() int {
 	return count
 }
 
-func (c *component) untyped() *component { return c }
-
 func (c *component) foreign() string {
 	return "database: component " + c.name + " belongs to another world: register it in this one"
 }
 
 // GetAny is [Component.Get] without the type.
-func (c *Component[T]) GetAny(key core.Key) (any, bool) {
-	if value, ok := c.Get(key); ok {
-		return value, true
+func (c *face) GetAny(key core.Key) (any, bool) {
+	if p := c.untyped().find(key, false); p != nil {
+		return reflect.NewAt(c.goType, p).Elem().Interface(), true
 	}
 	return nil, false
 }
 
 // OfAny is [Component.Of] without the type. It fails unless value is a T.
-func (c *Component[T]) OfAny(value any) (Value, error) {
-	typed, ok := value.(T)
-	if !ok && (value != nil || c.goType.Kind() != reflect.Interface) {
+func (c *face) OfAny(value any) (Value, error) {
+	t, boxed := reflect.TypeOf(value), c.goType.Kind() == reflect.Interface
+	if t != c.goType && (!boxed || t != nil && !t.Implements(c.goType)) {
 		return Value{}, fmt.Errorf("database: component %s holds a %v, not a %T", c.name, c.goType, value)
 	}
-	return c.Of(typed), nil
+	data := reflect.New(c.goType)
+	if value != nil {
+		data.Elem().Set(reflect.ValueOf(value))
+	}
+	return Value{c.set, data.UnsafePointer()}, nil
 }

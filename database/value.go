@@ -66,7 +66,7 @@ func (c *Component[T]) OfEach(values []T) Value { return Value{c.setEach, addres
 
 // Without returns the component's absence: in an edit it removes the component,
 // and after a prefab it leaves it out.
-func (c *component) Without() Value { return Value{term: c.unset} }
+func (c *face) Without() Value { return Value{term: c.unset} }
 
 // OfKind sets the kind of a spawned entity. The default is [core.Entity].
 func OfKind(kind core.Kind) Value { return Value{kindTerm, addressOf(&kind)} }
@@ -78,10 +78,10 @@ func Named(name core.Key) Value { return Value{nameTerm, addressOf(&name)} }
 // addressAt returns where the value of an entity that has the component is.
 func (c *component) addressAt(key core.Key, r *record) address {
 	switch {
+	case c.sparse != nil:
+		return c.sparse.valueAt(c.sparse.index.get(key.Slot()) - 1)
 	case c.size == 0:
 		return addressOf(new(struct{}))
-	case c.sparse != nil:
-		return c.sparse.values.at(c.sparse.index.get(key.Slot()) - 1)
 	default:
 		return c.db.archetypes[r.archetype].column(c).at(r.row)
 	}

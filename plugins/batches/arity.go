@@ -22,7 +22,7 @@ func New1[A any](a *database.Component[A], options ...Option) *Batch1[A] {
 	return share(options, func(l loop) *Batch1[A] {
 		batch := &Batch1[A]{a: a}
 		batch.loop = l
-		batch.columns = append(batch.columns, columnOf(a))
+		batch.loop.columns = append(batch.loop.columns, columnOf(a))
 		batch.chunk = func(rows database.Rows) Chunk1[A] { return Chunk1[A]{rows, batch} }
 		return batch
 	}, a)
@@ -85,7 +85,7 @@ func (batch *Batch1[A]) System(fn func(*Pass, core.Key, *A), hooks ...Hook) app.
 		for at.open(&batch.loop); !pass.ended && at.next(); {
 			a := first[A](&at, 0)
 			for keys, i := at.runKeys(), 0; ; a = advance(a, 1) {
-				if !batch.db.Doomed(keys[i]) {
+				if !batch.loop.db.Doomed(keys[i]) {
 					fn(pass, keys[i], a)
 				}
 				if i++; i >= len(keys) || pass.ended {
@@ -110,7 +110,7 @@ func New2[A, B any](a *database.Component[A], b *database.Component[B], options 
 	return share(options, func(l loop) *Batch2[A, B] {
 		batch := &Batch2[A, B]{a: a, b: b}
 		batch.loop = l
-		batch.columns = append(batch.columns, columnOf(a), columnOf(b))
+		batch.loop.columns = append(batch.loop.columns, columnOf(a), columnOf(b))
 		batch.chunk = func(rows database.Rows) Chunk2[A, B] { return Chunk2[A, B]{rows, batch} }
 		return batch
 	}, a, b)
@@ -173,7 +173,7 @@ func (batch *Batch2[A, B]) System(fn func(*Pass, core.Key, *A, *B), hooks ...Hoo
 		for at.open(&batch.loop); !pass.ended && at.next(); {
 			a, b := first[A](&at, 0), first[B](&at, 1)
 			for keys, i := at.runKeys(), 0; ; a, b = advance(a, 1), advance(b, 1) {
-				if !batch.db.Doomed(keys[i]) {
+				if !batch.loop.db.Doomed(keys[i]) {
 					fn(pass, keys[i], a, b)
 				}
 				if i++; i >= len(keys) || pass.ended {
@@ -199,7 +199,7 @@ func New3[A, B, C any](a *database.Component[A], b *database.Component[B], c *da
 	return share(options, func(l loop) *Batch3[A, B, C] {
 		batch := &Batch3[A, B, C]{a: a, b: b, c: c}
 		batch.loop = l
-		batch.columns = append(batch.columns, columnOf(a), columnOf(b), columnOf(c))
+		batch.loop.columns = append(batch.loop.columns, columnOf(a), columnOf(b), columnOf(c))
 		batch.chunk = func(rows database.Rows) Chunk3[A, B, C] { return Chunk3[A, B, C]{rows, batch} }
 		return batch
 	}, a, b, c)
@@ -242,7 +242,7 @@ func (batch *Batch3[A, B, C]) System(fn func(*Pass, core.Key, *A, *B, *C), hooks
 		for at.open(&batch.loop); !pass.ended && at.next(); {
 			a, b, c := first[A](&at, 0), first[B](&at, 1), first[C](&at, 2)
 			for keys, i := at.runKeys(), 0; ; a, b, c = advance(a, 1), advance(b, 1), advance(c, 1) {
-				if !batch.db.Doomed(keys[i]) {
+				if !batch.loop.db.Doomed(keys[i]) {
 					fn(pass, keys[i], a, b, c)
 				}
 				if i++; i >= len(keys) || pass.ended {
@@ -269,7 +269,7 @@ func New4[A, B, C, D any](a *database.Component[A], b *database.Component[B], c 
 	return share(options, func(l loop) *Batch4[A, B, C, D] {
 		batch := &Batch4[A, B, C, D]{a: a, b: b, c: c, d: d}
 		batch.loop = l
-		batch.columns = append(batch.columns, columnOf(a), columnOf(b), columnOf(c), columnOf(d))
+		batch.loop.columns = append(batch.loop.columns, columnOf(a), columnOf(b), columnOf(c), columnOf(d))
 		batch.chunk = func(rows database.Rows) Chunk4[A, B, C, D] { return Chunk4[A, B, C, D]{rows, batch} }
 		return batch
 	}, a, b, c, d)
@@ -312,7 +312,7 @@ func (batch *Batch4[A, B, C, D]) System(fn func(*Pass, core.Key, *A, *B, *C, *D)
 		for at.open(&batch.loop); !pass.ended && at.next(); {
 			a, b, c, d := first[A](&at, 0), first[B](&at, 1), first[C](&at, 2), first[D](&at, 3)
 			for keys, i := at.runKeys(), 0; ; a, b, c, d = advance(a, 1), advance(b, 1), advance(c, 1), advance(d, 1) {
-				if !batch.db.Doomed(keys[i]) {
+				if !batch.loop.db.Doomed(keys[i]) {
 					fn(pass, keys[i], a, b, c, d)
 				}
 				if i++; i >= len(keys) || pass.ended {
@@ -340,7 +340,7 @@ func New5[A, B, C, D, E any](a *database.Component[A], b *database.Component[B],
 	return share(options, func(l loop) *Batch5[A, B, C, D, E] {
 		batch := &Batch5[A, B, C, D, E]{a: a, b: b, c: c, d: d, e: e}
 		batch.loop = l
-		batch.columns = append(batch.columns, columnOf(a), columnOf(b), columnOf(c), columnOf(d), columnOf(e))
+		batch.loop.columns = append(batch.loop.columns, columnOf(a), columnOf(b), columnOf(c), columnOf(d), columnOf(e))
 		batch.chunk = func(rows database.Rows) Chunk5[A, B, C, D, E] { return Chunk5[A, B, C, D, E]{rows, batch} }
 		return batch
 	}, a, b, c, d, e)
@@ -383,7 +383,7 @@ func (batch *Batch5[A, B, C, D, E]) System(fn func(*Pass, core.Key, *A, *B, *C, 
 		for at.open(&batch.loop); !pass.ended && at.next(); {
 			a, b, c, d, e := first[A](&at, 0), first[B](&at, 1), first[C](&at, 2), first[D](&at, 3), first[E](&at, 4)
 			for keys, i := at.runKeys(), 0; ; a, b, c, d, e = advance(a, 1), advance(b, 1), advance(c, 1), advance(d, 1), advance(e, 1) {
-				if !batch.db.Doomed(keys[i]) {
+				if !batch.loop.db.Doomed(keys[i]) {
 					fn(pass, keys[i], a, b, c, d, e)
 				}
 				if i++; i >= len(keys) || pass.ended {
@@ -412,7 +412,7 @@ func New6[A, B, C, D, E, F any](a *database.Component[A], b *database.Component[
 	return share(options, func(l loop) *Batch6[A, B, C, D, E, F] {
 		batch := &Batch6[A, B, C, D, E, F]{a: a, b: b, c: c, d: d, e: e, f: f}
 		batch.loop = l
-		batch.columns = append(batch.columns, columnOf(a), columnOf(b), columnOf(c), columnOf(d), columnOf(e), columnOf(f))
+		batch.loop.columns = append(batch.loop.columns, columnOf(a), columnOf(b), columnOf(c), columnOf(d), columnOf(e), columnOf(f))
 		batch.chunk = func(rows database.Rows) Chunk6[A, B, C, D, E, F] { return Chunk6[A, B, C, D, E, F]{rows, batch} }
 		return batch
 	}, a, b, c, d, e, f)
@@ -455,7 +455,7 @@ func (batch *Batch6[A, B, C, D, E, F]) System(fn func(*Pass, core.Key, *A, *B, *
 		for at.open(&batch.loop); !pass.ended && at.next(); {
 			a, b, c, d, e, f := first[A](&at, 0), first[B](&at, 1), first[C](&at, 2), first[D](&at, 3), first[E](&at, 4), first[F](&at, 5)
 			for keys, i := at.runKeys(), 0; ; a, b, c, d, e, f = advance(a, 1), advance(b, 1), advance(c, 1), advance(d, 1), advance(e, 1), advance(f, 1) {
-				if !batch.db.Doomed(keys[i]) {
+				if !batch.loop.db.Doomed(keys[i]) {
 					fn(pass, keys[i], a, b, c, d, e, f)
 				}
 				if i++; i >= len(keys) || pass.ended {

@@ -17,9 +17,10 @@ const maxTerms = 6
 // A Batch is the part of [Batch1] to [Batch6] that does not depend on the number
 // of terms. C is the type of its chunks.
 type Batch[C any] struct {
-	loop
+	loop  loop
 	chunk func(database.Rows) C
-	crew  *crew[C] // made by the first Parallel
+	crew  *crew                     // made by the first Parallel
+	work  func(C, *database.Buffer) // of the last Parallel
 }
 
 // loop finds a batch's rows, and accounts for the writes to them.
@@ -104,7 +105,7 @@ func share[B any](options []Option, build func(loop) *B, components ...database.
 
 // Group returns the batch's entities as a group, for counting, subscribing and
 // bulk changes. It belongs to the batch: do not release it.
-func (b *Batch[C]) Group() *groups.Group { return b.group }
+func (b *Batch[C]) Group() *groups.Group { return b.loop.group }
 
 // Chunks yields the batch's entities in runs whose values lie side by side: one
 // per archetype, unless sparse terms split them.
@@ -114,13 +115,13 @@ func (b *Batch[C]) Chunks() iter.Seq[C] {
 
 func (b *Batch[C]) visit(yield func(C) bool) {
 	inline(func() {
-		for _, rows := range b.begin() {
-			b.mark(rows)
+		for _, rows := range b.loop.begin() {
+			b.loop.mark(rows)
 			if !yield(b.chunk(rows)) {
 				break
 			}
 		}
-		b.db.Release()
+		b.loop.db.Release()
 	})
 }
 

@@ -27,28 +27,38 @@ const (
 // If fn panics, so does Parallel, with a *[core.PanicError], after all workers
 // have stopped and the world has been released.
 func (b *Batch[C]) Parallel(fn func(chunk C, changes *database.Buffer)) {
-	runs := b.begin()
-	for _, rows := range runs {
-		b.mark(rows)
-	}
 	if b.crew == nil {
-		b.crew = &crew[C]{batch: b}
-		b.crew.lead, b.crew.help = b.crew.leadWork, b.crew.helpWork
+		b.crew = newCrew(&b.loop, func(rows database.Rows, changes *database.Buffer) { b.work(b.chunk(rows), changes) })
 	}
-	c := b.crew
-	c.assign(runs, fn)
-	b.db.Share(c.lead)
+	runs := b.loop.begin()
+	b.work = fn
+	b.crew.run(runs)
+}
+
+func newCrew(l *loop, fn func(database.Rows, *database.Buffer)) *crew {
+	c := &crew{loop: l, fn: fn}
+	c.lead, c.help = c.leadWork, c.helpWork
+	return c
+}
+
+// run ends the loop that runs came from.
+func (c *crew) run(runs []database.Rows) {
+	for _, rows := range runs {
+		c.loop.mark(rows)
+	}
+	c.assign(runs)
+	c.loop.db.Share(c.lead)
 	failure := c.collect()
-	b.db.Release()
+	c.loop.db.Release()
 	if failure != nil {
 		panic(failure)
 	}
 }
 
 // A crew is the reusable state of a parallel loop.
-type crew[C any] struct {
-	batch      *Batch[C]
-	fn         func(C, *database.Buffer)
+type crew struct {
+	loop       *loop
+	fn         func(database.Rows, *database.Buffer)
 	pieces     []database.Rows
 	tasks      []task // those past count only keep their buffers
 	count      int
@@ -64,15 +74,15 @@ type task struct {
 	failure  *core.PanicError
 }
 
-func (c *crew[C]) assign(runs []database.Rows, fn func(C, *database.Buffer)) {
-	c.fn, c.pieces, c.count = fn, c.pieces[:0], 0
+func (c *crew) assign(runs []database.Rows) {
+	c.pieces, c.count = c.pieces[:0], 0
 	c.next.Store(0)
 	room := 0
 	for _, rows := range runs {
 		for rows.Len() > 0 {
 			if room == 0 {
 				if c.count == len(c.tasks) {
-					c.tasks = append(c.tasks, task{changes: c.batch.db.NewBuffer()})
+					c.tasks = append(c.tasks, task{changes: c.loop.db.NewBuffer()})
 				}
 				t := &c.tasks[c.count]
 				t.changes.Reset() // in case the last loop panicked while applying them
@@ -90,7 +100,7 @@ func (c *crew[C]) assign(runs []database.Rows, fn func(C, *database.Buffer)) {
 
 // leadWork works alone until the tasks done so far show that the rest are worth
 // sharing. Timing decides only who does a task, never its result.
-func (c *crew[C]) leadWork() {
+func (c *crew) leadWork() {
 	if c.count <= 1 {
 		c.work()
 		return
@@ -109,14 +119,14 @@ func (c *crew[C]) leadWork() {
 	c.helpers.Wait()
 }
 
-func (c *crew[C]) helpWork() {
+func (c *crew) helpWork() {
 	defer c.helpers.Done()
 	for c.work() {
 	}
 }
 
 // work does the next task, and reports whether there was one.
-func (c *crew[C]) work() bool {
+func (c *crew) work() bool {
 	next := int(c.next.Add(1)) - 1
 	if next >= c.count {
 		return false
@@ -129,14 +139,14 @@ func (c *crew[C]) work() bool {
 		}
 	}()
 	for _, rows := range c.pieces[t.from:t.to] {
-		c.fn(c.batch.chunk(rows), t.changes)
+		c.fn(rows, t.changes)
 	}
 	return true
 }
 
 // collect applies the tasks' changes in order. After a panic it applies those
 // that a serial loop would have made by then.
-func (c *crew[C]) collect() (failure *core.PanicError) {
+func (c *crew) collect() (failure *core.PanicError) {
 	for i := range c.tasks[:c.count] {
 		t := &c.tasks[i]
 		if failure == nil {
@@ -146,6 +156,5 @@ func (c *crew[C]) collect() (failure *core.PanicError) {
 		t.changes.Reset()
 		t.failure = nil
 	}
-	c.fn = nil
 	return failure
 }
