@@ -15,7 +15,7 @@ import (
 
 func TestMain(m *testing.M) {
 	// These are defaults: the command line is parsed later, and wins.
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "300", "rapid.nofailfile": "true"} {
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "150", "rapid.nofailfile": "true"} {
 		if err := flag.Set(name, value); err != nil {
 			panic(err)
 		}

@@ -18,7 +18,7 @@ func bulkMoves() []move {
 			keys := upTo(d, 5, d.key)
 			return func(p *player) { p.destroyMany(keysIn(p, keys)) }
 		}},
-		{name: "Clear", weight: 1, draw: func(*dealer) func(*player) {
+		{name: "Clear", weight: 2, draw: func(*dealer) func(*player) {
 			return func(p *player) { p.clear(p.order(p.all())) }
 		}},
 		{name: "Reserve", weight: 1, draw: func(d *dealer) func(*player) {

@@ -4,7 +4,7 @@ import "github.com/shoal-ecs/shoal/core"
 
 func entityMoves() []move {
 	return []move{
-		{name: "Spawn", weight: 12, draw: func(d *dealer) func(*player) {
+		{name: "Spawn", weight: 9, staple: true, draw: func(d *dealer) func(*player) {
 			parts := d.spawnParts(ofKind, named, named)
 			return func(p *player) { p.createOne(func(hint core.Key) core.Key { return p.spawn(hint, parts) }) }
 		}},

@@ -8,7 +8,7 @@ import (
 
 func streamMoves() []move {
 	return []move{
-		{name: "Subscribe", weight: 14, loud: true, draw: drawSubscribe},
+		{name: "Subscribe", weight: 12, staple: true, loud: true, draw: drawSubscribe},
 		{name: "Unsubscribe", weight: 3, loud: true, draw: func(d *dealer) func(*player) {
 			n := d.number(6)
 			return func(p *player) {

@@ -3,6 +3,8 @@ package modeltest
 import (
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/shoal-ecs/shoal/core"
 )
@@ -147,18 +149,31 @@ func (p *player) inspect() {
 func (p *player) describe(key core.Key) {
 	resolved, alive := p.resolve(key)
 	name, hasName := p.nameOf(key)
-	line := fmt.Append(nil, key, resolved, alive, name, hasName, p.doomed(key), p.componentsOf(key))
+	// Most of a transcript is these lines, and fmt would take most of the time.
+	words := append(make([]string, 0, 32), key.String())
+	if alive || !resolved.IsZero() {
+		words = append(words, "is", resolved.String(), strconv.FormatBool(alive))
+	}
+	if hasName {
+		words = append(words, "named", name.String())
+	}
+	if p.doomed(key) {
+		words = append(words, "doomed")
+	}
+	for _, c := range p.componentsOf(key) {
+		words = append(words, c.String())
+	}
 	for _, c := range p.palette {
 		if value, ok := p.get(key, c); ok {
-			line = fmt.Appendf(line, " %v=%d", c, value)
+			words = append(words, "and", c.String(), strconv.Itoa(value))
 		}
 	}
 	for i, g := range p.recentGroups() {
 		if g.contains(key) {
-			line = fmt.Appendf(line, " in(%d)", i)
+			words = append(words, "in", strconv.Itoa(i))
 		}
 	}
-	p.log.note(string(line))
+	*p.log = append(*p.log, strings.Join(append(words, "\n"), " "))
 }
 
 func (p *player) recentGroups() []*heldGroup { return p.groups[max(0, len(p.groups)-6):] }

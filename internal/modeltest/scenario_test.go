@@ -26,6 +26,7 @@ func (o op) GoString() string { return o.text }
 type move struct {
 	name   string
 	weight int
+	staple bool // little happens without it, so it is not left out by chance
 	loud   bool // it subscribes, so quiet scenarios leave it out
 	draw   func(*dealer) func(*player)
 }
@@ -46,15 +47,20 @@ func drawScenario(t *rapid.T) scenario {
 		palette:      rapid.SliceOfNDistinct(components, 2, 5, rapid.ID).Draw(t, "palette"),
 		cascadeLimit: rapid.SampledFrom([]int{128, 3, 2, 1}).Draw(t, "cascade limit"),
 	}
-	d := dealer{palette: s.palette}
+	// Each scenario leaves out some moves and leans on others, which finds more
+	// than always mixing all of them.
+	d := dealer{t: t, palette: s.palette}
 	quiet := rapid.IntRange(0, 2).Draw(t, "loudness") == 0
 	for _, m := range repertoire() {
-		if !quiet || !m.loud {
-			d.moves = append(d.moves, slices.Repeat([]move{m}, m.weight)...)
+		if emphasis := oneOf(&d, 1, 0, 0, 1, 5); !quiet || !m.loud {
+			if m.staple {
+				emphasis = max(emphasis, 1)
+			}
+			d.moves = append(d.moves, slices.Repeat([]move{m}, emphasis*m.weight)...)
 		}
 	}
 	// Lists of lists are long on average, and still shrink to nothing.
-	s.steps = slices.Concat(rapid.SliceOfN(rapid.SliceOfN(d.ops(), 0, 30), 1, 12).Draw(t, "steps")...)
+	s.steps = slices.Concat(rapid.SliceOfN(rapid.SliceOfN(d.ops(), 3, 30), 1, 12).Draw(t, "steps")...)
 	return s
 }
 
@@ -111,7 +117,7 @@ func (d *dealer) body() []op {
 	}
 	inner := *d
 	inner.depth++
-	return said(d, rapid.SliceOfN(inner.ops(), 0, 4).Draw(d.t, "body"))
+	return said(d, rapid.SliceOfN(inner.ops(), 0, 5).Draw(d.t, "body"))
 }
 
 func (d *dealer) parts(roles ...role) []part {
