@@ -18,6 +18,16 @@ func flowMoves() []move {
 				p.release()
 			}
 		}},
+		// A second call along one edge takes the cached paths.
+		{name: "Repeat", weight: 8, staple: true, draw: func(d *dealer) func(*player) {
+			body := d.body()
+			return func(p *player) {
+				keys := sorted(p.all())
+				for n := range 4 {
+					p.run(body, pick(keys, n))
+				}
+			}
+		}},
 		{name: "Deferred", weight: 2, draw: func(d *dealer) func(*player) {
 			body := d.body()
 			return func(p *player) { p.later(p.task("deferred", body)) }

@@ -183,7 +183,7 @@ func TestMisuseInsideAWorker(t *testing.T) {
 		inWorkers := func(fn func(database.Rows)) error {
 			return w.Guard(func() {
 				batch.Parallel(func(chunk batches.Chunk1[A], _ *database.Buffer) {
-					if time.Sleep(time.Second); chunk.From == 3*chunkRows {
+					if time.Sleep(time.Second); chunk.From > 0 {
 						fn(chunk.Rows)
 					}
 				})
