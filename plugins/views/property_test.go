@@ -30,7 +30,7 @@ func TestViewsEqualMembership(t *testing.T) {
 		s, room := newRoom(t)
 		pool := views.NewPool(s.handler(), views.Growth(rapid.IntRange(1, 3).Draw(t, "growth")))
 		options := []views.Option{views.UpdateOn(s.size), views.DestroyEntity()}
-		shy := append(options[:2:2], views.ActiveIn(groups.New(s.db, groups.All(s.visible))))
+		shy := append([]views.Option{views.ActiveIn(groups.New(s.db, groups.All(s.visible)))}, options...)
 		var some database.Members = s.things
 		computed := rapid.Bool().Draw(t, "computed")
 		if computed {
