@@ -1,0 +1,347 @@
+package timeline
+
+import (
+	"errors"
+	"math"
+	"time"
+)
+
+const (
+	// pad is the fraction of a cell by which a body may stray out of it. It covers
+	// rounding, and keeps a body on a boundary from crossing back and forth.
+	pad = 0x1p-10
+	// farthest is the number of cells out to which pad does cover rounding.
+	farthest = 0x1p36
+	none     = -1
+)
+
+var (
+	errRadius  = errors.New("its radius is negative")
+	errTooFar  = errors.New("it is too many laps from the origin: set its position to one inside the space")
+	errTooWide = errors.New("the two radii reach half way round the space")
+)
+
+// A grid keeps each body in a cell, and sees to it that every two bodies in
+// adjacent cells have been predicted. Bodies that do not suit that are loose.
+//
+// Cells share the chains of a hash table, so space needs no bounds.
+type grid struct {
+	rule *rule
+	read func(*Case, *path) (radius float64)
+	path path // what read last gave
+
+	axes      int
+	size      [3]float64 // of a cell
+	wrap      [3]float64
+	cells     [3]int64 // in a lap; zero on an open axis
+	wraps     bool
+	maxRadius float64
+
+	heads   []int32
+	strides [3]uint32
+	placed  int
+
+	occupants []occupant // by member
+	bodies    []body     // by member
+	loose     []looseBody
+}
+
+// An occupant is what a scan needs of a body, in one cache line.
+type occupant struct {
+	velocity [3]float64
+	since    time.Duration
+	position [3]float32 // at since, from the corner of its cell
+	radius   float32    // infinite if the motion is not straight, so that it is never ruled out
+	home     [3]int32   // its cell, within a lap
+	next     int32
+}
+
+type body struct {
+	cell      [3]int64
+	crossings int32 // since it was last changed
+	place     int32 // absent, inCell, or the index in loose plus one
+}
+
+const (
+	absent = 0
+	inCell = -1
+)
+
+func (g *grid) divide(axis int, cell, wrap float64) {
+	size := mul(cell, 1+4*pad)
+	if wrap != 0 {
+		cells := min(max(math.Floor(wrap/size), 1), 1<<30)
+		size, g.cells[axis], g.wrap[axis], g.wraps = wrap/cells, int64(cells), wrap, true
+		g.maxRadius = min(g.maxRadius, mul(wrap, 0.25-pad))
+	}
+	g.size[axis], g.maxRadius = size, min(g.maxRadius, mul(size, 0.5-1.5*pad))
+}
+
+func (g *grid) empty() {
+	g.heads, g.placed, g.occupants, g.bodies, g.loose = nil, 0, g.occupants[:0], g.bodies[:0], g.loose[:0]
+}
+
+// locate reads a member's motion into g.path.
+func (g *grid) locate(id int32) (radius float64) {
+	r := g.rule
+	r.subject.keys, r.subject.image = keys{r.members[id].key}, [3]float64{}
+	return g.read(&r.subject, &g.path)
+}
+
+func (g *grid) refuse(id int32, err error) { g.rule.refuse(&keys{g.rule.members[id].key}, err) }
+
+// insert places a body that has joined or changed, and predicts its pairs.
+func (g *grid) insert(id int32) {
+	g.occupants, g.bodies = grown(g.occupants, int(id)), grown(g.bodies, int(id))
+	g.bodies[id].crossings = 0
+	switch radius := g.locate(id); {
+	case !g.path.finite() || !finite(radius):
+		g.refuse(id, ErrNotFinite)
+	case radius < 0:
+		g.refuse(id, errRadius)
+	case g.place(id, radius):
+		g.scan(id, nil)
+		g.meetLoose(id)
+	}
+}
+
+// cross moves a body on, and predicts the pairs that it has come near.
+func (g *grid) cross(id int32) {
+	was := g.bodies[id]
+	g.remove(id)
+	g.bodies[id].crossings++
+	if !g.place(id, g.locate(id)) {
+		return
+	}
+	if was.place == inCell {
+		g.scan(id, &was.cell)
+	} else {
+		g.scan(id, nil)
+	}
+	if g.wraps {
+		g.meetLoose(id)
+	}
+}
+
+// place reports whether the body whose motion is in g.path went into a cell.
+func (g *grid) place(id int32, radius float64) bool {
+	now, b := g.rule.timeline.now, &g.bodies[id]
+	// In open space, a body that has cost more in crossings than testing it against
+	// everything would is fast, or on its way out for ever.
+	loose := radius > g.maxRadius || !g.wraps && int(b.crossings) > g.placed+16
+	o := occupant{since: now, radius: float32(radius)}
+	var position, low, high [3]float64
+	for axis := range g.axes {
+		position[axis], o.velocity[axis] = g.path[axis].At(now), g.path[axis].Terms[1]
+		cell := math.Floor(position[axis] / g.size[axis])
+		if !(math.Abs(cell) < farthest) {
+			if loose = true; g.cells[axis] != 0 {
+				g.refuse(id, errTooFar)
+				return false
+			}
+			continue
+		}
+		corner := mul(cell, g.size[axis])
+		b.cell[axis], o.home[axis] = int64(cell), g.home(axis, int64(cell))
+		o.position[axis] = float32(position[axis] - corner)
+		low[axis], high[axis] = corner-mul(g.size[axis], pad/2), corner+mul(g.size[axis], 1+pad/2)
+	}
+	if loose {
+		g.loosen(id, position, radius)
+		return false
+	}
+	if !g.path.straight() {
+		o.velocity, o.radius = [3]float64{}, float32(math.Inf(1))
+	}
+	if g.placed++; 2*g.placed > len(g.heads) {
+		g.growTable()
+	}
+	g.occupants[id], b.place = o, inCell
+	g.chain(id)
+	g.expectCrossing(id, &position, &low, &high)
+	return true
+}
+
+// expectCrossing predicts when the motion in g.path leaves a box.
+func (g *grid) expectCrossing(id int32, position, low, high *[3]float64) {
+	now, exit := g.rule.timeline.now, never
+	for axis := range g.axes {
+		switch x := &g.path[axis]; {
+		case math.IsInf(high[axis], 1):
+		case !x.straight():
+			outside := x.Below(Constant(low[axis])).Or(x.Above(Constant(high[axis])))
+			exit = min(exit, outside.next(now, true))
+		case x.Terms[1] != 0:
+			wait := max((high[axis]-position[axis])/x.Terms[1], (low[axis]-position[axis])/x.Terms[1])
+			exit = min(exit, after(now, wait)+1)
+		}
+	}
+	g.rule.expect(max(exit, now+1), crossing, &keys{g.rule.members[id].key})
+}
+
+func (g *grid) home(axis int, cell int64) int32 {
+	if cells := g.cells[axis]; cells != 0 && uint64(cell) >= uint64(cells) {
+		if cell %= cells; cell < 0 {
+			cell += cells
+		}
+	}
+	return int32(cell)
+}
+
+func (g *grid) head(home *[3]int32) *int32 {
+	hash := uint32(home[0]) + uint32(home[1])*g.strides[1] + uint32(home[2])*g.strides[2]
+	return &g.heads[hash&uint32(len(g.heads)-1)]
+}
+
+func (g *grid) chain(id int32) {
+	head := g.head(&g.occupants[id].home)
+	g.occupants[id].next, *head = *head, id
+}
+
+func (g *grid) growTable() {
+	g.heads = make([]int32, max(2*len(g.heads), 64))
+	for i := range g.heads {
+		g.heads[i] = none
+	}
+	g.strides = [3]uint32{1, 0x9e3779b1, 0x85ebca6b}
+	// A closed space that fits has a chain for each cell.
+	x, y, z := g.cells[0], g.cells[1], g.cells[2]+int64(3-g.axes)
+	if all := mul(mul(float64(x), float64(y)), float64(z)); all > 0 && all <= float64(len(g.heads)) {
+		g.strides = [3]uint32{1, uint32(x), uint32(x * y)}
+	}
+	for id := range g.bodies {
+		if g.bodies[id].place == inCell {
+			g.chain(int32(id))
+		}
+	}
+}
+
+func (g *grid) remove(id int32) {
+	if int(id) >= len(g.bodies) {
+		return
+	}
+	b := &g.bodies[id]
+	if b.place == inCell {
+		link := g.head(&g.occupants[id].home)
+		for *link != id {
+			link = &g.occupants[*link].next
+		}
+		*link = g.occupants[id].next
+		g.placed--
+	} else if b.place != absent {
+		last := g.loose[len(g.loose)-1]
+		g.loose[b.place-1], g.bodies[last.id].place = last, b.place
+		g.loose = g.loose[:len(g.loose)-1]
+	}
+	b.place = absent
+}
+
+// scan predicts a body that has just been placed with those in the cells around,
+// but for the cells that were around the one it came from.
+func (g *grid) scan(id int32, from *[3]int64) {
+	me, cell := g.occupants[id], g.bodies[id].cell
+	var (
+		homes  [3][3]int32   // by axis and step
+		origin [3][3]float64 // the corner of the cell, as the body sees it
+		known  [3][3]bool
+	)
+	for axis := range 3 {
+		for step := range 3 {
+			next := cell[axis] + int64(step-1)
+			homes[axis][step] = g.home(axis, int64(me.home[axis])+int64(step-1))
+			origin[axis][step] = mul(float64(step-1), g.size[axis]) - float64(me.position[axis])
+			known[axis][step] = from != nil && from[axis]-1 <= next && next <= from[axis]+1
+		}
+	}
+	reach := float64(me.radius) + mul(pad, max(g.size[0], g.size[1], g.size[2]))
+	for z := 3 - g.axes; z < g.axes; z++ {
+		for y := range 3 {
+			for x := range 3 {
+				if known[0][x] && known[1][y] && known[2][z] {
+					continue
+				}
+				home := [3]int32{homes[0][x], homes[1][y], homes[2][z]}
+				for other := *g.head(&home); other != none; other = g.occupants[other].next {
+					o := &g.occupants[other]
+					if o.home != home || other == id {
+						continue
+					}
+					s := mul(float64(me.since-o.since), 1e-9)
+					offset := [3]float64{
+						origin[0][x] + float64(o.position[0]) + mul(o.velocity[0], s),
+						origin[1][y] + float64(o.position[1]) + mul(o.velocity[1], s),
+						origin[2][z] + float64(o.position[2]) + mul(o.velocity[2], s),
+					}
+					velocity := [3]float64{o.velocity[0] - me.velocity[0], o.velocity[1] - me.velocity[1], o.velocity[2] - me.velocity[2]}
+					if mayMeet(&offset, &velocity, reach+float64(o.radius)) {
+						g.pairAt(id, other, [3]int64{cell[0] + int64(x-1), cell[1] + int64(y-1), cell[2] + int64(z-1)})
+					}
+				}
+			}
+		}
+	}
+}
+
+// mayMeet reports whether straight motion comes within reach, now or later. When
+// in doubt it says yes.
+func mayMeet(offset, velocity *[3]float64, reach float64) bool {
+	excess := mul(dot(offset, offset), 1-1e-12) - mul(reach, reach)
+	closing := min(dot(offset, velocity), 0)
+	return !(excess > 0 && (closing == 0 || mul(closing, closing) < mul(excess, dot(velocity, velocity))))
+}
+
+// pairAt predicts a with the image of b that is in a cell.
+func (g *grid) pairAt(a, b int32, cell [3]int64) {
+	var image [3]float64
+	for axis, cells := range g.cells {
+		if away := cell[axis] - g.bodies[b].cell[axis]; cells != 0 && away != 0 {
+			image[axis] = mul(float64(away/cells), g.wrap[axis])
+		}
+	}
+	g.pair(a, b, image)
+}
+
+// pair predicts the cases that a and b make, with b moved by image.
+func (g *grid) pair(a, b int32, image [3]float64) {
+	r := g.rule
+	first, second := &r.members[a], &r.members[b]
+	if r.pairs(first, second) {
+		r.consider(&keys{first.key, second.key}, image)
+	}
+	if r.pairs(second, first) {
+		r.consider(&keys{second.key, first.key}, [3]float64{0 - image[0], 0 - image[1], 0 - image[2]})
+	}
+}
+
+// pairs reports whether two members, in this order, are a case.
+func (r *rule) pairs(first, second *member) bool {
+	if r.sideOf[1] == 0 {
+		return first.key.Compare(second.key) < 0
+	}
+	return first.sides&1 != 0 && second.sides&2 != 0
+}
+
+// nearestImage returns the laps that bring b closest to a.
+func (g *grid) nearestImage(a, b int32) (image [3]float64) {
+	from, to := g.position(a), g.position(b)
+	for axis, wrap := range g.wrap {
+		if wrap != 0 {
+			image[axis] = mul(math.RoundToEven((from[axis]-to[axis])/wrap), wrap)
+		}
+	}
+	return image
+}
+
+// position returns where a body is now, to within the padding.
+func (g *grid) position(id int32) (position [3]float64) {
+	now := g.rule.timeline.now
+	if o, b := &g.occupants[id], &g.bodies[id]; b.place == inCell && o.radius <= math.MaxFloat32 {
+		s := seconds(now - o.since)
+		for axis := range position {
+			position[axis] = mul(float64(b.cell[axis]), g.size[axis]) + float64(o.position[axis]) + mul(o.velocity[axis], s)
+		}
+		return position
+	}
+	g.locate(id)
+	return [3]float64{g.path[0].At(now), g.path[1].At(now), g.path[2].At(now)}
+}

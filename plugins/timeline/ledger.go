@@ -1,0 +1,152 @@
+package timeline
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/shoal-ecs/shoal/core"
+)
+
+// A ledger is what a rule knows that no component tells, and so what is saved
+// and rewound of it.
+type ledger struct {
+	active     map[keys]*activeCase
+	began      map[keys]time.Duration // when cases last did; only for Repeat
+	pruned     int                    // the size of began after it was last pruned
+	departures []departure            // that came while the roster was outdated
+	spare      []*activeCase
+}
+
+// An activeCase has begun and not ended.
+type activeCase struct {
+	keys   keys
+	left   bool            // a member has; the case is then in no member's list
+	places [maxArity]int32 // in its members' lists
+}
+
+type departure struct {
+	key  core.Key
+	side uint8
+}
+
+// find returns an active case or nil. Unless orLeft, all of k must be members,
+// and a case that one of them left before coming back does not count.
+func (r *rule) find(k *keys, orLeft bool) *activeCase {
+	if orLeft {
+		return r.active[*k]
+	}
+	for _, key := range k[:r.arity] {
+		if len(r.member(key).active) == 0 {
+			return nil
+		}
+	}
+	if active := r.active[*k]; active != nil && !active.left {
+		return active
+	}
+	return nil
+}
+
+func (r *rule) begin(k *keys) {
+	var active *activeCase
+	if last := len(r.spare) - 1; last >= 0 {
+		active, r.spare = r.spare[last], r.spare[:last]
+	} else {
+		active = new(activeCase)
+	}
+	*active = activeCase{keys: *k}
+	r.remember(k)
+	r.active[*k] = active
+	r.link(active)
+}
+
+func (r *rule) end(active *activeCase) {
+	if !active.left {
+		r.unlink(active)
+	}
+	r.remember(&active.keys)
+	delete(r.active, active.keys)
+	r.spare = append(r.spare, active)
+}
+
+func (r *rule) abandon(active *activeCase) {
+	r.remember(&active.keys)
+	active.left = true
+}
+
+func (r *rule) expectLeaving(active *activeCase) {
+	t := r.timeline
+	t.queue.push(&entry{at: t.now, stamp: lasting, keys: active.keys, rule: r.index, what: ending})
+}
+
+// remember precedes a change to a case, so that a rewind undoes it.
+func (r *rule) remember(k *keys) {
+	if h := r.timeline.history; h != nil {
+		k := *k
+		if active := r.active[k]; active == nil {
+			h.journal.OnRewind(func() { delete(r.active, k) })
+		} else {
+			left := active.left
+			h.journal.OnRewind(func() { r.active[k] = &activeCase{keys: k, left: left} })
+		}
+	}
+}
+
+func (r *rule) link(active *activeCase) {
+	for place, key := range active.keys[:r.arity] {
+		m := r.member(key)
+		active.places[place], m.active = int32(len(m.active)), append(m.active, active)
+	}
+}
+
+func (r *rule) unlink(active *activeCase) {
+	for place, key := range active.keys[:r.arity] {
+		m, at := r.member(key), active.places[place]
+		last := m.active[len(m.active)-1]
+		m.active[at], last.places[slices.Index(last.keys[:], key)] = last, at
+		m.active = m.active[:len(m.active)-1]
+	}
+}
+
+func (r *rule) activeInOrder() []*activeCase {
+	return slices.SortedFunc(maps.Values(r.active), func(a, b *activeCase) int { return a.keys.compare(b.keys) })
+}
+
+func (r *rule) applyDepartures() {
+	if len(r.departures) == 0 {
+		return
+	}
+	gone := map[departure]bool{}
+	for _, d := range r.departures {
+		gone[d] = true
+	}
+	r.departures = nil
+	for _, active := range r.activeInOrder() {
+		for place, key := range active.keys[:r.arity] {
+			if gone[departure{key, r.sideOf[place]}] {
+				r.abandon(active)
+			}
+		}
+	}
+}
+
+// repeats notes that a case begins now, and reports whether it did just before.
+func (r *rule) repeats(k *keys) bool {
+	t := r.timeline
+	last, known := r.began[*k]
+	oldest := t.now // that the world may yet be at
+	if h := t.history; h != nil {
+		k := *k
+		oldest = h.earliest
+		h.journal.OnRewind(func() {
+			if r.began[k] = last; !known {
+				delete(r.began, k)
+			}
+		})
+	}
+	if r.began[*k] = t.now; len(r.began) > 2*r.pruned+64 {
+		maps.DeleteFunc(r.began, func(_ keys, at time.Duration) bool { return oldest-at > r.RepeatWithin })
+		r.pruned = len(r.began)
+	}
+	return known && t.now-last <= r.RepeatWithin
+}

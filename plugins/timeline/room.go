@@ -1,0 +1,77 @@
+package timeline
+
+import (
+	"errors"
+	"math"
+	"slices"
+
+	"go.uber.org/fx"
+
+	"github.com/shoal-ecs/shoal/app"
+	"github.com/shoal-ecs/shoal/core"
+)
+
+// Plugin provides the room's *[Timeline], as [In] returns it.
+var Plugin = app.NewPlugin("timeline", app.Provide(In), fx.Invoke(func(*Timeline) {}))
+
+// In returns the timeline of a room's world, and on first use has the room drive
+// it, by two systems.
+//
+// "timeline.advance" is the first of each tick. It advances by the tick's length,
+// so the inbox and all the others find the timeline at the tick's end. [ErrBudget] stops the
+// room; other errors go to its error handler.
+//
+// "timeline.wake" is the last. It runs the events that the tick's own changes
+// have made due, and has an [app.OnDemand] room wake for the next.
+func In(room *app.Room) (*Timeline, error) {
+	t := Of(room.DB())
+	if t.driven {
+		return t, nil
+	}
+	report := func(err error) {
+		if errors.Is(err, ErrBudget) {
+			room.Fail(err)
+		} else if err != nil {
+			room.DB().Report(err)
+		}
+	}
+	advance := app.Task(func(step core.Step) {
+		report(t.Advance(t.now + step.Delta))
+		if t.history != nil {
+			report(t.history.readClock())
+		}
+	})
+	wake := app.Task(func(core.Step) {
+		report(t.Advance(t.now))
+		if next, ok := t.Next(); ok {
+			room.WakeAt(room.Now().Elapsed + next - t.now)
+		}
+	})
+	err := errors.Join(
+		room.Add("timeline.advance", advance, app.In(app.Early), app.Priority(math.MaxInt32)),
+		room.Add("timeline.wake", wake, app.In(app.Output), app.Priority(math.MinInt32)))
+	if t.driven = err == nil; t.driven && t.history != nil {
+		err = t.history.readClock()
+	}
+	return t, err
+}
+
+// Logic returns a system that is some rules. They are added when it starts, and
+// removed when it stops.
+func Logic(rules ...Rule) app.Logic {
+	rules = slices.Clone(rules)
+	return app.Logic{Start: func(scope *app.Scope) error {
+		t, err := In(scope.Room())
+		if err != nil {
+			return err
+		}
+		for _, rule := range rules {
+			remove, err := t.Add(rule)
+			if err != nil {
+				return err
+			}
+			scope.Defer(remove)
+		}
+		return nil
+	}}
+}
