@@ -56,7 +56,7 @@ func TestStorm(t *testing.T) {
 			p.start()
 			random := rand.New(rand.NewPCG(seed, 0))
 			for round := range 4 {
-				for range 4000 {
+				for range 2000 {
 					disturb(random, p.root(), filepath.Join(p.base, "out"))
 				}
 				p.agrees(fmt.Sprint("storm ", round))

@@ -52,10 +52,10 @@ func newPrint(s settings, room *app.Room, scan *scanner, u *usage) app.Logic {
 		}
 		printed = u.totals.Get()
 		_, err := fmt.Fprintf(s.stdout, "files %d bytes %d\n", printed.Files, printed.Bytes)
-		room.Fail(err)
+		fail(room, err)
 		if s.once {
 			if scan.unreadable.Count() > 0 {
-				room.Fail(errors.New("the totals leave out what could not be read"))
+				fail(room, errors.New("the totals leave out what could not be read"))
 			}
 			room.Stop()
 		}

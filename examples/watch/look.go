@@ -143,7 +143,7 @@ func (s *scanner) repairWatches() {
 func (s *scanner) failed(dir string, err error) {
 	switch {
 	case errors.Is(err, errLimit):
-		s.room.Fail(fmt.Errorf("cannot follow %s: %w", dir, err))
+		fail(s.room, fmt.Errorf("cannot follow %s: %w", dir, err))
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR), errors.Is(err, syscall.ELOOP):
 		// It has been removed or replaced, and an event will say so.
 	default:

@@ -58,11 +58,25 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	if err == nil {
 		err = watch(ctx, settings{root: root, once: *once, stdout: stdout, stderr: stderr})
 	}
+	if f, ok := errors.AsType[failure](err); ok {
+		err = f
+	}
 	if err != nil {
 		complain(stderr, err)
 		return 1
 	}
 	return 0
+}
+
+// A failure is an error in the user's terms. It is printed without the names of
+// rooms and constructors that the app wraps it in.
+type failure struct{ error }
+
+// fail stops the room, unless err is nil.
+func fail(room *app.Room, err error) {
+	if err != nil {
+		room.Fail(failure{err})
+	}
 }
 
 func complain(stderr io.Writer, err error) {
@@ -115,7 +129,7 @@ func watch(ctx context.Context, s settings) error {
 	case <-room.Done():
 	case <-ctx.Done():
 		if s.once {
-			room.Fail(errors.New("interrupted before the scan ended"))
+			fail(room, errors.New("interrupted before the scan ended"))
 		}
 	}
 	return room.Close()

@@ -39,7 +39,7 @@ func newNotifier(s settings, life fx.Lifecycle) (*notifier, error) {
 	}
 	var err error
 	if n.watcher, err = fsnotify.NewWatcher(); err != nil {
-		return nil, explainLimit(err)
+		return nil, failure{explainLimit(err)}
 	}
 
 	ctx, cancel := context.WithCancel(context.Background())

@@ -101,7 +101,7 @@ func (s *screen) draw(step core.Step) {
 	if frame := home + eraseLine + strings.Join(lines, "\r\n"+eraseLine) + eraseBelow; frame != s.shown {
 		s.shown = frame
 		_, err := io.WriteString(s.terminal, frame)
-		s.room.Fail(err)
+		fail(s.room, err)
 	}
 }
 

@@ -76,9 +76,16 @@ func (t *tree) path(key core.Key) string {
 	return e.Path
 }
 
-// resize writes only a size that differs, since every write wakes the computeds.
+// resize gives a file a size, under all its names. It writes only a size that
+// differs, since every write wakes the computeds.
 func (t *tree) resize(key core.Key, size int64) {
-	if f, ok := t.file.Get(key); ok && f.Size != size {
-		t.file.Set(key, file{Size: size})
+	if f, ok := t.file.Get(key); !ok || f.Size == size {
+		return
+	}
+	t.file.Set(key, file{Size: size})
+	if e, _ := t.entry.Get(key); e.Inode != (inode{}) {
+		for link := range t.links.All(e.Inode) {
+			t.file.Set(link, file{Size: size})
+		}
 	}
 }
