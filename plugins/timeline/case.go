@@ -74,7 +74,7 @@ func (r *rule) refresh() {
 		}
 		for _, active := range m.active {
 			if r.settled(&active.keys) {
-				r.predictNear(&active.keys, ending)
+				r.predictEnd(&active.keys)
 			}
 		}
 	}
@@ -90,7 +90,7 @@ func (r *rule) settled(k *keys) bool {
 	return true
 }
 
-// predictAll considers every case that a member is in.
+// predictAll predicts every case that a member is in, but for the active ones.
 func (r *rule) predictAll(m *member) {
 	for place := range r.arity {
 		if m.sides&(1<<r.sideOf[place]) != 0 {
@@ -101,11 +101,13 @@ func (r *rule) predictAll(m *member) {
 	}
 }
 
-// complete considers every way to fill the empty places of k, from one on.
+// complete tries every way to fill the empty places of k, from one on.
 func (r *rule) complete(k *keys, place int) {
 	switch {
 	case place == r.arity:
-		r.consider(k, [3]float64{})
+		if r.find(k, false) == nil {
+			r.predictBeginning(k, [3]float64{})
+		}
 	case !k[place].IsZero():
 		r.complete(k, place+1)
 	default:
@@ -130,30 +132,32 @@ func (r *rule) fits(k *keys, place int, key core.Key) bool {
 	return true
 }
 
-// consider predicts when a case next begins. One that is active waits for its
-// end, unless space wraps, when this may be its meeting on another lap.
-func (r *rule) consider(k *keys, image [3]float64) {
-	if r.grid != nil && r.grid.wraps || r.find(k, false) == nil {
-		r.predict(k, image, beginning)
-	}
+func (r *rule) predictBeginning(k *keys, image [3]float64) {
+	r.expect(r.predict(k, image).next(r.timeline.now, true), beginning, k)
 }
 
-// predictNear predicts a case whose members are in reach, if any has one.
-func (r *rule) predictNear(k *keys, what happening) {
-	var image [3]float64
-	if r.grid != nil && r.grid.wraps {
-		image = r.grid.nearestImage(r.id(k[0]), r.id(k[1]))
-	}
-	r.predict(k, image, what)
+// predictEnd predicts when an active case ends, and when it next begins.
+func (r *rule) predictEnd(k *keys) {
+	p := r.predict(k, r.nearestImage(k))
+	end := p.next(r.timeline.now, false)
+	r.expect(end, ending, k)
+	r.expect(p.next(end, true), beginning, k)
 }
 
-func (r *rule) predict(k *keys, image [3]float64, what happening) {
+// predict returns a prediction that is good until the next.
+func (r *rule) predict(k *keys, image [3]float64) *Prediction {
 	r.subject.keys, r.subject.image = *k, image
-	p := r.Predict(&r.subject)
-	if p.refused {
+	if r.latest = r.Predict(&r.subject); r.latest.refused {
 		r.refuse(k, ErrNotFinite)
 	}
-	r.expect(p.next(r.timeline.now, what == beginning), what, k)
+	return &r.latest
+}
+
+func (r *rule) nearestImage(k *keys) (image [3]float64) {
+	if r.grid != nil && r.grid.wraps {
+		return r.grid.nearestImage(r.id(k[0]), r.id(k[1]))
+	}
+	return image
 }
 
 func (r *rule) expect(at time.Duration, what happening, k *keys) {

@@ -22,7 +22,7 @@ var (
 )
 
 // A grid keeps each body in a cell, and sees to it that every two bodies in
-// adjacent cells have been predicted. Bodies that do not suit that are loose.
+// adjacent cells have been looked at. Bodies that do not suit that are loose.
 //
 // Cells share the chains of a hash table, so space needs no bounds.
 type grid struct {
@@ -37,9 +37,15 @@ type grid struct {
 	wraps     bool
 	maxRadius float64
 
-	heads   []int32
-	strides [3]uint32
-	placed  int
+	slack   float64        // by which a reach is widened, for rounding
+	halfLap float64        // a little under half the shortest wrap
+	corners [27][3]float64 // of the cells around one, from its own
+
+	sightings []sighting // scratch
+	heads     []int32
+	strides   [3]uint32
+	exact     bool // no two cells share a chain
+	placed    int
 
 	occupants []occupant // by member
 	bodies    []body     // by member
@@ -72,9 +78,13 @@ func (g *grid) divide(axis int, cell, wrap float64) {
 	if wrap != 0 {
 		cells := min(max(math.Floor(wrap/size), 1), 1<<30)
 		size, g.cells[axis], g.wrap[axis], g.wraps = wrap/cells, int64(cells), wrap, true
-		g.maxRadius = min(g.maxRadius, mul(wrap, 0.25-pad))
+		g.maxRadius, g.halfLap = min(g.maxRadius, mul(wrap, 0.25-pad)), min(g.halfLap, mul(wrap, 0.5-2*pad))
 	}
 	g.size[axis], g.maxRadius = size, min(g.maxRadius, mul(size, 0.5-1.5*pad))
+	g.slack = max(g.slack, mul(size, pad))
+	for cell := range g.corners {
+		g.corners[cell][axis] = mul(float64(stepsTo(cell)[axis]-1), size)
+	}
 }
 
 func (g *grid) empty() {
@@ -203,11 +213,11 @@ func (g *grid) growTable() {
 	for i := range g.heads {
 		g.heads[i] = none
 	}
-	g.strides = [3]uint32{1, 0x9e3779b1, 0x85ebca6b}
+	g.strides, g.exact = [3]uint32{1, 0x9e3779b1, 0x85ebca6b}, false
 	// A closed space that fits has a chain for each cell.
 	x, y, z := g.cells[0], g.cells[1], g.cells[2]+int64(3-g.axes)
 	if all := mul(mul(float64(x), float64(y)), float64(z)); all > 0 && all <= float64(len(g.heads)) {
-		g.strides = [3]uint32{1, uint32(x), uint32(x * y)}
+		g.strides, g.exact = [3]uint32{1, uint32(x), uint32(x * y)}, true
 	}
 	for id := range g.bodies {
 		if g.bodies[id].place == inCell {
@@ -234,91 +244,6 @@ func (g *grid) remove(id int32) {
 		g.loose = g.loose[:len(g.loose)-1]
 	}
 	b.place = absent
-}
-
-// scan predicts a body that has just been placed with those in the cells around,
-// but for the cells that were around the one it came from.
-func (g *grid) scan(id int32, from *[3]int64) {
-	me, cell := g.occupants[id], g.bodies[id].cell
-	var (
-		homes  [3][3]int32   // by axis and step
-		origin [3][3]float64 // the corner of the cell, as the body sees it
-		known  [3][3]bool
-	)
-	for axis := range 3 {
-		for step := range 3 {
-			next := cell[axis] + int64(step-1)
-			homes[axis][step] = g.home(axis, int64(me.home[axis])+int64(step-1))
-			origin[axis][step] = mul(float64(step-1), g.size[axis]) - float64(me.position[axis])
-			known[axis][step] = from != nil && from[axis]-1 <= next && next <= from[axis]+1
-		}
-	}
-	reach := float64(me.radius) + mul(pad, max(g.size[0], g.size[1], g.size[2]))
-	for z := 3 - g.axes; z < g.axes; z++ {
-		for y := range 3 {
-			for x := range 3 {
-				if known[0][x] && known[1][y] && known[2][z] {
-					continue
-				}
-				home := [3]int32{homes[0][x], homes[1][y], homes[2][z]}
-				for other := *g.head(&home); other != none; other = g.occupants[other].next {
-					o := &g.occupants[other]
-					if o.home != home || other == id {
-						continue
-					}
-					s := mul(float64(me.since-o.since), 1e-9)
-					offset := [3]float64{
-						origin[0][x] + float64(o.position[0]) + mul(o.velocity[0], s),
-						origin[1][y] + float64(o.position[1]) + mul(o.velocity[1], s),
-						origin[2][z] + float64(o.position[2]) + mul(o.velocity[2], s),
-					}
-					velocity := [3]float64{o.velocity[0] - me.velocity[0], o.velocity[1] - me.velocity[1], o.velocity[2] - me.velocity[2]}
-					if mayMeet(&offset, &velocity, reach+float64(o.radius)) {
-						g.pairAt(id, other, [3]int64{cell[0] + int64(x-1), cell[1] + int64(y-1), cell[2] + int64(z-1)})
-					}
-				}
-			}
-		}
-	}
-}
-
-// mayMeet reports whether straight motion comes within reach, now or later. When
-// in doubt it says yes.
-func mayMeet(offset, velocity *[3]float64, reach float64) bool {
-	excess := mul(dot(offset, offset), 1-1e-12) - mul(reach, reach)
-	closing := min(dot(offset, velocity), 0)
-	return !(excess > 0 && (closing == 0 || mul(closing, closing) < mul(excess, dot(velocity, velocity))))
-}
-
-// pairAt predicts a with the image of b that is in a cell.
-func (g *grid) pairAt(a, b int32, cell [3]int64) {
-	var image [3]float64
-	for axis, cells := range g.cells {
-		if away := cell[axis] - g.bodies[b].cell[axis]; cells != 0 && away != 0 {
-			image[axis] = mul(float64(away/cells), g.wrap[axis])
-		}
-	}
-	g.pair(a, b, image)
-}
-
-// pair predicts the cases that a and b make, with b moved by image.
-func (g *grid) pair(a, b int32, image [3]float64) {
-	r := g.rule
-	first, second := &r.members[a], &r.members[b]
-	if r.pairs(first, second) {
-		r.consider(&keys{first.key, second.key}, image)
-	}
-	if r.pairs(second, first) {
-		r.consider(&keys{second.key, first.key}, [3]float64{0 - image[0], 0 - image[1], 0 - image[2]})
-	}
-}
-
-// pairs reports whether two members, in this order, are a case.
-func (r *rule) pairs(first, second *member) bool {
-	if r.sideOf[1] == 0 {
-		return first.key.Compare(second.key) < 0
-	}
-	return first.sides&1 != 0 && second.sides&2 != 0
 }
 
 // nearestImage returns the laps that bring b closest to a.

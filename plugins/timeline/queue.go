@@ -10,6 +10,7 @@ type happening uint8
 
 const (
 	crossing happening = iota // a body leaves its cell; only the grid knows
+	nearing                   // two bodies are about to be in reach, and so worth predicting
 	ending
 	beginning
 )

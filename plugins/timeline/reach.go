@@ -55,7 +55,7 @@ func (g Grid[V]) newGrid(r *rule) (*grid, error) {
 	if !(g.Cell > 0 && finite(2*g.Cell)) {
 		return nil, fmt.Errorf("its Grid's Cell is %v: want a positive length", g.Cell)
 	}
-	built := &grid{rule: r, axes: len(g.Wrap), maxRadius: math.Inf(1)}
+	built := &grid{rule: r, sightings: make([]sighting, 64), axes: len(g.Wrap), maxRadius: math.Inf(1), halfLap: math.Inf(1)}
 	for axis := range built.axes {
 		if wrap := g.Wrap[axis]; wrap < 0 || !finite(wrap) {
 			return nil, fmt.Errorf("its Grid's Wrap is %v: want positive lengths, or zeros", g.Wrap)

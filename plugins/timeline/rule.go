@@ -66,7 +66,8 @@ type rule struct {
 	actor    *core.Actor
 	grid     *grid // nil without Near
 	subject  Case  // reused for every prediction
-	reads    []bool
+	latest   Prediction
+	reads    []bool // by component id
 	cleanups []func()
 	roster
 	ledger
@@ -141,6 +142,10 @@ func (r *rule) happen(e *entry) error {
 		r.grid.cross(r.id(e.keys[0]))
 		return nil
 	}
+	if e.what == nearing {
+		r.predictBeginning(&e.keys, r.nearestImage(&e.keys))
+		return nil
+	}
 	// A pair may have been predicted twice, so the entry may ask for what is so.
 	active := r.find(&e.keys, e.what == ending)
 	if (active != nil) == (e.what == beginning) {
@@ -166,8 +171,8 @@ func (r *rule) happen(e *entry) error {
 		t.settle()
 	}
 	// If a member was changed, that has led to a new prediction already.
-	if !event.Left && t.fresh(e) {
-		r.predictNear(&e.keys, beginning+ending-e.what)
+	if e.what == beginning && t.fresh(e) {
+		r.predictEnd(&e.keys)
 	}
 	return nil
 }
