@@ -80,7 +80,8 @@ func (s *Scope) Active() bool {
 }
 
 // Defer has fn called after the system's Stop, or if its Start fails. The last
-// one deferred runs first. If the system has stopped already, fn runs at once.
+// one deferred runs first. The world settles after each, so what must happen
+// together belongs in one. If the system has stopped already, fn runs at once.
 func (s *Scope) Defer(fn func()) {
 	if s.cleanups = append(s.cleanups, fn); s.cleaned {
 		s.cleanUp()

@@ -74,8 +74,8 @@ func (h *Hub) Uncork() {
 	h.Flush()
 }
 
-// Admit runs the [Source.OnSubscribe] hooks of observers that have arrived from
-// other goroutines. Flushing does so too.
+// Admit runs what other goroutines have posted, such as the [Source.OnSubscribe]
+// hooks of new observers. Flushing does so too.
 func (h *Hub) Admit() {
 	if !h.hasErrands.Load() {
 		return
@@ -98,7 +98,10 @@ func (h *Hub) OnArrival(wake func()) {
 	h.wake = wake
 }
 
-func (h *Hub) leaveErrand(errand func()) {
+// Post has errand called on the goroutine that owns the world, at the next
+// [Hub.Admit], and wakes a loop that sleeps. Any goroutine may call it. Posts
+// are not limited, so keep at most a few waiting.
+func (h *Hub) Post(errand func()) {
 	h.mu.Lock()
 	h.errands = append(h.errands, errand)
 	h.hasErrands.Store(true)

@@ -80,7 +80,7 @@ func (o *observer) start(ctx context.Context, batched bool, options []ObserveOpt
 	if !r.attach(o.sub) {
 		o.finish()
 	} else if r.greet != nil {
-		r.hub.leaveErrand(func() { r.greet(o.sub.typed) })
+		r.hub.Post(func() { r.greet(o.sub.typed) })
 	}
 	go func() {
 		defer r.hub.discharge(o)

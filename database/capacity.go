@@ -13,8 +13,8 @@ func (db *DB) Reserve(n int, components ...AnyComponent) {
 			panic(c.foreign())
 		case c.sparse == nil:
 			mask.add(c.id)
-		case len(c.sparse.keys)+n > cap(c.sparse.keys):
-			c.sparse.resize(len(c.sparse.keys) + n)
+		default:
+			c.sparse.reserve(n, max(len(db.records), db.count+n))
 		}
 	}
 	a := db.archetype(mask)

@@ -45,6 +45,16 @@ func (c *column) resize(n, capacity int) {
 
 func copy16(to, from address) { *(*[16]byte)(to) = *(*[16]byte)(from) }
 
+// writeBlocks makes no call, so it keeps its state in registers.
+//
+//go:noinline
+func writeBlocks(blocks []block16, row uint32, values []Value) {
+	for i := range blocks {
+		b := &blocks[i]
+		copy16(unsafe.Add(b.column.at(row), b.offset), unsafe.Add(values[b.argument].data, b.offset))
+	}
+}
+
 // copyValue copies one of the column's values. Callers on hot paths try copy16
 // first, which is inlined.
 func (c *column) copyValue(to, from address) {

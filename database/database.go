@@ -34,6 +34,7 @@ type DB struct {
 
 	shapes       map[string]*shape
 	recentShapes [64]*shape
+	lastSpawned  *shape
 
 	identities
 	queue queue

@@ -15,6 +15,7 @@ type edge struct {
 	carried  []columnPair // in both archetypes, if those differ
 	dropped  []*column    // only in from
 	copies   []columnCopy // writes that are a plain copy into a new cell
+	blocks   []block16    // the same writes, if all are pointer-free and of 16 to 64 bytes, and there are no others
 	others   []columnWrite
 	unsets   []*component // sparse
 	shape    *shape       // nil for a destruction
@@ -25,6 +26,13 @@ type columnPair struct{ from, to *column }
 type columnCopy struct {
 	column   *column
 	argument int
+}
+
+// A block16 is 16 bytes of a columnCopy. A value's last may overlap the one before.
+type block16 struct {
+	column   *column
+	argument int
+	offset   uintptr
 }
 
 type columnWrite struct {
@@ -81,11 +89,24 @@ func (db *DB) newEdge(s *shape, id uint32) *edge {
 			e.others = append(e.others, columnWrite{w, column, present})
 		}
 	}
+	e.cutBlocks()
 	for len(s.edges) <= int(id) {
 		s.edges = append(s.edges, nil)
 	}
 	s.edges[id] = e
 	return e
+}
+
+func (e *edge) cutBlocks() {
+	unfit := func(w columnCopy) bool { return w.column.plainSize < 16 || w.column.plainSize > 64 }
+	if len(e.others)+len(e.unsets) != 0 || slices.ContainsFunc(e.copies, unfit) {
+		return
+	}
+	for _, w := range e.copies {
+		for offset, size := uintptr(0), w.column.size; offset < size; offset += 16 {
+			e.blocks = append(e.blocks, block16{w.column, w.argument, min(offset, size-16)})
+		}
+	}
 }
 
 // alone is the index of an entity that is not part of a bulk change.

@@ -14,7 +14,12 @@ import (
 // It returns the zero key only if it was given a name that it cannot have; see
 // [Named].
 func (db *DB) Spawn(values ...Value) core.Key {
-	s := db.shape(values)
+	s := db.lastSpawned
+	if s == nil || !s.fits(values) {
+		db.mustOwn()
+		s = db.shape(values)
+		db.lastSpawned = s
+	}
 	e := s.known(nowhere)
 	if e == nil || s.special || db.held != 0 || db.journal != nil {
 		return db.spawn(s, core.Entity().Number(), values)
@@ -31,7 +36,11 @@ func (db *DB) Spawn(values ...Value) core.Key {
 		e.to.prepare()
 	}
 	db.place(e.to, key, r)
-	db.write(e, key, r, values, alone)
+	if e.blocks != nil {
+		writeBlocks(e.blocks, r.row, values)
+	} else {
+		db.write(e, key, r, values, alone)
+	}
 	if e.plan != nil {
 		db.held++
 		db.notify(e.plan.after, key, nil)

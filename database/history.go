@@ -34,6 +34,17 @@ func (db *DB) WithOrigin(origin Origin, fn func()) {
 	db.origin = outer
 }
 
+// Relay calls fn under the origin of an earlier event, for work that the event
+// caused and that was put off, as by [DB.AtSettle]. Unlike [DB.WithOrigin], it
+// begins no new history.
+func (db *DB) Relay(origin Origin, fn func()) {
+	db.mustOwn()
+	outer := db.origin
+	db.origin = origin
+	fn()
+	db.origin = outer
+}
+
 // Epoch counts the histories before this one. Within one, an allocated key never
 // reaches a second entity; whoever keeps keys outside the world should drop
 // them when the epoch changes. Any goroutine may call it.

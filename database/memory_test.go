@@ -181,3 +181,15 @@ func steadyWork(t *testing.T, w *world) map[string]func() {
 		"deferred": func() { deferred.Call(1) },
 	}
 }
+
+func TestReserveCoversSparseComponents(t *testing.T) {
+	const n = 5000
+	w := newWorld(t)
+	w.Spawn(w.poison.Of(1))
+	w.Reserve(2*n, w.poison)
+	assert.Zero(t, testing.AllocsPerRun(1, func() {
+		for range n {
+			w.Spawn(w.poison.Of(1))
+		}
+	}))
+}

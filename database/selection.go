@@ -1,9 +1,10 @@
 package database
 
 import (
-	"math"
 	"math/bits"
 	"slices"
+
+	"github.com/shoal-ecs/shoal/core"
 )
 
 // A Selection is the archetypes, present and future, that pass a test. Visiting
@@ -77,28 +78,34 @@ func (s *Selection) AppendRows(runs []Rows) []Rows {
 // the sparse component c. Its cost follows the number of entities that have c.
 func (s *Selection) AppendRowsWith(runs []Rows, c AnyComponent) []Rows {
 	keys, records := c.untyped().sparseSet().keys, s.db.records
-	// With room for all, the loop makes no call and keeps its state in registers.
 	n := len(runs)
 	runs = slices.Grow(runs, len(keys))[:n+len(keys)]
-	var id, end uint32      // of the last run: its archetype, and the row after it
-	var selected *Archetype // the archetype of that id, if it is selected
-	for _, key := range keys {
-		r := &records[key.Slot()]
-		if r.archetype != id {
-			if id, end, selected = r.archetype, math.MaxUint32, nil; s.members.has(int(id)) {
-				selected = s.db.archetypes[id]
-			}
+	for len(keys) > 0 {
+		taken, made := 1, 0
+		if id := records[keys[0].Slot()].archetype; s.members.has(int(id)) {
+			taken, made = s.db.archetypes[id].findRuns(runs[n:], keys, records)
 		}
-		switch {
-		case selected == nil:
-			continue
-		case r.row == end:
-			runs[n-1].To++
-		default:
-			runs[n] = Rows{selected, int(r.row), int(r.row) + 1}
-			n++
-		}
-		end = r.row + 1
+		keys, n = keys[taken:], n+made
 	}
 	return runs[:n]
+}
+
+// findRuns fills runs with the rows of keys, for as long as those are in a.
+func (a *Archetype) findRuns(runs []Rows, keys []core.Key, records []record) (taken, made int) {
+	end := -1 // of the last run
+	for i, key := range keys {
+		r := &records[key.Slot()]
+		if r.archetype != a.id {
+			return i, made
+		}
+		if row := int(r.row); row == end {
+			end++
+			runs[made-1].To = end
+		} else {
+			end = row + 1
+			runs[made] = Rows{a, row, end}
+			made++
+		}
+	}
+	return len(keys), made
 }

@@ -62,6 +62,16 @@ func (s *sparseSet) remove(slot uint32, r *record) bool {
 	return true
 }
 
+// reserve makes room for n more entities, in any of the first slots.
+func (s *sparseSet) reserve(n, slots int) {
+	if len(s.keys)+n > cap(s.keys) {
+		s.resize(len(s.keys) + n)
+	}
+	for slot := 0; slot < slots; slot += pageSize {
+		s.index.at(uint32(slot))
+	}
+}
+
 func (s *sparseSet) resize(capacity int) {
 	s.keys = append(make([]core.Key, 0, capacity), s.keys...)
 	if s.values.size != 0 {

@@ -7,11 +7,12 @@ import (
 	"github.com/shoal-ecs/shoal/database"
 )
 
-// A cursor is the state of a loop over entities. It lives in memory and moves by
-// calls, so that the inner loop, which the compiler inlines along with the
+// A cursor is the state of a loop over entities. It lives in memory,
+// so that the inner loop, which the compiler inlines along with the
 // caller's body, has the registers to itself.
 type cursor struct {
 	loop *loop
+	hub  *core.Hub
 	runs []database.Rows
 	// The present run is runs[visited-1]. It has count rows, at least one, and
 	// starts skip rows into span.
@@ -25,25 +26,28 @@ type cursor struct {
 
 // open holds the world.
 func (c *cursor) open(l *loop) {
-	c.loop = l
+	c.loop, c.hub = l, l.hub
 	c.runs = l.begin()
 }
 
 // next moves to the next run. It fetches an archetype's columns whole, and again
 // only when it leaves the archetype, which keeps short runs cheap.
-//
-//go:noinline
 func (c *cursor) next() bool {
-	if uint(c.visited) >= uint(len(c.runs)) {
-		return false
-	}
-	rows := &c.runs[c.visited]
-	c.visited, c.skip, c.count = c.visited+1, rows.From, rows.Len()
-	if rows.Archetype != c.span.Archetype || c.revision != c.loop.hub.Revision() {
-		c.fetch(*rows)
-	}
-	return true
+	return inlined(func() bool {
+		if uint(c.visited) >= uint(len(c.runs)) {
+			return false
+		}
+		rows := &c.runs[c.visited]
+		c.visited, c.skip, c.count = c.visited+1, rows.From, rows.Len()
+		if rows.Archetype != c.span.Archetype || c.revision != c.hub.Revision() {
+			c.fetch(*rows)
+		}
+		return true
+	})
 }
+
+// inlined is inline for a function with a result.
+func inlined(fn func() bool) bool { return fn() }
 
 func (c *cursor) fetch(rows database.Rows) {
 	l := c.loop
