@@ -77,15 +77,19 @@ func observe[T any](s *Stream[T]) *observer {
 		events   []T
 		lastSize int
 	}
-	sub.fn = func(event T) {
-		if filling.events == nil {
-			filling.events = make([]T, 0, filling.lastSize)
-			o.expectFlush()
+	collect := func(event T) {
+		n := len(filling.events)
+		if n == cap(filling.events) {
+			if n == 0 {
+				o.expectFlush()
+			}
+			filling.events = append(make([]T, 0, max(filling.lastSize, 2*n, 1)), filling.events...)
 		}
-		if clone != nil {
-			event = clone(event)
-		}
-		filling.events = append(filling.events, event)
+		filling.events = filling.events[:n+1]
+		filling.events[n] = event
+	}
+	if sub.fn = collect; clone != nil {
+		sub.fn = func(event T) { collect(clone(event)) }
 	}
 	o.cut = func() batch {
 		events := filling.events

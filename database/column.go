@@ -45,31 +45,47 @@ func (c *column) resize(n, capacity int) {
 
 func copy16(to, from address) { *(*[16]byte)(to) = *(*[16]byte)(from) }
 
-// writeBlocks makes no call, so it keeps its state in registers.
+// small reports whether copySmall can copy the column's values.
+func (c *column) small() bool { return c.plainSize >= 4 && c.plainSize <= 32 }
+
+// copySmall copies 4 to 32 bytes in at most two moves, which may overlap. It is
+// inlined and makes no call, so a loop around it keeps its registers.
+func copySmall(to, from address, n uintptr) {
+	inline(func() {
+		switch {
+		case n == 16:
+			copy16(to, from)
+		case n > 16:
+			copy16(to, from)
+			copy16(unsafe.Add(to, n-16), unsafe.Add(from, n-16))
+		case n >= 8:
+			*(*[8]byte)(to) = *(*[8]byte)(from)
+			*(*[8]byte)(unsafe.Add(to, n-8)) = *(*[8]byte)(unsafe.Add(from, n-8))
+		default:
+			*(*[4]byte)(to) = *(*[4]byte)(from)
+			*(*[4]byte)(unsafe.Add(to, n-4)) = *(*[4]byte)(unsafe.Add(from, n-4))
+		}
+	})
+}
+
+// writeDirect stores each value in its column's row.
 //
 //go:noinline
-func writeBlocks(blocks []block16, row uint32, values []Value) {
-	for i := range blocks {
-		b := &blocks[i]
-		copy16(unsafe.Add(b.column.at(row), b.offset), unsafe.Add(values[b.argument].data, b.offset))
+func writeDirect(columns []*column, row uint32, values []Value) {
+	values = values[:len(columns)]
+	for i, c := range columns {
+		if c != nil {
+			copySmall(c.at(row), values[i].data, c.size)
+		}
 	}
 }
 
-// copyValue copies one of the column's values. Callers on hot paths try copy16
-// first, which is inlined.
+// copyValue copies one of the column's values. Moves between archetypes try
+// copy16 first, which is inlined.
 func (c *column) copyValue(to, from address) {
-	switch n := c.plainSize; {
-	case n == 8:
-		*(*[8]byte)(to) = *(*[8]byte)(from)
-	case n == 4:
-		*(*[4]byte)(to) = *(*[4]byte)(from)
-	case n >= 16 && n <= 32: // two moves that may overlap cover any size between
-		copy16(to, from)
-		copy16(unsafe.Add(to, n-16), unsafe.Add(from, n-16))
-	case n > 8 && n < 16:
-		*(*[8]byte)(to) = *(*[8]byte)(from)
-		*(*[8]byte)(unsafe.Add(to, n-8)) = *(*[8]byte)(unsafe.Add(from, n-8))
-	default:
+	if c.small() {
+		copySmall(to, from, c.size)
+	} else {
 		c.component.store.copy(to, borrow(from), 1)
 	}
 }

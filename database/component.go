@@ -69,7 +69,7 @@ func (c *component) find(key core.Key, writing bool) address {
 // Get returns a copy of an entity's value. The copy is shallow: write to what it
 // points to only through [Component.Ref], or subscribers will not know.
 func (c *Component[T]) Get(key core.Key) (value T, ok bool) {
-	return inline(func() (value T, ok bool) {
+	return inlineLookup(func() (value T, ok bool) {
 		if records, slot := c.db.records, uint(key.Slot()); slot < uint(len(records)) {
 			if r := &records[slot]; r.stamp == stampOf(key) && uint(r.archetype) < uint(len(c.columns)) {
 				if values := c.columns[r.archetype]; uint(r.row) < uint(len(values)) {
@@ -83,11 +83,6 @@ func (c *Component[T]) Get(key core.Key) (value T, ok bool) {
 		return value, false
 	})
 }
-
-// inline calls fn. The compiler does not count a function literal's body against
-// the function that holds it, and inlines one that is called once. So a method
-// wrapped in this is inlined whole, which halves the cost of a read.
-func inline[T any](fn func() (T, bool)) (T, bool) { return fn() }
 
 // Has reports whether an entity has the component.
 func (c *face) Has(key core.Key) bool {
@@ -105,7 +100,7 @@ func (c *component) presentAt(key core.Key, r *record) bool {
 // Ref returns a pointer to an entity's value, and counts as writing to it. The
 // pointer is good until the next structural change or settling.
 func (c *Component[T]) Ref(key core.Key) (*T, bool) {
-	return inline(func() (*T, bool) {
+	return inlineLookup(func() (*T, bool) {
 		if records, slot := c.db.records, uint(key.Slot()); slot < uint(len(records)) && c.untyped().unwatched() {
 			if r := &records[slot]; r.stamp == stampOf(key) && uint(r.archetype) < uint(len(c.columns)) {
 				if values := c.columns[r.archetype]; uint(r.row) < uint(len(values)) {
@@ -153,6 +148,9 @@ func (c *Component[T]) Set(key core.Key, value T) bool {
 			db.relocate(e, key, r)
 			c.columns[r.archetype][r.row] = value
 			return true
+		} else if e != nil {
+			db.change(e, key, []Value{c.Of(value)})
+			return true
 		}
 	}
 	return c.untyped().setAnyhow(key, addressOf(&value))
@@ -170,6 +168,10 @@ func (c *face) Remove(key core.Key) bool {
 	if r := db.match(key); r != nil && r.archetype != nowhere && db.held == 0 {
 		switch e := c.remover.known(r.archetype); {
 		case !db.knownQuiet(e):
+			if e != nil && e.to != e.from {
+				db.change(e, key, []Value{c.Without()})
+				return true
+			}
 		case c.sparse != nil:
 			return c.sparse.remove(key.Slot(), r)
 		case e.to != e.from:

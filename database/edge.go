@@ -15,7 +15,7 @@ type edge struct {
 	carried  []columnPair // in both archetypes, if those differ
 	dropped  []*column    // only in from
 	copies   []columnCopy // writes that are a plain copy into a new cell
-	blocks   []block16    // the same writes, if all are pointer-free and of 16 to 64 bytes, and there are no others
+	direct   []*column    // by Value, if each is small and pointer-free, or a tag (nil)
 	others   []columnWrite
 	unsets   []*component // sparse
 	shape    *shape       // nil for a destruction
@@ -26,13 +26,6 @@ type columnPair struct{ from, to *column }
 type columnCopy struct {
 	column   *column
 	argument int
-}
-
-// A block16 is 16 bytes of a columnCopy. A value's last may overlap the one before.
-type block16 struct {
-	column   *column
-	argument int
-	offset   uintptr
 }
 
 type columnWrite struct {
@@ -89,7 +82,7 @@ func (db *DB) newEdge(s *shape, id uint32) *edge {
 			e.others = append(e.others, columnWrite{w, column, present})
 		}
 	}
-	e.cutBlocks()
+	e.direct = e.findDirect()
 	for len(s.edges) <= int(id) {
 		s.edges = append(s.edges, nil)
 	}
@@ -97,16 +90,18 @@ func (db *DB) newEdge(s *shape, id uint32) *edge {
 	return e
 }
 
-func (e *edge) cutBlocks() {
-	unfit := func(w columnCopy) bool { return w.column.plainSize < 16 || w.column.plainSize > 64 }
-	if len(e.others)+len(e.unsets) != 0 || slices.ContainsFunc(e.copies, unfit) {
-		return
+func (e *edge) findDirect() []*column {
+	if len(e.others)+len(e.unsets) != 0 {
+		return nil
 	}
+	direct := make([]*column, len(e.shape.terms))
 	for _, w := range e.copies {
-		for offset, size := uintptr(0), w.column.size; offset < size; offset += 16 {
-			e.blocks = append(e.blocks, block16{w.column, w.argument, min(offset, size-16)})
+		if !w.column.small() {
+			return nil
 		}
+		direct[w.argument] = w.column
 	}
+	return direct
 }
 
 // alone is the index of an entity that is not part of a bulk change.
@@ -131,7 +126,11 @@ func (db *DB) move(e *edge, key core.Key, values []Value, index int) {
 	case e.to != e.from:
 		db.relocate(e, key, r)
 	}
-	db.write(e, key, r, values, index)
+	if e.direct != nil {
+		writeDirect(e.direct, r.row, values)
+	} else {
+		db.write(e, key, r, values, index)
+	}
 }
 
 // place puts a new entity in an archetype that is ready.

@@ -36,14 +36,14 @@ func (db *DB) Spawn(values ...Value) core.Key {
 		e.to.prepare()
 	}
 	db.place(e.to, key, r)
-	if e.blocks != nil {
-		writeBlocks(e.blocks, r.row, values)
+	if e.direct != nil {
+		writeDirect(e.direct, r.row, values)
 	} else {
 		db.write(e, key, r, values, alone)
 	}
 	if e.plan != nil {
 		db.held++
-		db.notify(e.plan.after, key, nil)
+		db.notifyAll(e.plan.after, key)
 		db.Release()
 	}
 	return key

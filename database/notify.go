@@ -34,15 +34,18 @@ type mover struct {
 
 // change takes one entity along e and tells whoever listens.
 func (db *DB) change(e *edge, key core.Key, values []Value) {
-	if db.quiet(e) {
+	if e.revision != db.hub.Revision() {
+		db.replan(e)
+	}
+	p := e.plan
+	if p == nil {
 		db.move(e, key, values, alone)
 		return
 	}
-	p := e.plan
 	db.held++
 	if p.simple {
 		db.move(e, key, values, alone)
-		db.notify(p.after, key, nil)
+		db.notifyAll(p.after, key)
 		db.Release()
 		return
 	}
@@ -167,27 +170,38 @@ func (db *DB) forgetDeparted() {
 }
 
 func (db *DB) notify(hooks []hook, key core.Key, verdicts []bool) {
-	if db.guards != 0 {
-		for next := 0; next < len(hooks); {
-			db.notifyGuarded(hooks, &next, key, verdicts)
-		}
+	if len(verdicts) == 0 && db.guards == 0 {
+		db.notifyAll(hooks, key)
 		return
 	}
-	for i := range hooks {
-		if h := &hooks[i]; !h.when.holds(verdicts) {
-			continue
-		} else if h.plain != nil {
-			h.plain.Deliver(Event{key, h.phase, db.origin})
-		} else {
-			h.deliver(Event{key, h.phase, db.origin})
-		}
+	for next := 0; next < len(hooks); {
+		db.notifyFrom(hooks, &next, key, verdicts)
 	}
 }
 
-// notifyGuarded runs hooks from *next on. If one panics it returns early, with
-// *next past that one.
-func (db *DB) notifyGuarded(hooks []hook, next *int, key core.Key, verdicts []bool) {
-	defer db.rescue(db.foothold())
+// notifyAll is notify for hooks that have no conditions.
+func (db *DB) notifyAll(hooks []hook, key core.Key) {
+	inline(func() {
+		for next := 0; next < len(hooks); {
+			if h := &hooks[next]; db.guards != 0 {
+				resume := next
+				db.notifyFrom(hooks, &resume, key, nil)
+				next = resume
+			} else if next++; h.plain != nil {
+				h.plain.Deliver(Event{key, h.phase, db.origin})
+			} else {
+				h.deliver(Event{key, h.phase, db.origin})
+			}
+		}
+	})
+}
+
+// notifyFrom runs hooks from *next on. If one panics under a guard, it returns
+// early, with *next past that one.
+func (db *DB) notifyFrom(hooks []hook, next *int, key core.Key, verdicts []bool) {
+	if db.guards != 0 {
+		defer db.rescue(db.foothold())
+	}
 	for *next < len(hooks) {
 		h := &hooks[*next]
 		if *next++; h.when.holds(verdicts) {

@@ -90,12 +90,15 @@ func (s *Selection) AppendRowsWith(runs []Rows, c AnyComponent) []Rows {
 	return runs[:n]
 }
 
-// findRuns fills runs with the rows of keys, for as long as those are in a.
+// findRuns fills runs with the rows of keys, for as long as those are in a. Apart
+// from its caller, it keeps its state in registers.
+//
+//go:noinline
 func (a *Archetype) findRuns(runs []Rows, keys []core.Key, records []record) (taken, made int) {
-	end := -1 // of the last run
+	id, end := a.id, -1 // end is that of the last run
 	for i, key := range keys {
 		r := &records[key.Slot()]
-		if r.archetype != a.id {
+		if r.archetype != id {
 			return i, made
 		}
 		if row := int(r.row); row == end {

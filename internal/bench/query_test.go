@@ -9,6 +9,7 @@ import (
 
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
+	"github.com/shoal-ecs/shoal/groups"
 	"github.com/shoal-ecs/shoal/plugins/batches"
 )
 
@@ -99,6 +100,13 @@ func BenchmarkQuery(b *testing.B) {
 		require.InDelta(b, 2*n*passes, w.travelled(), 0)
 	})
 	sized(b, "sparseByKey", func(b *testing.B, n int) {
+		w, tag, _ := tagged(n)
+		group := w.movers(batches.With(tag)).Group()
+		passes := repeat(b, func() { moveMembers(w.pos, w.vel, group) })
+		require.InDelta(b, 2*n*passes, w.travelled(), 0)
+	})
+	// The same again, for a program that keeps a slice of the keys itself.
+	sized(b, "sparseByList", func(b *testing.B, n int) {
 		w, _, keys := tagged(n)
 		passes := repeat(b, func() { moveByKey(w.pos, w.vel, keys) })
 		require.InDelta(b, 2*n*passes, w.travelled(), 0)
@@ -121,6 +129,15 @@ func tagged(n int) (w *world, tag database.AnyComponent, keys []core.Key) {
 
 func moveByKey(pos *database.Component[Position], vel *database.Component[Velocity], keys []core.Key) {
 	for _, key := range keys {
+		p, _ := pos.Ref(key)
+		v, _ := vel.Get(key)
+		p.X += v.X
+		p.Y += v.Y
+	}
+}
+
+func moveMembers(pos *database.Component[Position], vel *database.Component[Velocity], group *groups.Group) {
+	for key := range group.All() {
 		p, _ := pos.Ref(key)
 		v, _ := vel.Get(key)
 		p.X += v.X

@@ -49,14 +49,7 @@ func BenchmarkSystems(b *testing.B) {
 	})
 	run("lookup", func(w *world) (app.Logic, func() float64) {
 		moving := groups.New(w.DB, groups.All(w.pos, w.vel))
-		return app.Task(func(core.Step) {
-			for key := range moving.All() {
-				p, _ := w.pos.Ref(key)
-				v, _ := w.vel.Get(key)
-				p.X += v.X
-				p.Y += v.Y
-			}
-		}), w.travelled
+		return app.Task(func(core.Step) { moveMembers(w.pos, w.vel, moving) }), w.travelled
 	})
 }
 

@@ -45,9 +45,13 @@ func (batch *Batch1[A]) All() iter.Seq[*A] {
 	return func(yield func(*A) bool) {
 		var at cursor
 	loop:
-		for at.open(&batch.loop); at.next(); {
-			a := first[A](&at, 0)
-			for left := at.count; ; a = advance(a, 1) {
+		for at.open(&batch.loop); ; {
+			skip, count := at.next()
+			if count == 0 {
+				break
+			}
+			a := first[A](&at, 0, skip)
+			for left := count; ; a = advance(a, 1) {
 				if !yield(a) {
 					break loop
 				}
@@ -64,9 +68,13 @@ func (batch *Batch1[A]) All() iter.Seq[*A] {
 func (batch *Batch1[A]) Each(fn func(core.Key, *A)) {
 	inline(func() {
 		var at cursor
-		for at.open(&batch.loop); at.next(); {
-			a := first[A](&at, 0)
-			for keys, i := at.runKeys(), 0; ; a = advance(a, 1) {
+		for at.open(&batch.loop); ; {
+			skip, count := at.next()
+			if count == 0 {
+				break
+			}
+			a := first[A](&at, 0, skip)
+			for keys, i := at.keys[skip:][:count], 0; ; a = advance(a, 1) {
 				fn(keys[i], a)
 				if i++; i >= len(keys) {
 					break
@@ -82,9 +90,13 @@ func (batch *Batch1[A]) Each(fn func(core.Key, *A)) {
 func (batch *Batch1[A]) System(fn func(*Pass, core.Key, *A), hooks ...Hook) app.Logic {
 	return system(hooks, func(pass *Pass) {
 		var at cursor
-		for at.open(&batch.loop); !pass.ended && at.next(); {
-			a := first[A](&at, 0)
-			for keys, i := at.runKeys(), 0; ; a = advance(a, 1) {
+		for at.open(&batch.loop); !pass.ended; {
+			skip, count := at.next()
+			if count == 0 {
+				break
+			}
+			a := first[A](&at, 0, skip)
+			for keys, i := at.keys[skip:][:count], 0; ; a = advance(a, 1) {
 				if !batch.loop.db.Doomed(keys[i]) {
 					fn(pass, keys[i], a)
 				}
@@ -133,9 +145,13 @@ func (batch *Batch2[A, B]) All() iter.Seq2[*A, *B] {
 	return func(yield func(*A, *B) bool) {
 		var at cursor
 	loop:
-		for at.open(&batch.loop); at.next(); {
-			a, b := first[A](&at, 0), first[B](&at, 1)
-			for left := at.count; ; a, b = advance(a, 1), advance(b, 1) {
+		for at.open(&batch.loop); ; {
+			skip, count := at.next()
+			if count == 0 {
+				break
+			}
+			a, b := first[A](&at, 0, skip), first[B](&at, 1, skip)
+			for left := count; ; a, b = advance(a, 1), advance(b, 1) {
 				if !yield(a, b) {
 					break loop
 				}
@@ -152,9 +168,13 @@ func (batch *Batch2[A, B]) All() iter.Seq2[*A, *B] {
 func (batch *Batch2[A, B]) Each(fn func(core.Key, *A, *B)) {
 	inline(func() {
 		var at cursor
-		for at.open(&batch.loop); at.next(); {
-			a, b := first[A](&at, 0), first[B](&at, 1)
-			for keys, i := at.runKeys(), 0; ; a, b = advance(a, 1), advance(b, 1) {
+		for at.open(&batch.loop); ; {
+			skip, count := at.next()
+			if count == 0 {
+				break
+			}
+			a, b := first[A](&at, 0, skip), first[B](&at, 1, skip)
+			for keys, i := at.keys[skip:][:count], 0; ; a, b = advance(a, 1), advance(b, 1) {
 				fn(keys[i], a, b)
 				if i++; i >= len(keys) {
 					break
@@ -170,9 +190,13 @@ func (batch *Batch2[A, B]) Each(fn func(core.Key, *A, *B)) {
 func (batch *Batch2[A, B]) System(fn func(*Pass, core.Key, *A, *B), hooks ...Hook) app.Logic {
 	return system(hooks, func(pass *Pass) {
 		var at cursor
-		for at.open(&batch.loop); !pass.ended && at.next(); {
-			a, b := first[A](&at, 0), first[B](&at, 1)
-			for keys, i := at.runKeys(), 0; ; a, b = advance(a, 1), advance(b, 1) {
+		for at.open(&batch.loop); !pass.ended; {
+			skip, count := at.next()
+			if count == 0 {
+				break
+			}
+			a, b := first[A](&at, 0, skip), first[B](&at, 1, skip)
+			for keys, i := at.keys[skip:][:count], 0; ; a, b = advance(a, 1), advance(b, 1) {
 				if !batch.loop.db.Doomed(keys[i]) {
 					fn(pass, keys[i], a, b)
 				}
@@ -221,9 +245,13 @@ func (chunk Chunk3[A, B, C]) Columns() ([]A, []B, []C) {
 func (batch *Batch3[A, B, C]) Each(fn func(core.Key, *A, *B, *C)) {
 	inline(func() {
 		var at cursor
-		for at.open(&batch.loop); at.next(); {
-			a, b, c := first[A](&at, 0), first[B](&at, 1), first[C](&at, 2)
-			for keys, i := at.runKeys(), 0; ; a, b, c = advance(a, 1), advance(b, 1), advance(c, 1) {
+		for at.open(&batch.loop); ; {
+			skip, count := at.next()
+			if count == 0 {
+				break
+			}
+			a, b, c := first[A](&at, 0, skip), first[B](&at, 1, skip), first[C](&at, 2, skip)
+			for keys, i := at.keys[skip:][:count], 0; ; a, b, c = advance(a, 1), advance(b, 1), advance(c, 1) {
 				fn(keys[i], a, b, c)
 				if i++; i >= len(keys) {
 					break
@@ -239,9 +267,13 @@ func (batch *Batch3[A, B, C]) Each(fn func(core.Key, *A, *B, *C)) {
 func (batch *Batch3[A, B, C]) System(fn func(*Pass, core.Key, *A, *B, *C), hooks ...Hook) app.Logic {
 	return system(hooks, func(pass *Pass) {
 		var at cursor
-		for at.open(&batch.loop); !pass.ended && at.next(); {
-			a, b, c := first[A](&at, 0), first[B](&at, 1), first[C](&at, 2)
-			for keys, i := at.runKeys(), 0; ; a, b, c = advance(a, 1), advance(b, 1), advance(c, 1) {
+		for at.open(&batch.loop); !pass.ended; {
+			skip, count := at.next()
+			if count == 0 {
+				break
+			}
+			a, b, c := first[A](&at, 0, skip), first[B](&at, 1, skip), first[C](&at, 2, skip)
+			for keys, i := at.keys[skip:][:count], 0; ; a, b, c = advance(a, 1), advance(b, 1), advance(c, 1) {
 				if !batch.loop.db.Doomed(keys[i]) {
 					fn(pass, keys[i], a, b, c)
 				}
@@ -291,9 +323,13 @@ func (chunk Chunk4[A, B, C, D]) Columns() ([]A, []B, []C, []D) {
 func (batch *Batch4[A, B, C, D]) Each(fn func(core.Key, *A, *B, *C, *D)) {
 	inline(func() {
 		var at cursor
-		for at.open(&batch.loop); at.next(); {
-			a, b, c, d := first[A](&at, 0), first[B](&at, 1), first[C](&at, 2), first[D](&at, 3)
-			for keys, i := at.runKeys(), 0; ; a, b, c, d = advance(a, 1), advance(b, 1), advance(c, 1), advance(d, 1) {
+		for at.open(&batch.loop); ; {
+			skip, count := at.next()
+			if count == 0 {
+				break
+			}
+			a, b, c, d := first[A](&at, 0, skip), first[B](&at, 1, skip), first[C](&at, 2, skip), first[D](&at, 3, skip)
+			for keys, i := at.keys[skip:][:count], 0; ; a, b, c, d = advance(a, 1), advance(b, 1), advance(c, 1), advance(d, 1) {
 				fn(keys[i], a, b, c, d)
 				if i++; i >= len(keys) {
 					break
@@ -309,9 +345,13 @@ func (batch *Batch4[A, B, C, D]) Each(fn func(core.Key, *A, *B, *C, *D)) {
 func (batch *Batch4[A, B, C, D]) System(fn func(*Pass, core.Key, *A, *B, *C, *D), hooks ...Hook) app.Logic {
 	return system(hooks, func(pass *Pass) {
 		var at cursor
-		for at.open(&batch.loop); !pass.ended && at.next(); {
-			a, b, c, d := first[A](&at, 0), first[B](&at, 1), first[C](&at, 2), first[D](&at, 3)
-			for keys, i := at.runKeys(), 0; ; a, b, c, d = advance(a, 1), advance(b, 1), advance(c, 1), advance(d, 1) {
+		for at.open(&batch.loop); !pass.ended; {
+			skip, count := at.next()
+			if count == 0 {
+				break
+			}
+			a, b, c, d := first[A](&at, 0, skip), first[B](&at, 1, skip), first[C](&at, 2, skip), first[D](&at, 3, skip)
+			for keys, i := at.keys[skip:][:count], 0; ; a, b, c, d = advance(a, 1), advance(b, 1), advance(c, 1), advance(d, 1) {
 				if !batch.loop.db.Doomed(keys[i]) {
 					fn(pass, keys[i], a, b, c, d)
 				}
@@ -362,9 +402,13 @@ func (chunk Chunk5[A, B, C, D, E]) Columns() ([]A, []B, []C, []D, []E) {
 func (batch *Batch5[A, B, C, D, E]) Each(fn func(core.Key, *A, *B, *C, *D, *E)) {
 	inline(func() {
 		var at cursor
-		for at.open(&batch.loop); at.next(); {
-			a, b, c, d, e := first[A](&at, 0), first[B](&at, 1), first[C](&at, 2), first[D](&at, 3), first[E](&at, 4)
-			for keys, i := at.runKeys(), 0; ; a, b, c, d, e = advance(a, 1), advance(b, 1), advance(c, 1), advance(d, 1), advance(e, 1) {
+		for at.open(&batch.loop); ; {
+			skip, count := at.next()
+			if count == 0 {
+				break
+			}
+			a, b, c, d, e := first[A](&at, 0, skip), first[B](&at, 1, skip), first[C](&at, 2, skip), first[D](&at, 3, skip), first[E](&at, 4, skip)
+			for keys, i := at.keys[skip:][:count], 0; ; a, b, c, d, e = advance(a, 1), advance(b, 1), advance(c, 1), advance(d, 1), advance(e, 1) {
 				fn(keys[i], a, b, c, d, e)
 				if i++; i >= len(keys) {
 					break
@@ -380,9 +424,13 @@ func (batch *Batch5[A, B, C, D, E]) Each(fn func(core.Key, *A, *B, *C, *D, *E)) 
 func (batch *Batch5[A, B, C, D, E]) System(fn func(*Pass, core.Key, *A, *B, *C, *D, *E), hooks ...Hook) app.Logic {
 	return system(hooks, func(pass *Pass) {
 		var at cursor
-		for at.open(&batch.loop); !pass.ended && at.next(); {
-			a, b, c, d, e := first[A](&at, 0), first[B](&at, 1), first[C](&at, 2), first[D](&at, 3), first[E](&at, 4)
-			for keys, i := at.runKeys(), 0; ; a, b, c, d, e = advance(a, 1), advance(b, 1), advance(c, 1), advance(d, 1), advance(e, 1) {
+		for at.open(&batch.loop); !pass.ended; {
+			skip, count := at.next()
+			if count == 0 {
+				break
+			}
+			a, b, c, d, e := first[A](&at, 0, skip), first[B](&at, 1, skip), first[C](&at, 2, skip), first[D](&at, 3, skip), first[E](&at, 4, skip)
+			for keys, i := at.keys[skip:][:count], 0; ; a, b, c, d, e = advance(a, 1), advance(b, 1), advance(c, 1), advance(d, 1), advance(e, 1) {
 				if !batch.loop.db.Doomed(keys[i]) {
 					fn(pass, keys[i], a, b, c, d, e)
 				}
@@ -434,9 +482,13 @@ func (chunk Chunk6[A, B, C, D, E, F]) Columns() ([]A, []B, []C, []D, []E, []F) {
 func (batch *Batch6[A, B, C, D, E, F]) Each(fn func(core.Key, *A, *B, *C, *D, *E, *F)) {
 	inline(func() {
 		var at cursor
-		for at.open(&batch.loop); at.next(); {
-			a, b, c, d, e, f := first[A](&at, 0), first[B](&at, 1), first[C](&at, 2), first[D](&at, 3), first[E](&at, 4), first[F](&at, 5)
-			for keys, i := at.runKeys(), 0; ; a, b, c, d, e, f = advance(a, 1), advance(b, 1), advance(c, 1), advance(d, 1), advance(e, 1), advance(f, 1) {
+		for at.open(&batch.loop); ; {
+			skip, count := at.next()
+			if count == 0 {
+				break
+			}
+			a, b, c, d, e, f := first[A](&at, 0, skip), first[B](&at, 1, skip), first[C](&at, 2, skip), first[D](&at, 3, skip), first[E](&at, 4, skip), first[F](&at, 5, skip)
+			for keys, i := at.keys[skip:][:count], 0; ; a, b, c, d, e, f = advance(a, 1), advance(b, 1), advance(c, 1), advance(d, 1), advance(e, 1), advance(f, 1) {
 				fn(keys[i], a, b, c, d, e, f)
 				if i++; i >= len(keys) {
 					break
@@ -452,9 +504,13 @@ func (batch *Batch6[A, B, C, D, E, F]) Each(fn func(core.Key, *A, *B, *C, *D, *E
 func (batch *Batch6[A, B, C, D, E, F]) System(fn func(*Pass, core.Key, *A, *B, *C, *D, *E, *F), hooks ...Hook) app.Logic {
 	return system(hooks, func(pass *Pass) {
 		var at cursor
-		for at.open(&batch.loop); !pass.ended && at.next(); {
-			a, b, c, d, e, f := first[A](&at, 0), first[B](&at, 1), first[C](&at, 2), first[D](&at, 3), first[E](&at, 4), first[F](&at, 5)
-			for keys, i := at.runKeys(), 0; ; a, b, c, d, e, f = advance(a, 1), advance(b, 1), advance(c, 1), advance(d, 1), advance(e, 1), advance(f, 1) {
+		for at.open(&batch.loop); !pass.ended; {
+			skip, count := at.next()
+			if count == 0 {
+				break
+			}
+			a, b, c, d, e, f := first[A](&at, 0, skip), first[B](&at, 1, skip), first[C](&at, 2, skip), first[D](&at, 3, skip), first[E](&at, 4, skip), first[F](&at, 5, skip)
+			for keys, i := at.keys[skip:][:count], 0; ; a, b, c, d, e, f = advance(a, 1), advance(b, 1), advance(c, 1), advance(d, 1), advance(e, 1), advance(f, 1) {
 				if !batch.loop.db.Doomed(keys[i]) {
 					fn(pass, keys[i], a, b, c, d, e, f)
 				}

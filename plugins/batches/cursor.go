@@ -11,15 +11,13 @@ import (
 // so that the inner loop, which the compiler inlines along with the
 // caller's body, has the registers to itself.
 type cursor struct {
-	loop *loop
-	hub  *core.Hub
-	runs []database.Rows
-	// The present run is runs[visited-1]. It has count rows, at least one, and
-	// starts skip rows into span.
-	visited, skip, count int
-	span                 database.Rows // the rows whose columns have been fetched
-	keys                 []core.Key    // of span
-	columns              [maxTerms]unsafe.Pointer
+	loop    *loop
+	hub     *core.Hub
+	runs    []database.Rows
+	visited int           // how many of the runs
+	span    database.Rows // the rows whose columns have been fetched
+	keys    []core.Key    // of span
+	columns [maxTerms]unsafe.Pointer
 	// While the hub has this revision, span serves every run of its archetype.
 	revision uint64
 }
@@ -30,31 +28,32 @@ func (c *cursor) open(l *loop) {
 	c.runs = l.begin()
 }
 
-// next moves to the next run. It fetches an archetype's columns whole, and again
+// next moves to the next run, which starts skip rows into the span. It returns a
+// count of zero at the end. It fetches an archetype's columns whole, and again
 // only when it leaves the archetype, which keeps short runs cheap.
-func (c *cursor) next() bool {
-	return inlined(func() bool {
+func (c *cursor) next() (skip, count int) {
+	return inlineRun(func() (skip, count int) {
 		if uint(c.visited) >= uint(len(c.runs)) {
-			return false
+			return 0, 0
 		}
 		rows := &c.runs[c.visited]
-		c.visited, c.skip, c.count = c.visited+1, rows.From, rows.Len()
+		c.visited++
 		if rows.Archetype != c.span.Archetype || c.revision != c.hub.Revision() {
-			c.fetch(*rows)
+			return c.fetch(*rows)
 		}
-		return true
+		return rows.From, rows.Len()
 	})
 }
 
-// inlined is inline for a function with a result.
-func inlined(fn func() bool) bool { return fn() }
+// inlineRun is inline for next.
+func inlineRun(fn func() (int, int)) (int, int) { return fn() }
 
-func (c *cursor) fetch(rows database.Rows) {
+func (c *cursor) fetch(rows database.Rows) (skip, count int) {
 	l := c.loop
 	l.mark(rows)
 	span := rows.Archetype.Rows()
 	if c.revision = l.untrackedAt; l.byKey {
-		span, c.skip, c.revision = rows, 0, 0
+		span, c.revision = rows, 0
 	}
 	if span != c.span {
 		c.span, c.keys = span, span.Keys()
@@ -62,10 +61,8 @@ func (c *cursor) fetch(rows database.Rows) {
 			c.columns[i] = column(span)
 		}
 	}
+	return rows.From - span.From, rows.Len()
 }
-
-// runKeys returns the keys of the present run.
-func (c *cursor) runKeys() []core.Key { return c.keys[c.skip:][:c.count] }
 
 // close releases the world.
 //
@@ -78,8 +75,8 @@ func columnOf[T any](c *database.Component[T]) func(database.Rows) unsafe.Pointe
 	return func(rows database.Rows) unsafe.Pointer { return unsafe.Pointer(unsafe.SliceData(c.Peek(rows))) }
 }
 
-// first returns a term's first value in the present run. T must be its type.
-func first[T any](c *cursor, term int) *T { return advance((*T)(c.columns[term]), c.skip) }
+// first returns a term's value skip rows into the span. T must be its type.
+func first[T any](c *cursor, term, skip int) *T { return advance((*T)(c.columns[term]), skip) }
 
 // advance returns the value n rows on, which must exist: there is no bounds
 // check, which would cost a loop over entities a third of its speed. The compiler
