@@ -64,7 +64,7 @@ func (r *Room) loopFixed() {
 		r.tick(r.delta)
 		now := time.Now()
 		due = due.Add(r.delta)
-		overrun := Overrun{Tick: r.step.Tick, Took: now.Sub(began), Skipped: max(int(now.Sub(due)/r.delta)-r.catchUp, 0)}
+		overrun := Overrun{Tick: r.clock.step.Tick, Took: now.Sub(began), Skipped: max(int(now.Sub(due)/r.delta)-r.catchUp, 0)}
 		due = due.Add(time.Duration(overrun.Skipped) * r.delta)
 		if overrun.Took <= r.delta && overrun.Skipped == 0 {
 			return
@@ -98,10 +98,10 @@ func (r *Room) loopOnDemand() {
 		now := time.Now()
 		delta := now.Sub(last)
 		last = now
-		r.alarmSet = r.alarmSet && r.alarm > r.step.Elapsed+delta
+		r.alarmSet = r.alarmSet && r.alarm > r.clock.step.Elapsed+delta
 		r.tick(delta)
 		if timer.Stop(); r.alarmSet {
-			timer.Reset(r.alarm - r.step.Elapsed - time.Since(last))
+			timer.Reset(r.alarm - r.clock.step.Elapsed - time.Since(last))
 		}
 	}
 	for {

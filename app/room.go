@@ -32,7 +32,7 @@ type Room struct {
 	config
 	schedule
 	inbox
-	clock
+	clock    clock
 	db       *database.DB
 	overruns *core.Source[Overrun]
 	settle   func()

@@ -72,7 +72,7 @@ func (s *Scope) Active() bool {
 		return false
 	}
 	for _, holds := range s.logic.conditions {
-		if !holds(s.room.step) {
+		if !holds(s.room.clock.step) {
 			return false
 		}
 	}
@@ -97,7 +97,7 @@ func (s *Scope) blame(err error) error { return fmt.Errorf("system %q: %w", s.sy
 // nextStep returns the room's step, with a Delta that covers the ticks that the
 // system sits out.
 func (s *Scope) nextStep() core.Step {
-	step, every := s.room.step, uint64(s.system.every)
+	step, every := s.room.clock.step, uint64(s.system.every)
 	if every > 1 && s.last.Tick+every == step.Tick {
 		step.Delta = step.Elapsed - s.last.Elapsed
 	} else {

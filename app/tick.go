@@ -26,7 +26,7 @@ func (c *clock) UnmarshalBinary(data []byte) error {
 }
 
 // Now returns the step of the tick under way, or else of the last.
-func (r *Room) Now() core.Step { return r.step }
+func (r *Room) Now() core.Step { return r.clock.step }
 
 // Step runs one tick of a [Manual] room, as long as the [TickRate] says. Once
 // the room has stopped it returns [Room.Err] or, if that is nil, [ErrStopped].
@@ -89,7 +89,7 @@ func (r *Room) failed() bool { return r.quitting() && r.Err() != nil }
 
 func (r *Room) tick(delta time.Duration) {
 	r.db.Hub().Cork()
-	r.step = r.step.Next(delta)
+	r.clock.step = r.clock.step.Next(delta)
 	r.settleBetweenTicks()
 	r.runPhase(Early)
 	r.drainInbox()
@@ -115,7 +115,7 @@ func (r *Room) runPhase(phase Phase) {
 		}
 		switch s := sys.scope; {
 		case !s.started || s.ended:
-		case once || r.step.Tick%uint64(sys.every) == 0:
+		case once || r.clock.step.Tick%uint64(sys.every) == 0:
 			r.perform(sys.actor, s.run)
 		case s.hasMail.Load():
 			r.Wake() // a room on demand must tick on until it is the system's turn
