@@ -1,0 +1,112 @@
+package codec
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"reflect"
+)
+
+// ErrMalformed says that bytes, or a layout, were not made by this package.
+var ErrMalformed = errors.New("the data is malformed")
+
+// A Codec packs and unpacks slices of one type. It is safe for concurrent use.
+type Codec struct {
+	layout string
+	plan   *plan
+}
+
+// New returns the codec for values of type t, or an error that names the part of
+// t that cannot be packed.
+func New(t reflect.Type) (*Codec, error) {
+	layout, err := describe(t, t.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+	p, err := newPlan(layout, t)
+	if err != nil {
+		return nil, fmt.Errorf("%v is too large or too deep to describe: give it MarshalBinary and UnmarshalBinary", t)
+	}
+	return &Codec{layout, p}, nil
+}
+
+// Layout describes the bytes that the codec makes. Store it with them.
+func (c *Codec) Layout() string { return c.layout }
+
+// Append packs values, a slice of the codec's type, onto data. Values without
+// pointers go at about the speed of a copy.
+func (c *Codec) Append(data []byte, values any) ([]byte, error) {
+	list := reflect.ValueOf(values)
+	if list.Kind() != reflect.Slice || list.Type().Elem() != c.plan.goType {
+		panic(fmt.Sprintf("codec: Append of a %T: want a []%v", values, c.plan.goType))
+	}
+	p := packer{data: data}
+	p.list(c.plan, list)
+	return p.data, p.err
+}
+
+// A Decoder unpacks one layout into one type. It is safe for concurrent use.
+type Decoder struct{ plan *plan }
+
+// Decoder returns the decoder for bytes of the given layout, or an error that
+// names the part of it that the codec's type has no place for.
+func (c *Codec) Decoder(layout string) (*Decoder, error) {
+	if layout == c.layout {
+		return &Decoder{c.plan}, nil
+	}
+	p, err := newPlan(layout, c.plan.goType)
+	if err != nil {
+		return nil, err
+	}
+	return &Decoder{p}, nil
+}
+
+// Decode returns a new slice of the n values that make up data. Values with no
+// fields take no bytes, so it is for the caller to limit n.
+func (d *Decoder) Decode(data []byte, n int) (any, error) {
+	if n < 0 || d.plan.least > 0 && n > len(data)/d.plan.least {
+		return nil, ErrMalformed
+	}
+	list := reflect.MakeSlice(reflect.SliceOf(d.plan.goType), n, n)
+	u := unpacker{data: data, elements: len(data)}
+	u.list(d.plan, list)
+	if !u.check(len(u.data) == 0) {
+		return nil, u.err
+	}
+	return list.Interface(), nil
+}
+
+// Marshal returns a value's layout, a newline and its bytes. It works the layout
+// out each time; to pack often, keep a [Codec].
+func Marshal[T any](value T) ([]byte, error) {
+	c, err := New(reflect.TypeFor[T]())
+	if err != nil {
+		return nil, err
+	}
+	return c.Append([]byte(c.layout+"\n"), []T{value})
+}
+
+// Unmarshal is the inverse of [Marshal].
+func Unmarshal[T any](data []byte) (value T, err error) {
+	values, err := unmarshal(reflect.TypeFor[T](), data)
+	if list, ok := values.([]T); ok {
+		value = list[0]
+	}
+	return value, err
+}
+
+func unmarshal(t reflect.Type, data []byte) (any, error) {
+	c, err := New(t)
+	if err != nil {
+		return nil, err
+	}
+	layout, packed, ok := bytes.Cut(data, []byte("\n"))
+	if !ok {
+		return nil, ErrMalformed
+	}
+	d, err := c.Decoder(string(layout))
+	if err != nil {
+		return nil, err
+	}
+	return d.Decode(packed, 1)
+}
