@@ -1,0 +1,117 @@
+package snapshots
+
+import (
+	"encoding/binary"
+	"fmt"
+	"slices"
+
+	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database"
+)
+
+// Marshal settles the world, and returns it as a snapshot. Equal worlds give equal
+// bytes. It panics inside a loop or a callback.
+func Marshal(db *database.DB, options ...Option) (data []byte, err error) {
+	var c capture
+	if err = c.take(newCatalog(db, options)); err == nil {
+		data, err = c.encode()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("snapshots: cannot save: %w", err)
+	}
+	return data, nil
+}
+
+// A capture is a copy of a world, which any goroutine may encode. Taking another
+// into it reuses its memory.
+type capture struct {
+	image   database.Image
+	states  []storedState
+	entries []*entry
+}
+
+// take is all of a save that the loop must wait for.
+func (c *capture) take(from *catalog) error {
+	from.db.Settle() // a "changed" that is yet to be delivered would be lost
+	if err := from.update(); err != nil {
+		return err
+	}
+	c.entries, c.states = from.entries, c.states[:0]
+	for name, state := range from.db.States() {
+		data, err := state.MarshalBinary()
+		if err != nil {
+			return fmt.Errorf("state %q: %w", name, err)
+		}
+		c.states = append(c.states, storedState{Name: name, Data: slices.Clone(data)})
+	}
+	return from.db.Capture(&c.image, from.skips)
+}
+
+func (c *capture) encode() ([]byte, error) {
+	e := encoder{entries: c.entries, places: map[*entry]int{}}
+	e.States = c.states
+	for _, t := range c.image.Tables {
+		e.Tables = append(e.Tables, e.table(t))
+	}
+	for _, t := range c.image.Sparse {
+		if len(t.Keys) > 0 && c.entries[t.Columns[0].Component.ID()] != nil {
+			e.Sparse = append(e.Sparse, e.table(t))
+		}
+	}
+	if e.err != nil {
+		return nil, e.err
+	}
+	for _, free := range c.image.Free {
+		e.Free = binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint32(e.Free, free.Slot), free.Generation)
+	}
+	for _, slot := range c.image.Retired {
+		e.Retired = binary.LittleEndian.AppendUint32(e.Retired, slot)
+	}
+	for _, b := range c.image.Names {
+		e.Names = appendKeys(e.Names, b.Name, b.Key)
+	}
+	return e.seal()
+}
+
+// An encoder builds a document, and stops packing values at its first error.
+type encoder struct {
+	document
+	entries []*entry
+	places  map[*entry]int // in the document's list of components
+	err     error
+}
+
+func (e *encoder) table(t database.Table) storedTable {
+	stored := storedTable{Keys: appendKeys(nil, t.Keys...)}
+	for _, column := range t.Columns {
+		entry := e.entries[column.Component.ID()]
+		if entry == nil {
+			continue
+		}
+		packed := storedColumn{Component: e.place(entry)}
+		if column.Values != nil && e.err == nil {
+			packed.Values, e.err = entry.codec.Append(nil, column.Values)
+		}
+		stored.Columns = append(stored.Columns, packed)
+	}
+	return stored
+}
+
+func (e *encoder) place(entry *entry) int {
+	place, ok := e.places[entry]
+	if !ok {
+		place, e.places[entry] = len(e.Components), len(e.Components)
+		e.Components = append(e.Components, storedComponent{Name: entry.component.Name(), Version: entry.version, Layout: entry.codec.Layout()})
+	}
+	return place
+}
+
+const keySize = 8
+
+func appendKeys(data []byte, keys ...core.Key) []byte {
+	data = slices.Grow(data, keySize*len(keys))
+	for _, key := range keys {
+		data = binary.LittleEndian.AppendUint64(data, key.Bits())
+	}
+	return data
+}

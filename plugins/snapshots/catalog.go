@@ -1,0 +1,80 @@
+package snapshots
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/shoal-ecs/shoal/database"
+	"github.com/shoal-ecs/shoal/database/codec"
+)
+
+// A catalog knows how each of a world's components is saved.
+type catalog struct {
+	config
+	db *database.DB
+	// By component id. It is only ever appended to, so a save that is under way can
+	// keep reading its part.
+	entries []*entry
+}
+
+// An entry is a component that is saved. A transient one has a nil entry.
+type entry struct {
+	component database.AnyComponent
+	codec     *codec.Codec
+	version   int
+	routes    routes
+}
+
+func newCatalog(db *database.DB, options []Option) *catalog {
+	return &catalog{config: configure(options), db: db}
+}
+
+// update takes in the components that have been registered since the last time, or
+// else says what is wrong with every one of them that cannot be saved.
+func (c *catalog) update() error {
+	entries := c.entries
+	var errs []error
+	for component := range c.db.Components() {
+		if component.ID() >= len(c.entries) {
+			e, err := c.newEntry(component)
+			entries, errs = append(entries, e), append(errs, err)
+		}
+	}
+	if err := errors.Join(errs...); err != nil {
+		return err
+	}
+	for _, m := range c.migrations {
+		if !slices.ContainsFunc(entries, func(e *entry) bool { return e != nil && slices.Contains(e.routes[m.version], m) }) {
+			return fmt.Errorf("the migration of version %d to %v leads to no component that is saved: register it first", m.version, m.to)
+		}
+	}
+	c.entries = entries
+	return nil
+}
+
+func (c *catalog) newEntry(component database.AnyComponent) (e *entry, err error) {
+	t := component.Type()
+	if c.isTransient(t) {
+		return nil, nil
+	}
+	e = &entry{component: component}
+	if e.codec, err = codec.New(t); err != nil {
+		return nil, fmt.Errorf("component %s: %w, or mark the component snapshots.Transient", component.Name(), err)
+	}
+	if e.version, e.routes, err = c.routesTo(t); err != nil {
+		return nil, err
+	}
+	for _, m := range c.migrations {
+		if slices.Contains(e.routes[m.version], m) {
+			if _, err := codec.New(m.from); err != nil {
+				return nil, fmt.Errorf("version %d of component %s: %w", m.version, component.Name(), err)
+			}
+		}
+	}
+	return e, nil
+}
+
+func (c *catalog) skips(component database.AnyComponent) bool {
+	return c.entries[component.ID()] == nil
+}

@@ -1,0 +1,85 @@
+package snapshots
+
+import (
+	"fmt"
+	"log/slog"
+	"reflect"
+	"slices"
+	"time"
+)
+
+// An Option says how a world is saved and loaded. One that has no bearing on a
+// call, such as [Every] on [Marshal], is ignored, so one list can serve them all.
+type Option func(*config)
+
+type config struct {
+	name       string
+	log        *slog.Logger
+	every      time.Duration
+	timeout    time.Duration
+	transient  []reflect.Type
+	dropped    []string
+	migrations []*migration
+}
+
+func configure(options []Option) config {
+	c := config{name: "main", log: slog.Default(), every: time.Minute, timeout: time.Minute}
+	for _, option := range options {
+		option(&c)
+	}
+	return c
+}
+
+// Name says which of a store's worlds this is. The default is the room's name or,
+// with no room, "main".
+func Name(world string) Option { return func(c *config) { c.name = world } }
+
+// Logger sets where warnings go. The default is the room's logger or, with no
+// room, [slog.Default].
+func Logger(log *slog.Logger) Option {
+	if log == nil {
+		panic("snapshots: Logger(nil): for silence, use slog.New(slog.DiscardHandler)")
+	}
+	return func(c *config) { c.log = log }
+}
+
+// Every sets how often a room is saved, in simulation time. The default is a
+// minute. With zero, it is saved only at shutdown and when asked.
+func Every(period time.Duration) Option {
+	if period < 0 {
+		panic(fmt.Sprintf("snapshots: Every(%v): a period is not negative", period))
+	}
+	return func(c *config) { c.every = period }
+}
+
+// Timeout sets how long the store may take over one save, or over a load. The
+// default is a minute.
+func Timeout(limit time.Duration) Option {
+	if limit <= 0 {
+		panic(fmt.Sprintf("snapshots: Timeout(%v): the limit must be positive", limit))
+	}
+	return func(c *config) { c.timeout = limit }
+}
+
+// Transient leaves the component T out of saves: entities come back without it.
+// A type can say so of itself, for every program that uses it, with a method
+//
+//	func (T) Transient() {}
+func Transient[T any]() Option {
+	t := reflect.TypeFor[T]()
+	return func(c *config) { c.transient = append(c.transient, t) }
+}
+
+func (c *config) isTransient(t reflect.Type) bool {
+	return slices.Contains(c.transient, t) || reflect.PointerTo(t).Implements(reflect.TypeFor[interface{ Transient() }]())
+}
+
+// Drop lets a load discard the named components and plugins' states if the
+// program no longer has them, and the states also if their owners refuse them.
+// Otherwise either is an error.
+func Drop(names ...string) Option {
+	names = slices.Clone(names)
+	return func(c *config) { c.dropped = append(c.dropped, names...) }
+}
+
+func (c *config) drops(name string) bool { return slices.Contains(c.dropped, name) }

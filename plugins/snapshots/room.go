@@ -1,0 +1,95 @@
+package snapshots
+
+import (
+	"errors"
+	"math"
+	"slices"
+	"time"
+
+	"go.uber.org/fx"
+
+	"github.com/shoal-ecs/shoal/app"
+	"github.com/shoal-ecs/shoal/core"
+)
+
+// Plugin returns the plugin "snapshots", which does what [Attach] does and provides
+// the *[Saver]. One serves any number of rooms, each under its own name.
+func Plugin(store Store, options ...Option) *app.Plugin {
+	options = slices.Clone(options)
+	attach := func(room *app.Room) (*Saver, error) { return Attach(room, store, options...) }
+	return app.NewPlugin("snapshots", fx.Provide(attach), fx.Invoke(func(*Saver) {}))
+}
+
+// Attach has a room that is yet to start keep its world in a store, by three
+// systems.
+//
+// "snapshots.load" is the first of the Startup phase, when every system has
+// started and so has registered its components. If it fails, the room does not
+// start.
+//
+// "snapshots.save" is the last of a tick, and begins a save as often as [Every]
+// says, once the one before has ended. A failure goes to the room's error handler.
+//
+// "snapshots.final" is the last of the Shutdown phase. It saves and waits, and its
+// failure is the room's. A room that has failed is not saved, since it may have
+// stopped in the middle of a tick.
+func Attach(room *app.Room, store Store, options ...Option) (*Saver, error) {
+	defaults := []Option{Name(room.Name()), Logger(room.Logger())}
+	k := &keeper{Saver: New(room.DB(), store, append(defaults, options...)...), room: room}
+	start := func(scope *app.Scope) error {
+		k.scope = scope
+		return nil
+	}
+	if err := room.Add("snapshots.load", app.Logic{Start: start, Run: k.load, Stop: k.writer.Wait},
+		app.In(app.Startup), app.Priority(math.MaxInt)); err != nil {
+		return nil, err
+	}
+	phases := room.Phases()
+	return k.Saver, errors.Join(
+		room.Add("snapshots.save", app.Task(k.saveIfDue), app.In(phases[len(phases)-1]), app.Priority(math.MinInt)),
+		room.Add("snapshots.final", app.Task(k.saveLast), app.In(app.Shutdown), app.Priority(math.MinInt)))
+}
+
+// A keeper is a saver's systems.
+type keeper struct {
+	*Saver
+	room   *app.Room
+	scope  *app.Scope
+	opened bool          // the store has been read, so saving hides nothing in it
+	last   time.Duration // the room's time at the last save or load
+}
+
+func (k *keeper) load(core.Step) {
+	_, err := k.Load(k.scope.Context())
+	k.room.Fail(err)
+	k.opened, k.last = err == nil, k.room.Now().Elapsed
+}
+
+func (k *keeper) saveIfDue(core.Step) {
+	every, now := k.catalog.every, k.room.Now().Elapsed
+	k.last = min(k.last, now) // a rewind takes the time back
+	switch {
+	case every == 0 || !k.opened:
+	case now-k.last < every:
+		// An on-demand room saves this tick's changes in time, and then sleeps on.
+		k.room.WakeAt(k.last + min(every, math.MaxInt64/2))
+	case k.busy():
+		k.room.WakeAt(now + min(every, time.Second))
+	default:
+		k.last = now
+		k.begin(k.report)
+	}
+}
+
+// report may be called on any goroutine.
+func (k *keeper) report(err error) {
+	if err != nil && k.room.Post(func() { k.room.DB().Report(err) }) != nil {
+		k.catalog.log.Error("save failed", "error", err)
+	}
+}
+
+func (k *keeper) saveLast(core.Step) {
+	if k.opened && k.room.Err() == nil {
+		k.room.Fail(<-k.Begin())
+	}
+}

@@ -1,0 +1,186 @@
+package snapshots
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database"
+)
+
+// A Saver saves one world to a store, and loads it from there. Its methods are for
+// the goroutine that owns the world, and panic inside a loop or a callback. It has
+// a goroutine of its own only while a save is under way.
+type Saver struct {
+	catalog *catalog
+	store   Store
+	writer  sync.WaitGroup
+
+	mu      sync.Mutex
+	writing bool
+	next    *job     // waits for the one being written
+	spare   *capture // so that a save need not allocate on the loop
+}
+
+// A job is a capture, and those who wait to hear that it is stored.
+type job struct {
+	*capture
+	waiters []func(error)
+}
+
+// New returns a saver for a world that has no room. For one that has, see [Plugin]
+// and [Attach].
+func New(db *database.DB, store Store, options ...Option) *Saver {
+	if store == nil {
+		panic("snapshots: the store is nil: make one with snapshots.Dir")
+	}
+	return &Saver{catalog: newCatalog(db, options), store: store}
+}
+
+// Load replaces the world with its newest snapshot, as [Unmarshal] does, and
+// reports whether there was one. It passes over those that are corrupt, with a
+// warning. It fails if they all are, or if the newest sound one does not suit the
+// program; it never changes the store.
+//
+// It also fails if the world could not be saved, so call it at start-up, when all
+// components have been registered.
+func (s *Saver) Load(ctx context.Context) (found bool, err error) {
+	s.writer.Wait()
+	if err := new(capture).take(s.catalog); err != nil {
+		return false, s.cannot("save", err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, s.catalog.timeout)
+	defer cancel()
+	ids, err := s.store.List(ctx, s.catalog.name)
+	if err != nil {
+		return false, s.cannot("load", err)
+	}
+	var damage error
+	for _, id := range ids {
+		file, err := s.store.Get(ctx, s.catalog.name, id)
+		if err == nil {
+			err = s.catalog.restore(file)
+		}
+		if err == nil {
+			if damage != nil {
+				s.catalog.log.Warn("loaded an older snapshot", "world", s.catalog.name, "snapshot", id, "because", damage)
+			}
+			return true, nil
+		}
+		if err = fmt.Errorf("%s: %w", id, err); !errors.Is(err, ErrCorrupt) {
+			return false, s.cannot("load", err)
+		}
+		damage = errors.Join(damage, err)
+	}
+	return false, s.cannot("load", damage)
+}
+
+func (s *Saver) cannot(verb string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("snapshots: cannot %s world %q: %w", verb, s.catalog.name, err)
+}
+
+// Save saves the world, and waits until that is durable. If ctx ends first, the
+// save goes on, up to its [Timeout].
+func (s *Saver) Save(ctx context.Context) error {
+	select {
+	case err := <-s.Begin():
+		return err
+	case <-ctx.Done():
+		return s.cannot("finish saving", context.Cause(ctx))
+	}
+}
+
+// Begin settles and copies the world, and returns while another goroutine encodes
+// and stores the copy. The channel gets one value: nil once this world, or a later
+// one, is durable.
+//
+// Saves are stored in order. One that is still waiting for its turn gives way to
+// the next, so a slow store costs at most two copies of the world.
+func (s *Saver) Begin() <-chan error {
+	result := make(chan error, 1)
+	s.begin(func(err error) { result <- err })
+	return result
+}
+
+func (s *Saver) begin(done func(error)) {
+	s.catalog.db.Settle() // first, so that a panic in it strands nobody who waits
+	j := s.claimJob()
+	j.waiters = append(j.waiters, done)
+	if err := j.take(s.catalog); err != nil {
+		j.finish(s.cannot("save", err))
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.next = j; !s.writing {
+		s.writing = true
+		s.writer.Go(s.write)
+	}
+}
+
+func (s *Saver) claimJob() (j *job) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case s.next != nil:
+		j, s.next = s.next, nil
+	case s.spare != nil:
+		j, s.spare = &job{capture: s.spare}, nil
+	default:
+		j = &job{capture: new(capture)}
+	}
+	return j
+}
+
+func (j *job) finish(err error) {
+	for _, done := range j.waiters {
+		done(err)
+	}
+}
+
+func (s *Saver) busy() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.writing
+}
+
+// write stores jobs until none waits.
+func (s *Saver) write() {
+	for more := true; more; {
+		s.mu.Lock()
+		j := s.next
+		s.next, s.writing = nil, j != nil
+		s.mu.Unlock()
+		if j == nil {
+			return
+		}
+		err := s.cannot("save", s.put(j.capture))
+		s.mu.Lock()
+		more = s.next != nil
+		s.spare, s.writing = j.capture, more
+		s.mu.Unlock()
+		j.finish(err)
+	}
+}
+
+// put keeps a panic in a component's own codec, or in the store, from ending the
+// process.
+func (s *Saver) put(c *capture) (err error) {
+	defer func() {
+		if value := recover(); value != nil {
+			err = core.NewPanicError("a save", value)
+		}
+	}()
+	file, err := c.encode()
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), s.catalog.timeout)
+	defer cancel()
+	return s.store.Put(ctx, s.catalog.name, file)
+}
