@@ -1,0 +1,184 @@
+package replication
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"sync/atomic"
+
+	"github.com/coder/websocket"
+
+	"github.com/shoal-ecs/shoal/app"
+	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database"
+)
+
+// ErrOffline says that an input was not sent because the client is between
+// connections.
+var ErrOffline = errors.New("the client is reconnecting")
+
+// A Client mirrors its view of a server's world into a database, where groups,
+// systems and observers follow it like any other change. If its connection drops
+// it reconnects by itself, and the entities that stayed in view keep their keys.
+//
+// The mirror changes only in [Client.Next], [Client.Poll] and [Client.System], which
+// are for the goroutine that owns the database, outside loops and callbacks. All
+// else is safe on any.
+type Client struct {
+	dialer
+	mirror  *mirror
+	welcome welcome // the first
+
+	ctx     context.Context // done when the session is over
+	end     context.CancelCauseFunc
+	stopped chan struct{} // closed when its goroutines are
+	line    atomic.Pointer[line]
+	arrived chan arrival
+	spare   chan *bytes.Buffer
+	wake    atomic.Pointer[app.Room]
+}
+
+// An arrival is an update that waits to be applied.
+type arrival struct {
+	message *bytes.Buffer
+	line    *line
+}
+
+// Next waits for an update, applies it and settles the world. Once the session is
+// over and its updates are applied, it returns the reason.
+func (c *Client) Next(ctx context.Context) (Update, error) {
+	select {
+	case a, open := <-c.arrived:
+		return c.apply(a, open)
+	case <-ctx.Done():
+		return Update{}, ctx.Err()
+	}
+}
+
+// Poll is [Client.Next] for a program with a loop of its own. It applies the updates
+// that have arrived, without waiting, and returns the last of them, or false.
+func (c *Client) Poll() (last Update, ok bool, err error) {
+	for range window {
+		select {
+		case a, open := <-c.arrived:
+			update, err := c.apply(a, open)
+			if err != nil {
+				return last, ok, err
+			}
+			last, ok = update, true
+		default:
+			return last, ok, nil
+		}
+	}
+	return last, ok, nil
+}
+
+func (c *Client) apply(a arrival, open bool) (Update, error) {
+	if !open {
+		return Update{}, fmt.Errorf("replication: %w", context.Cause(c.ctx))
+	}
+	update, err := c.mirror.apply(a.message.Bytes())
+	if err != nil {
+		c.end(err)
+		for range c.arrived { // they build on the one that failed
+		}
+		return Update{}, fmt.Errorf("replication: %w", err)
+	}
+	a.line.acknowledge()
+	c.recycle(a.message)
+	c.mirror.db.Settle()
+	return update, nil
+}
+
+func (c *Client) recycle(buffer *bytes.Buffer) {
+	if !oversized(buffer.Len(), buffer.Cap()) {
+		select {
+		case c.spare <- buffer:
+		default:
+		}
+	}
+}
+
+// System returns the logic of a system that polls the client in each tick, and
+// publishes the last [Update] on the room's bus. It closes the client when it stops,
+// and fails the room if the server ends the session.
+func (c *Client) System() app.Logic {
+	return app.Logic{
+		Start: func(scope *app.Scope) error {
+			if scope.Room().DB() != c.mirror.db {
+				return errors.New("replication: the client mirrors into another world: dial it with this room's DB")
+			}
+			c.wake.Store(scope.Room())
+			return nil
+		},
+		Run: func(core.Step) {
+			update, ok, err := c.Poll()
+			if ok {
+				app.Events[Update](c.mirror.db).Publish(update)
+			}
+			if !errors.Is(err, ErrQuit) {
+				c.wake.Load().Fail(err)
+			}
+		},
+		Stop: c.Close,
+	}
+}
+
+// Send sends an input, which the schema must have. Keys in it are the mirror's. It
+// waits only while the socket is full; if ctx ends then, the connection drops.
+func Send[T any](ctx context.Context, c *Client, input T) error {
+	if err := c.send(ctx, reflect.ValueOf(&input).Elem()); err != nil {
+		return fmt.Errorf("replication: sending %v: %w", reflect.TypeFor[T](), err)
+	}
+	return nil
+}
+
+func (c *Client) send(ctx context.Context, value reflect.Value) error {
+	n := slices.IndexFunc(c.catalog.inputs, func(e compiled) bool { return e.goType == value.Type() })
+	if n < 0 {
+		return errors.New("the schema has no such input")
+	}
+	w := &writer{number: c.mirror.number}
+	w.uint(uint64(n + 1))
+	head, codec := len(w.data), c.catalog.inputs[n].codec
+	if codec.encode(w, value); len(w.data) > c.welcome.InputSize {
+		return fmt.Errorf("%w: it has %d bytes, and the server takes %d", ErrLimit, len(w.data), c.welcome.InputSize)
+	}
+	// What the server would put the client out for is only an error here.
+	check := &reader{data: w.data[head:], key: core.KeyFromBits}
+	codec.decode(check, reflect.New(value.Type()).Elem())
+	line := c.line.Load()
+	switch {
+	case check.err != nil:
+		return check.err
+	case c.ctx.Err() != nil:
+		return context.Cause(c.ctx)
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case line == nil:
+		return ErrOffline
+	}
+	if err := line.socket.Write(ctx, websocket.MessageBinary, w.data); err != nil {
+		return fmt.Errorf("%w: %w", ErrOffline, err)
+	}
+	return nil
+}
+
+// ID returns the name that the server knows the client by.
+func (c *Client) ID() ID { return c.welcome.Client }
+
+// Token returns the session's secret, for [Resume].
+func (c *Client) Token() string { return c.welcome.Token }
+
+// DB returns the database that the client mirrors into.
+func (c *Client) DB() *database.DB { return c.mirror.db }
+
+// Close leaves the server, and waits for the client's goroutines. The mirror keeps
+// its entities. Closing twice is harmless.
+func (c *Client) Close() {
+	c.end(ErrQuit)
+	<-c.stopped
+}

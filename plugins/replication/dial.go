@@ -1,0 +1,255 @@
+package replication
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"net/http/httptrace"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/coder/websocket"
+
+	"github.com/shoal-ecs/shoal/database"
+)
+
+// A DialOption configures [Dial].
+type DialOption func(*dialer)
+
+// Credentials sets the text that the server's [Authenticate] hook gets.
+func Credentials(text string) DialOption { return func(d *dialer) { d.hello.Credentials = text } }
+
+// Resume takes over the session that has a [Client.Token], rather than joining.
+func Resume(token string) DialOption { return func(d *dialer) { d.hello.Token = token } }
+
+// HTTPClient sets the client that connects, with its cookies, proxy and TLS settings.
+func HTTPClient(client *http.Client) DialOption { return func(d *dialer) { d.http = client } }
+
+type dialer struct {
+	url     string
+	http    *http.Client
+	hello   hello
+	catalog *catalog
+}
+
+// Dial joins the server at a ws, wss, http or https URL, and returns a client that
+// mirrors into db. It registers the schema's components there, so call it on the
+// goroutine that owns db, after declaring any kinds. ctx limits only the joining.
+func Dial(ctx context.Context, url string, schema Schema, db *database.DB, options ...DialOption) (*Client, error) {
+	catalog, err := schema.compile()
+	if err != nil {
+		return nil, err
+	}
+	c := &Client{
+		dialer:  dialer{url: url, catalog: catalog, hello: hello{Protocol: protocolVersion, Fingerprint: catalog.fingerprint}},
+		stopped: make(chan struct{}), arrived: make(chan arrival, window), spare: make(chan *bytes.Buffer, 2),
+	}
+	for _, option := range options {
+		option(&c.dialer)
+	}
+	c.mirror = newMirror(db, catalog)
+	first, welcome, err := c.connect(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("replication: %w", err)
+	}
+	c.welcome, c.hello.Token = welcome, welcome.Token
+	c.ctx, c.end = context.WithCancelCause(context.Background())
+	c.line.Store(first)
+	go c.run(first)
+	return c, nil
+}
+
+// A line is a client's end of a socket.
+type line struct {
+	*link
+	applied int         // updates; it belongs to the mirror's goroutine
+	replies chan []byte // acknowledgements and heartbeats, so that nobody waits to write one
+}
+
+func (l *line) acknowledge() {
+	if l.applied++; l.applied%ackEvery == 0 {
+		l.reply([]byte{ackMessage})
+	}
+}
+
+func (l *line) reply(message []byte) {
+	select {
+	case l.replies <- message:
+	default: // a server that reads none of them is as good as lost
+		l.sever()
+	}
+}
+
+func (d *dialer) connect(ctx context.Context) (*line, welcome, error) {
+	ctx, cancel := context.WithTimeout(ctx, defaultTimeout)
+	defer cancel()
+	var under io.Closer
+	trace := &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) { under = info.Conn }}
+	//nolint:bodyclose // the socket owns the body
+	socket, _, err := websocket.Dial(httptrace.WithClientTrace(ctx, trace), d.url, &websocket.DialOptions{HTTPClient: d.http})
+	if err != nil {
+		return nil, welcome{}, err
+	}
+	if under == nil { // the transport is not net/http's
+		under = abruptly{socket}
+	}
+	l := &line{link: newLink(socket, under, defaultTimeout), replies: make(chan []byte, window)}
+	keep := context.AfterFunc(ctx, l.sever)
+	w, err := d.greet(l)
+	if !keep() {
+		err = ctx.Err()
+	}
+	if err != nil {
+		l.hangUp(err)
+		return nil, welcome{}, err
+	}
+	l.timeout = milliseconds(w.Timeout)
+	return l, w, nil
+}
+
+type abruptly struct{ socket *websocket.Conn }
+
+func (a abruptly) Close() error { return a.socket.CloseNow() }
+
+func milliseconds(n int64) time.Duration {
+	return time.Duration(min(max(n, 0), (24*time.Hour).Milliseconds())) * time.Millisecond
+}
+
+func (d *dialer) greet(l *line) (welcome, error) {
+	text, err := json.Marshal(d.hello)
+	if err == nil {
+		err = l.write(websocket.MessageText, text)
+	}
+	var message bytes.Buffer
+	if err == nil {
+		err = l.read(&message, websocket.MessageText, maxWelcome)
+	}
+	if err != nil {
+		return welcome{}, explain(err)
+	}
+	return d.catalog.parseWelcome(message.Bytes())
+}
+
+func (c *catalog) parseWelcome(data []byte) (w welcome, err error) {
+	switch {
+	case json.Unmarshal(data, &w) != nil:
+	case w.Fingerprint != c.fingerprint:
+		return w, fmt.Errorf("%w: %s", ErrMismatch, c.difference(w.Schema))
+	case w.Client != 0 && w.Token != "" && w.Timeout > 0:
+		return w, nil
+	}
+	return w, fmt.Errorf("%w: the first message is not a welcome", ErrMalformed)
+}
+
+// explain turns a server's last words into their Cause.
+func explain(err error) error {
+	closed, ok := errors.AsType[websocket.CloseError](err)
+	cause := Cause(closed.Code)
+	if !ok || cause != ErrStopped && cause < ErrMalformed {
+		return err
+	}
+	if detail := strings.TrimPrefix(strings.TrimPrefix(closed.Reason, cause.Error()), ": "); detail != "" {
+		return fmt.Errorf("%w: %s", cause, printable(detail))
+	}
+	return cause
+}
+
+func isFinal(err error) bool {
+	_, ok := errors.AsType[Cause](err)
+	return ok
+}
+
+// run keeps the client connected until its session is over.
+func (c *Client) run(l *line) {
+	defer close(c.stopped)
+	var err error
+	for err == nil {
+		err = c.follow(l)
+		if c.line.Store(nil); !isFinal(err) {
+			l, err = c.reconnect(err)
+			c.line.Store(l)
+		}
+	}
+	c.end(err)
+	close(c.arrived)
+	c.notify()
+}
+
+func (c *Client) notify() {
+	if room := c.wake.Load(); room != nil {
+		room.Wake()
+	}
+}
+
+// follow runs a line, and returns why it ended.
+func (c *Client) follow(l *line) error {
+	ctx, end := context.WithCancelCause(c.ctx)
+	var parts sync.WaitGroup
+	parts.Go(func() {
+		<-ctx.Done()
+		l.hangUp(context.Cause(ctx))
+	})
+	parts.Go(func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case reply := <-l.replies:
+				_ = l.write(websocket.MessageBinary, reply) // listen finds out why it failed
+			}
+		}
+	})
+	end(explain(c.listen(l)))
+	parts.Wait()
+	return context.Cause(ctx)
+}
+
+func (c *Client) listen(l *line) error {
+	for {
+		var message *bytes.Buffer
+		select {
+		case message = <-c.spare:
+		default:
+			message = new(bytes.Buffer)
+		}
+		if err := l.read(message, websocket.MessageBinary, maxUpdate); err != nil {
+			return err
+		}
+		if message.Len() == 0 {
+			l.reply(nil)
+			c.recycle(message)
+			continue
+		}
+		select {
+		case c.arrived <- arrival{message, l}:
+			c.notify()
+		case <-c.ctx.Done():
+			return nil
+		}
+	}
+}
+
+// reconnect tries until the server's window has passed. Its pauses grow, and vary
+// so that the clients of one outage do not all come back at once.
+func (c *Client) reconnect(lost error) (*line, error) {
+	ctx, cancel := context.WithTimeout(c.ctx, milliseconds(c.welcome.Reconnect))
+	defer cancel()
+	for pause := 20 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
+		select {
+		case <-ctx.Done():
+			return nil, cmp.Or(context.Cause(c.ctx), fmt.Errorf("%w: %w", ErrExpired, lost))
+		case <-time.After(rand.N(pause)):
+		}
+		l, _, err := c.connect(ctx)
+		if err == nil || isFinal(err) {
+			return l, err
+		}
+	}
+}

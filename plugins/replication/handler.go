@@ -1,0 +1,171 @@
+package replication
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	_ "embed" // for the script
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/coder/websocket"
+)
+
+//go:embed client.js
+var script string
+
+// ServeHTTP runs a client's WebSocket until it closes. To a plain GET it serves the
+// JavaScript client, as a module that connects to the URL it came from.
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.Header.Get("Upgrade") == "" {
+		serveScript(w, r)
+		return
+	}
+	if err := s.enter(); err != nil {
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		return
+	}
+	defer s.exit()
+
+	c := s.newConnection()
+	defer c.end(nil)
+	hijacked := &hijacker{ResponseWriter: w}
+	socket, err := websocket.Accept(hijacked, r, &websocket.AcceptOptions{
+		OriginPatterns: s.origins,
+		OnPingReceived: func(context.Context, []byte) bool { return c.spend() },
+		OnPongReceived: func(context.Context, []byte) { c.spend() },
+	})
+	if err != nil {
+		return // Accept has answered
+	}
+	c.link = newLink(socket, hijacked.conn, s.timeout)
+
+	// The end comes from many sides, and hanging up is what interrupts the others.
+	var parts sync.WaitGroup
+	defer parts.Wait()
+	defer c.end(nil) // should the hook panic
+	parts.Go(func() {
+		<-c.ctx.Done()
+		s.room.Wake()
+		c.hangUp(context.Cause(c.ctx))
+	})
+	if err := s.greet(c, r); err != nil {
+		c.end(err)
+		return
+	}
+	parts.Go(c.speak)
+	c.end(c.listen(s.inputSize, s.room.Wake))
+}
+
+func serveScript(w http.ResponseWriter, r *http.Request) {
+	if r.Method != http.MethodGet && r.Method != http.MethodHead {
+		w.Header().Set("Allow", "GET, HEAD")
+		http.Error(w, http.StatusText(http.StatusMethodNotAllowed), http.StatusMethodNotAllowed)
+		return
+	}
+	w.Header().Set("Content-Type", "text/javascript; charset=utf-8")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Cache-Control", "no-cache")
+	w.Header().Set("Access-Control-Allow-Origin", "*") // it is no secret; the socket checks origins
+	http.ServeContent(w, r, "", time.Time{}, strings.NewReader(script))
+}
+
+// maxSockets leaves room for clients that are shaking hands or saying goodbye.
+func (s *Server) maxSockets() int { return 2*s.maxClients + 16 }
+
+func (s *Server) enter() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case s.ctx.Err() != nil:
+		return ErrStopped
+	case s.sockets == s.maxSockets():
+		return ErrFull
+	}
+	s.sockets++
+	s.handlers.Add(1)
+	return nil
+}
+
+func (s *Server) exit() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.sockets--
+	s.handlers.Done()
+}
+
+// A hijacker notes the connection that a WebSocket takes over.
+type hijacker struct {
+	http.ResponseWriter
+	conn net.Conn
+}
+
+func (h *hijacker) Hijack() (conn net.Conn, buffers *bufio.ReadWriter, err error) {
+	h.conn, buffers, err = http.NewResponseController(h.ResponseWriter).Hijack()
+	return h.conn, buffers, err
+}
+
+// WriteHeaderNow passes on the call that some routers need before a hijack.
+func (h *hijacker) WriteHeaderNow() {
+	if w, ok := h.ResponseWriter.(interface{ WriteHeaderNow() }); ok {
+		w.WriteHeaderNow()
+	}
+}
+
+var errSlowHandshake = errors.New("the handshake took too long")
+
+// greet takes a connection from its hello to its welcome.
+func (s *Server) greet(c *connection, r *http.Request) error {
+	defer time.AfterFunc(s.timeout, func() { c.end(errSlowHandshake) }).Stop()
+	var message bytes.Buffer
+	if err := c.read(&message, websocket.MessageText, maxHello); err != nil {
+		return err
+	}
+	hello, err := parseHello(message.Bytes())
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	defer context.AfterFunc(c.ctx, cancel)()
+	if c.user, err = s.authenticate(r.WithContext(ctx), hello.Credentials); err != nil {
+		return fmt.Errorf("%w: %s", ErrDenied, err.Error())
+	}
+	if hello.Fingerprint != "" && hello.Fingerprint != s.catalog.fingerprint {
+		if err := s.welcome(c, admission{}); err != nil {
+			return err
+		}
+		return fmt.Errorf("%w: the server's schema is %s, and the client's another", ErrMismatch, s.catalog.fingerprint)
+	}
+
+	c.token = hello.Token
+	select {
+	case s.arrivals <- c:
+		s.room.Wake()
+	case <-c.ctx.Done():
+	}
+	select {
+	case admission := <-c.admitted:
+		c.allowance = admission.allowance
+		return s.welcome(c, admission)
+	case <-c.ctx.Done():
+		return context.Cause(c.ctx)
+	}
+}
+
+func (s *Server) welcome(c *connection, a admission) error {
+	text, err := json.Marshal(welcome{
+		Client: a.client, Token: a.token, Fingerprint: s.catalog.fingerprint, Schema: s.catalog.definitions,
+		InputSize: s.inputSize, Timeout: s.timeout.Milliseconds(), Reconnect: s.reconnect.Milliseconds(),
+	})
+	if err != nil {
+		return err
+	}
+	return c.write(websocket.MessageText, text)
+}

@@ -1,0 +1,97 @@
+package replication
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database"
+	"github.com/shoal-ecs/shoal/groups"
+)
+
+// Owner is the component that gives an entity to a client. That client always sees
+// the entity, gets its [OwnerOnly] components, and sees what is [Near] it. Owner is
+// itself owner-only, so in a mirror it marks the client's own entities.
+type Owner struct{ Client ID }
+
+// Owned yields the entities whose [Owner] is a client, even one that has left. It is
+// a loop, so structural changes are queued until it ends. A change from one owner
+// to another counts once the world has settled.
+func (s *Server) Owned(client ID) iter.Seq[core.Key] {
+	return func(yield func(core.Key) bool) {
+		s.db.Hold()
+		for _, key := range s.owners.owned[client] {
+			if !yield(key) {
+				break
+			}
+		}
+		s.db.Release()
+	}
+}
+
+// owners indexes entities by their owner.
+type owners struct {
+	component *database.Component[Owner]
+	owned     map[ID][]core.Key
+	deeds     map[core.Key]deed
+	revived   []ID // who have got entities from another history, and may be gone
+}
+
+type deed struct {
+	client ID
+	place  int // among what the client owns
+}
+
+func newOwners(db *database.DB) *owners {
+	return &owners{component: database.Register[Owner](db), owned: map[ID][]core.Key{}, deeds: map[core.Key]deed{}}
+}
+
+// follow keeps the index until stop is called.
+func (o *owners) follow() (stop func()) {
+	holders := groups.New(o.component.DB(), groups.All(o.component))
+	defer holders.Release()
+	for key := range holders.All() {
+		owner, _ := o.component.Get(key)
+		o.give(key, owner.Client, database.Restored)
+	}
+	return o.component.Events().Subscribe(func(e database.ValueEvent[Owner]) {
+		switch e.Phase {
+		case database.Added, database.Changed:
+			o.give(e.Key, e.Value.Client, e.Origin)
+		case database.Removed:
+			o.give(e.Key, 0, e.Origin)
+		}
+	})
+}
+
+func (o *owners) give(key core.Key, client ID, origin database.Origin) {
+	old := o.deeds[key]
+	if old.client == client {
+		return
+	}
+	if old.client != 0 {
+		keys := o.owned[old.client]
+		last := len(keys) - 1
+		keys[old.place], o.deeds[keys[last]] = keys[last], old
+		delete(o.deeds, key)
+		if o.owned[old.client] = keys[:last]; last == 0 {
+			delete(o.owned, old.client)
+		}
+	}
+	if client == 0 {
+		return
+	}
+	o.deeds[key] = deed{client, len(o.owned[client])}
+	o.owned[client] = append(o.owned[client], key)
+	if origin == database.Restored || origin == database.Rewound {
+		o.revived = append(o.revived, client)
+	}
+}
+
+// takeRevived returns each revived client once, and forgets them.
+func (o *owners) takeRevived() []ID {
+	revived := o.revived
+	o.revived = nil
+	slices.Sort(revived)
+	return slices.Compact(revived)
+}

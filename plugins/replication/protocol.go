@@ -1,0 +1,109 @@
+package replication
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"unicode"
+)
+
+// The constants of the protocol, which docs/replication.md describes.
+const (
+	protocolVersion = 1
+
+	maxHello       = 8 << 10
+	maxWelcome     = 1 << 20
+	maxUpdate      = 64 << 20
+	maxEntities    = 1 << 22 // in one view
+	maxReason      = 123     // bytes that fit in a close frame
+	maxSafeInteger = 1<<53 - 1
+
+	window     = 32 // updates that may be unacknowledged
+	ackEvery   = 8
+	ackMessage = 0 // the first byte; that of an input is its number plus one
+)
+
+// hello is a client's first message.
+type hello struct {
+	Protocol    int    `json:"protocol"`
+	Fingerprint string `json:"fingerprint,omitempty"`
+	Credentials string `json:"credentials,omitempty"`
+	Token       string `json:"token,omitempty"`
+}
+
+func parseHello(data []byte) (hello, error) {
+	var h hello
+	if json.Unmarshal(data, &h) != nil {
+		return h, fmt.Errorf("%w: the first message is not a hello", ErrMalformed)
+	}
+	if h.Protocol != protocolVersion {
+		return h, fmt.Errorf("%w: the server speaks protocol %d, not %d", ErrMismatch, protocolVersion, h.Protocol)
+	}
+	return h, nil
+}
+
+// welcome is the server's. One with no client only explains the refusal that follows.
+type welcome struct {
+	Client      ID           `json:"client,omitempty"`
+	Token       string       `json:"token,omitempty"`
+	Fingerprint string       `json:"fingerprint"`
+	Schema      []definition `json:"schema"`
+	InputSize   int          `json:"inputSize"`
+	Timeout     int64        `json:"timeout"`   // in milliseconds
+	Reconnect   int64        `json:"reconnect"` // likewise
+}
+
+// A Cause says why a session ended or was refused. Its value is the status that
+// the WebSocket is closed with. Test a client's errors for one with [errors.Is].
+type Cause int
+
+// The causes.
+const (
+	ErrQuit      Cause = 1000 // the client left
+	ErrStopped   Cause = 1001 // the room stopped
+	ErrMalformed Cause = 4000 // a message broke the protocol
+	ErrMismatch  Cause = 4001 // the schemas, or the protocol's versions, differ
+	ErrDenied    Cause = 4002 // see [Authenticate]
+	ErrFull      Cause = 4003 // see [MaxClients]
+	ErrExpired   Cause = 4004 // see [ReconnectWindow]
+	ErrLimit     Cause = 4005 // see [InputSize] and [InputRate]
+	ErrKicked    Cause = 4006 // see [Server.Kick]
+	ErrReplaced  Cause = 4007 // another connection showed the session's token
+)
+
+func (c Cause) Error() string {
+	switch c {
+	case ErrQuit:
+		return "the client left"
+	case ErrStopped:
+		return "the server has stopped"
+	case ErrMalformed:
+		return "malformed message"
+	case ErrMismatch:
+		return "mismatch"
+	case ErrDenied:
+		return "denied"
+	case ErrFull:
+		return "the server is full"
+	case ErrExpired:
+		return "the session has expired"
+	case ErrLimit:
+		return "over a limit"
+	case ErrKicked:
+		return "kicked"
+	case ErrReplaced:
+		return "the session went to another connection"
+	default:
+		return fmt.Sprintf("closed with status %d", int(c))
+	}
+}
+
+// printable makes a peer's text safe to log.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsPrint(r) {
+			return r
+		}
+		return unicode.ReplacementChar
+	}, text)
+}

@@ -1,0 +1,205 @@
+package replication
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/shoal-ecs/shoal/app"
+	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database"
+)
+
+// A Schema lists the types that cross the wire, in any order. A server and its Go
+// clients must have equal ones. It holds no state, so one serves any number of them.
+//
+// The types are made of booleans, integers, floats, strings, keys, and structs,
+// arrays, slices, maps and pointers of those. A field that is tagged
+// `replicate:"-"` is left out; any other that cannot be sent is an error.
+type Schema []Entry
+
+// An Entry is one type of a [Schema].
+type Entry struct {
+	name   string
+	role   role
+	goType reflect.Type
+	column func(*database.DB) column
+	inlet  func(*database.DB) inlet
+}
+
+type role string
+
+const (
+	public    role = "public"
+	ownerOnly role = "owner-only"
+	input     role = "input"
+)
+
+// Public is a component that is sent to every client that sees its entity.
+func Public[T any]() Entry { return componentEntry[T](public) }
+
+// OwnerOnly is a component that is sent only to its entity's [Owner].
+func OwnerOnly[T any]() Entry { return componentEntry[T](ownerOnly) }
+
+// Input is a type that clients may send. Each arrives as a [From] on the room's bus.
+func Input[T any]() Entry {
+	return Entry{role: input, goType: reflect.TypeFor[T](), inlet: func(db *database.DB) inlet {
+		bus, value := app.Events[From[T]](db), new(T)
+		return inlet{value: reflect.ValueOf(value).Elem(), publish: func(sender ID) { bus.Publish(From[T]{sender, *value}) }}
+	}}
+}
+
+// As gives an entry its name on the wire. The default is its type's, without the
+// package.
+func (e Entry) As(name string) Entry {
+	e.name = name
+	return e
+}
+
+func componentEntry[T any](r role) Entry {
+	return Entry{role: r, goType: reflect.TypeFor[T](), column: func(db *database.DB) column {
+		c, value := database.Register[T](db), new(T)
+		return column{
+			handle: c,
+			value:  reflect.ValueOf(value).Elem(),
+			load:   func(key core.Key) (ok bool) { *value, ok = c.Get(key); return ok },
+			store:  func(key core.Key) { c.Set(key, *value) },
+			of:     func() database.Value { return c.Of(*value) },
+		}
+	}}
+}
+
+// A column is a replicated component in one world. Values pass through its one
+// variable, which spares boxing them.
+type column struct {
+	*codec
+	private bool
+	handle  database.AnyComponent
+	value   reflect.Value
+	load    func(core.Key) bool
+	store   func(core.Key)
+	of      func() database.Value
+}
+
+// An inlet is an input type in one world.
+type inlet struct {
+	*codec
+	value   reflect.Value
+	publish func(sender ID)
+}
+
+// A definition is an entry as the protocol describes it.
+type definition struct {
+	Name string          `json:"name"`
+	Role role            `json:"role"`
+	Type json.RawMessage `json:"type"`
+}
+
+// A catalog is a schema that has been checked. A type's number on the wire is its
+// place among the components, or among the inputs.
+type catalog struct {
+	components, inputs []compiled
+	definitions        []definition
+	fingerprint        string
+}
+
+type compiled struct {
+	Entry
+	*codec
+}
+
+func (s Schema) compile() (*catalog, error) {
+	entries := append(Schema{OwnerOnly[Owner]()}, s...)
+	for i, e := range entries {
+		if e.goType == nil {
+			return nil, errors.New("replication: the schema has a zero Entry: use Public, OwnerOnly or Input")
+		}
+		entries[i].name = cmp.Or(e.name, e.goType.Name())
+	}
+	slices.SortStableFunc(entries, func(a, b Entry) int { return cmp.Compare(a.name, b.name) })
+	c := new(catalog)
+	for _, e := range entries {
+		if err := c.add(e); err != nil {
+			return nil, fmt.Errorf("replication: %w", err)
+		}
+	}
+	text, err := json.Marshal(c.definitions)
+	sum := sha256.Sum256(text)
+	c.fingerprint = hex.EncodeToString(sum[:8])
+	return c, err
+}
+
+func (c *catalog) add(e Entry) error {
+	list := &c.components
+	if e.role == input {
+		list = &c.inputs
+	}
+	if slices.Contains([]string{"", "id", "kind", "__proto__"}, e.name) { // JavaScript's entities have these
+		return fmt.Errorf("%v cannot be named %q: name it with As", e.goType, e.name)
+	}
+	for _, other := range *list {
+		if other.goType == e.goType {
+			return fmt.Errorf("the schema has %v already: list it once, and Owner not at all", e.goType)
+		}
+		if other.name == e.name {
+			return fmt.Errorf("%v and %v are both named %q: rename one with As", other.goType, e.goType, e.name)
+		}
+	}
+	codec, err := (&compiler{input: e.role == input}).compile(e.goType, e.goType.String())
+	if err != nil {
+		return err
+	}
+	layout, err := json.Marshal(codec.layout)
+	*list = append(*list, compiled{e, codec})
+	c.definitions = append(c.definitions, definition{e.name, e.role, layout})
+	return err
+}
+
+func (c *catalog) columns(db *database.DB) []column {
+	columns := make([]column, len(c.components))
+	for i, e := range c.components {
+		columns[i] = e.column(db)
+		columns[i].codec, columns[i].private = e.codec, e.role == ownerOnly
+	}
+	return columns
+}
+
+func (c *catalog) inlets(db *database.DB) []inlet {
+	inlets := make([]inlet, len(c.inputs))
+	for i, e := range c.inputs {
+		inlets[i] = e.inlet(db)
+		inlets[i].codec = e.codec
+	}
+	return inlets
+}
+
+// difference names one way in which a server's schema is not this one.
+func (c *catalog) difference(server []definition) string {
+	find := func(list []definition, d definition) int {
+		return slices.IndexFunc(list, func(other definition) bool {
+			return other.Name == d.Name && (other.Role == input) == (d.Role == input)
+		})
+	}
+	for _, ours := range c.definitions {
+		i := find(server, ours)
+		if i < 0 {
+			return fmt.Sprintf("the server lacks %s %q", ours.Role, ours.Name)
+		}
+		if theirs := server[i]; theirs.Role != ours.Role || !bytes.Equal(theirs.Type, ours.Type) {
+			return fmt.Sprintf("%q is %s %s here, and %s on the server", ours.Name, ours.Role, ours.Type,
+				printable(fmt.Sprintf("%s %s", theirs.Role, theirs.Type)))
+		}
+	}
+	for _, theirs := range server {
+		if find(c.definitions, theirs) < 0 {
+			return fmt.Sprintf("the client lacks %s %q", printable(string(theirs.Role)), theirs.Name)
+		}
+	}
+	return "the schemas differ"
+}

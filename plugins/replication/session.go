@@ -1,0 +1,204 @@
+package replication
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+	"math/bits"
+	"slices"
+	"time"
+
+	"github.com/shoal-ecs/shoal/app"
+	"github.com/shoal-ecs/shoal/core"
+)
+
+// A session is a client, across its connections. It belongs to the loop.
+type session struct {
+	id        ID
+	user      string
+	token     tokenHash
+	seat      int
+	allowance *allowance
+	conn      *connection   // nil while it is dropped
+	expires   time.Duration // if it is
+	ending    Cause         // if it is to leave in the next tick
+
+	view    view
+	keyOf   func(number uint64) core.Key
+	shown   []Interest
+	apart   bool          // shown replaces the server's
+	asked   []Interest    // for the update under way
+	stagger time.Duration // by which its updates are early
+	beat    int64         // the period of its last update
+	turn    int           // among those that are due in this tick
+}
+
+// Sessions are found by a token's hash, so that timing says nothing of tokens.
+type tokenHash [sha256.Size]byte
+
+func hashToken(token string) tokenHash { return sha256.Sum256([]byte(token)) }
+
+// Kick puts a client out, and shows it the reason. No more of its inputs are
+// published, and it is [Left] by the next tick. Kick reports false if there is no
+// such client.
+func (s *Server) Kick(client ID, reason string) bool {
+	session, ok := s.sessions[client]
+	if ok {
+		s.expel(session, fmt.Errorf("%w: %s", ErrKicked, reason))
+	}
+	return ok
+}
+
+// expel takes an error that has a Cause.
+func (s *Server) expel(session *session, err error) {
+	if session.ending == 0 {
+		session.ending, _ = errors.AsType[Cause](err)
+	}
+	if session.conn != nil {
+		session.conn.end(err)
+	}
+	s.room.Wake()
+}
+
+// receive publishes what clients have done since the last tick.
+func (s *Server) receive(step core.Step) {
+	s.clock += step.Delta
+	for _, id := range s.owners.takeRevived() {
+		if s.sessions[id] == nil && len(s.owners.owned[id]) != 0 {
+			app.Events[Left](s.db).Publish(Left{Client: id, Cause: ErrExpired})
+		}
+	}
+	for _, session := range s.seats {
+		if session != nil {
+			s.attend(session)
+		}
+	}
+	for range len(s.arrivals) {
+		s.admit(<-s.arrivals)
+	}
+}
+
+func (s *Server) attend(session *session) {
+	if c := session.conn; c != nil {
+		ended := c.ctx.Err() != nil // asked first, so that no input sent before the end is missed
+		for n := len(c.inputs); n > 0 && session.ending == 0; n-- {
+			if err := s.publish(session, <-c.inputs); err != nil {
+				s.expel(session, err)
+			}
+		}
+		if ended && session.ending == 0 {
+			if session.ending, _ = errors.AsType[Cause](context.Cause(c.ctx)); session.ending == 0 {
+				s.drop(session)
+			}
+		}
+	}
+	switch {
+	case session.ending != 0:
+		s.dismiss(session, session.ending)
+	case session.conn != nil:
+	case s.clock >= session.expires:
+		s.dismiss(session, ErrExpired)
+	default:
+		s.wakeIn(session.expires - s.clock)
+	}
+}
+
+// publish decodes an input on the loop, where the keys in it can be looked up.
+func (s *Server) publish(from *session, message []byte) error {
+	r := &s.input
+	*r = reader{data: message, key: from.keyOf}
+	number := r.uint() - 1
+	if number >= uint64(len(s.inlets)) {
+		r.fail("the schema has no such input")
+		return r.err
+	}
+	inlet := s.inlets[number]
+	defer inlet.value.SetZero()
+	if inlet.decode(r, inlet.value); r.finish() == nil {
+		inlet.publish(from.id)
+	}
+	return r.err
+}
+
+func (s *Server) drop(session *session) {
+	session.conn, session.expires = nil, s.clock+s.reconnect
+	app.Events[Dropped](s.db).Publish(Dropped{session.id, session.user})
+}
+
+func (s *Server) dismiss(session *session, cause Cause) {
+	s.seats[session.seat] = nil
+	delete(s.sessions, session.id)
+	delete(s.tokens, session.token)
+	app.Events[Left](s.db).Publish(Left{session.id, session.user, cause})
+}
+
+func (s *Server) admit(c *connection) {
+	switch {
+	case c.ctx.Err() != nil: // it gave up waiting
+	case c.token != "":
+		s.resume(c)
+	case len(s.sessions) >= s.maxClients:
+		c.end(ErrFull)
+	default:
+		s.join(c)
+	}
+}
+
+func (s *Server) join(c *connection) {
+	token := rand.Text()
+	session := &session{
+		id: s.newID(), user: c.user, token: hashToken(token), beat: -1,
+		seat: slices.Index(s.seats, nil), allowance: newAllowance(s.inputRate, s.inputBurst),
+	}
+	if session.seat < 0 {
+		session.seat, s.seats = len(s.seats), append(s.seats, nil)
+	}
+	session.keyOf, session.stagger = session.view.key, stagger(session.seat, s.period)
+	s.seats[session.seat], s.sessions[session.id], s.tokens[session.token] = session, session, session
+	session.attach(c, token)
+	app.Events[Joined](s.db).Publish(Joined{session.id, session.user})
+}
+
+func (s *Server) resume(c *connection) {
+	session := s.tokens[hashToken(c.token)]
+	if session == nil || session.user != c.user || session.ending != 0 {
+		c.end(ErrExpired)
+		return
+	}
+	if session.conn != nil { // the client may notice a loss before the server does
+		session.conn.end(ErrReplaced)
+		if s.drop(session); session.ending != 0 { // a subscriber kicked it
+			c.end(ErrExpired)
+			return
+		}
+	}
+	session.attach(c, c.token)
+	app.Events[Reconnected](s.db).Publish(Reconnected{session.id, session.user})
+}
+
+func (s *session) attach(c *connection, token string) {
+	s.conn = c
+	c.admitted <- admission{s.id, token, s.allowance}
+}
+
+// newID returns one that JavaScript's numbers can hold.
+func (s *Server) newID() ID {
+	for {
+		var random [8]byte
+		rand.Read(random[:])
+		if id := ID(binary.LittleEndian.Uint64(random[:]) & maxSafeInteger); id != 0 && s.sessions[id] == nil {
+			return id
+		}
+	}
+}
+
+// stagger spreads seats evenly over the period, however many are taken. It keeps
+// them in blocks, so that a few clients share one tick's encoding and sweeps.
+func stagger(seat int, period time.Duration) time.Duration {
+	const block = 32
+	return period * time.Duration(bits.Reverse16(uint16(seat/block))) / (math.MaxUint16 + 1)
+}
