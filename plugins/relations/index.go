@@ -1,0 +1,223 @@
+package relations
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+
+	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database"
+)
+
+// A role is one end of a link.
+type role int
+
+const (
+	asSource role = iota
+	asTarget
+)
+
+// An edgeID is a place in index.edges. Zero is no edge.
+type edgeID uint32
+
+// An edge is a link, threaded on a list of each of its ends.
+type edge struct {
+	ends           [2]core.Key // by role, as are previous and next
+	order          uint64
+	previous, next [2]edgeID
+	place          int // among the links of the source's component
+}
+
+// A list is the edges in which an entity has one role, by their order.
+type list struct {
+	first, last edgeID
+	count       uint32
+	shuffled    bool // it is in index.shuffled
+}
+
+type node struct {
+	key   core.Key
+	lists [2]list // by role
+}
+
+type listID struct {
+	slot uint32
+	role role
+}
+
+// An index finds the links of one relation from either end. It is the part of a
+// relation that does not depend on its type, and so is compiled only once.
+type index struct {
+	db       *database.DB
+	nodes    []node // by slot
+	edges    []edge
+	free     edgeID                 // chained through next[asSource]
+	byEnds   map[[2]core.Key]edgeID // nil if a source has one target
+	shuffled []listID               // a restore brings edges in any order
+	sorting  []edgeID
+}
+
+func (x *index) allocated(key core.Key) core.Key {
+	if key.IsForged() {
+		key, _ = x.db.Resolve(key)
+	}
+	return key
+}
+
+// list takes an allocated key. Call sort first if the order matters.
+func (x *index) list(key core.Key, r role) list {
+	if slot := uint(key.Slot()); slot < uint(len(x.nodes)) && x.nodes[slot].key == key {
+		return x.nodes[slot].lists[r]
+	}
+	return list{}
+}
+
+func (x *index) count(key core.Key, r role) int { return int(x.list(x.allocated(key), r).count) }
+
+// find takes allocated keys.
+func (x *index) find(source, target core.Key) edgeID {
+	if x.byEnds != nil {
+		return x.byEnds[[2]core.Key{source, target}]
+	}
+	if e := x.list(source, asSource).first; x.edges[e].ends[asTarget] == target {
+		return e
+	}
+	return 0
+}
+
+func (x *index) firstTarget(source core.Key) (core.Key, bool) {
+	x.sort()
+	e := x.list(x.allocated(source), asSource).first
+	return x.edges[e].ends[asTarget], e != 0
+}
+
+// others yields the far ends of the links in which key has a role.
+func (x *index) others(key core.Key, r role) iter.Seq[core.Key] {
+	return func(yield func(core.Key) bool) { x.visit(key, r, yield) }
+}
+
+func (x *index) visit(key core.Key, r role, yield func(core.Key) bool) {
+	x.db.Hold()
+	x.sort()
+	for e := x.list(x.allocated(key), r).first; e != 0 && yield(x.edges[e].ends[1-r]); {
+		e = x.edges[e].next[r]
+	}
+	x.db.Release()
+}
+
+// nextOrder returns the order that puts a new link last at both its ends. As it
+// follows from the links that exist, there is no counter to save or rewind.
+func (x *index) nextOrder(source, target core.Key) uint64 {
+	x.sort()
+	return 1 + max(x.edges[x.list(source, asSource).last].order, x.edges[x.list(target, asTarget).last].order)
+}
+
+// insert adds an edge between two living entities.
+func (x *index) insert(source, target core.Key, order uint64) edgeID {
+	e := x.free
+	if e != 0 {
+		x.free = x.edges[e].next[asSource]
+	} else {
+		e, x.edges = edgeID(len(x.edges)), append(x.edges, edge{})
+	}
+	ends := [2]core.Key{source, target}
+	x.edges[e] = edge{ends: ends, order: order}
+	if x.byEnds != nil {
+		x.byEnds[ends] = e
+	}
+	for r, key := range ends {
+		x.nodes = reaching(x.nodes, key.Slot())
+		x.nodes[key.Slot()].key = key // the slot's last tenant took its links with it
+		x.thread(e, role(r))
+	}
+	return e
+}
+
+func (x *index) remove(e edgeID) {
+	x.unthread(e, asSource)
+	x.unthread(e, asTarget)
+	delete(x.byEnds, x.edges[e].ends)
+	x.edges[e].next[asSource], x.free = x.free, e
+}
+
+func (x *index) reorder(e edgeID, order uint64) {
+	x.edges[e].order = order
+	for r := asSource; r <= asTarget; r++ {
+		x.unthread(e, r)
+		x.thread(e, r)
+	}
+}
+
+// thread appends e to the list of one of its ends.
+func (x *index) thread(e edgeID, r role) {
+	slot := x.edges[e].ends[r].Slot()
+	l := &x.nodes[slot].lists[r]
+	x.edges[e].previous[r], x.edges[e].next[r] = l.last, 0
+	if l.last == 0 {
+		l.first = e
+	} else {
+		x.edges[l.last].next[r] = e
+		if !l.shuffled && x.compare(l.last, e) > 0 {
+			l.shuffled, x.shuffled = true, append(x.shuffled, listID{slot, r})
+		}
+	}
+	l.last = e
+	l.count++
+}
+
+func (x *index) unthread(e edgeID, r role) {
+	l := &x.nodes[x.edges[e].ends[r].Slot()].lists[r]
+	previous, next := x.edges[e].previous[r], x.edges[e].next[r]
+	if previous == 0 {
+		l.first = next
+	} else {
+		x.edges[previous].next[r] = next
+	}
+	if next == 0 {
+		l.last = previous
+	} else {
+		x.edges[next].previous[r] = previous
+	}
+	l.count--
+}
+
+// compare falls back on keys, since a link that arrives from another world may
+// have the order of one that is here.
+func (x *index) compare(a, b edgeID) int {
+	p, q := &x.edges[a], &x.edges[b]
+	if p.order != q.order {
+		return cmp.Compare(p.order, q.order)
+	}
+	return slices.CompareFunc(p.ends[:], q.ends[:], core.Key.Compare)
+}
+
+// sort puts every list in order. It writes nothing unless one is shuffled.
+func (x *index) sort() {
+	if len(x.shuffled) != 0 {
+		x.sortShuffled()
+	}
+}
+
+func (x *index) sortShuffled() {
+	for _, id := range x.shuffled {
+		l := &x.nodes[id.slot].lists[id.role]
+		x.sorting = x.sorting[:0]
+		for e := l.first; e != 0; e = x.edges[e].next[id.role] {
+			x.sorting = append(x.sorting, e)
+		}
+		slices.SortFunc(x.sorting, x.compare)
+		*l = list{}
+		for _, e := range x.sorting {
+			x.thread(e, id.role)
+		}
+	}
+	x.shuffled = x.shuffled[:0]
+}
+
+// reaching returns s with an element at i, which is zero if it is new.
+func reaching[T any, I ~uint32](s []T, i I) []T {
+	if missing := int(i) + 1 - len(s); missing > 0 {
+		return append(s, make([]T, missing)...)
+	}
+	return s
+}
