@@ -1,0 +1,85 @@
+package transforms
+
+import (
+	"encoding/binary"
+	"math"
+	"slices"
+
+	"github.com/go-gl/mathgl/mgl64"
+)
+
+// The constraints here are all that the shared code knows of 2D and 3D. T is a
+// transform, W a world transform, V a vector and R a rotation.
+
+type vector interface{ mgl64.Vec2 | mgl64.Vec3 }
+
+// numeric is a T as a list of numbers.
+type numeric[T any] interface {
+	numbers() numbers
+	from(numbers) T
+}
+
+type transform[T, W, V, R any] interface {
+	numeric[T]
+	World() W
+	parts() (V, R)
+	withPosition(V) T
+	withRotation(R) T
+	// explicit replaces the zero values that stand for "none".
+	explicit() T
+}
+
+type world[T, W any] interface {
+	Transform() T
+	// child returns where a child with a given transform is.
+	child(T) W
+	// relative is the inverse of child. It reports false if there is none.
+	relative(T) (T, bool)
+	// same compares bits, so that a NaN is no change and the sign of a zero is one.
+	same(W) bool
+}
+
+// numbers has room for the larger transform.
+type numbers struct {
+	values [10]float64
+	count  int
+}
+
+func (n *numbers) finite() bool { return finite(n.values[:n.count]...) }
+
+func (n *numbers) appendTo(data []byte) []byte {
+	for _, x := range n.values[:n.count] {
+		data = binary.LittleEndian.AppendUint64(data, math.Float64bits(x))
+	}
+	return data
+}
+
+func (n *numbers) read(data []byte) {
+	for i := range n.count {
+		n.values[i] = math.Float64frombits(binary.LittleEndian.Uint64(data[8*i:]))
+	}
+}
+
+func finite(values ...float64) bool {
+	for _, x := range values {
+		if !(math.Abs(x) <= math.MaxFloat64) {
+			return false
+		}
+	}
+	return true
+}
+
+func sameBits(a, b []float64) bool {
+	return slices.EqualFunc(a, b, func(x, y float64) bool { return math.Float64bits(x) == math.Float64bits(y) })
+}
+
+// sign is -1 for a scale that mirrors, and otherwise 1.
+func sign(scale float64) float64 { return math.Copysign(1, scale) }
+
+// widen lets the plane be a slice of space.
+func widen[V vector](v V) (wide mgl64.Vec3) {
+	for axis := range len(v) {
+		wide[axis] = v[axis]
+	}
+	return wide
+}

@@ -1,0 +1,145 @@
+package transforms
+
+import (
+	"github.com/go-gl/mathgl/mgl64"
+
+	"github.com/shoal-ecs/shoal/core"
+)
+
+// Kine2D is a [Kine] in the plane.
+type Kine2D = Kine[Transform2D, World2D, mgl64.Vec2, float64]
+
+// Kine3D is a [Kine] in three dimensions.
+type Kine3D = Kine[Transform3D, World3D, mgl64.Vec3, mgl64.Quat]
+
+// A Kine reads and moves whatever is behind a key, in the coordinates of the
+// world: an entity, an instance of a [Swarm], or the thing of another [Owner].
+// Reads are up to date without settling, and cost a step for each ancestor.
+//
+// If the thing is gone, every method reports false and does nothing. So does a
+// write beneath a parent that has an axis scaled to nothing, and so does the zero
+// Kine. A restore or a rewind may give an allocated key to something else, and
+// therefore ends its kines: keep the key, and ask [Space.Kine] when it is needed.
+//
+// A Kine is a plain value that holds nothing alive and needs no closing.
+type Kine[T transform[T, W, V, R], W world[T, W], V vector, R any] struct {
+	space *Space[T, W, V, R]
+	key   core.Key
+	epoch uint64
+}
+
+// Kine returns the handle for any key, at no cost.
+func (s *Space[T, W, V, R]) Kine(key core.Key) Kine[T, W, V, R] {
+	return Kine[T, W, V, R]{s, key, s.db.Epoch()}
+}
+
+// Key returns the key that the kine was made from.
+func (k Kine[T, W, V, R]) Key() core.Key { return k.key }
+
+func (k Kine[T, W, V, R]) current() bool {
+	return k.space != nil && holdsSince(k.key, k.epoch, k.space.db.Epoch())
+}
+
+// holdsSince reports whether a key still means what it did in an epoch.
+func holdsSince(key core.Key, then, now uint64) bool { return then == now || key.IsForged() }
+
+// World returns the thing's world transform, for conversions.
+func (k Kine[T, W, V, R]) World() (w W, ok bool) {
+	if !k.current() {
+		return w, false
+	}
+	owner := k.space.ownerOf(k.key)
+	if owner == nil {
+		return k.space.multiply(k.key)
+	}
+	if t, ok := owner.Transform(k.key); ok {
+		return t.World(), true
+	}
+	return w, false
+}
+
+// Transform returns the thing's position, rotation and scale.
+func (k Kine[T, W, V, R]) Transform() (t T, ok bool) {
+	if !k.current() {
+		return t, false
+	}
+	return k.space.read(k.key)
+}
+
+// Position returns where the thing is.
+func (k Kine[T, W, V, R]) Position() (V, bool) {
+	t, ok := k.Transform()
+	position, _ := t.parts()
+	return position, ok
+}
+
+// Rotation returns how the thing is turned.
+func (k Kine[T, W, V, R]) Rotation() (R, bool) {
+	t, ok := k.Transform()
+	_, rotation := t.parts()
+	return rotation, ok
+}
+
+// SetTransform sets the thing's position, rotation and scale.
+func (k Kine[T, W, V, R]) SetTransform(t T) bool {
+	return k.current() && k.space.write(k.key, t, everything)
+}
+
+// SetPosition moves the thing, and leaves the rest as it is.
+func (k Kine[T, W, V, R]) SetPosition(position V) bool {
+	var t T
+	return k.current() && k.space.write(k.key, t.withPosition(position), onlyPosition)
+}
+
+// SetRotation turns the thing, and leaves the rest as it is.
+func (k Kine[T, W, V, R]) SetRotation(rotation R) bool {
+	var t T
+	return k.current() && k.space.write(k.key, t.withRotation(rotation), onlyRotation)
+}
+
+// An extent is how much of a transform is written.
+type extent uint8
+
+const (
+	everything extent = iota
+	onlyPosition
+	onlyRotation
+)
+
+func (s *Space[T, W, V, R]) read(key core.Key) (t T, ok bool) {
+	if owner := s.ownerOf(key); owner != nil {
+		if t, ok := owner.Transform(key); ok {
+			return t.explicit(), true
+		}
+	} else if w, ok := s.multiply(key); ok {
+		return w.Transform(), true
+	}
+	return t, false
+}
+
+func (s *Space[T, W, V, R]) write(key core.Key, t T, e extent) bool {
+	t = t.explicit()
+	if owner := s.ownerOf(key); owner != nil {
+		old, ok := owner.Transform(key)
+		if ok = ok && owner.SetTransform(key, s.merge(old, t, e)); ok {
+			s.Report(key)
+		}
+		return ok
+	}
+	old, ok := s.local.Get(key)
+	if ok {
+		t, ok = s.beneath(s.parentOf(key), t)
+	}
+	return ok && s.local.Set(key, s.merge(old, t, e))
+}
+
+func (*Space[T, W, V, R]) merge(old, t T, e extent) T {
+	switch position, rotation := t.parts(); e {
+	case onlyPosition:
+		return old.withPosition(position)
+	case onlyRotation:
+		return old.withRotation(rotation)
+	default:
+		return t
+	}
+}

@@ -1,0 +1,184 @@
+package transforms
+
+import (
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database"
+)
+
+const defaultQueueLimit = 1 << 16
+
+// The reasons for which [Queue.Push] refuses an update.
+var (
+	ErrQueueFull = errors.New("transforms: the queue is full")
+	ErrNotFinite = errors.New("transforms: the transform holds a NaN or an infinity")
+)
+
+// A Queue takes transforms from other goroutines, such as a physics engine's or
+// a connection's, and applies them at one point in the tick. Any goroutine may
+// call its methods, but for [Queue.Apply].
+type Queue[T numeric[T]] struct {
+	db     *database.DB
+	target target[T]
+
+	mu      sync.Mutex
+	waiting []update[T]
+	limit   int
+	counts  Counts
+	wake    func()
+
+	spare   []update[T]
+	applied sequences
+}
+
+// target is a Space, as its queue sees it.
+type target[T any] interface {
+	// identify returns the one key by which something is known, or false if there
+	// is no such thing.
+	identify(core.Key) (core.Key, bool)
+	depth(core.Key) int
+	write(core.Key, T, extent) bool
+}
+
+type update[T any] struct {
+	key       core.Key
+	sequence  uint64
+	epoch     uint64
+	depth     int
+	arrival   int
+	transform T
+}
+
+// Counts says what has become of the updates that a [Queue] accepted. They are
+// for monitoring, and are neither saved nor rewound.
+type Counts struct {
+	Applied uint64
+	Stale   uint64 // older than the last that was applied to the key
+	Unknown uint64 // for nothing, or for an allocated key from before a restore or a rewind
+	Refused uint64 // by the key's owner, or beneath a parent that is scaled to nothing
+}
+
+// Queue returns the space's queue. Any goroutine may call it.
+func (s *Space[T, W, V, R]) Queue() *Queue[T] { return &s.queue }
+
+// Push asks that the thing behind a key be given a transform, as by
+// [Kine.SetTransform]. The sequence is the sender's clock or counter: an update
+// with a lower one than the last applied to that key is dropped.
+//
+// It never waits. It fails with [ErrQueueFull] or [ErrNotFinite].
+func (q *Queue[T]) Push(key core.Key, sequence uint64, t T) error {
+	if n := t.numbers(); !n.finite() {
+		return ErrNotFinite
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if len(q.waiting) >= q.limit {
+		return ErrQueueFull
+	}
+	q.waiting = append(q.waiting, update[T]{key: key, sequence: sequence, epoch: q.db.Epoch(), arrival: len(q.waiting), transform: t})
+	if q.wake != nil {
+		q.wake()
+	}
+	return nil
+}
+
+// SetLimit sets how many updates may wait. The default is 65,536.
+func (q *Queue[T]) SetLimit(updates int) {
+	if updates < 1 {
+		panic(fmt.Sprintf("transforms: SetLimit(%d): the limit must be at least 1", updates))
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.limit = updates
+}
+
+// Counts returns the totals so far.
+func (q *Queue[T]) Counts() Counts {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.counts
+}
+
+// Apply applies what waits. A room does so in each tick; a program without one
+// calls it, on the goroutine that owns the world.
+//
+// Updates to one key go in the order they were pushed. Otherwise parents go
+// before their children, so that both end where they were asked to, and then
+// keys in their order, so that it does not matter which sender was first.
+func (q *Queue[T]) Apply() {
+	q.mu.Lock()
+	updates := q.waiting
+	q.waiting, q.spare = q.spare, nil
+	q.mu.Unlock()
+
+	var counts Counts
+	known := updates[:0]
+	for _, u := range updates {
+		if key, ok := q.target.identify(u.key); ok && holdsSince(u.key, u.epoch, q.db.Epoch()) {
+			u.key, u.depth = key, q.target.depth(key)
+			known = append(known, u)
+		} else {
+			counts.Unknown++
+		}
+	}
+	slices.SortFunc(known, func(a, b update[T]) int {
+		return cmp.Or(a.depth-b.depth, a.key.Compare(b.key), a.arrival-b.arrival)
+	})
+	for _, u := range known {
+		switch {
+		case u.sequence < q.applied[u.key]:
+			counts.Stale++
+		case q.target.write(u.key, u.transform, everything):
+			q.applied[u.key] = u.sequence
+			counts.Applied++
+		default:
+			counts.Refused++
+		}
+	}
+	q.spare = updates[:0]
+
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.counts.Applied += counts.Applied
+	q.counts.Stale += counts.Stale
+	q.counts.Unknown += counts.Unknown
+	q.counts.Refused += counts.Refused
+}
+
+func (q *Queue[T]) setWake(wake func()) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.wake = wake; len(q.waiting) != 0 {
+		wake()
+	}
+}
+
+// sequences is the last sequence applied to each key. It decides what later
+// updates do, so it is a [database.State]: little-endian pairs, ordered by key.
+type sequences map[core.Key]uint64
+
+func (s sequences) MarshalBinary() ([]byte, error) {
+	data := make([]byte, 0, 16*len(s))
+	for _, key := range slices.SortedFunc(maps.Keys(s), core.Key.Compare) {
+		data = binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(data, key.Bits()), s[key])
+	}
+	return data, nil
+}
+
+func (s sequences) UnmarshalBinary(data []byte) error {
+	if len(data)%16 != 0 {
+		return fmt.Errorf("transforms: a saved queue has %d bytes, which is not a multiple of 16", len(data))
+	}
+	clear(s)
+	for pair := range slices.Chunk(data, 16) {
+		s[core.KeyFromBits(binary.LittleEndian.Uint64(pair))] = binary.LittleEndian.Uint64(pair[8:])
+	}
+	return nil
+}

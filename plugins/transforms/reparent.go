@@ -1,0 +1,63 @@
+package transforms
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/plugins/relations"
+)
+
+// ErrFlat says that a parent has an axis scaled to nothing, so that no transform
+// relative to it gives the pose that is wanted.
+var ErrFlat = errors.New("the parent has an axis scaled to nothing")
+
+// Reparent gives an entity a parent, or none for the zero key, and rewrites its
+// transform so that its position, rotation and scale in the world stay as they
+// are. To keep the transform instead, use [relations.Hierarchy.SetParent].
+//
+// It is queued and fails as that does, or with [ErrFlat].
+func (s *Space[T, W, V, R]) Reparent(child, parent core.Key) (err error) {
+	pose, _ := s.multiply(child)
+	if _, ok := s.beneath(parent, pose.Transform()); !ok && s.local.Has(child) {
+		return fmt.Errorf("transforms: cannot keep %v in place beneath %v: %w", child, parent, ErrFlat)
+	}
+	s.db.Hold()
+	s.reparenting.Call(reparentStep{child: child})
+	if !parent.IsZero() {
+		err = s.tree.SetParent(child, parent)
+	} else if _, ok := s.db.Writable(child); ok {
+		s.tree.Detach(child)
+	} else {
+		err = fmt.Errorf("transforms: cannot detach %v: %w", child, relations.ErrAbsent)
+	}
+	s.reparenting.Call(reparentStep{child: child, after: true})
+	s.db.Release()
+	return err
+}
+
+// A reparentStep stands in the world's queue just before the change of parent,
+// or just after it.
+type reparentStep struct {
+	child core.Key
+	after bool
+}
+
+// A keptPose is what the first step leaves for the second.
+type keptPose[T any] struct {
+	pose   T
+	parent core.Key
+	placed bool
+}
+
+func (s *Space[T, W, V, R]) keepPose(step reparentStep) {
+	parent := s.parentOf(step.child)
+	if !step.after {
+		w, ok := s.multiply(step.child)
+		s.kept = keptPose[T]{w.Transform(), parent, ok}
+	} else if s.kept.placed && parent != s.kept.parent {
+		if t, ok := s.beneath(parent, s.kept.pose); ok {
+			s.local.Set(step.child, t)
+		}
+	}
+}

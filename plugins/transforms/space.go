@@ -1,0 +1,133 @@
+package transforms
+
+import (
+	"github.com/go-gl/mathgl/mgl64"
+
+	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database"
+	"github.com/shoal-ecs/shoal/plugins/relations"
+)
+
+const (
+	name2D = "transforms.2d"
+	name3D = "transforms.3d"
+)
+
+// Space2D is the [Space] of [Transform2D].
+type Space2D = Space[Transform2D, World2D, mgl64.Vec2, float64]
+
+// Space3D is the [Space] of [Transform3D].
+type Space3D = Space[Transform3D, World3D, mgl64.Vec3, mgl64.Quat]
+
+// A Space is everything in a world that has a place, in two dimensions or in
+// three. Name it as [Space2D] or [Space3D], which set the transform T, the world
+// transform W, the vector V and the rotation R.
+type Space[T transform[T, W, V, R], W world[T, W], V vector, R any] struct {
+	db    *database.DB
+	name  string
+	tree  *relations.Hierarchy
+	local *database.Component[T]
+	world *database.Component[W]
+
+	owners  [kindCount]Owner[T] // by kind; nil for entities
+	indexes []*Index[V]
+	queue   Queue[T]
+	driven  bool // by a room
+
+	stale          staleSet
+	newcomers      newcomers[W]
+	recomputations uint64
+	journaled      bool // the world has been seen to have a journal
+
+	reparenting *database.Deferred[reparentStep]
+	kept        keptPose[T]
+}
+
+// Of2D returns the world's one 2D space, which it makes on first use. In an app,
+// use [Plugin2D] or [In2D].
+func Of2D(db *database.DB) *Space2D {
+	return database.Local(db, func(db *database.DB) *Space2D { return new(Space2D).open(db, name2D) })
+}
+
+// Of3D is [Of2D] in three dimensions. A world may have both.
+func Of3D(db *database.DB) *Space3D {
+	return database.Local(db, func(db *database.DB) *Space3D { return new(Space3D).open(db, name3D) })
+}
+
+func (s *Space[T, W, V, R]) open(db *database.DB, name string) *Space[T, W, V, R] {
+	s.db, s.name, s.tree = db, name, relations.HierarchyOf(db)
+	s.local, s.world = database.Register[T](db), database.Register[W](db)
+	s.queue = Queue[T]{db: db, target: s, limit: defaultQueueLimit, applied: sequences{}}
+	if _, err := db.AddState(name+".queue", s.queue.applied); err != nil {
+		panic(err)
+	}
+	s.reparenting = database.NewDeferred(db, name+" re-parenting", s.keepPose)
+	s.stale = staleSet{db: db, tree: s.tree, name: name, update: s.update}
+	s.follow()
+	return s
+}
+
+// Local returns the component that places an entity relative to its parent, or
+// to the world if it has none. A parent without one counts as none.
+func (s *Space[T, W, V, R]) Local() *database.Component[T] { return s.local }
+
+// World returns the component that says where an entity was in the world when
+// that last settled. Every entity with a [Space.Local] then has one. It is for
+// reading and subscribing: it is "changed" only if its value is another.
+func (s *Space[T, W, V, R]) World() *database.Component[W] { return s.world }
+
+// Recomputations counts the world transforms that settling has computed.
+func (s *Space[T, W, V, R]) Recomputations() uint64 { return s.recomputations }
+
+// parentOf returns the parent that an entity is placed relative to, or zero.
+func (s *Space[T, W, V, R]) parentOf(key core.Key) core.Key {
+	if parent, ok := s.tree.Parent(key); ok && s.local.Has(parent) {
+		return parent
+	}
+	return core.Key{}
+}
+
+// multiply returns an entity's world transform as it is now, with the very bits
+// that settling would give it.
+func (s *Space[T, W, V, R]) multiply(key core.Key) (w W, ok bool) {
+	// On the stack, unless it is very long, so that a parallel pass may read.
+	chain := append(make([]core.Key, 0, 64), key)
+	for parent := s.parentOf(key); !parent.IsZero(); parent = s.parentOf(parent) {
+		chain = append(chain, parent)
+	}
+	for i := len(chain) - 1; i >= 0; i-- {
+		switch t, ok := s.local.Get(chain[i]); {
+		case !ok:
+			return *new(W), false
+		case i == len(chain)-1:
+			w = t.World()
+		default:
+			w = w.child(t)
+		}
+	}
+	return w, true
+}
+
+// beneath converts a transform from the world's coordinates to a parent's.
+func (s *Space[T, W, V, R]) beneath(parent core.Key, t T) (T, bool) {
+	if w, ok := s.multiply(parent); ok {
+		return w.relative(t)
+	}
+	return t, true
+}
+
+func (s *Space[T, W, V, R]) identify(key core.Key) (core.Key, bool) {
+	if owner := s.ownerOf(key); owner != nil {
+		_, ok := owner.Transform(key)
+		return key, ok
+	}
+	key, _ = s.db.Resolve(key)
+	return key, s.local.Has(key)
+}
+
+func (s *Space[T, W, V, R]) depth(key core.Key) (ancestors int) {
+	for key = s.parentOf(key); !key.IsZero(); key = s.parentOf(key) {
+		ancestors++
+	}
+	return ancestors
+}

@@ -1,0 +1,133 @@
+package transforms
+
+import (
+	"math"
+
+	"github.com/go-gl/mathgl/mgl64"
+)
+
+// A Transform2D scales, then rotates, then moves. As a component it places an
+// entity relative to its parent. The zero value does nothing.
+type Transform2D struct {
+	Position mgl64.Vec2
+	Rotation float64    // in radians, from +X towards +Y
+	Scale    mgl64.Vec2 // all zeros stands for all ones
+}
+
+// Direction returns the unit vector that t faces along: where it takes +X.
+func (t Transform2D) Direction() mgl64.Vec2 {
+	sin, cos := math.Sincos(t.Rotation)
+	return mgl64.Vec2{cos, sin}.Mul(sign(t.explicit().Scale[0]))
+}
+
+// LookAt returns t turned to face a point, or as it is if it stands on the point.
+func (t Transform2D) LookAt(target mgl64.Vec2) Transform2D {
+	if way := target.Sub(t.Position).Mul(sign(t.explicit().Scale[0])); way != (mgl64.Vec2{}) {
+		t.Rotation = math.Atan2(way[1], way[0])
+	}
+	return t
+}
+
+// World returns the world transform of something that has t and no parent.
+func (t Transform2D) World() World2D {
+	t = t.explicit()
+	sin, cos := math.Sincos(t.Rotation)
+	x, y := t.Scale.Elem()
+	return World2D{t.Position, t.Rotation, t.Scale, mgl64.Mat2{cos * x, sin * x, -sin * y, cos * y}}
+}
+
+func (t Transform2D) explicit() Transform2D {
+	if t.Scale == (mgl64.Vec2{}) {
+		t.Scale = mgl64.Vec2{1, 1}
+	}
+	return t
+}
+
+func (t Transform2D) parts() (mgl64.Vec2, float64) { return t.Position, t.Rotation }
+
+func (t Transform2D) withPosition(p mgl64.Vec2) Transform2D {
+	return Transform2D{p, t.Rotation, t.Scale}
+}
+
+func (t Transform2D) withRotation(r float64) Transform2D { return Transform2D{t.Position, r, t.Scale} }
+
+func (t Transform2D) numbers() numbers {
+	return numbers{[10]float64{t.Position[0], t.Position[1], t.Rotation, t.Scale[0], t.Scale[1]}, 5}
+}
+
+func (Transform2D) from(n numbers) Transform2D {
+	return Transform2D{mgl64.Vec2(n.values[:2]), n.values[2], mgl64.Vec2(n.values[3:5])}
+}
+
+// A World2D is the product of an entity's [Transform2D] and its ancestors'. Its
+// [Space] adds, writes and removes this component; others only read it.
+//
+// An ancestor that is scaled unevenly shears what is rotated beneath it. Position
+// and Basis, and so the conversions, are exact even then. Rotation and Scale
+// leave the shear out.
+type World2D struct {
+	Position mgl64.Vec2
+	Rotation float64
+	Scale    mgl64.Vec2
+	Basis    mgl64.Mat2 // its columns are the local axes, in the world
+}
+
+// Transform returns w without its shear.
+func (w World2D) Transform() Transform2D { return Transform2D{w.Position, w.Rotation, w.Scale} }
+
+// Matrix returns w as a homogeneous matrix, from local to world.
+func (w World2D) Matrix() mgl64.Mat3 {
+	m := w.Basis.Mat3()
+	m.SetCol(2, w.Position.Vec3(1))
+	return m
+}
+
+// ToWorld converts a local point to the world.
+func (w World2D) ToWorld(point mgl64.Vec2) mgl64.Vec2 { return w.VectorToWorld(point).Add(w.Position) }
+
+// ToLocal converts a point of the world to a local one. It reports false if
+// there is none, as when an axis is scaled to nothing.
+func (w World2D) ToLocal(point mgl64.Vec2) (mgl64.Vec2, bool) {
+	return w.VectorToLocal(point.Sub(w.Position))
+}
+
+// VectorToWorld is [World2D.ToWorld] for an offset or a velocity.
+func (w World2D) VectorToWorld(v mgl64.Vec2) mgl64.Vec2 { return w.Basis.Mul2x1(v) }
+
+// VectorToLocal is [World2D.ToLocal] for an offset or a velocity.
+func (w World2D) VectorToLocal(v mgl64.Vec2) (mgl64.Vec2, bool) {
+	// Cramer's rule, since Mat2.Inv takes any small scale for zero.
+	x, y := w.Basis.Cols()
+	area := w.Basis.Det()
+	local := mgl64.Vec2{mgl64.Mat2FromCols(v, y).Det() / area, mgl64.Mat2FromCols(x, v).Det() / area}
+	if !finite(local[:]...) {
+		return mgl64.Vec2{}, false
+	}
+	return local, true
+}
+
+// mirror converts a rotation across w's scale: in a mirror it turns the other way.
+func (w World2D) mirror(rotation float64) float64 {
+	return rotation * sign(w.Scale[0]) * sign(w.Scale[1])
+}
+
+func (w World2D) child(t Transform2D) World2D {
+	own := t.World()
+	return World2D{
+		Position: w.ToWorld(own.Position),
+		Rotation: w.Rotation + w.mirror(own.Rotation),
+		Scale:    mgl64.Vec2{w.Scale[0] * own.Scale[0], w.Scale[1] * own.Scale[1]},
+		Basis:    w.Basis.Mul2(own.Basis),
+	}
+}
+
+func (w World2D) relative(t Transform2D) (Transform2D, bool) {
+	position, ok := w.ToLocal(t.Position)
+	scale := mgl64.Vec2{t.Scale[0] / w.Scale[0], t.Scale[1] / w.Scale[1]}
+	return Transform2D{position, w.mirror(t.Rotation - w.Rotation), scale}, ok && finite(scale[:]...)
+}
+
+func (w World2D) same(other World2D) bool {
+	return sameBits(w.Position[:], other.Position[:]) && sameBits(w.Basis[:], other.Basis[:]) &&
+		sameBits(w.Scale[:], other.Scale[:]) && math.Float64bits(w.Rotation) == math.Float64bits(other.Rotation)
+}
