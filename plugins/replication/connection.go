@@ -14,8 +14,9 @@ import (
 // loop goes through bounded channels of its own, which the loop never waits on.
 type connection struct {
 	*link
-	ctx context.Context // done when it is over; if the cause is a Cause, so is the session
-	end context.CancelCauseFunc
+	meter meter
+	ctx   context.Context // done when it is over; if the cause is a Cause, so is the session
+	end   context.CancelCauseFunc
 
 	user, token string // as it arrives
 	admitted    chan admission
@@ -39,6 +40,7 @@ type admission struct {
 
 func (s *Server) newConnection() *connection {
 	c := &connection{
+		meter:    meter{closed: make(chan struct{})},
 		admitted: make(chan admission, 1), allowance: newAllowance(s.inputRate, s.inputBurst),
 		inputs: make(chan []byte, s.inputBurst), updates: make(chan []byte, 2), spare: make(chan []byte, 2),
 	}
@@ -82,6 +84,7 @@ func (c *connection) speak() {
 func (c *connection) listen(limit int, wake func()) error {
 	var buffer bytes.Buffer
 	for {
+		c.meter.grant(limit)
 		err := c.read(&buffer, websocket.MessageBinary, limit)
 		switch message := buffer.Bytes(); {
 		case websocket.CloseStatus(err) == websocket.StatusNormalClosure:

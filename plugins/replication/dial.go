@@ -101,10 +101,10 @@ func (d *dialer) connect(ctx context.Context) (*line, welcome, error) {
 		under = abruptly{socket}
 	}
 	l := &line{link: newLink(socket, under, defaultTimeout), replies: make(chan []byte, window)}
-	keep := context.AfterFunc(ctx, l.sever)
+	keep := context.AfterFunc(ctx, func() { l.hangUp(context.Cause(ctx)) }) // the cause may be a Close
 	w, err := d.greet(l)
 	if !keep() {
-		err = ctx.Err()
+		err = context.Cause(ctx)
 	}
 	if err != nil {
 		l.hangUp(err)

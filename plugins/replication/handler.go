@@ -1,14 +1,12 @@
 package replication
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	_ "embed" // for the script
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"strings"
 	"sync"
@@ -35,8 +33,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 	c := s.newConnection()
 	defer c.end(nil)
-	hijacked := &hijacker{ResponseWriter: w}
-	socket, err := websocket.Accept(hijacked, r, &websocket.AcceptOptions{
+	socket, err := websocket.Accept(hijacker{w, &c.meter}, r, &websocket.AcceptOptions{
 		OriginPatterns: s.origins,
 		OnPingReceived: func(context.Context, []byte) bool { return c.spend() },
 		OnPongReceived: func(context.Context, []byte) { c.spend() },
@@ -44,7 +41,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		return // Accept has answered
 	}
-	c.link = newLink(socket, hijacked.conn, s.timeout)
+	c.link = newLink(socket, &c.meter, s.timeout)
 
 	// The end comes from many sides, and hanging up is what interrupts the others.
 	var parts sync.WaitGroup
@@ -100,30 +97,13 @@ func (s *Server) exit() {
 	s.handlers.Done()
 }
 
-// A hijacker notes the connection that a WebSocket takes over.
-type hijacker struct {
-	http.ResponseWriter
-	conn net.Conn
-}
-
-func (h *hijacker) Hijack() (conn net.Conn, buffers *bufio.ReadWriter, err error) {
-	h.conn, buffers, err = http.NewResponseController(h.ResponseWriter).Hijack()
-	return h.conn, buffers, err
-}
-
-// WriteHeaderNow passes on the call that some routers need before a hijack.
-func (h *hijacker) WriteHeaderNow() {
-	if w, ok := h.ResponseWriter.(interface{ WriteHeaderNow() }); ok {
-		w.WriteHeaderNow()
-	}
-}
-
 var errSlowHandshake = errors.New("the handshake took too long")
 
 // greet takes a connection from its hello to its welcome.
 func (s *Server) greet(c *connection, r *http.Request) error {
 	defer time.AfterFunc(s.timeout, func() { c.end(errSlowHandshake) }).Stop()
 	var message bytes.Buffer
+	c.meter.grant(maxHello)
 	if err := c.read(&message, websocket.MessageText, maxHello); err != nil {
 		return err
 	}

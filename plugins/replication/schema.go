@@ -122,7 +122,7 @@ func (s Schema) compile() (*catalog, error) {
 		}
 		entries[i].name = cmp.Or(e.name, e.goType.Name())
 	}
-	slices.SortStableFunc(entries, func(a, b Entry) int { return cmp.Compare(a.name, b.name) })
+	slices.SortFunc(entries, func(a, b Entry) int { return cmp.Or(cmp.Compare(a.name, b.name), cmp.Compare(a.role, b.role)) })
 	c := new(catalog)
 	for _, e := range entries {
 		if err := c.add(e); err != nil {

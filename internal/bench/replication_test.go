@@ -1,0 +1,214 @@
+package bench
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"math"
+	"math/rand/v2"
+	"net/http/httptest"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/shoal-ecs/shoal/app"
+	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database"
+	"github.com/shoal-ecs/shoal/groups"
+	"github.com/shoal-ecs/shoal/plugins/replication"
+)
+
+const (
+	crowdEntities = 10000
+	crowdSide     = 1000.0
+	crowdSight    = 58.0 // which takes in a hundredth of the square, allowing for its edges
+	crowdTickRate = 60
+)
+
+var crowdSchema = replication.Schema{replication.Public[Position](), replication.Public[Velocity](), replication.Input[Velocity]()}
+
+// BenchmarkReplication runs a 60 Hz room in real time, with n Go clients on
+// loopback in the same process. Each owns one of 10,000 moving entities, steers it
+// once a second, and mirrors those near it. An operation is a second.
+func BenchmarkReplication(b *testing.B) {
+	for _, n := range []int{1000} {
+		b.Run(fmt.Sprintf("clients/n=%d", n), func(b *testing.B) {
+			c := newCrowd(b)
+			fans := make([]*fan, n)
+			var joining, following sync.WaitGroup
+			for i := range fans {
+				fans[i] = new(fan)
+				joining.Add(1)
+				following.Go(func() { fans[i].err = fans[i].follow(b.Context(), c, i%20, joining.Done) })
+				if i%50 == 49 { // or the listener's backlog might overflow
+					joining.Wait()
+				}
+			}
+			joining.Wait()
+			time.Sleep(time.Second) // for the joins to be over
+
+			b.ReportAllocs()
+			c.measuring.Store(true)
+			for b.Loop() {
+				time.Sleep(time.Second)
+			}
+			c.measuring.Store(false)
+			require.NoError(b, c.room.Post(func() { c.frozenAt.Store(c.room.Now().Tick) }))
+			following.Wait()
+			require.NoError(b, c.room.Close())
+
+			fewest, seen := math.MaxInt, 0
+			for _, f := range fans {
+				require.NoError(b, f.err)
+				f.client.Close()
+				require.Equal(b, c.around(f.client.ID()), bodies(f.client.DB(), nil))
+				fewest, seen = min(fewest, f.updates), seen+f.client.DB().Count()
+			}
+			require.Zero(b, c.lost, "clients that were dropped or left")
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(percentile(c.took, 50), "p50-ms/tick")
+			b.ReportMetric(percentile(c.took, 99), "p99-ms/tick")
+			b.ReportMetric(percentile(c.took, 100), "max-ms/tick")
+			b.ReportMetric(percentile(c.gaps, 99), "p99-ms/gap")
+			b.ReportMetric(float64(len(c.took))/b.Elapsed().Seconds(), "ticks/s")
+			b.ReportMetric(float64(fewest)/b.Elapsed().Seconds(), "min-updates/s")
+			b.ReportMetric(float64(seen)/float64(n), "entities/client")
+		})
+	}
+}
+
+func percentile(times []time.Duration, p int) float64 {
+	slices.Sort(times)
+	return times[(len(times)*p+99)/100-1].Seconds() * 1000
+}
+
+// A crowd is the server's side.
+type crowd struct {
+	room      *app.Room
+	url       string
+	pos       *database.Component[Position]
+	vel       *database.Component[Velocity]
+	avatars   map[replication.ID]core.Key
+	lost      int
+	measuring atomic.Bool
+	frozenAt  atomic.Uint64   // the tick from which nothing moves
+	took      []time.Duration // each tick, from its first system to its last
+	gaps      []time.Duration // between the starts of ticks
+}
+
+func newCrowd(b *testing.B) *crowd {
+	room, err := app.NewRoom(app.TickRate(crowdTickRate), app.Logger(slog.New(slog.DiscardHandler)))
+	require.NoError(b, err)
+	db := room.DB()
+	c := &crowd{room: room, pos: database.Register[Position](db), vel: database.Register[Velocity](db), avatars: map[replication.ID]core.Key{}}
+	dice, keys := rand.New(rand.NewPCG(1, 2)), make([]core.Key, crowdEntities)
+	for i := range keys {
+		keys[i] = db.Spawn(
+			c.pos.Of(Position{crowdSide * dice.Float64(), crowdSide * dice.Float64()}),
+			c.vel.Of(Velocity{10 * dice.NormFloat64(), 10 * dice.NormFloat64()}),
+		)
+	}
+
+	server, err := replication.NewServer(room, crowdSchema)
+	require.NoError(b, err)
+	server.Show(replication.Near(c.pos, crowdSight, func(p Position) (x, y float64) { return p.X, p.Y }))
+	owner := database.Register[replication.Owner](db)
+	app.Events[replication.Joined](db).Stream().Subscribe(func(e replication.Joined) {
+		key := keys[len(c.avatars)]
+		c.avatars[e.Client] = key
+		owner.Set(key, replication.Owner{Client: e.Client})
+	})
+	app.Events[replication.From[Velocity]](db).Stream().Subscribe(func(e replication.From[Velocity]) {
+		if c.frozenAt.Load() == 0 {
+			c.vel.Set(c.avatars[e.Client], e.Input)
+		}
+	})
+	app.Events[replication.Dropped](db).Stream().Subscribe(func(replication.Dropped) { c.lost++ })
+	app.Events[replication.Left](db).Stream().Subscribe(func(replication.Left) { c.lost++ })
+
+	require.NoError(b, room.Add("move", c.move(groups.New(db, groups.All(c.pos, c.vel)))))
+	var began, before time.Time
+	require.NoError(b, room.Add("begin", app.Task(func(core.Step) { before, began = began, time.Now() }), app.In(app.Early)))
+	require.NoError(b, room.Add("end", app.Task(func(core.Step) {
+		if c.measuring.Load() {
+			c.took, c.gaps = append(c.took, time.Since(began)), append(c.gaps, began.Sub(before))
+		}
+	}), app.In(app.Output), app.After("replication.send")))
+	require.NoError(b, room.Start())
+	web := httptest.NewServer(server)
+	b.Cleanup(func() {
+		room.Close()
+		web.Close()
+	})
+	c.url = web.URL
+	return c
+}
+
+func (c *crowd) move(movers *groups.Group) app.Logic {
+	wrap := func(v float64) float64 { return v - crowdSide*math.Floor(v/crowdSide) }
+	var runs []database.Rows
+	return app.Task(func(step core.Step) {
+		runs = movers.AppendRows(runs[:0])
+		for _, rows := range runs {
+			p, dt := c.pos.Column(rows), step.Delta.Seconds()
+			for i, v := range c.vel.Peek(rows) {
+				p[i] = Position{wrap(p[i].X + v.X*dt), wrap(p[i].Y + v.Y*dt)}
+			}
+		}
+	}).If(func(core.Step) bool { return c.frozenAt.Load() == 0 })
+}
+
+// around works out what a client should see, by looking at everything.
+func (c *crowd) around(client replication.ID) [][4]float64 {
+	eye, _ := c.pos.Get(c.avatars[client])
+	return bodies(c.room.DB(), func(p Position) bool { return math.Hypot(p.X-eye.X, p.Y-eye.Y) <= crowdSight })
+}
+
+func bodies(db *database.DB, keep func(Position) bool) (all [][4]float64) {
+	pos, vel := database.Register[Position](db), database.Register[Velocity](db)
+	for key := range db.All() {
+		if p, _ := pos.Get(key); keep == nil || keep(p) {
+			v, _ := vel.Get(key)
+			all = append(all, [4]float64{p.X, p.Y, v.X, v.Y})
+		}
+	}
+	slices.SortFunc(all, func(a, b [4]float64) int { return cmp.Compare(a[0], b[0]) })
+	return all
+}
+
+// A fan is a client's side.
+type fan struct {
+	client  *replication.Client
+	updates int // while the crowd was measuring
+	err     error
+}
+
+// follow applies updates until it has one of the frozen world.
+func (f *fan) follow(ctx context.Context, c *crowd, phase int, joined func()) (err error) {
+	f.client, err = replication.Dial(ctx, c.url, crowdSchema, database.New())
+	joined()
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(ctx) // of its own, so that clients share no channel
+	defer cancel()
+	for n := 0; ; n++ {
+		update, err := f.client.Next(ctx)
+		if frozenAt := c.frozenAt.Load(); err != nil || frozenAt != 0 && update.Tick >= frozenAt {
+			return err
+		}
+		if c.measuring.Load() {
+			f.updates++
+		}
+		if n%20 == phase {
+			if err := replication.Send(ctx, f.client, Velocity{10 * rand.NormFloat64(), 10 * rand.NormFloat64()}); err != nil {
+				return err
+			}
+		}
+	}
+}

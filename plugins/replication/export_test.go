@@ -1,0 +1,48 @@
+package replication
+
+import (
+	"reflect"
+
+	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database"
+)
+
+// These reach the decoders without a socket, for the fuzz targets.
+
+func UpdateDecoder(schema Schema, db *database.DB) (func([]byte) error, error) {
+	catalog, err := schema.compile()
+	if err != nil {
+		return nil, err
+	}
+	m := newMirror(db, catalog)
+	return func(message []byte) error { _, err := m.apply(message); return err }, nil
+}
+
+func (s *Server) DecodeInput(message []byte) error {
+	return s.publish(&session{id: 1, keyOf: core.KeyFromBits}, message)
+}
+
+func (s *Server) EncodeInput(number int, value any) []byte {
+	w, inlet := &writer{number: core.Key.Bits}, s.inlets[number]
+	defer inlet.value.SetZero()
+	inlet.value.Set(reflect.ValueOf(value))
+	w.uint(uint64(number + 1))
+	inlet.encode(w, inlet.value)
+	return w.data
+}
+
+func (s *Server) DecodeWelcome(message []byte) error {
+	_, err := s.catalog.parseWelcome(message)
+	return err
+}
+
+func DecodeHello(message []byte) error {
+	_, err := parseHello(message)
+	return err
+}
+
+// CompileInput checks a type without the cost of instantiating Input for it.
+func CompileInput(t reflect.Type) error {
+	_, err := (&compiler{input: true}).compile(t, "T")
+	return err
+}

@@ -1,0 +1,261 @@
+package replication_test
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database"
+	"github.com/shoal-ecs/shoal/groups"
+	"github.com/shoal-ecs/shoal/plugins/replication"
+)
+
+// Every text in a scenario is a mark of its own, to look for on the wire.
+var mark = regexp.MustCompile(`<<\d+>>`)
+
+const reach = 3
+
+// A rule is an interest, and the same thing said plainly.
+type rule struct {
+	interest replication.Interest
+	picks    func(replication.ID, core.Key) bool
+}
+
+type player struct {
+	*guest
+	rules   []rule
+	offline bool
+}
+
+type scenario struct {
+	*host
+	t       *rapid.T
+	rules   []rule
+	players []*player
+	keys    []core.Key // all that there ever were
+	marks   int
+
+	journal    *database.Journal
+	checkpoint database.Checkpoint
+	image      *database.Image
+}
+
+func TestEachMirrorIsItsVisiblePartOfTheServer(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		s := newScenario(t)
+		for range rapid.IntRange(1, 25).Draw(t, "rounds") {
+			for range rapid.IntRange(0, 12).Draw(t, "changes") {
+				s.change()
+			}
+			s.db.Settle()
+			s.comeAndGo()
+			s.verify()
+		}
+	})
+}
+
+func newScenario(t *rapid.T) *scenario {
+	s := &scenario{host: newHost(t, replication.ReconnectWindow(time.Hour)), t: t, keys: []core.Key{{}}}
+	var err error
+	s.journal, err = s.db.StartJournal()
+	require.NoError(t, err)
+	require.NoError(t, s.journal.Include(s.pos, s.purse, s.label, s.links, s.diary, s.owner))
+	s.checkpoint = s.journal.Checkpoint()
+	s.Show()
+
+	near := replication.Near(s.pos, reach, xy)
+	odd := func(_ replication.ID, key core.Key) bool { return key.Slot()%2 == 1 }
+	flagged := func(_ replication.ID, key core.Key) bool { return s.flag.Has(key) }
+	s.rules = []rule{
+		{replication.Everything(), func(replication.ID, core.Key) bool { return true }},
+		{replication.In(groups.New(s.db, groups.All(s.flag))), flagged},
+		{near, s.isNear},
+		{near.Where(odd).Where(flagged), func(id replication.ID, key core.Key) bool {
+			return s.isNear(id, key) && odd(id, key) && flagged(id, key)
+		}},
+		{replication.Chosen(func(id replication.ID, see func(core.Key)) {
+			for _, key := range s.keys {
+				if odd(id, key) {
+					see(key)
+				}
+			}
+		}), odd},
+	}
+	return s
+}
+
+func (s *scenario) owns(id replication.ID, key core.Key) bool {
+	owner, _ := s.owner.Get(key)
+	return owner.Client == id
+}
+
+func (s *scenario) isNear(id replication.ID, key core.Key) bool {
+	p, placed := s.pos.Get(key)
+	return placed && slices.ContainsFunc(s.keys, func(own core.Key) bool {
+		eye, ok := s.pos.Get(own)
+		return ok && s.owns(id, own) && (p.X-eye.X)*(p.X-eye.X)+(p.Y-eye.Y)*(p.Y-eye.Y) <= reach*reach
+	})
+}
+
+func (s *scenario) text() string {
+	s.marks++
+	return fmt.Sprintf("<<%d>>", s.marks)
+}
+
+func (s *scenario) intn(n int) int { return rapid.IntRange(0, n-1).Draw(s.t, "choice") }
+
+// key favours the latest, which are the likeliest to be alive.
+func (s *scenario) key() core.Key { return s.keys[len(s.keys)-1-s.intn(len(s.keys))] }
+
+func (s *scenario) someLinks() Links {
+	return Links{s.text(), s.key(), []core.Key{s.key(), s.key()}, map[core.Key]int{s.key(): 1, s.key(): 2}}
+}
+
+func (s *scenario) value() database.Value {
+	switch s.intn(9) {
+	case 0, 1:
+		return s.pos.Of(Position{float64(s.intn(9) - 4), float64(s.intn(9) - 4)})
+	case 2:
+		if len(s.players) != 0 {
+			return s.ownedBy(s.players[s.intn(len(s.players))].ID())
+		}
+		return s.ownedBy(1)
+	case 3:
+		return s.label.Of(Label{s.text(), s.text()})
+	case 4:
+		return s.links.Of(s.someLinks())
+	case 5:
+		return s.diary.Of(Diary(s.someLinks()))
+	case 6:
+		return s.purse.Of(Purse{s.intn(3)})
+	case 7:
+		return s.flag.Of(Flag{})
+	default:
+		return []database.AnyComponent{s.pos, s.purse, s.label, s.flag, s.links, s.diary, s.owner}[s.intn(7)].Without()
+	}
+}
+
+func (s *scenario) change() {
+	switch s.intn(14) {
+	case 0, 1, 2:
+		s.keys = append(s.keys, s.db.Spawn(s.value(), s.value(), s.value(), s.value()))
+	case 3:
+		s.db.Destroy(s.key())
+	case 4:
+		s.db.Settle()
+		s.checkpoint = s.journal.Checkpoint()
+	case 5:
+		if s.journal.Reaches(s.checkpoint) {
+			require.NoError(s.t, s.journal.Rewind(s.checkpoint))
+		}
+	case 6:
+		if s.image == nil {
+			s.image = new(database.Image)
+			require.NoError(s.t, s.db.Capture(s.image, nil))
+		} else {
+			require.NoError(s.t, s.db.Restore(s.image))
+			s.image = nil
+		}
+	default:
+		s.db.Edit(s.key(), s.value(), s.value())
+	}
+}
+
+func (s *scenario) comeAndGo() {
+	if len(s.players) == 0 || len(s.players) < 4 && s.intn(3) == 0 {
+		s.players = append(s.players, &player{guest: s.join()})
+	}
+	i := s.intn(len(s.players))
+	switch p := s.players[i]; s.intn(6) {
+	case 0, 1:
+		p.rules = rapid.SliceOfN(rapid.SampledFrom(s.rules), 0, 2).Draw(s.t, "rules")
+		var interests []replication.Interest
+		for _, r := range p.rules {
+			interests = append(interests, r.interest)
+		}
+		require.True(s.t, s.ShowTo(p.ID(), interests...))
+	case 2, 3:
+		if p.offline = !p.offline; p.offline {
+			p.cut()
+			s.await(replication.Dropped{Client: p.ID()})
+		} else {
+			p.mend()
+			s.await(replication.Reconnected{Client: p.ID()})
+		}
+	case 4:
+		if !p.offline {
+			p.Close()
+			s.await(replication.Left{Client: p.ID(), Cause: replication.ErrQuit})
+			s.players = slices.Delete(s.players, i, i+1)
+		}
+	}
+}
+
+func (s *scenario) verify() {
+	var online []*guest
+	for _, p := range s.players {
+		if !p.offline {
+			online = append(online, p.guest)
+		}
+	}
+	s.send(online...)
+	for _, p := range s.players {
+		if p.offline {
+			continue
+		}
+		owned := func(key core.Key) bool { return s.owns(p.ID(), key) }
+		want := s.describe(owned, func(key core.Key) bool {
+			public := s.pos.Has(key) || s.label.Has(key) || s.flag.Has(key) || s.links.Has(key)
+			return owned(key) || public && slices.ContainsFunc(p.rules, func(r rule) bool { return r.picks(p.ID(), key) })
+		})
+		require.Equal(s.t, want, p.describe(p.db.Alive, p.db.Alive))
+		require.Subset(s.t, mark.FindAllString(strings.Join(want, ""), -1), mark.FindAllString(string(p.traffic()), -1), "on the wire")
+	}
+}
+
+// describe lists the visible entities in words that do not depend on their keys.
+func (w world) describe(owned, visible func(core.Key) bool) []string {
+	plain := func(key core.Key) string {
+		if !w.db.Alive(key) || !visible(key) {
+			return "nothing"
+		}
+		label, labelled := w.label.Get(key)
+		pos, placed := w.pos.Get(key)
+		return fmt.Sprint(label.Text, labelled, pos, placed, w.flag.Has(key))
+	}
+	linked := func(l Links, ok bool) string {
+		var many, by []string
+		for _, key := range l.Many {
+			many = append(many, plain(key))
+		}
+		for key := range maps.Keys(l.By) {
+			if key.IsZero() || plain(key) != "nothing" {
+				by = append(by, fmt.Sprint(plain(key), l.By[key]))
+			}
+		}
+		slices.Sort(by)
+		return fmt.Sprint(ok, l.Note, plain(l.One), many, by)
+	}
+	var all []string
+	for _, key := range slices.Collect(w.db.All()) {
+		if !visible(key) {
+			continue
+		}
+		text := plain(key) + linked(w.links.Get(key))
+		if owned(key) && (w.owner.Has(key) || w.diary.Has(key) || w.purse.Has(key)) {
+			diary, written := w.diary.Get(key)
+			text += linked(Links(diary), written) + fmt.Sprint(w.purse.Get(key)) + fmt.Sprint(w.owner.Get(key))
+		}
+		all = append(all, text)
+	}
+	slices.Sort(all)
+	return all
+}
