@@ -34,7 +34,7 @@
 //     and [DB.Share] make them parallel.
 //   - [Watcher] sees the moves between archetypes, and [Feed] publishes a set of
 //     [Members].
-//   - [Deferred] and [DB.AtSettle] put off work; [Local] keeps a plugin's state
-//     with the world; [State] has it saved and rewound.
+//   - [Deferred] (with [DB.EditInTurn]) and [DB.AtSettle] put off work; [Local]
+//     keeps a plugin's state with the world; [State] has it saved and rewound.
 //   - [AnyComponent] is a component without its type.
 package database

@@ -136,7 +136,8 @@ func (j *Journal) Forget(before Checkpoint) {
 
 // OnRewind has undo called if a rewind passes this point, in reverse order among
 // all that is recorded. It is for state that a plugin keeps outside components.
-// undo runs in the middle of the rewind, and must not touch the world.
+// undo runs in the middle of the rewind and must not touch the world, but may call
+// a [Deferred], which runs before Rewind returns.
 func (j *Journal) OnRewind(undo func()) { j.add(entry{what: entryCustom, undo: undo}) }
 
 // Past returns the value that an entity had at a checkpoint, without rewinding.

@@ -193,3 +193,20 @@ func TestReserveCoversSparseComponents(t *testing.T) {
 		}
 	}))
 }
+
+func TestWritesToEntitiesThatDieDoNotPileUpBetweenSettlings(t *testing.T) {
+	w := newWorld(t)
+	var changed []core.Key
+	w.poison.ChangedKeys().Subscribe(func(e database.Event) { changed = append(changed, e.Key) })
+	survivor := w.Spawn(w.poison.Of(1))
+	assert.Zero(t, testing.AllocsPerRun(1, func() {
+		for range 20_000 {
+			key := w.Spawn(w.poison.Of(1))
+			w.poison.Set(key, 2)
+			w.poison.Set(survivor, 2)
+			w.Destroy(key)
+		}
+	}))
+	w.Settle()
+	assert.Equal(t, []core.Key{survivor}, changed)
+}

@@ -1,6 +1,7 @@
 package database
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/shoal-ecs/shoal/core"
@@ -109,6 +110,9 @@ func (c *component) touchFor(tracked uint32, keys []core.Key) {
 		if len(set.entries) == 0 {
 			db.dirty[a] = append(db.dirty[a], c)
 		}
+		if len(set.entries) > 2*db.count+pageSize {
+			set.dropDead(db)
+		}
 		for _, key := range keys {
 			set.add(written{key, db.hub.Cause(), db.origin})
 		}
@@ -123,6 +127,14 @@ func (s *writtenSet) add(w written) {
 		s.entries = append(s.entries, w)
 	} else if w.origin == Live {
 		s.entries[*place].origin = Live
+	}
+}
+
+// dropDead keeps the set in proportion to the world, however rarely that settles.
+func (s *writtenSet) dropDead(db *DB) {
+	s.entries = slices.DeleteFunc(s.entries, func(w written) bool { return !db.Alive(w.key) })
+	for place, w := range s.entries {
+		*s.index.at(w.key.Slot()) = uint32(place)
 	}
 }
 
