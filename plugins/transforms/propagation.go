@@ -121,9 +121,10 @@ type newcomers[W any] struct {
 	values []W
 }
 
-// keptNewcomers is the most that there stays room for, so that filling a world
-// does not cost a second copy of it for good.
-const keptNewcomers = 1 << 14
+// fewNewcomers is the most that are admitted one by one, in memory that is reused.
+// More go as a bulk change, which allocates, but leaves no second copy of a world
+// that has just been filled.
+const fewNewcomers = 1 << 14
 
 // admit goes by key, so that the order of rows does not depend on whether the
 // entities were spawned or restored.
@@ -134,10 +135,15 @@ func (n *newcomers[W]) admit(world *database.Component[W]) {
 	if !slices.IsSortedFunc(n.keys, core.Key.Compare) {
 		sort.Sort(n)
 	}
-	world.DB().EditMany(n.keys, world.OfEach(n.values))
-	if n.keys, n.values = n.keys[:0], n.values[:0]; cap(n.keys) > keptNewcomers {
+	if len(n.keys) > fewNewcomers {
+		world.DB().EditMany(n.keys, world.OfEach(n.values))
 		*n = newcomers[W]{}
+		return
 	}
+	for i, key := range n.keys {
+		world.Set(key, n.values[i])
+	}
+	n.keys, n.values = n.keys[:0], n.values[:0]
 }
 
 func (n *newcomers[W]) Len() int { return len(n.keys) }

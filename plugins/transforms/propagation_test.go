@@ -91,14 +91,17 @@ func TestAChainOfAHundredThousand(t *testing.T) {
 
 func TestAParentWithoutATransformCountsAsNone(t *testing.T) {
 	s := newScene(t)
-	parent := s.spawnUnder(s.spawn(at(100, 0)), at(10, 0))
+	root := s.spawn(at(100, 0))
+	parent := s.spawnUnder(root, at(10, 0))
 	child := s.spawnUnder(parent, at(1, 0))
 	assert.Equal(t, vec2{111, 0}, s.settled(child).Position)
 	s.Local().Remove(parent)
 	assert.Equal(t, vec2{1, 0}, s.settled(child).Position)
 	assert.False(t, s.World().Has(parent))
+	s.nudge(root)
+	assert.Equal(t, 1, s.cost())
 	s.Local().Set(parent, at(20, 0))
-	assert.Equal(t, vec2{121, 0}, s.settled(child).Position)
+	assert.Equal(t, vec2{122, 0}, s.settled(child).Position)
 }
 
 func TestASpaceAdoptsWhatIsThere(t *testing.T) {
@@ -185,7 +188,11 @@ func TestReparentTakesItsTurnInALoop(t *testing.T) {
 	child := s.spawn(at(1, 1))
 	require.NoError(t, s.Reparent(child, first))
 	require.NoError(t, s.Reparent(child, second))
+	stripped := s.spawn(flat{})
+	require.NoError(t, s.Reparent(stripped, first))
+	s.Local().Remove(stripped)
 	s.db.Release()
+	assert.False(t, s.Local().Has(stripped))
 	parent, _ := s.tree.Parent(child)
 	assert.Equal(t, second, parent)
 	near(t, flat{Position: vec2{1, 1}}.World().Matrix(), matrixOfFlat(s.settled(child).Transform()))

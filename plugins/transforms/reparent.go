@@ -57,7 +57,7 @@ func (s *Space[T, W, V, R]) keepPose(step reparentStep) {
 		s.kept = keptPose[T]{w.Transform(), parent, ok}
 	} else if s.kept.placed && parent != s.kept.parent {
 		if t, ok := s.beneath(parent, s.kept.pose); ok {
-			s.local.Set(step.child, t)
+			s.db.EditInTurn(step.child, s.local.Of(t))
 		}
 	}
 }

@@ -62,7 +62,7 @@ func (s *Space[T, W, V, R]) open(db *database.DB, name string) *Space[T, W, V, R
 		panic(err)
 	}
 	s.reparenting = database.NewDeferred(db, name+" re-parenting", s.keepPose)
-	s.stale = staleSet{db: db, tree: s.tree, name: name, update: s.update}
+	s.stale = staleSet{db: db, tree: s.tree, local: s.local, name: name, update: s.update}
 	s.follow()
 	return s
 }

@@ -13,6 +13,7 @@ import (
 type staleSet struct {
 	db     *database.DB
 	tree   *relations.Hierarchy
+	local  database.AnyComponent
 	name   string
 	update func() // runs when the world settles
 
@@ -99,12 +100,14 @@ func (s *staleSet) drain(visit func(*staleEntry)) {
 	s.entries, s.scheduled, s.restored = s.entries[:0], false, false
 }
 
-// spread adds the descendants.
+// spread adds the descendants, down to any that has no transform.
 func (s *staleSet) spread() {
 	for i := 0; i < len(s.entries); i++ {
 		if key := s.entries[i].key; s.tree.ChildCount(key) != 0 {
 			for child := range s.tree.Children(key) {
-				s.add(child)
+				if s.local.Has(child) {
+					s.add(child)
+				}
 			}
 		}
 	}
