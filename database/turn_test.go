@@ -1,0 +1,48 @@
+package database_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database"
+)
+
+func TestEditInTurnComesBeforeWhatIsQueued(t *testing.T) {
+	db := database.New()
+	number := database.Register[int](db)
+	key := db.Spawn()
+	give := database.NewDeferred(db, "give", func(to core.Key) {
+		assert.Equal(t, to == key, db.EditInTurn(to, number.Of(1)))
+		assert.Equal(t, to == key, number.Has(to))
+	})
+	heard := 0
+	number.Added().Subscribe(func(database.ValueEvent[int]) {
+		heard++
+		assert.Panics(t, func() { db.EditInTurn(key) })
+	})
+	db.Hold()
+	assert.Panics(t, func() { db.EditInTurn(key) })
+	give.Call(key)
+	give.Call(core.Key{})
+	db.Edit(key, number.Without())
+	db.Release()
+	assert.Equal(t, 1, heard)
+	assert.False(t, number.Has(key))
+}
+
+func TestWritableSeesTheQueue(t *testing.T) {
+	db := database.New()
+	name := core.Entity().Forge("name")
+	doomed := db.Spawn(database.Named(name))
+	db.Hold()
+	db.Destroy(doomed)
+	_, ok := db.Writable(name)
+	assert.False(t, ok)
+	queued := db.Spawn(database.Named(name))
+	key, ok := db.Writable(name)
+	assert.True(t, ok)
+	assert.Equal(t, queued, key)
+	db.Release()
+}
