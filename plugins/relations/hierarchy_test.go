@@ -32,8 +32,12 @@ func TestReparenting(t *testing.T) {
 	assert.False(t, w.tree.Detach(k[2]))
 	assert.Equal(t, []string{"-2>0 {} live", "+2>1 {} live", "-2>1 {} live"}, events())
 
+	w.Edit(k[4], w.tree.Under(core.Key{}))
+	w.Settle()
+	assert.Equal(t, []string{"-4>1 {} live"}, events())
+
 	w.Destroy(k[0])
-	assert.ElementsMatch(t, k[2:4], slices.Collect(w.All()))
+	assert.ElementsMatch(t, k[2:], slices.Collect(w.All()))
 }
 
 func TestBreakingALoopReleasesTheWorld(t *testing.T) {

@@ -139,6 +139,35 @@ func TestAnEntityTravelsWithItsChildren(t *testing.T) {
 	assert.Equal(t, []string{"+2>1 {} arrived", "+3>1 {} arrived"}, events())
 }
 
+func TestArrivalsJoinANamedParentInAnOrderThatIsKept(t *testing.T) {
+	w, there := newWorld(t), newWorld(t)
+	name := core.Entity().Forge("station")
+	for _, each := range []*world{w, there} {
+		each.SpawnMany(2, each.tree.Under(each.Spawn(database.Named(name))))
+	}
+	got := there.receive(w, slices.Collect(w.tree.Children(name))...)
+	children := slices.Collect(there.tree.Children(name))
+	require.Len(t, children, 4)
+	assert.Less(t, slices.Index(children, got[0]), slices.Index(children, got[1]))
+
+	there.hull.Set(children[0], 1) // so that it is restored last
+	there.restore(there)
+	there.yields(there.tree.Children(name), children...)
+}
+
+func TestARepeatedTargetInAnImageIsOneLink(t *testing.T) {
+	w := newWorld(t)
+	k := w.spawn(2)
+	w.likes.Link(k[0], k[1], Likes{})
+	w.restore(w, func(column database.Column) {
+		links := reflect.ValueOf(column.Values).Index(0).FieldByName("Links")
+		links.Set(reflect.AppendSlice(links, links))
+	})
+	w.yields(w.likes.Sources(k[1]), k[0])
+	w.Destroy(k[1])
+	assert.Empty(t, w.ComponentsOf(k[0]))
+}
+
 func TestARelationFindsLinksThatPrecedeIt(t *testing.T) {
 	w, there := newWorld(t), &world{DB: database.New(), t: t}
 	k := w.spawn(3)

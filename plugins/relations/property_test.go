@@ -134,10 +134,9 @@ func (tr *trial) fact() fact {
 func (tr *trial) later(fn func()) { tr.queue = append(tr.queue, fn) }
 
 func (tr *trial) drain() {
-	for i := 0; i < len(tr.queue); i++ {
-		tr.queue[i]()
+	for ; len(tr.queue) != 0; tr.queue = tr.queue[1:] {
+		tr.queue[0]()
 	}
-	tr.queue = nil
 	clear(tr.doomed)
 	clear(tr.swept)
 }
@@ -204,11 +203,7 @@ func (tr *trial) operate() {
 		}
 		if f.kind != childOf && tr.writable(f.source, f.target) {
 			tr.later(func() { tr.drop(func(old fact) bool { return old.pair == f.pair }) })
-		}
-		if f.kind == aims {
-			tr.aims.Unlink(f.source, f.target)
-		} else if f.kind == likes {
-			tr.likes.Unlink(f.source, f.target)
+			[kinds]func(_, _ core.Key) bool{tr.aims.Unlink, tr.likes.Unlink}[f.kind](f.source, f.target)
 		}
 	case n < 18:
 		if tr.writable(f.source) {

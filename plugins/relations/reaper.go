@@ -76,7 +76,7 @@ func (p *reaper) targetDied(e database.Event) {
 func (p *reaper) sweep(dead core.Key) {
 	p.sweeps++
 	p.victims = append(p.victims[:0], dead)
-	for i := 0; i < len(p.victims); i++ {
+	for i := 0; i != len(p.victims); i++ { // it grows meanwhile
 		for _, r := range p.relations {
 			if r.dies {
 				p.gather(r, p.victims[i])
