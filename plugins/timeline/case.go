@@ -40,6 +40,7 @@ func watch[T any](r *rule, component *database.Component[T]) {
 	}
 	r.reads = grown(r.reads, component.ID())
 	r.reads[component.ID()] = true
+	r.warmComponents = append(r.warmComponents, warmerOf(component))
 	touch := func(e database.ValueEvent[T]) { r.touch(e.Key) }
 	r.cleanups = append(r.cleanups,
 		component.ChangedKeys().Subscribe(func(e database.Event) { r.touch(e.Key) }),

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"math"
 	"time"
+
+	"github.com/shoal-ecs/shoal/core"
 )
 
 const (
@@ -32,6 +34,7 @@ type grid struct {
 
 	axes      int
 	size      [3]float64 // of a cell
+	perSize   [3]float64
 	wrap      [3]float64
 	cells     [3]int64 // in a lap; zero on an open axis
 	wraps     bool
@@ -43,8 +46,8 @@ type grid struct {
 
 	sightings []sighting // scratch
 	heads     []int32
+	next      []int32 // by member, in its chain
 	strides   [3]uint32
-	exact     bool // no two cells share a chain
 	placed    int
 
 	occupants []occupant // by member
@@ -54,12 +57,13 @@ type grid struct {
 
 // An occupant is what a scan needs of a body, in one cache line.
 type occupant struct {
+	key      core.Key
 	velocity [3]float64
 	since    time.Duration
 	position [3]float32 // at since, from the corner of its cell
 	radius   float32    // infinite if the motion is not straight, so that it is never ruled out
-	home     [3]int32   // its cell, within a lap
-	next     int32
+	sides    uint8
+	hash     uint32 // of its cell
 }
 
 type body struct {
@@ -81,7 +85,7 @@ func (g *grid) divide(axis int, cell, wrap float64) {
 		g.maxRadius, g.halfLap = min(g.maxRadius, mul(wrap, 0.25-pad)), min(g.halfLap, mul(wrap, 0.5-2*pad))
 	}
 	g.size[axis], g.maxRadius = size, min(g.maxRadius, mul(size, 0.5-1.5*pad))
-	g.slack = max(g.slack, mul(size, pad))
+	g.perSize[axis], g.slack = 1/size, max(g.slack, mul(size, pad))
 	for cell := range g.corners {
 		g.corners[cell][axis] = mul(float64(stepsTo(cell)[axis]-1), size)
 	}
@@ -102,7 +106,9 @@ func (g *grid) refuse(id int32, err error) { g.rule.refuse(&keys{g.rule.members[
 
 // insert places a body that has joined or changed, and predicts its pairs.
 func (g *grid) insert(id int32) {
-	g.occupants, g.bodies = grown(g.occupants, int(id)), grown(g.bodies, int(id))
+	if int(id) >= len(g.bodies) {
+		g.next, g.occupants, g.bodies = grown(g.next, int(id)), grown(g.occupants, int(id)), grown(g.bodies, int(id))
+	}
 	g.bodies[id].crossings = 0
 	switch radius := g.locate(id); {
 	case !g.path.finite() || !finite(radius):
@@ -139,11 +145,12 @@ func (g *grid) place(id int32, radius float64) bool {
 	// In open space, a body that has cost more in crossings than testing it against
 	// everything would is fast, or on its way out for ever.
 	loose := radius > g.maxRadius || !g.wraps && int(b.crossings) > g.placed+16
-	o := occupant{since: now, radius: float32(radius)}
+	m, o := &g.rule.members[id], &g.occupants[id]
+	*o = occupant{key: m.key, sides: m.sides, since: now, radius: float32(radius)}
 	var position, low, high [3]float64
 	for axis := range g.axes {
-		position[axis], o.velocity[axis] = g.path[axis].At(now), g.path[axis].Terms[1]
-		cell := math.Floor(position[axis] / g.size[axis])
+		position[axis], o.velocity[axis] = g.path[axis].at(now), g.path[axis].Terms[1]
+		cell := math.Floor(position[axis] * g.perSize[axis])
 		if !(math.Abs(cell) < farthest) {
 			if loose = true; g.cells[axis] != 0 {
 				g.refuse(id, errTooFar)
@@ -152,8 +159,7 @@ func (g *grid) place(id int32, radius float64) bool {
 			continue
 		}
 		corner := mul(cell, g.size[axis])
-		b.cell[axis], o.home[axis] = int64(cell), g.home(axis, int64(cell))
-		o.position[axis] = float32(position[axis] - corner)
+		b.cell[axis], o.position[axis] = int64(cell), float32(position[axis]-corner)
 		low[axis], high[axis] = corner-mul(g.size[axis], pad/2), corner+mul(g.size[axis], 1+pad/2)
 	}
 	if loose {
@@ -166,7 +172,7 @@ func (g *grid) place(id int32, radius float64) bool {
 	if g.placed++; 2*g.placed > len(g.heads) {
 		g.growTable()
 	}
-	g.occupants[id], b.place = o, inCell
+	b.place = inCell
 	g.chain(id)
 	g.expectCrossing(id, &position, &low, &high)
 	return true
@@ -189,23 +195,23 @@ func (g *grid) expectCrossing(id int32, position, low, high *[3]float64) {
 	g.rule.expect(max(exit, now+1), crossing, &keys{g.rule.members[id].key})
 }
 
-func (g *grid) home(axis int, cell int64) int32 {
+// hash returns one axis's part of a cell's hash, which is the same on every lap.
+func (g *grid) hash(axis int, cell int64) uint32 {
 	if cells := g.cells[axis]; cells != 0 && uint64(cell) >= uint64(cells) {
 		if cell %= cells; cell < 0 {
 			cell += cells
 		}
 	}
-	return int32(cell)
+	return uint32(cell) * g.strides[axis]
 }
 
-func (g *grid) head(home *[3]int32) *int32 {
-	hash := uint32(home[0]) + uint32(home[1])*g.strides[1] + uint32(home[2])*g.strides[2]
-	return &g.heads[hash&uint32(len(g.heads)-1)]
-}
+func (g *grid) head(hash uint32) *int32 { return &g.heads[hash&uint32(len(g.heads)-1)] }
 
 func (g *grid) chain(id int32) {
-	head := g.head(&g.occupants[id].home)
-	g.occupants[id].next, *head = *head, id
+	o, cell := &g.occupants[id], &g.bodies[id].cell
+	o.hash = g.hash(0, cell[0]) + g.hash(1, cell[1]) + g.hash(2, cell[2])
+	head := g.head(o.hash)
+	g.next[id], *head = *head, id
 }
 
 func (g *grid) growTable() {
@@ -213,11 +219,11 @@ func (g *grid) growTable() {
 	for i := range g.heads {
 		g.heads[i] = none
 	}
-	g.strides, g.exact = [3]uint32{1, 0x9e3779b1, 0x85ebca6b}, false
+	g.strides = [3]uint32{1, 0x9e3779b1, 0x85ebca6b}
 	// A closed space that fits has a chain for each cell.
 	x, y, z := g.cells[0], g.cells[1], g.cells[2]+int64(3-g.axes)
 	if all := mul(mul(float64(x), float64(y)), float64(z)); all > 0 && all <= float64(len(g.heads)) {
-		g.strides, g.exact = [3]uint32{1, uint32(x), uint32(x * y)}, true
+		g.strides = [3]uint32{1, uint32(x), uint32(x * y)}
 	}
 	for id := range g.bodies {
 		if g.bodies[id].place == inCell {
@@ -232,11 +238,11 @@ func (g *grid) remove(id int32) {
 	}
 	b := &g.bodies[id]
 	if b.place == inCell {
-		link := g.head(&g.occupants[id].home)
+		link := g.head(g.occupants[id].hash)
 		for *link != id {
-			link = &g.occupants[*link].next
+			link = &g.next[*link]
 		}
-		*link = g.occupants[id].next
+		*link = g.next[id]
 		g.placed--
 	} else if b.place != absent {
 		last := g.loose[len(g.loose)-1]
@@ -268,5 +274,5 @@ func (g *grid) position(id int32) (position [3]float64) {
 		return position
 	}
 	g.locate(id)
-	return [3]float64{g.path[0].At(now), g.path[1].At(now), g.path[2].At(now)}
+	return [3]float64{g.path[0].at(now), g.path[1].at(now), g.path[2].at(now)}
 }

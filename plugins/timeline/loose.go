@@ -78,7 +78,7 @@ func (g *grid) asLoose(id int32) looseBody {
 // their boxes.
 func (g *grid) meet(a *looseBody, b looseBody) {
 	r := g.rule
-	if first, second := &r.members[a.id], &r.members[b.id]; !r.pairs(first, second) && !r.pairs(second, first) {
+	if first, second := &g.occupants[a.id], &g.occupants[b.id]; !r.pairs(first, second) && !r.pairs(second, first) {
 		return
 	}
 	reach := a.radius + b.radius + mul(2, g.slack)
@@ -101,7 +101,7 @@ func (g *grid) meet(a *looseBody, b looseBody) {
 			for x := firstLap[0]; x <= lastLap[0]; x++ {
 				image := [3]float64{mul(x, g.wrap[0]), mul(y, g.wrap[1]), mul(z, g.wrap[2])}
 				moved := [3]float64{offset[0] + image[0], offset[1] + image[1], offset[2] + image[2]}
-				if !a.straight || !b.straight || approachOf(moved[0], moved[1], moved[2], velocity[0], velocity[1], velocity[2], reach).possible() {
+				if !a.straight || !b.straight || approachOf(moved[0], moved[1], moved[2], velocity[0], velocity[1], velocity[2], reach).odds() != 0 {
 					g.pair(a.id, b.id, image)
 				}
 			}

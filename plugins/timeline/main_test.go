@@ -49,7 +49,7 @@ type world struct {
 }
 
 func newWorld(t require.TestingT) *world {
-	w := &world{t: t}
+	w := &world{t: t, log: []record{}}
 	w.DB = database.New(database.OnError(func(err error) { w.reported = append(w.reported, err) }))
 	w.Timeline, w.gauge = timeline.Of(w.DB), database.Register[Gauge](w.DB)
 	w.gauges = groups.New(w.DB, groups.All(w.gauge))

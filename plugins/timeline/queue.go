@@ -40,6 +40,7 @@ func (e *entry) before(other *entry) bool {
 const (
 	digitBits    = 6
 	chunkEntries = 18 // which makes a chunk a kibibyte
+	warmChunks   = 16 // whose members the nearest caches can hold
 )
 
 // A queue orders entries, in constant time each and with sequential access to
@@ -52,9 +53,11 @@ type queue struct {
 	levels [64/digitBits + 1]level
 	spare  *chunk
 
-	fresh func(*entry) bool
-	size  int
-	swept int // the size after the last sweep
+	fresh  func(*entry) bool
+	warm   func(entries []entry, soon bool) // see Timeline.warm
+	warmed time.Duration                    // the end of the last bucket that was warmed as soon
+	size   int
+	swept  int // the size after the last sweep
 }
 
 type level struct {
@@ -65,6 +68,7 @@ type level struct {
 type bucket struct {
 	head     *chunk
 	earliest time.Duration
+	chunks   int
 	filled   int // of head; the chunks behind it are full
 }
 
@@ -92,6 +96,7 @@ func (q *queue) push(e *entry) {
 			c = new(chunk)
 		}
 		q.spare, c.next, b.head, b.filled = c.next, b.head, c, 0
+		b.chunks++
 	}
 	b.head.entries[b.filled] = *e
 	b.filled++
@@ -113,10 +118,14 @@ func (q *queue) pop(until time.Duration, e *entry) bool {
 		if b == nil || b.earliest > until {
 			return false
 		}
-		if q.limit = b.earliest; b.head.next == nil { // few enough for the heap
-			q.limit = min(b.earliest|(1<<(height*digitBits)-1), until)
+		end := b.earliest | (1<<(height*digitBits) - 1)
+		if q.limit = b.earliest; b.chunks == 1 { // few enough for the heap
+			q.limit = min(end, until)
 		}
-		q.spread(height, digit)
+		soon := b.chunks <= warmChunks
+		if q.spread(height, digit, soon); soon {
+			q.warmed = max(q.warmed, end)
+		}
 	}
 }
 
@@ -146,13 +155,16 @@ func (q *queue) firstBucket() (height, digit int, b *bucket) {
 }
 
 // spread empties a bucket, and pushes again what is fresh.
-func (q *queue) spread(height, digit int) {
+func (q *queue) spread(height, digit int, soon bool) {
 	l := &q.levels[height]
 	b := l.buckets[digit]
 	l.buckets[digit] = bucket{}
 	l.occupied &^= 1 << digit
 	for c, filled := b.head, b.filled; c != nil; filled = chunkEntries {
 		q.size -= filled
+		if b.earliest > q.warmed {
+			q.warm(c.entries[:filled], soon)
+		}
 		for i := range c.entries[:filled] {
 			if e := &c.entries[i]; q.fresh(e) {
 				q.push(e)
@@ -162,10 +174,10 @@ func (q *queue) spread(height, digit int) {
 	}
 }
 
-// tidy sweeps whenever the queue has doubled. Otherwise a value that is often
+// tidy sweeps whenever the queue has grown fourfold. Otherwise a value that is often
 // written, with its event far off, would fill the memory.
 func (q *queue) tidy() {
-	if q.size > 2*q.swept+1024 {
+	if q.size > 4*q.swept+1024 {
 		q.sweep()
 	}
 }
@@ -181,7 +193,7 @@ func (q *queue) sweep() {
 	}
 	for height := range q.levels {
 		for left := q.levels[height].occupied; left != 0; left &= left - 1 {
-			q.spread(height, bits.TrailingZeros64(left))
+			q.spread(height, bits.TrailingZeros64(left), false)
 		}
 	}
 	q.swept = q.size
@@ -190,7 +202,7 @@ func (q *queue) sweep() {
 // restart drops every entry, none of which may be fresh, and begins from a moment.
 func (q *queue) restart(now time.Duration) {
 	q.sweep()
-	q.limit = now
+	q.limit, q.warmed = now, now
 }
 
 func (q *queue) pushNear(e *entry) {

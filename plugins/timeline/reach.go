@@ -49,16 +49,17 @@ func (g Grid[V]) Between(from, to V) (way V) {
 }
 
 func (g Grid[V]) newGrid(r *rule) (*grid, error) {
+	const shortest, longest = 1e-30, 1e30 // an occupant's lengths have 32 bits
 	if g.Body == nil {
 		return nil, errors.New("its Grid has no Body")
 	}
-	if !(g.Cell > 0 && finite(2*g.Cell)) {
-		return nil, fmt.Errorf("its Grid's Cell is %v: want a positive length", g.Cell)
+	if !(g.Cell >= shortest && g.Cell <= longest) {
+		return nil, fmt.Errorf("its Grid's Cell is %v: want %g to %g", g.Cell, shortest, longest)
 	}
-	built := &grid{rule: r, sightings: make([]sighting, 64), axes: len(g.Wrap), maxRadius: math.Inf(1), halfLap: math.Inf(1)}
+	built := &grid{rule: r, axes: len(g.Wrap), maxRadius: math.Inf(1), halfLap: math.Inf(1)}
 	for axis := range built.axes {
-		if wrap := g.Wrap[axis]; wrap < 0 || !finite(wrap) {
-			return nil, fmt.Errorf("its Grid's Wrap is %v: want positive lengths, or zeros", g.Wrap)
+		if wrap := g.Wrap[axis]; wrap != 0 && !(wrap >= shortest && wrap <= longest) {
+			return nil, fmt.Errorf("its Grid's Wrap is %v: want zeros, or %g to %g", g.Wrap, shortest, longest)
 		}
 		built.divide(axis, g.Cell, g.Wrap[axis])
 	}

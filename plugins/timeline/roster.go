@@ -127,8 +127,8 @@ func (r *rule) leave(key core.Key, side uint8) {
 		return
 	}
 	m := &r.members[id]
-	for i := len(m.active) - 1; i >= 0; i-- {
-		if active := m.active[i]; r.sideOf[slices.Index(active.keys[:], key)] == side {
+	for _, active := range slices.Backward(m.active) { // unlinking moves only the last
+		if r.sideOf[slices.Index(active.keys[:], key)] == side {
 			r.unlink(active)
 			r.abandon(active)
 			r.expectLeaving(active)

@@ -69,6 +69,7 @@ type rule struct {
 	latest   Prediction
 	reads    []bool // by component id
 	cleanups []func()
+	warmer
 	roster
 	ledger
 }

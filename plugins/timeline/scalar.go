@@ -46,8 +46,13 @@ func Exponential(at time.Duration, value, growth float64) Scalar {
 }
 
 // At returns the value at any moment, past or future.
-func (x Scalar) At(t time.Duration) float64 {
+func (x Scalar) At(t time.Duration) float64 { return x.at(t) }
+
+func (x *Scalar) at(t time.Duration) float64 {
 	s := seconds(t - x.Base)
+	if x.straight() {
+		return mul(x.Terms[1], s) + x.Terms[0]
+	}
 	value := x.Terms[MaxDegree]
 	for i := MaxDegree - 1; i >= 0; i-- {
 		value = mul(value, s) + x.Terms[i]
@@ -110,12 +115,13 @@ func (x Scalar) Plus(y Scalar) Scalar {
 
 // IsFinite reports whether x is free of NaNs and infinities, and based within
 // [Forever] of time zero. Predictions refuse any other value.
-func (x Scalar) IsFinite() bool {
-	zero := mul(x.Gap, 0) + mul(x.Growth, 0)
-	for _, term := range x.Terms {
-		zero += mul(term, 0)
-	}
-	return zero == 0 && x.Base == clamp(x.Base)
+func (x Scalar) IsFinite() bool { return x.finite() }
+
+func (x *Scalar) finite() bool {
+	const eighth = 0.125 // so that the sum cannot overflow
+	sum := mul(x.Terms[0], eighth) + mul(x.Terms[1], eighth) + mul(x.Terms[2], eighth) + mul(x.Terms[3], eighth) +
+		mul(x.Terms[4], eighth) + mul(x.Gap, eighth) + mul(x.Growth, eighth)
+	return finite(sum) && x.Base == clamp(x.Base)
 }
 
 // straight reports whether the rate is constant.

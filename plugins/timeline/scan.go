@@ -2,6 +2,7 @@ package timeline
 
 import (
 	"math"
+	"math/bits"
 	"time"
 )
 
@@ -9,7 +10,6 @@ import (
 type sighting struct {
 	id   int32
 	cell uint32
-	approach
 }
 
 // stepsTo returns the place of one of those cells on each axis, from 0 to 2.
@@ -29,16 +29,14 @@ func approachOf(x, y, z, vx, vy, vz, reach float64) approach {
 	}
 }
 
-func (a approach) possible() bool { return a.odds() != 0 }
-
 // odds is one if the bodies come within reach, now or later, and else zero.
-func (a approach) odds() int {
+func (a approach) odds() uint64 {
 	misses := oneIf(a.drift >= 0) | oneIf(mul(a.drift, a.drift) < mul(a.excess, a.speed2))
 	return 1 ^ misses&oneIf(a.excess > 0)
 }
 
 // oneIf compiles to no branch.
-func oneIf(condition bool) int {
+func oneIf(condition bool) uint64 {
 	if condition {
 		return 1
 	}
@@ -49,95 +47,105 @@ func oneIf(condition bool) int {
 // but for the cells that were around the one it came from.
 //
 // Whether a cell is empty, and whether a neighbour is on course, are as good as
-// random. So each stage appends without branching, which also lets the processor
-// fetch many neighbours at once.
+// random. So each stage gathers its answers as bits, without branching, which
+// also lets the processor fetch many neighbours at once.
 func (g *grid) scan(id int32, from *[3]int64) {
+	var hashes [32]uint32
+	list := g.sight(g.around(&g.bodies[id].cell, from, &hashes), &hashes)
+	var warmth uint32 // see warmer
+	for _, s := range list {
+		warmth += g.occupants[s.id].hash
+	}
+	g.rule.warmth += uint64(warmth)
 	me := &g.occupants[id]
-	var homes [3][3]int32 // by axis and step
-	var hashes [3][3]uint32
-	var fresh [3][3]int
-	for axis := range 3 {
-		for step := range 3 {
-			home := g.home(axis, int64(me.home[axis])+int64(step-1))
-			homes[axis][step], hashes[axis][step] = home, uint32(home)*g.strides[axis]
-			fresh[axis][step] = oneIf(from == nil || uint64(g.bodies[id].cell[axis]+int64(step)-from[axis]) > 2)
+	for ; len(list) > 0; list = list[min(len(list), 64):] {
+		var hits uint64
+		for i, s := range list[:min(len(list), 64)] {
+			// Cells with one hash are rare, and only cost a needless prediction.
+			o := &g.occupants[s.id]
+			hits |= g.approach(me, o, s.cell).odds() & oneIf(o.hash == hashes[s.cell%32]) & oneIf(s.id != id) << (uint(i) % 64)
+		}
+		for ; hits != 0; hits &= hits - 1 {
+			g.meetSighted(id, list[bits.TrailingZeros64(hits)])
 		}
 	}
-	list, n, heads := g.sightings, 0, g.heads
-	for z := 3 - g.axes; z < g.axes; z++ {
-		for y := range 3 {
-			row, rowFresh := hashes[1][y]+hashes[2][z], fresh[1][y]|fresh[2][z]
-			for x := range 3 {
-				head := heads[(row+hashes[0][x])&uint32(len(heads)-1)]
-				list[n].id, list[n].cell = head, uint32(9*z+3*y+x)
-				n += oneIf(head != none) & (rowFresh | fresh[0][x])
+}
+
+// around hashes the cells around one. It returns a bit for each that may have
+// bodies, and is not around from.
+func (g *grid) around(cell, from *[3]int64, hashes *[32]uint32) (cells uint64) {
+	// The cells at step 0 of each axis; a step further is 1, 3 or 9 bits up.
+	faces, strides := [3]uint64{0o111111111, 0o007007007, 0o777}, [3]int{1, 3, 9}
+	var parts [3][3]uint32 // by axis and step
+	var fresh uint64
+	for axis := range 3 {
+		for step := range 3 {
+			parts[axis][step] = g.hash(axis, cell[axis]+int64(step-1))
+			if from == nil || uint64(cell[axis]+int64(step)-from[axis]) > 2 {
+				fresh |= faces[axis] << (step * strides[axis])
 			}
 		}
 	}
-	for i := 0; i < n; i++ {
-		if n == len(list) {
-			list = append(list, list...)
-			g.sightings = list
+	heads := g.heads
+	mask := uint32(len(heads) - 1)
+	for z := 3 - g.axes; z < g.axes; z++ {
+		for y := range 3 {
+			row, first := parts[1][y]+parts[2][z], uint(9*z+3*y)%32
+			a, b, c := row+parts[0][0], row+parts[0][1], row+parts[0][2]
+			hashes[first], hashes[(first+1)%32], hashes[(first+2)%32] = a, b, c
+			cells |= (oneIf(heads[a&mask] != none) | oneIf(heads[b&mask] != none)<<1 | oneIf(heads[c&mask] != none)<<2) << first
 		}
-		next := g.occupants[list[i].id].next
-		list[n].id, list[n].cell = next, list[i].cell
-		n += oneIf(next != none)
 	}
-	if !g.exact {
-		n = g.atHome(list[:n], &homes)
-	}
-	for i := range list[:g.onCourse(id, list[:n])] {
-		g.meetSighted(id, &list[i])
-	}
+	return cells & fresh
 }
 
-// atHome moves to the front the bodies that do not merely share a cell's chain,
-// and counts them.
-func (g *grid) atHome(list []sighting, homes *[3][3]int32) (n int) {
-	for i := range list {
-		id, cell := list[i].id, list[i].cell
-		steps := stepsTo(int(cell))
-		list[n].id, list[n].cell = id, cell
-		n += oneIf(g.occupants[id].home == [3]int32{homes[0][steps[0]], homes[1][steps[1]], homes[2][steps[2]]})
+// sight lists the bodies in some cells' chains, by going down them all in step.
+func (g *grid) sight(cells uint64, hashes *[32]uint32) []sighting {
+	list, next := g.sightings[:0], g.next
+	for ; cells != 0; cells &= cells - 1 {
+		cell := bits.TrailingZeros64(cells) % 32
+		list = append(list, sighting{*g.head(hashes[cell]), uint32(cell)})
 	}
-	return n
+	for done := 0; done < len(list); {
+		row := list[done:]
+		done = len(list)
+		var longer uint64
+		for i, s := range row {
+			longer |= oneIf(next[s.id] != none) << (uint(i) % 64)
+		}
+		for ; longer != 0; longer &= longer - 1 {
+			s := row[bits.TrailingZeros64(longer)]
+			list = append(list, sighting{next[s.id], s.cell})
+		}
+	}
+	g.sightings = list
+	return list
 }
 
-// onCourse moves to the front the bodies that may meet one, and counts them.
-func (g *grid) onCourse(id int32, list []sighting) (n int) {
-	me := &g.occupants[id]
-	x, y, z, reach := float64(me.position[0]), float64(me.position[1]), float64(me.position[2]), float64(me.radius)+g.slack
-	for i := range list {
-		other, cell := list[i].id, list[i].cell
-		o, corner := &g.occupants[other], &g.corners[cell]
-		s := mul(float64(me.since-o.since), 1e-9)
-		a := approachOf(
-			corner[0]-x+float64(o.position[0])+mul(o.velocity[0], s),
-			corner[1]-y+float64(o.position[1])+mul(o.velocity[1], s),
-			corner[2]-z+float64(o.position[2])+mul(o.velocity[2], s),
-			o.velocity[0]-me.velocity[0], o.velocity[1]-me.velocity[1], o.velocity[2]-me.velocity[2],
-			reach+float64(o.radius))
-		kept := &list[n]
-		kept.id, kept.cell = other, cell
-		kept.excess, kept.drift, kept.speed2, kept.reach = a.excess, a.drift, a.speed2, a.reach
-		n += a.odds() & oneIf(other != id)
-	}
-	return n
+// approach is that of a neighbour to a body that has just been placed.
+func (g *grid) approach(me, o *occupant, cell uint32) approach {
+	corner, s := &g.corners[cell], mul(float64(me.since-o.since), 1e-9)
+	return approachOf(
+		corner[0]+float64(o.position[0]-me.position[0])+mul(o.velocity[0], s),
+		corner[1]+float64(o.position[1]-me.position[1])+mul(o.velocity[1], s),
+		corner[2]+float64(o.position[2]-me.position[2])+mul(o.velocity[2], s),
+		o.velocity[0]-me.velocity[0], o.velocity[1]-me.velocity[1], o.velocity[2]-me.velocity[2],
+		g.slack+float64(me.radius+o.radius))
 }
 
 // meetSighted puts off predicting a pair until it is about to be in reach, as by
 // then one of the two has usually changed. That needs the lap on which they meet
 // to be the nearest at that time.
-func (g *grid) meetSighted(id int32, s *sighting) {
-	r := g.rule
-	if margin := g.halfLap - s.reach; margin > 0 && mul(s.speed2, 1e-16) < mul(margin, margin) {
+func (g *grid) meetSighted(id int32, s sighting) {
+	me, o := &g.occupants[id], &g.occupants[s.id]
+	a := g.approach(me, o, s.cell)
+	if margin := g.halfLap - a.reach; margin > 0 && mul(a.speed2, 1e-16) < mul(margin, margin) {
 		var wait time.Duration
-		if s.excess > 0 {
-			wait = after(0, s.excess/(math.Sqrt(mul(s.drift, s.drift)-mul(s.excess, s.speed2))-s.drift)) - 1
+		if a.excess > 0 {
+			wait = after(0, a.excess/(math.Sqrt(mul(a.drift, a.drift)-mul(a.excess, a.speed2))-a.drift)) - 1
 		}
-		a, b := &r.members[id], &r.members[s.id]
-		g.expectNearing(a, b, wait)
-		g.expectNearing(b, a, wait)
+		g.expectNearing(me, o, wait)
+		g.expectNearing(o, me, wait)
 		return
 	}
 	var image [3]float64
@@ -150,7 +158,7 @@ func (g *grid) meetSighted(id int32, s *sighting) {
 	g.pair(id, s.id, image)
 }
 
-func (g *grid) expectNearing(first, second *member, wait time.Duration) {
+func (g *grid) expectNearing(first, second *occupant, wait time.Duration) {
 	r := g.rule
 	if !r.pairs(first, second) {
 		return
@@ -164,7 +172,7 @@ func (g *grid) expectNearing(first, second *member, wait time.Duration) {
 // needs it only if space wraps, when this may be a meeting on another lap.
 func (g *grid) pair(a, b int32, image [3]float64) {
 	r := g.rule
-	first, second := &r.members[a], &r.members[b]
+	first, second := &g.occupants[a], &g.occupants[b]
 	for range 2 {
 		if k := (keys{first.key, second.key}); r.pairs(first, second) && (g.wraps || r.find(&k, false) == nil) {
 			r.predictBeginning(&k, image)
@@ -174,7 +182,7 @@ func (g *grid) pair(a, b int32, image [3]float64) {
 }
 
 // pairs reports whether two members, in this order, are a case.
-func (r *rule) pairs(first, second *member) bool {
+func (r *rule) pairs(first, second *occupant) bool {
 	if r.sideOf[1] == 0 {
 		return first.key.Bits() < second.key.Bits()
 	}

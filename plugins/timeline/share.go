@@ -48,9 +48,10 @@ func (p *path) exchange(out, in path, now time.Duration, jump bool) error {
 		for power := 1; power <= MaxDegree; power++ {
 			x.Terms[power] = without(x.Terms[power], out.Terms[power]) + in.Terms[power]
 		}
-		if x.Growth == 0 {
+		switch x.Growth {
+		case 0:
 			x.Gap = 0
-		} else if x.Growth == out.Growth {
+		case out.Growth:
 			x.Gap = without(x.Gap, out.Gap)
 		}
 	}

@@ -34,7 +34,7 @@ type Timeline struct {
 func Of(db *database.DB) *Timeline {
 	return database.Local(db, func(db *database.DB) *Timeline {
 		t := &Timeline{db: db, epoch: db.Epoch(), budget: budget{limit: defaultBudget}}
-		t.queue.fresh = t.fresh
+		t.queue.fresh, t.queue.warm = t.fresh, t.warm
 		if _, err := db.AddState(stateName, (*state)(t)); err != nil {
 			panic("timeline: " + err.Error())
 		}

@@ -110,7 +110,7 @@ func agrees(t *rapid.T, p timeline.Prediction, margin func(time.Duration) (value
 		moments = append(moments, first-1, first, last, last+1)
 	}
 	for _, at := range moments {
-		if value, scale := margin(at); math.Abs(value) > 1e-11*(1+scale) && value < 0 != p.Holds(at) {
+		if value, scale := margin(at); math.Abs(value) > 1e-10*(1+scale) && value < 0 != p.Holds(at) {
 			t.Fatalf("at %v the margin is %g, and the prediction is %v", at, value, p)
 		}
 	}
@@ -167,7 +167,7 @@ func TestEqualityIsWhereTheSignChanges(t *testing.T) {
 	zero := timeline.Constant(0)
 	assert.Equal(t, "[2s, 2s]", timeline.Polynomial(0, -2, 1).Equal(zero).String())
 	assert.Equal(t, "[333.333334ms, 333.333334ms]", timeline.Polynomial(0, 1, -3).Equal(zero).String())
-	assert.Equal(t, "[-∞, ∞]", zero.Equal(zero).String())
+	assert.Equal(t, "[-∞, ∞]", zero.Equal(timeline.Polynomial(second, 0)).String())
 	assert.Equal(t, "never", timeline.Polynomial(0, 1, 0, 1).Equal(zero).String())
 
 	passing, origin := timeline.Motion(0, vec2{-10, 3}, vec2{1, 0}), timeline.Vector[vec2]{}

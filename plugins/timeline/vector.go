@@ -133,7 +133,7 @@ func (v Vector[V]) IsFinite() bool {
 	return p.finite()
 }
 
-func (p *path) finite() bool { return p[0].IsFinite() && p[1].IsFinite() && p[2].IsFinite() }
+func (p *path) finite() bool { return p[0].finite() && p[1].finite() && p[2].finite() }
 
 func (p *path) straight() bool { return p[0].straight() && p[1].straight() && p[2].straight() }
 
