@@ -161,10 +161,10 @@ func (q *queue) spread(height, digit int, soon bool) {
 	l.buckets[digit] = bucket{}
 	l.occupied &^= 1 << digit
 	for c, filled := b.head, b.filled; c != nil; filled = chunkEntries {
-		q.size -= filled
 		if b.earliest > q.warmed {
 			q.warm(c.entries[:filled], soon)
 		}
+		q.size -= filled
 		for i := range c.entries[:filled] {
 			if e := &c.entries[i]; q.fresh(e) {
 				q.push(e)

@@ -1,8 +1,11 @@
 package timeline_test
 
 import (
+	"cmp"
 	"math"
+	"math/rand/v2"
 	"runtime"
+	"slices"
 	"testing"
 	"time"
 
@@ -264,4 +267,29 @@ func TestSupersededPredictionsDoNotPileUp(t *testing.T) {
 	}
 	assert.Less(t, liveBytes()-before, int64(1<<20))
 	assert.Len(t, w.advance(2*time.Hour), 1)
+}
+
+func TestEventsComeInOrderAtEveryScale(t *testing.T) {
+	w := newWorld(t)
+	random := rand.New(rand.NewPCG(1, 1))
+	due := map[core.Key]time.Duration{}
+	w.add(timeline.Rule{Name: "due", For: timeline.Each(w.gauges), Predict: func(c *timeline.Case) timeline.Prediction {
+		g, _ := timeline.Read(c, 0, w.gauge)
+		return timeline.During(g.Level.Base, timeline.Forever)
+	}})
+	for range 50 {
+		for range 200 {
+			at := w.Now() + 1 + time.Duration(random.Int64N(1<<random.IntN(62)))
+			due[w.Spawn(w.gauge.Of(Gauge{timeline.Polynomial(at)}))] = at
+		}
+		next, _ := w.Next()
+		assert.GreaterOrEqual(t, w.advance(w.Now() + 1 + time.Duration(random.Int64N(1<<random.IntN(50))))[0].At, next)
+	}
+	w.advance(timeline.Forever)
+	var want []record
+	for key, at := range due {
+		want = append(want, event("due", "begin", at, key))
+	}
+	slices.SortFunc(want, func(a, b record) int { return cmp.Or(cmp.Compare(a.At, b.At), a.Keys[0].Compare(b.Keys[0])) })
+	assert.Equal(t, want, w.log)
 }
