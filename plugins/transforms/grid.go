@@ -120,9 +120,9 @@ func (g *grid) remove(key core.Key) {
 }
 
 func (g *grid) removeKind(number uint8) {
-	for place := len(g.points) - 1; place >= 0; place-- {
-		if key := g.points[place].key; key.KindNumber() == number {
-			g.remove(key)
+	for _, p := range slices.Backward(g.points) { // a removal moves only a point that has been seen
+		if p.key.KindNumber() == number {
+			g.remove(p.key)
 		}
 	}
 }

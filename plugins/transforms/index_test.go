@@ -23,7 +23,7 @@ func TestAnIndexFollowsEveryOwner(t *testing.T) {
 	s := newScene(t)
 	early := s.NewIndex(2)
 	ship := s.spawn(at(100, 0))
-	turret, spark, body := s.spawnUnder(ship, at(3, 0)), s.sparks.Add(at(2, 0)), s.addBody("crate", at(1, 0))
+	turret, spark, body := s.spawnUnder(ship, at(3, 0)), s.sparks.Add(at(2, 0)), s.placeBody(at(1, 0))
 	s.db.Settle()
 	late := s.NewIndex(50)
 	check := func(want ...core.Key) {
@@ -36,7 +36,7 @@ func TestAnIndexFollowsEveryOwner(t *testing.T) {
 	check(body, spark)
 	s.db.Settle()
 	check(ship, body, spark, turret)
-	s.addBody("crate", at(0, 2.5))
+	s.placeBody(at(0, 2.5))
 	check(ship, spark, body, turret)
 	s.db.Destroy(ship)
 	check(spark, body)

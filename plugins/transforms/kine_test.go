@@ -39,7 +39,7 @@ func TestAKineIsTheSameForEveryOwner(t *testing.T) {
 		"named":    {name, destroy},
 		"own kind": {s.db.Spawn(s.Local().Of(flat{}), database.OfKind(core.NewKind[Body](9, "ship").Kind)), destroy},
 		"spark":    {s.sparks.Add(flat{}), func(key core.Key) { s.sparks.Remove(key) }},
-		"body":     {s.addBody("crate", flat{}), s.removeBody},
+		"body":     {s.placeBody(flat{}), s.removeBody},
 	} {
 		t.Run(label, func(t *testing.T) {
 			kine, want := s.Kine(thing.key), flat{Position: vec2{1, 2}, Rotation: 0.5, Scale: vec2{3, 4}}
@@ -50,7 +50,7 @@ func TestAKineIsTheSameForEveryOwner(t *testing.T) {
 				position, _ := kine.Position()
 				rotation, _ := kine.Rotation()
 				w, _ := kine.World()
-				assert.Equal(t, got, flat{Position: position, Rotation: rotation, Scale: w.Scale})
+				assert.Equal(t, flat{Position: position, Rotation: rotation, Scale: w.Scale}, got)
 			}
 			assert.Equal(t, thing.key, kine.Key())
 			check(kine.SetTransform(want))
@@ -167,7 +167,7 @@ func TestReleasingLeavesNothingBehind(t *testing.T) {
 	} {
 		t.Run(label, func(t *testing.T) {
 			s := newScene(t)
-			index, keys := s.NewIndex(1), []core.Key{s.spawn(flat{}), s.sparks.Add(flat{}), s.addBody("crate", flat{})}
+			index, keys := s.NewIndex(1), []core.Key{s.spawn(flat{}), s.sparks.Add(flat{}), s.placeBody(flat{})}
 			for _, key := range keys {
 				require.NoError(t, s.Queue().Push(key, 1, at(1, 1)))
 			}
@@ -188,7 +188,7 @@ func TestReleasingLeavesNothingBehind(t *testing.T) {
 
 func TestAReleasedKindCanBeOwnedAgain(t *testing.T) {
 	s := newScene(t)
-	index, body := s.NewIndex(1), s.addBody("crate", at(1, 1))
+	index, body := s.NewIndex(1), s.placeBody(at(1, 1))
 	s.release()
 	_, err := s.Own(Bodies.Kind, s.bodies)
 	require.NoError(t, err)

@@ -92,8 +92,9 @@ func (s *scene) spawnUnder(parent core.Key, t flat) core.Key {
 	return s.db.Spawn(s.Local().Of(t), s.tree.Under(parent))
 }
 
-func (s *scene) addBody(name string, t flat) core.Key {
-	key := Bodies.Forge(name)
+// placeBody adds or moves the one body, as its engine would.
+func (s *scene) placeBody(t flat) core.Key {
+	key := Bodies.Forge("crate")
 	s.bodies[key] = t
 	s.Report(key)
 	return key

@@ -216,7 +216,7 @@ func TestReparentRefuses(t *testing.T) {
 func TestSteadyStateAllocatesNothing(t *testing.T) {
 	s := newScene(t)
 	keys, index := s.grow(1000), s.NewIndex(1)
-	leaf, spark, body := keys[999], s.sparks.Add(flat{}), s.addBody("crate", flat{})
+	leaf, spark, body := keys[999], s.sparks.Add(flat{}), s.placeBody(flat{})
 	var (
 		hits  []transforms.Hit
 		found []core.Key

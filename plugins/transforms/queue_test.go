@@ -27,7 +27,7 @@ func TestTheQueueDropsAndCounts(t *testing.T) {
 	s.push(dead, 1, 1, 0)
 	s.push(s.db.Spawn(), 1, 1, 0)
 	s.push(Sparks.Forge("nothing"), 1, 1, 0)
-	s.push(s.addBody("crate", flat{}), 1, 0, -1)
+	s.push(s.placeBody(flat{}), 1, 0, -1)
 	s.db.Destroy(dead)
 	assert.Equal(t, vec2{}, s.position(ship))
 	s.Queue().Apply()
@@ -85,8 +85,8 @@ func TestManySendersWhileTheQueueIsApplied(t *testing.T) {
 		sending.Go(func() {
 			for i := range uint64(each) {
 				sequence := i*senders + sender
+				assert.Zero(t, s.Queue().Counts().Unknown)
 				assert.NoError(t, s.Queue().Push(spark, sequence, at(float64(sequence), 0)))
-				s.Queue().Counts()
 			}
 		})
 	}

@@ -1,6 +1,8 @@
 package transforms
 
 import (
+	"slices"
+
 	"github.com/go-gl/mathgl/mgl64"
 
 	"github.com/shoal-ecs/shoal/core"
@@ -95,8 +97,8 @@ func (s *Space[T, W, V, R]) multiply(key core.Key) (w W, ok bool) {
 	for parent := s.parentOf(key); !parent.IsZero(); parent = s.parentOf(parent) {
 		chain = append(chain, parent)
 	}
-	for i := len(chain) - 1; i >= 0; i-- {
-		switch t, ok := s.local.Get(chain[i]); {
+	for i, link := range slices.Backward(chain) {
+		switch t, ok := s.local.Get(link); {
 		case !ok:
 			return *new(W), false
 		case i == len(chain)-1:

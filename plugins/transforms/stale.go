@@ -102,7 +102,7 @@ func (s *staleSet) drain(visit func(*staleEntry)) {
 
 // spread adds the descendants, down to any that has no transform.
 func (s *staleSet) spread() {
-	for i := 0; i < len(s.entries); i++ {
+	for i := 0; i < len(s.entries); i++ { //nolint:intrange // the entries grow meanwhile
 		if key := s.entries[i].key; s.tree.ChildCount(key) != 0 {
 			for child := range s.tree.Children(key) {
 				if s.local.Has(child) {
