@@ -3,8 +3,7 @@ package reactive
 import "github.com/shoal-ecs/shoal/core"
 
 // A backlog is a queue that can also forget all that it holds about one entity,
-// in time proportional to that. It holds plain data and no closures, so that it
-// can be saved, and it reuses its items.
+// in time proportional to that. It reuses its items.
 type backlog[T any] struct {
 	first, last, spare *item[T]
 	byKey              map[core.Key]chain[T]

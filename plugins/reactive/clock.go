@@ -26,7 +26,7 @@ func clockPlace() []app.SystemOption {
 
 // A clock is a room's simulation time, as timers see it. It only ever advances
 // by the length of a tick, so a restore or a rewind, which makes the room's time
-// jump, leaves each timer with the wait that it had.
+// jump, leaves a timer that it does not replace with the wait that it had.
 type clock struct {
 	room     *app.Room
 	step     core.Step // the last that was counted
@@ -58,6 +58,10 @@ func (c *clock) now() time.Duration {
 	}
 	return c.elapsed
 }
+
+// lag returns how far the room's time is ahead. Saved times are the room's, which
+// is saved with them.
+func (c *clock) lag() time.Duration { return c.room.Now().Elapsed - c.now() }
 
 // after returns the time when d will have passed. Times saturate, with room to
 // spare for the sums that the app makes of them.
@@ -137,6 +141,26 @@ func (r *reactor) setTimer(t *timer, due time.Duration) {
 		heap.Fix(&r.timers.pending, t.place-1)
 	}
 	r.expectTurn()
+}
+
+func (r *reactor) saveTimer(t *timer, key core.Key) savedItem {
+	return savedItem{Key: key, At: t.due + r.clock.lag(), Serial: t.serial, Origin: t.origin}
+}
+
+func (r *reactor) restoreTimer(t *timer, saved savedItem) {
+	r.cancelTimer(t)
+	t.due, t.serial, t.origin = saved.At-r.clock.lag(), saved.Serial, saved.Origin
+	heap.Push(&r.timers.pending, t)
+}
+
+// resumeTimers must follow the restoring of timers.
+func (r *reactor) resumeTimers(serial uint64) {
+	for _, t := range r.timers.pending {
+		serial = max(serial, t.serial)
+	}
+	if r.timers.serial = serial; r.clock != nil {
+		r.askForTurn()
+	}
 }
 
 func (r *reactor) cancelTimer(t *timer) {

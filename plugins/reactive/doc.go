@@ -22,7 +22,8 @@
 //     operators, by [Interval] or [Delay]. Make one that is about a member:
 //     [Changes], [Values], [Each], [Trigger.For].
 //   - Thin one out: [Trigger.Filter], [Trigger.Throttle], [Trigger.Debounce].
-//   - Adjust a system: [When], [Collect], [AllOrigins], [Before], [After].
+//   - Adjust a system: [When], [Collect], [AllOrigins], [Unsaved], [Before],
+//     [After].
 //
 // A manual system, which only starts and stops, is a plain [app.Logic].
 //
@@ -32,4 +33,10 @@
 // turn. Systems that react to one event run in the app's order, and skip a
 // member that an earlier one has destroyed. Either way the handler is a
 // callback: its structural changes are queued until it has returned.
+//
+// # Saving and rewinding
+//
+// What a system waits on is a [database.State]: its timers, its throttled,
+// debounced and collected values, and which members are set up. So it is saved
+// and rewound with the world.
 package reactive

@@ -43,6 +43,8 @@ type shelf interface {
 	store(key core.Key)
 	showNext()
 	hide()
+	save(r *reactor, into *savedPart) error
+	read(r *reactor, from savedPart) (apply func(), err error)
 }
 
 type shelfOf[T any] struct {

@@ -66,6 +66,11 @@ func newLifecycle(k kind, members database.Members, setup, teardown func(core.Ke
 			}
 			l.shelves = append(l.shelves, s)
 		}
+		if !r.allOrigins { // else its effects are not saved, and a restore sets every member up anew
+			if err := (link{reactor: r}).remember(l); err != nil {
+				return err
+			}
+		}
 		r.work = l
 		r.atStop(l.finish)
 		for _, input := range r.inputs {

@@ -81,7 +81,7 @@ func Values[T any](component *database.Component[T]) Trigger[T] {
 // dropped. One subscription serves all the members.
 func (t Trigger[T]) For(target func(T) core.Key) Trigger[T] {
 	return Trigger[T]{addressed: true, owned: t.owned, open: func(l link, emit func(core.Key, T)) (func(), error) {
-		return t.start(link{reactor: l.reactor}, func(_ core.Key, value T) {
+		return t.start(link{reactor: l.reactor, own: l.own}, func(_ core.Key, value T) {
 			if key, ok := l.admit(target(value)); ok {
 				emit(key, value)
 			}
@@ -91,63 +91,83 @@ func (t Trigger[T]) For(target func(T) core.Key) Trigger[T] {
 
 // Each gives every member a trigger of its own, from when it joins until it
 // leaves. It is for [ToEntity] and [ToData]. An own trigger that cannot start is
-// reported, and its member goes without.
+// reported, and its member goes without. A restore calls own again, and then gives
+// the trigger the timers and values that it had.
 func Each[T any](own func(core.Key) Trigger[T]) Trigger[T] {
 	return Trigger[T]{addressed: true, open: func(l link, emit func(core.Key, T)) (func(), error) {
 		if l.members == nil {
 			return nil, errors.New("reactive: Each has no members here: give it straight to ToEntity or ToData")
 		}
-		e := &each[T]{link: l, own: own, emit: emit, stops: map[core.Key]func(){}}
+		e := &each{link: l, triggers: map[core.Key]*ownTrigger{}}
+		e.open = func(l link, key core.Key) (func(), error) {
+			trigger := own(key)
+			if trigger.addressed {
+				return nil, errAddressed
+			}
+			return trigger.start(l, func(_ core.Key, value T) {
+				if !l.db.Doomed(key) {
+					emit(key, value)
+				}
+			})
+		}
+		if err := l.remember(e); err != nil {
+			return nil, err
+		}
 		// The replay may run handlers, and one that panics must not leave these open.
 		l.atStop(e.stop)
 		return l.members.Replay().Subscribe(e.follow, l.as()), nil
 	}}
 }
 
-type each[T any] struct {
+var errAddressed = errors.New("reactive: its own trigger is about other entities too: use it in place of Each")
+
+type each struct {
 	link
-	own   func(core.Key) Trigger[T]
-	emit  func(core.Key, T)
-	stops map[core.Key]func()
+	open     func(link, core.Key) (stop func(), err error)
+	triggers map[core.Key]*ownTrigger
+	joined   uint64
 }
 
-func (e *each[T]) follow(event database.Event) {
+type ownTrigger struct {
+	serial uint64
+	parts  parts
+	stop   func()
+}
+
+func (e *each) follow(event database.Event) {
 	switch key := event.Key; {
 	case event.Phase == database.Added && !e.db.Doomed(key):
 		e.join(key)
 	case event.Phase == database.Removing:
-		if stop, ok := e.stops[key]; ok {
-			delete(e.stops, key)
-			stop()
-		}
+		e.leave(key)
 	}
 }
 
-func (e *each[T]) join(key core.Key) {
-	trigger := e.own(key)
-	if trigger.addressed {
-		e.scope.Report(fmt.Errorf("reactive: the own trigger of entity %v is about other entities too: use it in place of Each", key))
-		return
-	}
-	stop, err := trigger.start(link{reactor: e.reactor}, func(_ core.Key, value T) {
-		if !e.db.Doomed(key) {
-			e.emit(key, value)
-		}
-	})
-	switch {
+func (e *each) join(key core.Key) {
+	e.joined++
+	own := &ownTrigger{serial: e.joined}
+	var err error
+	switch own.stop, err = e.open(link{reactor: e.reactor, own: &own.parts}, key); {
 	case err != nil:
 		e.scope.Report(fmt.Errorf("entity %v: %w", key, err))
 	case e.stopped:
-		stop()
+		own.stop()
 	default:
-		e.stops[key] = stop
+		e.triggers[key] = own
+	}
+}
+
+func (e *each) leave(key core.Key) {
+	if own, ok := e.triggers[key]; ok {
+		delete(e.triggers, key)
+		own.stop()
 	}
 }
 
 // stop may go in map order, since ending a subscription runs no logic.
-func (e *each[T]) stop() {
-	for _, stop := range e.stops {
-		stop()
+func (e *each) stop() {
+	for _, own := range e.triggers {
+		own.stop()
 	}
-	clear(e.stops)
+	clear(e.triggers)
 }

@@ -18,6 +18,7 @@ type config struct {
 	collects      bool
 	keeps         []AnyKept
 	allOrigins    bool
+	unsaved       bool
 	before, after []func()
 }
 
@@ -47,6 +48,11 @@ func Collect(keep ...AnyKept) Option {
 // another world causes, as well as for [database.Live] events. It suits a system
 // whose effects lie outside the world, and so are not saved with it.
 func AllOrigins() Option { return func(c *config) { c.allOrigins = true } }
+
+// Unsaved keeps a system's timers, waiting values and record of who is set up out
+// of saves and rewinds. It is for one whose values cannot be saved, such as funcs,
+// or that is added only after the world has been loaded.
+func Unsaved() Option { return func(c *config) { c.unsaved = true } }
 
 // Before has fn run ahead of each pass of a [ToGroup] system.
 func Before(fn func()) Option { return func(c *config) { c.before = append(c.before, fn) } }

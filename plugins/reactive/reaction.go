@@ -87,7 +87,7 @@ func toMember[T any](k kind, members database.Members, trigger Trigger[T], coale
 		if !trigger.addressed {
 			return fmt.Errorf("reactive: %s cannot tell which member its trigger is about: use Changes, Values, Each or Trigger.For", k.name)
 		}
-		re := &reaction[T]{link: link{r, members}, coalesces: coalesces}
+		re := &reaction[T]{link: link{reactor: r, members: members}, coalesces: coalesces}
 		re.handler = func(key core.Key, value T) {
 			if !r.db.Doomed(key) && r.holds(key) {
 				fn(key, value)
@@ -119,6 +119,9 @@ func (re *reaction[T]) start(trigger Trigger[T]) (err error) {
 	emit := re.runNow
 	if re.collects {
 		if re.keep, err = trigger.keeper(); err != nil {
+			return err
+		}
+		if err := re.remember(re); err != nil {
 			return err
 		}
 		emit = re.collect

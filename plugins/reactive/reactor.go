@@ -2,11 +2,13 @@ package reactive
 
 import (
 	"errors"
+	"reflect"
 	"slices"
 
 	"github.com/shoal-ecs/shoal/app"
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
+	"github.com/shoal-ecs/shoal/database/codec"
 )
 
 var errShared = errors.New("reactive: this logic is running already: call its constructor once for each system")
@@ -23,6 +25,11 @@ type reactor struct {
 	clock  *clock // nil until the system needs a turn that only it knows of
 	timers timers
 	work   collection
+
+	members database.Members // nil if the system has none
+	parts   parts
+	codecs  map[reflect.Type]*codec.Codec
+	loading *loading // nil unless saved state has just come in
 }
 
 // A collection is the work that a system has saved up for its turn.
@@ -53,7 +60,7 @@ func system(k kind, members database.Members, options []Option, start func(*reac
 					return err
 				}
 			}
-			r = &reactor{config: c, scope: scope, db: db}
+			r = &reactor{config: c, scope: scope, db: db, members: members}
 			scope.Defer(r.stop)
 			if c.collects {
 				if err := r.joinClock(); err != nil {
@@ -81,6 +88,7 @@ func (r *reactor) stop() {
 }
 
 func (r *reactor) takeTurn() {
+	r.endLoading()
 	r.fireTimers()
 	if !r.stopped {
 		r.work.handleWaiting()

@@ -16,14 +16,14 @@ func Interval(period time.Duration) Trigger[int] {
 		if err := l.needTime("Interval", period, 1); err != nil {
 			return nil, err
 		}
-		t := new(timer)
+		a := &alarm{reactor: l.reactor}
+		t := &a.timer
 		t.fire = func() {
 			periods := (l.clock.now()-t.due)/period + 1
 			l.setTimer(t, t.due+periods*period)
 			emit(core.Key{}, int(periods))
 		}
-		l.setTimer(t, l.clock.after(period))
-		return func() { l.cancelTimer(t) }, nil
+		return a.start(l, period)
 	}}
 }
 
@@ -33,10 +33,29 @@ func Delay(wait time.Duration) Trigger[struct{}] {
 		if err := l.needTime("Delay", wait, 0); err != nil {
 			return nil, err
 		}
-		t := &timer{fire: func() { emit(core.Key{}, struct{}{}) }}
-		l.setTimer(t, l.clock.after(wait))
-		return func() { l.cancelTimer(t) }, nil
+		a := &alarm{l.reactor, timer{fire: func() { emit(core.Key{}, struct{}{}) }}}
+		return a.start(l, wait)
 	}}
+}
+
+// An alarm is the timer of an [Interval] or a [Delay].
+type alarm struct {
+	*reactor
+	timer
+}
+
+func (a *alarm) start(l link, wait time.Duration) (stop func(), err error) {
+	if err := l.remember(a); err != nil {
+		return nil, err
+	}
+	a.setTimer(&a.timer, a.clock.after(wait))
+	return func() { a.cancelTimer(&a.timer) }, nil
+}
+
+// A throttler is the windows of a [Trigger.Throttle], by member.
+type throttler struct {
+	link
+	reopens map[core.Key]time.Duration
 }
 
 // Throttle passes on a value, and then drops the others until window has passed
@@ -47,6 +66,9 @@ func (t Trigger[T]) Throttle(window time.Duration) Trigger[T] {
 			return nil, err
 		}
 		reopens := map[core.Key]time.Duration{}
+		if err := l.remember(&throttler{l, reopens}); err != nil {
+			return nil, err
+		}
 		stop, err := t.start(l, func(key core.Key, value T) {
 			if l.clock.now() >= reopens[key] {
 				reopens[key] = l.clock.after(window)
@@ -72,7 +94,10 @@ func (t Trigger[T]) Debounce(quiet time.Duration) Trigger[T] {
 		if err != nil {
 			return nil, err
 		}
-		d := &debouncer[T]{reactor: l.reactor, emit: emit, pending: map[core.Key]*bounce[T]{}}
+		d := &debouncer[T]{link: l, emit: emit, pending: map[core.Key]*bounce[T]{}}
+		if err := l.remember(d); err != nil {
+			return nil, err
+		}
 		stop, err := t.start(l, func(key core.Key, value T) {
 			b := d.bounceOf(key)
 			b.value, b.origin = keep(value), l.db.Origin()
@@ -93,14 +118,13 @@ func (r *reactor) needTime(trigger string, d, least time.Duration) error {
 }
 
 type debouncer[T any] struct {
-	*reactor
+	link
 	emit    func(core.Key, T)
 	pending map[core.Key]*bounce[T]
 	spare   []*bounce[T]
 }
 
-// A bounce is a value that waits for quiet. Its key, value, origin and due time
-// are all there is to save of it.
+// A bounce is a value that waits for quiet.
 type bounce[T any] struct {
 	timer
 	key   core.Key
