@@ -1,0 +1,165 @@
+package snapshots
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+const (
+	maxSceneSize  = 64 << 20
+	maxSceneDepth = 64
+)
+
+// A phrase is a JSON value, and where it was written.
+type phrase struct {
+	token json.Token // the opening delimiter of an object or a list
+	text  []byte     // all of it, as written
+	line  int
+	name  string // if it is a member of an object
+	parts []*phrase
+}
+
+func (p *phrase) isObject() bool { return p.token == json.Delim('{') }
+func (p *phrase) isList() bool   { return p.token == json.Delim('[') }
+
+func (p *phrase) errorf(format string, args ...any) error {
+	return fmt.Errorf("line %d: %w", p.line, fmt.Errorf(format, args...))
+}
+
+// isNot returns the error for a phrase that is not what its place wants.
+func (p *phrase) isNot(what any, want string) error {
+	found := fmt.Sprintf("%.40s", p.text)
+	switch text, isString := p.token.(string); {
+	case p.isObject():
+		found = "an object"
+	case p.isList():
+		found = "a list"
+	case isString:
+		found = fmt.Sprintf("the string %.40q", text)
+	}
+	return p.errorf("%v wants %s, not %s", what, want, found)
+}
+
+// readJSON reads one value, in any of the encodings that editors save in.
+func readJSON(r io.Reader) (*phrase, error) {
+	text, err := io.ReadAll(io.LimitReader(r, maxSceneSize+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(text) > maxSceneSize {
+		return nil, fmt.Errorf("it is larger than the limit of %d MiB", maxSceneSize>>20)
+	}
+	if text, err = toUTF8(text); err != nil {
+		return nil, err
+	}
+	if len(bytes.TrimSpace(text)) == 0 {
+		return nil, errors.New(`it is empty: the least is {"entities": []}`)
+	}
+	// Only a whole reading says exactly where a mistake is.
+	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(json.RawMessage))); ok {
+		return nil, explain(text, syntax)
+	}
+	reader := phraseReader{Decoder: json.NewDecoder(bytes.NewReader(text)), text: text, line: 1}
+	reader.UseNumber()
+	return reader.phrase(1)
+}
+
+func toUTF8(text []byte) ([]byte, error) {
+	for _, order := range []binary.ByteOrder{binary.LittleEndian, binary.BigEndian} {
+		if len(text) >= 2 && len(text)%2 == 0 && order.Uint16(text) == '\ufeff' {
+			units := make([]uint16, len(text)/2)
+			for i := range units {
+				units[i] = order.Uint16(text[2*i:])
+			}
+			text = []byte(string(utf16.Decode(units)))
+		}
+	}
+	text = bytes.TrimPrefix(text, []byte("\ufeff"))
+	text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
+	number := 0
+	for line := range bytes.Lines(text) {
+		if number++; !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
+			return nil, fmt.Errorf("line %d: this is not UTF-8 text: save the file as UTF-8", number)
+		}
+	}
+	return text, nil
+}
+
+func explain(text []byte, syntax *json.SyntaxError) error {
+	at := min(max(int(syntax.Offset)-1, 0), len(text)-1)
+	hint := ""
+	switch c := text[at]; {
+	case strings.Contains(syntax.Error(), "unexpected end"):
+	case c == '/' || c == '#':
+		hint = ": JSON has no comments"
+	case (c == '}' || c == ']') && bytes.HasSuffix(bytes.TrimSpace(text[:at]), []byte(",")):
+		hint = ": remove the comma before it"
+	case c == '\'' || c >= utf8.RuneSelf:
+		hint = `: use straight double quotes (") and plain spaces`
+	}
+	return fmt.Errorf("line %d: %w%s", 1+bytes.Count(text[:at], []byte("\n")), syntax, hint)
+}
+
+type phraseReader struct {
+	*json.Decoder
+	text []byte
+	end  int // of the last token
+	line int // that it is on
+}
+
+// next returns a token and where it starts.
+func (r *phraseReader) next() (token json.Token, start int, err error) {
+	if token, err = r.Token(); err != nil {
+		return nil, 0, err
+	}
+	passed := r.text[r.end:r.InputOffset()]
+	r.end, r.line = r.end+len(passed), r.line+bytes.Count(passed, []byte("\n"))
+	return token, r.end - len(bytes.TrimLeft(passed, " \t\n,:")), nil
+}
+
+func (r *phraseReader) phrase(depth int) (*phrase, error) {
+	token, start, err := r.next()
+	if err != nil {
+		return nil, err
+	}
+	p := &phrase{token: token, line: r.line}
+	if p.isObject() || p.isList() {
+		if depth > maxSceneDepth {
+			return nil, p.errorf("this is nested more than %d levels deep", maxSceneDepth)
+		}
+		for r.More() {
+			part, err := r.part(p.isObject(), depth+1)
+			if err != nil {
+				return nil, err
+			}
+			p.parts = append(p.parts, part)
+		}
+		_, _, err = r.next()
+	}
+	p.text = r.text[start:r.end]
+	return p, err
+}
+
+func (r *phraseReader) part(named bool, depth int) (*phrase, error) {
+	if !named {
+		return r.phrase(depth)
+	}
+	name, _, err := r.next()
+	if err != nil {
+		return nil, err
+	}
+	line := r.line
+	p, err := r.phrase(depth)
+	if err == nil {
+		p.name, _ = name.(string)
+		p.line = line
+	}
+	return p, err
+}

@@ -1,0 +1,182 @@
+package snapshots
+
+import (
+	"cmp"
+	"encoding"
+	"encoding/json"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/shoal-ecs/shoal/core"
+)
+
+// A style is how a type is written in JSON, where its kind does not say.
+type style uint8
+
+const (
+	byKind style = iota
+	asKey
+	asTypedKey
+	asDuration
+	asBytes
+	asJSON   // by its own methods
+	asText   // by its own methods
+	asBinary // by its own methods, in base64
+)
+
+type (
+	jsonCodec interface {
+		json.Marshaler
+		json.Unmarshaler
+	}
+	textCodec interface {
+		encoding.TextMarshaler
+		encoding.TextUnmarshaler
+	}
+	binaryCodec interface {
+		encoding.BinaryMarshaler
+		encoding.BinaryUnmarshaler
+	}
+)
+
+// A notation is what reading and writing must agree on about a type.
+type notation struct {
+	style  style
+	fields []jsonField
+	names  *vocabulary // of the fields
+}
+
+type jsonField struct {
+	name  string
+	index []int
+}
+
+// notations remembers those that have been worked out.
+type notations map[reflect.Type]*notation
+
+func (ns notations) of(t reflect.Type) *notation {
+	n := ns[t]
+	if n == nil {
+		n = &notation{style: styleOf(t), names: newVocabulary("field", " of "+t.String())}
+		if n.style == byKind && t.Kind() == reflect.Struct {
+			n.fields = ns.fieldsOf(t)
+		}
+		for i, field := range n.fields {
+			n.names.add(field.name, i)
+		}
+		ns[t] = n
+	}
+	return n
+}
+
+// styleOf leaves base64 for when there is no other way.
+func styleOf(t reflect.Type) style {
+	s := ownStyle(t)
+	if s == asBinary && !hidesAnything(t, map[reflect.Type]bool{}) {
+		return byKind
+	}
+	return s
+}
+
+func ownStyle(t reflect.Type) style {
+	switch {
+	case t.ConvertibleTo(reflect.TypeFor[core.Key]()):
+		return asKey
+	case t.ConvertibleTo(reflect.TypeFor[core.Typed[core.Key]]()):
+		return asTypedKey
+	case t == reflect.TypeFor[time.Duration]():
+		return asDuration
+	case declares(t, reflect.TypeFor[jsonCodec]()):
+		return asJSON
+	case declares(t, reflect.TypeFor[textCodec]()):
+		return asText
+	case declares(t, reflect.TypeFor[binaryCodec]()):
+		return asBinary
+	case t.Kind() == reflect.Slice && t.Elem() == reflect.TypeFor[byte]():
+		return asBytes
+	default:
+		return byKind
+	}
+}
+
+// declares reports whether t has the methods, other than from an embedded field,
+// whose methods would leave out the rest of t.
+func declares(t, methods reflect.Type) bool {
+	return reflect.PointerTo(t).Implements(methods) && !anyField(t, func(field reflect.StructField) bool {
+		return field.Anonymous && (field.Type.Implements(methods) || reflect.PointerTo(field.Type).Implements(methods))
+	})
+}
+
+// hidesAnything reports whether t has more in it than JSON could show.
+func hidesAnything(t reflect.Type, seen map[reflect.Type]bool) bool {
+	if seen[t] {
+		return false
+	}
+	seen[t] = true
+	hides := func(part reflect.Type) bool { return ownStyle(part) == byKind && hidesAnything(part, seen) }
+	switch t.Kind() {
+	case reflect.Struct:
+		return anyField(t, func(field reflect.StructField) bool { return !field.IsExported() || hides(field.Type) })
+	case reflect.Map:
+		return hides(t.Key()) || hides(t.Elem())
+	case reflect.Array, reflect.Slice, reflect.Pointer:
+		return hides(t.Elem())
+	default:
+		return slices.Contains([]reflect.Kind{reflect.Func, reflect.Chan, reflect.Interface, reflect.UnsafePointer}, t.Kind())
+	}
+}
+
+func anyField(t reflect.Type, test func(reflect.StructField) bool) bool {
+	return t.Kind() == reflect.Struct && slices.ContainsFunc(slices.Collect(t.Fields()), test)
+}
+
+// fieldsOf follows the names in json tags. It lifts the fields of an embedded struct,
+// unless one would have the name of another.
+func (ns notations) fieldsOf(t reflect.Type) (fields []jsonField) {
+	var embedded []jsonField
+	for field := range t.Fields() {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		isEmbedded := field.Anonymous && field.Type.Kind() == reflect.Struct
+		f := jsonField{name: cmp.Or(name, field.Name), index: field.Index}
+		if field.Tag.Get("json") == "-" || !field.IsExported() && !isEmbedded {
+			continue
+		}
+		if fields = append(fields, f); isEmbedded && name == "" && styleOf(field.Type) == byKind {
+			embedded = append(embedded, f)
+		}
+	}
+	for _, e := range embedded {
+		at := slices.IndexFunc(fields, func(f jsonField) bool { return f.index[0] == e.index[0] })
+		inner, clash := slices.Clone(ns.of(t.Field(e.index[0]).Type).fields), false
+		for i := range inner {
+			inner[i].index = slices.Concat(e.index, inner[i].index)
+			clash = clash || slices.ContainsFunc(fields, func(f jsonField) bool { return f.name == inner[i].name && f.index[0] != e.index[0] })
+		}
+		if !clash {
+			fields = slices.Replace(fields, at, at+1, inner...)
+		}
+	}
+	return fields
+}
+
+// pointerTo reaches an embedded struct of an unexported type too. v is addressable.
+func pointerTo(v reflect.Value) any {
+	return reflect.NewAt(v.Type(), v.Addr().UnsafePointer()).Interface()
+}
+
+func keyIn(v reflect.Value) *core.Key { return (*core.Key)(v.Addr().UnsafePointer()) }
+
+// namesMembers reports whether a map with such keys is an object, and not a list of
+// pairs.
+func (ns notations) namesMembers(key reflect.Type) bool {
+	switch v := reflect.Zero(key); ns.of(key).style {
+	case byKind:
+		return v.CanInt() || v.CanUint() || key.Kind() == reflect.String
+	case asJSON:
+		return false
+	default:
+		return true
+	}
+}
