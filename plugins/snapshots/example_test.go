@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"strings"
 
 	"github.com/shoal-ecs/shoal/app"
 	"github.com/shoal-ecs/shoal/core"
@@ -15,6 +16,7 @@ import (
 type (
 	Position struct{ X, Y float64 }
 	Health   struct{ Points, Most int }
+	Guard    struct{ Post core.Key }
 )
 
 func check(err error) {
@@ -109,4 +111,46 @@ func ExampleMigrate() {
 	check(snapshots.Unmarshal(db, saved, upgrade))
 	fmt.Println(health.Get(knight))
 	// Output: {100 200} true
+}
+
+const camp = `{
+  "prefabs": {
+    "orc":  {"components": {"Health": {"points": 10, "most": 10}}},
+    "boss": {"prefab": "orc", "components": {"Health": {"most": 50}}}
+  },
+  "entities": [
+    {"id": "gate", "components": {"Position": {"x": 4}}},
+    {"id": "chief", "prefab": "boss", "components": {"Guard": {"post": "gate"}}}
+  ]
+}`
+
+func ExampleReadScene() {
+	db := database.New()
+	pos, health, guard := database.Register[Position](db), database.Register[Health](db), database.Register[Guard](db)
+
+	scene, err := snapshots.ReadScene(db, strings.NewReader(camp))
+	check(err)
+	keys, err := scene.Spawn()
+	check(err)
+	orc, err := scene.Prefab("orc")
+	check(err)
+	db.SpawnMany(20, orc.Value(), pos.Of(Position{}))
+
+	duty, _ := guard.Get(keys["chief"])
+	fmt.Println(health.Get(keys["chief"]))
+	fmt.Println(pos.Get(duty.Post))
+	// Output:
+	// {10 50} true
+	// {4 0} true
+}
+
+func ExampleExport() {
+	db := database.New()
+	pos := database.Register[Position](db, database.Name("position"))
+	db.Spawn(pos.Of(Position{X: 1.5}))
+	check(snapshots.Export(os.Stdout, db))
+	// Output:
+	// {"entities": [
+	//   {"id": "1-0-0", "components": {"position": {"X": 1.5, "Y": 0}}}
+	// ]}
 }
