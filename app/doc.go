@@ -22,6 +22,7 @@
 //   - Choose the loop: [TickRate], [OnDemand], or [Manual] with [Room.Step].
 //   - Reach in from other goroutines: [Room.Post], [Call].
 //   - Send events between systems: [Bus].
+//   - Look into a room: [Room.Timings], [Room.Pause], [Room.Advance].
 //   - Run many worlds: [Open], [Rooms], [Host].
 //
 // # A tick

@@ -7,8 +7,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/shoal-ecs/shoal/core"
 )
 
 // ErrInboxFull says that a room has as many posts waiting as its [InboxSize]
@@ -20,14 +18,14 @@ type inbox struct {
 	postsMu      sync.Mutex
 	posts, spare []func()
 	inboxClosed  bool
-	inboxActor   *core.Actor
+	inboxAgent   agent
 	wake         chan struct{}
 	alarm        time.Duration
 	alarmSet     bool
 }
 
 func (r *Room) openInbox() {
-	r.inboxActor = r.db.Hub().NewActor("the inbox")
+	r.inboxAgent = r.newAgent("the inbox")
 	r.wake = make(chan struct{}, 1)
 }
 
@@ -58,6 +56,14 @@ func (r *Room) Post(fn func()) error {
 	return nil
 }
 
+// InboxDepth returns how many posts and calls are waiting. Any goroutine may call
+// it.
+func (r *Room) InboxDepth() int {
+	r.postsMu.Lock()
+	defer r.postsMu.Unlock()
+	return len(r.posts)
+}
+
 func (r *Room) drainInbox() {
 	r.postsMu.Lock()
 	posts := r.posts
@@ -65,7 +71,7 @@ func (r *Room) drainInbox() {
 	r.postsMu.Unlock()
 	for _, fn := range posts {
 		if !r.failed() {
-			r.perform(r.inboxActor, fn)
+			r.perform(&r.inboxAgent, fn)
 		}
 	}
 	clear(posts)

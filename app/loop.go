@@ -18,6 +18,15 @@ type Overrun struct {
 // should not subscribe. Any goroutine may call it.
 func (r *Room) Overruns() *core.Stream[Overrun] { return r.overruns.Stream() }
 
+// A Pace says when a room ticks. With neither flag, that is at a fixed step.
+type Pace struct {
+	Delta            time.Duration // the length of a tick at the [TickRate]
+	OnDemand, Manual bool
+}
+
+// Pace returns the room's pace. Any goroutine may call it.
+func (r *Room) Pace() Pace { return Pace{r.delta, r.mode == onDemand, r.mode == manual} }
+
 // Wake makes an [OnDemand] room tick soon. Any goroutine may call it.
 func (r *Room) Wake() {
 	select {
@@ -60,6 +69,11 @@ func (r *Room) loopFixed() {
 	timer := time.NewTimer(r.delta)
 	defer timer.Stop()
 	tick := func() {
+		if r.Paused() {
+			r.rest()
+			due = time.Now().Add(r.delta)
+			return
+		}
 		began := time.Now()
 		r.tick(r.delta)
 		now := time.Now()
@@ -81,13 +95,32 @@ func (r *Room) loopFixed() {
 			return
 		case <-timer.C:
 			r.inTurn(tick)
-			timer.Reset(time.Until(due))
+		case ticked := <-r.advance:
+			r.inTurn(func() { r.tick(r.delta) })
+			due = time.Now().Add(r.delta)
+			close(ticked)
 		}
+		timer.Reset(time.Until(due))
 	}
 }
 
 func (r *Room) loopOnDemand() {
-	last := time.Now()
+	var (
+		last    = time.Now()
+		owed    time.Duration // real time, pauses aside, that no tick has covered
+		resting = r.Paused()
+	)
+	account := func() {
+		now := time.Now()
+		if !resting {
+			owed += now.Sub(last)
+		}
+		last, resting = now, r.Paused()
+	}
+	run := func(delta time.Duration) {
+		r.alarmSet = r.alarmSet && r.alarm > r.clock.step.Elapsed+delta
+		r.tick(delta)
+	}
 	timer := time.NewTimer(0) // the first tick is not on demand
 	defer timer.Stop()
 	tick := func() {
@@ -95,11 +128,12 @@ func (r *Room) loopOnDemand() {
 		case <-r.wake: // this tick answers it
 		default:
 		}
-		now := time.Now()
-		delta := now.Sub(last)
-		last = now
-		r.alarmSet = r.alarmSet && r.alarm > r.clock.step.Elapsed+delta
-		r.tick(delta)
+		if account(); resting {
+			r.rest()
+			return
+		}
+		run(owed)
+		owed = 0
 		if timer.Stop(); r.alarmSet {
 			timer.Reset(r.alarm - r.clock.step.Elapsed - time.Since(last))
 		}
@@ -109,8 +143,13 @@ func (r *Room) loopOnDemand() {
 		case <-r.quit:
 			return
 		case <-r.wake:
+			r.inTurn(tick)
 		case <-timer.C:
+			r.inTurn(tick)
+		case ticked := <-r.advance:
+			account()
+			r.inTurn(func() { run(r.delta) })
+			close(ticked)
 		}
-		r.inTurn(tick)
 	}
 }

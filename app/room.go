@@ -1,10 +1,12 @@
 package app
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
@@ -37,6 +39,11 @@ type Room struct {
 	overruns *core.Source[Overrun]
 	settle   func()
 
+	stopwatch stopwatch
+	labels    context.Context // those of the agent at work
+	paused    atomic.Bool
+	advance   chan chan struct{} // asks for one tick; what is sent is closed after it
+
 	// turn is locked by whoever is starting, ticking or stopping the room.
 	turn  sync.Mutex
 	state state
@@ -63,6 +70,8 @@ func NewRoom(options ...Option) (*Room, error) {
 	r.db = database.New(append(c.world, database.Logger(c.log), database.OnError(r.report))...)
 	r.settle = r.db.Settle
 	r.overruns = core.NewSource[Overrun](r.db.Hub(), "overruns")
+	r.stopwatch.source = core.NewSource[Timing](r.db.Hub(), "timings")
+	r.labels, r.advance = context.Background(), make(chan chan struct{})
 	r.openInbox()
 	r.db.Hub().OnArrival(r.Wake)
 	if _, err := r.db.AddState("app.clock", &r.clock); err != nil {

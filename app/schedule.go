@@ -37,7 +37,7 @@ func (r *Room) Add(name string, logic Logic, options ...SystemOption) error {
 	if p.phase == Startup && r.pastStartup {
 		return fmt.Errorf("app: system %q would never run, as the startup phase is past: do its work in Logic.Start", name)
 	}
-	sys := &system{placement: p, name: name, actor: r.db.Hub().NewActor(name)}
+	sys := &system{placement: p, name: name, agent: r.newAgent(name)}
 	sys.scope = r.newScope(sys, logic)
 	declared := append(slices.Clip(r.declared), sys)
 	if r.state == created {

@@ -15,8 +15,8 @@ import (
 // A system is a name and a place in the schedule. Its logic can be replaced.
 type system struct {
 	placement
+	agent
 	name     string
-	actor    *core.Actor
 	disabled bool
 	scope    *Scope
 }
@@ -114,7 +114,7 @@ func (s *Scope) start() error {
 		s.started = true
 	} else {
 		s.starting = true
-		panicked := s.room.attempt(s.Actor(), func() {
+		panicked := s.room.attempt(&s.system.agent, func() {
 			if err = s.logic.Start(s); err != nil {
 				err = s.blame(err)
 			}
@@ -141,7 +141,7 @@ func (s *Scope) stop() {
 func (s *Scope) finish() {
 	s.ended = true
 	if s.started && s.logic.Stop != nil {
-		s.room.perform(s.Actor(), s.logic.Stop)
+		s.room.perform(&s.system.agent, s.logic.Stop)
 	}
 	if s.cancel != nil {
 		s.cancel()
@@ -155,6 +155,6 @@ func (s *Scope) cleanUp() {
 		last := len(s.cleanups) - 1
 		cleanup := s.cleanups[last]
 		s.cleanups = slices.Delete(s.cleanups, last, last+1)
-		s.room.perform(s.Actor(), cleanup)
+		s.room.perform(&s.system.agent, cleanup)
 	}
 }

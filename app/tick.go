@@ -90,11 +90,18 @@ func (r *Room) failed() bool { return r.quitting() && r.Err() != nil }
 func (r *Room) tick(delta time.Duration) {
 	r.db.Hub().Cork()
 	r.clock.step = r.clock.step.Next(delta)
+	watch := &r.stopwatch
+	watch.start(r.clock.step)
 	r.settleBetweenTicks()
+	watch.lap()
 	r.runPhase(Early)
 	r.drainInbox()
+	watch.timing.Inbox = watch.lap()
 	for _, phase := range r.phases {
 		r.runPhase(phase)
+	}
+	if watch.running {
+		r.Fail(r.db.Guard(watch.publish))
 	}
 	r.db.Hub().Uncork()
 }
@@ -116,23 +123,12 @@ func (r *Room) runPhase(phase Phase) {
 		switch s := sys.scope; {
 		case !s.started || s.ended:
 		case once || r.clock.step.Tick%uint64(sys.every) == 0:
-			r.perform(sys.actor, s.run)
+			timed := r.stopwatch.running && !sys.disabled
+			if r.perform(&sys.agent, s.run); timed {
+				r.stopwatch.charge(sys.name)
+			}
 		case s.hasMail.Load():
 			r.Wake() // a room on demand must tick on until it is the system's turn
 		}
 	}
-}
-
-// perform runs fn as an actor and settles the world. A panic stops the room.
-func (r *Room) perform(actor *core.Actor, fn func()) { r.Fail(r.attempt(actor, fn)) }
-
-func (r *Room) attempt(actor *core.Actor, fn func()) error {
-	return r.db.Guard(func() {
-		actor.Run(func() {
-			fn()
-			if !r.db.Held() { // else whoever holds it is inside a perform of its own
-				r.db.Settle()
-			}
-		})
-	})
 }

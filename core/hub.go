@@ -26,6 +26,9 @@ type Hub struct {
 	running *Actor
 	tracer
 
+	census     census
+	fellBehind atomic.Uint64
+
 	corks  int
 	filled []*observer // observers with events not yet sent
 

@@ -211,6 +211,7 @@ func (o *observer) complete(reason error) {
 	}
 	o.mu.Unlock()
 	if errors.Is(reason, ErrBehind) {
+		o.roster.hub.fellBehind.Add(1)
 		o.roster.hub.log.Warn("observer ended", "stream", o.roster.name, "reason", reason)
 	}
 	for _, fn := range o.onEnd {

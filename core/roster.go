@@ -23,6 +23,7 @@ type roster struct {
 	mu     sync.Mutex
 	all    []*subscription
 	closed bool
+	known  bool // to the census
 }
 
 type subscription struct {
@@ -49,6 +50,10 @@ func (r *roster) attach(sub *subscription) bool {
 	if r.closed {
 		sub.ended.Store(true)
 		return false
+	}
+	if !r.known {
+		r.known = true
+		r.hub.census.add(r)
 	}
 	r.all = append(r.all, sub)
 	r.count(sub, +1)

@@ -17,6 +17,7 @@ type AnyComponent interface {
 	Type() reflect.Type
 	IsSparse() bool
 	Count() int
+	Bytes() int
 
 	Has(key core.Key) bool
 	GetAny(key core.Key) (any, bool)

@@ -29,17 +29,21 @@ type registry struct {
 }
 
 func registryOf(db *database.DB) *registry {
-	return database.Local(db, func(db *database.DB) *registry {
-		r := &registry{byKey: map[string]*Group{}}
-		db.Watch(r)
-		return r
-	})
+	return database.Local(db, func(*database.DB) *registry { return new(registry) })
 }
+
+// List returns a world's groups, oldest first. Unlike [New], it calls for no
+// [Group.Release].
+func List(db *database.DB) []*Group { return slices.Clone(registryOf(db).groups) }
 
 // New returns the group of the entities that meet all the terms; with none, that
 // is every entity. Equal definitions, in any order, share one group.
 func New(db *database.DB, terms ...Term) *Group {
 	d, r := define(db, terms), registryOf(db)
+	if r.byKey == nil { // not in registryOf, so that List leaves the world as it is
+		r.byKey = map[string]*Group{}
+		db.Watch(r)
+	}
 	g := r.byKey[d.key()]
 	if g == nil {
 		g = &Group{definition: d}

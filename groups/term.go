@@ -42,6 +42,22 @@ func each(components []database.AnyComponent, negated bool) Term {
 	return Term{clauses}
 }
 
+// A Clause is one condition of a group, in normal form.
+type Clause struct {
+	Components []database.AnyComponent // a member has at least one of these
+	Negated    bool                    // there is just one, and a member lacks it
+}
+
+// Clauses returns the conditions that every member meets, in an order that does
+// not depend on how the terms were written.
+func (g *Group) Clauses() []Clause {
+	clauses := make([]Clause, len(g.definition))
+	for i, c := range g.definition {
+		clauses[i] = Clause{slices.Clone(c.components), c.negated}
+	}
+	return clauses
+}
+
 func (c clause) holds(has func(database.AnyComponent) bool) bool {
 	return slices.ContainsFunc(c.components, has) != c.negated
 }
