@@ -5,6 +5,7 @@ import (
 	"container/heap"
 	"slices"
 
+	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
 )
 
@@ -14,7 +15,7 @@ type agenda []*node
 
 func (a *agenda) add(n *node) {
 	if !n.listed {
-		n.listed = true
+		n.listed, n.cause = true, n.graph.db.Hub().Cause()
 		heap.Push(a, n)
 	}
 }
@@ -42,7 +43,7 @@ func (a *agenda) Pop() any {
 	return n
 }
 
-// A backlog is what a job has yet to look at, with the origin of each cause.
+// A backlog is what a job has yet to look at, with where each item came from.
 type backlog[T any] struct {
 	items []backlogItem[T]
 	next  int
@@ -51,20 +52,23 @@ type backlog[T any] struct {
 type backlogItem[T any] struct {
 	item   T
 	origin database.Origin
+	cause  core.SpanID
 }
 
 // add also has the job run.
 func (b *backlog[T]) add(job *node, item T) {
-	b.items = append(b.items, backlogItem[T]{item, job.graph.db.Origin()})
+	b.items = append(b.items, backlogItem[T]{item, job.graph.db.Origin(), job.graph.db.Hub().Cause()})
 	job.request()
 }
 
-// drain handles each item under its origin. After a panic it goes on with the
-// next.
+// drain handles each item under its origin and cause. After a panic it goes on
+// with the next.
 func (b *backlog[T]) drain(db *database.DB, handle func(T)) {
+	defer db.Hub().SetCause(db.Hub().Cause())
 	for b.next < len(b.items) {
 		it := b.items[b.next]
 		b.next++
+		db.Hub().SetCause(it.cause)
 		db.Relay(it.origin, func() { handle(it.item) })
 	}
 	clear(b.items)

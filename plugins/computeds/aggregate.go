@@ -70,7 +70,7 @@ func first[V any](kind string, c *Collection[V], compare func(a, b V) int) *Valu
 }
 
 func aggregate[V, T any](kind string, c *Collection[V], result func() T, apply func(Diff[core.Key, V])) *Value[T] {
-	v := newValue(c.graph, kind+" of "+c.name, result)
+	v := newValue(c.graph, kind+" of "+c.name, result, c.name)
 	v.stops = append(v.stops, c.attach(sink[V]{apply: func(d Diff[core.Key, V]) {
 		apply(d)
 		v.node.invalidate()

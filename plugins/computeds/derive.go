@@ -14,13 +14,19 @@ type lineage struct {
 	reads []database.AnyComponent
 }
 
+// A derivation is what is known of a derived component.
+type derivation struct {
+	lineage
+	listing *node // which the catalog alone would not keep
+}
+
 // pathTo describes how a lineage leads back to target, or is empty.
 func (g *graph) pathTo(target database.AnyComponent, from lineage) string {
 	for _, c := range from.reads {
 		if c == target {
 			return " -> " + c.Name()
 		}
-		if rest := g.pathTo(target, g.derived[c]); rest != "" {
+		if rest := g.pathTo(target, g.derived[c].lineage); rest != "" {
 			return " -> " + c.Name() + rest
 		}
 	}
@@ -45,7 +51,9 @@ func Derive[T any](component *database.Component[T], c *Collection[T]) (stop fun
 	if path := g.pathTo(component, c.lineage); path != "" {
 		panic(fmt.Errorf("%w: %s%s: derive another component", ErrCycle, name, path))
 	}
-	g.derived[component] = lineage{c.level + 1, c.reads}
+	listing := g.newNode(name)
+	g.catalog.add(listing, c.name)
+	g.derived[component] = derivation{lineage{c.level + 1, c.reads}, listing}
 
 	write := func(key core.Key) {
 		if e := c.elements.find(key); e != nil {
@@ -74,6 +82,7 @@ func Derive[T any](component *database.Component[T], c *Collection[T]) (stop fun
 	})
 	return sync.OnceFunc(func() {
 		delete(g.derived, component)
+		listing.retire()
 		g.inTurn("stop deriving "+name, func() {
 			for _, stop := range stops {
 				stop()

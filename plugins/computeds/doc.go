@@ -16,6 +16,7 @@
 //     [Sorted] and [Top].
 //   - Entities by value: [NewIndex] and [NewUniqueIndex].
 //   - A component that follows others: [Derive].
+//   - What is made from what: [Describe].
 //
 // # When a read is up to date
 //

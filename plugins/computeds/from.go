@@ -15,7 +15,7 @@ import (
 // FromStream returns a value that starts as initial, and that step advances at
 // each event of one of db's streams.
 func FromStream[E, T any](db *database.DB, stream *core.Stream[E], initial T, step func(T, E) T) *Value[T] {
-	p := NewProperty(db, initial, Name("value of "+stream.Name()))
+	p := NewProperty(db, initial, Name("value of "+stream.Name()), madeFrom(stream.Name()))
 	p.stops = append(p.stops, stream.Subscribe(func(event E) { p.Set(step(p.latest, event)) }))
 	return p.Value
 }
@@ -61,7 +61,7 @@ func Count(members database.Members) *Value[int] {
 }
 
 func fromGroup[T any](name string, members database.Members, compute func() T) *Value[T] {
-	v := New(members.DB(), compute, Name(name))
+	v := New(members.DB(), compute, Name(name), madeFrom(members.Name()))
 	v.node.graph.inTurn(name, func() {
 		if !v.closed {
 			v.Refresh()

@@ -12,7 +12,8 @@ import (
 type graph struct {
 	db      *database.DB
 	nodes   int // how many were made
-	derived map[database.AnyComponent]lineage
+	derived map[database.AnyComponent]derivation
+	catalog catalog
 
 	jobs, pushes agenda
 	observed     []*node // shadows, which wait until the values are up to date
@@ -29,7 +30,7 @@ type graph struct {
 
 func graphOf(db *database.DB) *graph {
 	return database.Local(db, func(db *database.DB) *graph {
-		g := &graph{db: db, derived: map[database.AnyComponent]lineage{}}
+		g := &graph{db: db, derived: map[database.AnyComponent]derivation{}}
 		g.round = g.catchUp
 		return g
 	})
@@ -53,6 +54,7 @@ func (g *graph) schedule() {
 
 func (g *graph) catchUp() {
 	g.scheduled = false
+	defer g.db.Hub().SetCause(g.db.Hub().Cause())
 	finished := false
 	defer func() {
 		if !finished { // there were jobs, or a function panicked
@@ -75,6 +77,7 @@ func (g *graph) runJobs() {
 	for len(g.jobs) != 0 && g.jobs[0].level == level && g.jobs[0].id > last {
 		n := g.jobs.take()
 		last = n.id
+		g.db.Hub().SetCause(n.cause)
 		n.runJob()
 	}
 }
@@ -84,6 +87,7 @@ func (g *graph) push() {
 		if n := g.pushes.take(); n.isShadow {
 			g.observed = append(g.observed, n)
 		} else {
+			g.db.Hub().SetCause(n.cause)
 			n.push()
 		}
 	}

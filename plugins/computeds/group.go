@@ -81,6 +81,7 @@ func Filter[A any](members database.Members, a *database.Component[A], keep func
 	c := Map(members, a, keep)
 	g := &Group{verdicts: c}
 	g.Streams = g.open(c.graph, "filter of "+c.name, c.lineage, g.catchUp, g.All())
+	c.graph.catalog.add(g.job, c.name)
 	c.attach(sink[bool]{warn: g.warn, apply: func(d Diff[core.Key, bool]) {
 		if d.Phase == database.Removed {
 			g.leave(d.Key)
@@ -112,6 +113,7 @@ func (g *Group) All() iter.Seq[core.Key] {
 func (g *Group) Close() {
 	g.graph.inTurn("close of "+g.Name(), func() {
 		g.verdicts.close()
+		g.job.retire()
 		g.feed.Close()
 	})
 }

@@ -35,7 +35,7 @@ func Map2[A, B, V any](
 
 // Convert is [Map] for the elements of another collection.
 func Convert[A, V any](c *Collection[A], fn func(A) V) *Collection[V] {
-	m := newMapping(c.graph, "converted "+c.name, c.lineage, func(key core.Key) V {
+	m := newMapping(c.graph, "converted "+c.name, c.lineage, []string{c.name}, func(key core.Key) V {
 		return fn(c.elements.find(key).value)
 	})
 	c.graph.inTurn(m.name, func() {
@@ -87,7 +87,7 @@ func follow[V any](members database.Members, compute func(core.Key) V, columns .
 		from.reads, names = append(slices.Clip(from.reads), c.AnyComponent), append(names, c.Name())
 	}
 	name := strings.Join(names, " and ") + " of " + members.Name()
-	f := &follower[V]{newMapping(g, name, from, compute), members, columns}
+	f := &follower[V]{newMapping(g, name, from, append(names, members.Name()), compute), members, columns}
 	g.inTurn(name, f.start)
 	return f.Collection
 }

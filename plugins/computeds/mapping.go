@@ -10,10 +10,11 @@ type mapping[V any] struct {
 	written backlog[core.Key]
 }
 
-func newMapping[V any](g *graph, name string, from lineage, compute func(core.Key) V) *mapping[V] {
+func newMapping[V any](g *graph, name string, from lineage, sources []string, compute func(core.Key) V) *mapping[V] {
 	m := &mapping[V]{Collection: newCollection[V](g, name, from), compute: compute}
 	m.job = g.newJob(name, from.level, m.catchUp)
-	m.stops = append(m.stops, m.job.forgetInputs)
+	g.catalog.add(m.job, sources...)
+	m.stops = append(m.stops, m.job.forgetInputs, m.job.retire)
 	return m
 }
 

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/shoal-ecs/shoal/core"
 )
 
 // ErrCycle goes to the world's error handler, with the names along the cycle,
@@ -30,9 +32,13 @@ type node struct {
 	shadow   *node // of a value that an observer has needed
 	isShadow bool
 
+	sources []string // for Describe: what it follows other than by reading
+	retired bool     // for Describe: it has been closed
+
 	inputs  []input
 	readers map[*node]struct{} // their order is lost in the agendas
 	version uint64
+	cause   core.SpanID // of its place on an agenda
 
 	dirty   bool // it must run
 	suspect bool // an input may differ

@@ -86,7 +86,7 @@ func newRanking[V any](name string, c *Collection[V], limit int, compare func(a,
 	r.Streams = r.open(c.graph, name, c.lineage, r.catchUp, r.All())
 	r.list = newValue(c.graph, name, func() List[V] {
 		return slices.AppendSeq(make(List[V], 0, r.Count()), r.entries())
-	})
+	}, c.name)
 	r.list.equal = func(a, b List[V]) bool {
 		return slices.EqualFunc(a, b, func(x, y Entry[V]) bool { return x.equalBy(c.equal, y) })
 	}

@@ -49,6 +49,7 @@ func SumBy[K cmp.Ordered, N Number](labels *Collection[K], amounts *Collection[N
 	}
 	t := &Totals[K, N]{labels: labels, amounts: amounts, buckets: map[K]*bucket[K, N]{}, totals: map[K]N{}}
 	t.job, t.signal = g.newJob(name, max(labels.level, amounts.level), t.catchUp), g.newNode(name)
+	g.catalog.add(t.job, labels.name, amounts.name)
 	t.diffs = newDiffSource(g.db, name, t.All())
 	t.detach[0] = labels.attach(sink[K]{apply: func(d Diff[core.Key, K]) { t.note(d.Key) }})
 	t.detach[1] = amounts.attach(sink[N]{apply: func(d Diff[core.Key, N]) { t.note(d.Key) }})
@@ -97,6 +98,7 @@ func (t *Totals[K, N]) Close() {
 		}
 		t.pending = backlog[core.Key]{}
 		t.catchUp()
+		t.job.retire()
 		t.diffs.Close()
 	})
 }

@@ -29,6 +29,7 @@ type Option func(*config)
 
 type config struct {
 	name     string
+	sources  []string
 	triggers []func(refresh func()) (stop func())
 }
 
@@ -36,9 +37,14 @@ type config struct {
 // made it.
 func Name(name string) Option { return func(c *config) { c.name = name } }
 
+func madeFrom(source string) Option {
+	return func(c *config) { c.sources = append(c.sources, source) }
+}
+
 // RefreshOn calls [Value.Refresh] at each event of a stream.
 func RefreshOn[E any](trigger *core.Stream[E]) Option {
 	return func(c *config) {
+		c.sources = append(c.sources, trigger.Name())
 		c.triggers = append(c.triggers, func(refresh func()) func() {
 			return trigger.Subscribe(func(E) { refresh() })
 		})
@@ -62,18 +68,19 @@ func configured[T any](db *database.DB, compute func() T, options []Option) *Val
 		_, file, line, _ := runtime.Caller(2)
 		c.name = fmt.Sprintf("%s:%d", filepath.Base(file), line)
 	}
-	v := newValue(graphOf(db), c.name, compute)
+	v := newValue(graphOf(db), c.name, compute, c.sources...)
 	for _, trigger := range c.triggers {
 		v.stops = append(v.stops, trigger(v.Refresh))
 	}
 	return v
 }
 
-func newValue[T any](g *graph, name string, compute func() T) *Value[T] {
+func newValue[T any](g *graph, name string, compute func() T, sources ...string) *Value[T] {
 	if compute == nil {
 		panic("computeds: " + name + " has a nil function: give it one")
 	}
 	n := g.newNode(name)
+	g.catalog.add(n, sources...)
 	v := &Value[T]{node: n, compute: compute, equal: equality[T]()}
 	v.open()
 	n.dirty, n.push = true, v.pushToSubscribers
@@ -134,7 +141,7 @@ func (v *Value[T]) Close() {
 		return
 	}
 	v.node.update()
-	v.closed, v.sent = true, nil
+	v.closed, v.node.retired, v.sent = true, true, nil
 	for _, stop := range v.stops {
 		stop()
 	}

@@ -1,0 +1,72 @@
+package computeds_test
+
+import (
+	"runtime"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/plugins/computeds"
+)
+
+func TestDescribeShowsInputs(t *testing.T) {
+	w := newWorld()
+	score, shown := w.score.Name(), w.shown.Name()
+	mapped := score + " of " + shown
+	scores := w.scores()
+	total, count, top := computeds.Sum(scores), computeds.Count(w.shown), computeds.Top(scores, 1, computeds.Descending)
+	runs := 0
+	mean := computeds.New(w.DB, func() Score {
+		runs++
+		return total.Get() / Score(max(count.Get(), 1))
+	}, computeds.Name("mean"), computeds.RefreshOn(w.Added()))
+
+	assert.Contains(t, computeds.Describe(w.DB), computeds.Info{Name: "mean", Inputs: []string{"entity added"}})
+	assert.Zero(t, runs)
+	mean.Get()
+	assert.Equal(t, []computeds.Info{
+		{Name: mapped, Inputs: []string{score, shown}},
+		{Name: "sum of " + mapped, Inputs: []string{mapped}},
+		{Name: "count of " + shown, Inputs: []string{shown}},
+		{Name: "top 1 of " + mapped, Inputs: []string{mapped}},
+		{Name: "mean", Inputs: []string{"count of " + shown, "entity added", "sum of " + mapped}},
+	}, computeds.Describe(w.DB))
+
+	for _, computed := range []interface{ Close() }{mean, top, count, total, scores} {
+		computed.Close()
+	}
+	computeds.NewProperty(w.DB, 0)
+	runtime.GC()
+	assert.Empty(t, computeds.Describe(w.DB), "neither the closed nor the dropped")
+}
+
+func TestDescribeShowsDerivedComponents(t *testing.T) {
+	w := newWorld()
+	stop := computeds.Derive(w.weight, computeds.Map(w.shown, w.score, func(s Score) Weight { return Weight(s) }))
+	derived := computeds.Info{Name: w.weight.Name(), Inputs: []string{w.score.Name() + " of " + w.shown.Name()}}
+	assert.Contains(t, computeds.Describe(w.DB), derived)
+	stop()
+	assert.NotContains(t, computeds.Describe(w.DB), derived)
+}
+
+func TestATraceLeadsThroughComputeds(t *testing.T) {
+	w := newWorld()
+	key := w.spawn(1)[0]
+	total := computeds.Sum(w.scores())
+	record(total.Stream())
+	w.Settle()
+
+	spans := map[core.SpanID]core.Span{}
+	var last core.Span
+	w.Hub().Trace(func(span core.Span) { spans[span.ID], last = span, span })
+	w.Hub().NewActor("writer").Run(func() { w.score.Set(key, 2) })
+	w.Settle()
+
+	require.Equal(t, total.Stream().Name(), last.Name)
+	for last.Cause != 0 {
+		last = spans[last.Cause]
+	}
+	assert.Equal(t, "writer", last.Name)
+}
