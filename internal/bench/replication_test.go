@@ -23,23 +23,19 @@ import (
 	"github.com/shoal-ecs/shoal/plugins/replication"
 )
 
-const (
-	crowdEntities = 10000
-	crowdSide     = 1000.0
-	crowdSight    = 58.0 // which takes in a hundredth of the square, allowing for its edges
-	crowdTickRate = 60
-)
+// There is an entity to each 100 square units, so this radius takes in about 100.
+const crowdSight = 58
 
 var crowdSchema = replication.Schema{replication.Public[Position](), replication.Public[Velocity](), replication.Input[Velocity]()}
 
-// BenchmarkReplication runs a 60 Hz room in real time, with n Go clients on
-// loopback in the same process. Each owns one of 10,000 moving entities, steers it
-// once a second, and mirrors those near it. An operation is a second.
+// BenchmarkReplication runs a 60 Hz room in real time, with Go clients on loopback
+// in the same process. Each owns one of n moving entities, steers it once a second,
+// and mirrors those near it. An operation is a second.
 func BenchmarkReplication(b *testing.B) {
-	for _, n := range []int{1000} {
-		b.Run(fmt.Sprintf("clients/n=%d", n), func(b *testing.B) {
-			c := newCrowd(b)
-			fans := make([]*fan, n)
+	for _, size := range []struct{ clients, entities int }{{1000, 10000}, {32, 200000}} {
+		b.Run(fmt.Sprintf("clients%d/n=%d", size.clients, size.entities), func(b *testing.B) {
+			c := newCrowd(b, size.entities)
+			fans := make([]*fan, size.clients)
 			var joining, following sync.WaitGroup
 			for i := range fans {
 				fans[i] = new(fan)
@@ -77,7 +73,7 @@ func BenchmarkReplication(b *testing.B) {
 			b.ReportMetric(percentile(c.gaps, 99), "p99-ms/gap")
 			b.ReportMetric(float64(len(c.took))/b.Elapsed().Seconds(), "ticks/s")
 			b.ReportMetric(float64(fewest)/b.Elapsed().Seconds(), "min-updates/s")
-			b.ReportMetric(float64(seen)/float64(n), "entities/client")
+			b.ReportMetric(float64(seen)/float64(len(fans)), "entities/client")
 		})
 	}
 }
@@ -91,6 +87,7 @@ func percentile(times []time.Duration, p int) float64 {
 type crowd struct {
 	room      *app.Room
 	url       string
+	side      float64 // of the square that the entities wrap around in
 	pos       *database.Component[Position]
 	vel       *database.Component[Velocity]
 	avatars   map[replication.ID]core.Key
@@ -101,15 +98,16 @@ type crowd struct {
 	gaps      []time.Duration // between the starts of ticks
 }
 
-func newCrowd(b *testing.B) *crowd {
-	room, err := app.NewRoom(app.TickRate(crowdTickRate), app.Logger(slog.New(slog.DiscardHandler)))
+func newCrowd(b *testing.B, entities int) *crowd {
+	room, err := app.NewRoom(app.TickRate(60), app.Logger(slog.New(slog.DiscardHandler)))
 	require.NoError(b, err)
 	db := room.DB()
 	c := &crowd{room: room, pos: database.Register[Position](db), vel: database.Register[Velocity](db), avatars: map[replication.ID]core.Key{}}
-	dice, keys := rand.New(rand.NewPCG(1, 2)), make([]core.Key, crowdEntities)
+	c.side = 10 * math.Sqrt(float64(entities))
+	dice, keys := rand.New(rand.NewPCG(1, 2)), make([]core.Key, entities)
 	for i := range keys {
 		keys[i] = db.Spawn(
-			c.pos.Of(Position{crowdSide * dice.Float64(), crowdSide * dice.Float64()}),
+			c.pos.Of(Position{c.side * dice.Float64(), c.side * dice.Float64()}),
 			c.vel.Of(Velocity{10 * dice.NormFloat64(), 10 * dice.NormFloat64()}),
 		)
 	}
@@ -150,7 +148,7 @@ func newCrowd(b *testing.B) *crowd {
 }
 
 func (c *crowd) move(movers *groups.Group) app.Logic {
-	wrap := func(v float64) float64 { return v - crowdSide*math.Floor(v/crowdSide) }
+	wrap := func(v float64) float64 { return v - c.side*math.Floor(v/c.side) }
 	var runs []database.Rows
 	return app.Task(func(step core.Step) {
 		runs = movers.AppendRows(runs[:0])

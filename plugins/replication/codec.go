@@ -14,6 +14,7 @@ type codec struct {
 	layout any  // the type, as the protocol describes it in JSON
 	least  int  // bytes in the shortest encoding
 	keyed  bool // it holds keys, so each client has its own encoding
+	floats bool // it sends nothing else
 	encode func(*writer, reflect.Value)
 	decode func(*reader, reflect.Value)
 }
@@ -122,6 +123,7 @@ func (c *compiler) structCodec(t reflect.Type, path string) (*codec, error) {
 		return nil, err
 	}
 	whole := &codec{
+		floats: true,
 		encode: func(w *writer, v reflect.Value) {
 			for i := range fields {
 				fields[i].encode(w, fields[i].of(v))
@@ -140,7 +142,7 @@ func (c *compiler) structCodec(t reflect.Type, path string) (*codec, error) {
 		}
 		layout = append(layout, []any{f.name, f.layout})
 		whole.least += f.least
-		whole.keyed = whole.keyed || f.keyed
+		whole.keyed, whole.floats = whole.keyed || f.keyed, whole.floats && f.floats
 	}
 	whole.layout = layout
 	return whole, nil

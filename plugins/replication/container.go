@@ -24,7 +24,7 @@ func (c *compiler) arrayCodec(t reflect.Type, path string) (*codec, error) {
 		return nil, err
 	}
 	return &codec{
-		layout: []any{"array", elem.layout, t.Len()}, least: t.Len() * elem.least, keyed: elem.keyed,
+		layout: []any{"array", elem.layout, t.Len()}, least: t.Len() * elem.least, keyed: elem.keyed, floats: elem.floats,
 		encode: elem.encodeEach,
 		decode: elem.decodeEach,
 	}, nil

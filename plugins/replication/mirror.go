@@ -141,19 +141,16 @@ func (m *mirror) readParts(r *reader, i *image, full bool) {
 			return
 		}
 		c := &m.columns[n]
-		if m.named[n] = true; head-2*n == opRemove {
+		if m.named[n] = true; head%2 == 0 {
 			if c.handle.Has(i.key) {
 				m.values = append(m.values, c.handle.Without())
 			}
 			continue
 		}
-		c.value.SetZero()
-		switch c.decode(r, c.value); {
-		case r.err != nil:
+		if c.read(r); r.err != nil {
 			return
-		case c.handle.Has(i.key):
-			c.store(i.key)
-		default:
+		}
+		if !c.replace(i.key) {
 			m.values = append(m.values, c.of())
 		}
 	}

@@ -46,12 +46,13 @@ type radar struct {
 	locate   func(core.Key) (x, y float64, ok bool)
 	scan     func(database.Rows)
 
-	eyes  []eye
-	cells [][]eye
-	side  int          // of the grid, a power of two
-	found [][]core.Key // by a session's turn in the round
-	group *groups.Group
-	rows  []database.Rows
+	ledger *ledger
+	eyes   []eye
+	cells  [][]eye
+	side   int         // of the grid, a power of two
+	found  [][]*record // by a session's turn in the round
+	group  *groups.Group
+	rows   []database.Rows
 }
 
 type eye struct {
@@ -84,11 +85,10 @@ func (r *radar) watch(turn int, owned []core.Key) {
 	}
 }
 
-func (r *radar) pick(_ *Server, to *session, see func(core.Key)) {
+func (r *radar) pick(s *Server, to *session, _ func(core.Key)) {
+	r.ledger = &s.composer.ledger
 	r.sweep()
-	for _, key := range r.found[to.turn] {
-		see(key)
-	}
+	s.composer.seeRecords(r.found[to.turn])
 }
 
 // sweep finds what the eyes see, and forgets them.
@@ -127,11 +127,16 @@ func (r *radar) aroundEyes(visit func(*[]eye, eye)) {
 	}
 }
 
+// offer fetches what is seen at once, while the sweep is going through memory in order.
 func (r *radar) offer(eyes []eye, key core.Key, x, y float64) {
 	reach := r.radius * r.radius
+	var seen *record
 	for _, e := range eyes {
 		if dx, dy := x-e.x, y-e.y; dx*dx+dy*dy <= reach {
-			r.found[e.turn] = append(r.found[e.turn], key)
+			if seen == nil {
+				seen = r.ledger.fetch(key)
+			}
+			r.found[e.turn] = append(r.found[e.turn], seen)
 		}
 	}
 }

@@ -81,7 +81,7 @@ func uintCodec(t reflect.Type) *codec {
 // through a simulation.
 func floatCodec(size int, finite bool) *codec {
 	return &codec{
-		layout: fmt.Sprint("f", 8*size), least: size,
+		layout: fmt.Sprint("f", 8*size), least: size, floats: true,
 		encode: func(w *writer, v reflect.Value) {
 			if size == 4 {
 				w.data = binary.LittleEndian.AppendUint32(w.data, math.Float32bits(float32(v.Float())))

@@ -12,7 +12,6 @@ import (
 	"slices"
 
 	"github.com/shoal-ecs/shoal/app"
-	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
 )
 
@@ -63,28 +62,7 @@ func (e Entry) As(name string) Entry {
 }
 
 func componentEntry[T any](r role) Entry {
-	return Entry{role: r, goType: reflect.TypeFor[T](), column: func(db *database.DB) column {
-		c, value := database.Register[T](db), new(T)
-		return column{
-			handle: c,
-			value:  reflect.ValueOf(value).Elem(),
-			load:   func(key core.Key) (ok bool) { *value, ok = c.Get(key); return ok },
-			store:  func(key core.Key) { c.Set(key, *value) },
-			of:     func() database.Value { return c.Of(*value) },
-		}
-	}}
-}
-
-// A column is a replicated component in one world. Values pass through its one
-// variable, which spares boxing them.
-type column struct {
-	*codec
-	private bool
-	handle  database.AnyComponent
-	value   reflect.Value
-	load    func(core.Key) bool
-	store   func(core.Key)
-	of      func() database.Value
+	return Entry{role: r, goType: reflect.TypeFor[T](), column: newColumn[T]}
 }
 
 // An inlet is an input type in one world.
@@ -159,15 +137,6 @@ func (c *catalog) add(e Entry) error {
 	*list = append(*list, compiled{e, codec})
 	c.definitions = append(c.definitions, definition{e.name, e.role, layout})
 	return err
-}
-
-func (c *catalog) columns(db *database.DB) []column {
-	columns := make([]column, len(c.components))
-	for i, e := range c.components {
-		columns[i] = e.column(db)
-		columns[i].codec, columns[i].private = e.codec, e.role == ownerOnly
-	}
-	return columns
 }
 
 func (c *catalog) inlets(db *database.DB) []inlet {

@@ -120,7 +120,7 @@ func (s *Server) wakeIn(d time.Duration) { s.room.WakeAt(s.room.Now().Elapsed + 
 func (s *Server) send(step core.Step) {
 	s.due = s.due[:0]
 	for _, to := range s.seats {
-		if to == nil || to.conn == nil {
+		if to == nil || to.conn == nil || to.ending != 0 {
 			continue
 		}
 		beat := int64((s.clock + to.stagger) / s.period)

@@ -130,14 +130,14 @@ func TestAKickStopsInputsAndGivesItsReason(t *testing.T) {
 
 func TestAClientThatIsKickedAsItJoinsIsToldWhyAndShownNothing(t *testing.T) {
 	h := newHost(t)
-	h.spawn("<<secret>>")
+	h.spawn("secret")
+	h.Show(replication.Everything().Where(func(replication.ID, core.Key) bool { return assert.Fail(t, "an update was made") }))
 	on(h, func(e replication.Joined) { h.Kick(e.Client, "the game has begun") })
 	g, err := h.dial()
 	if err == nil { // the welcome may overtake the kick
 		err = h.end(g)
 	}
 	require.ErrorContains(t, err, "kicked: the game has begun")
-	assert.NotContains(t, string(g.traffic()), "<<secret>>")
 }
 
 func TestStoppingTellsClients(t *testing.T) {

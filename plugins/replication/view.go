@@ -1,7 +1,6 @@
 package replication
 
 import (
-	"bytes"
 	"cmp"
 	"slices"
 
@@ -19,8 +18,8 @@ type view struct {
 // A sighting is an entity in a view.
 type sighting struct {
 	record *record
-	life   uint64
 	number uint64
+	life   uint32
 	owned  bool
 	fresh  bool // the client has none of it
 }
@@ -47,176 +46,4 @@ func (v *view) key(number uint64) core.Key {
 		return core.Key{}
 	}
 	return v.sightings[i].record.key
-}
-
-// A composer writes updates, one at a time: begin, see each entity, finish.
-type composer struct {
-	ledger
-	pass   uint64 // counts the updates
-	client ID
-	filter func(ID, core.Key) bool
-	picked []*record
-
-	out    writer
-	value  writer       // of one keyed component
-	keyed  keyedValues  // those of this update
-	behind []keyedValue // those of the last that have not been passed yet
-}
-
-func (c *composer) begin(client ID) {
-	c.pass++
-	c.client, c.filter, c.picked = client, nil, c.picked[:0]
-}
-
-func (c *composer) see(key core.Key) {
-	if c.filter != nil {
-		var alive bool
-		if key, alive = c.db.Resolve(key); !alive || !c.filter(c.client, key) {
-			return
-		}
-	}
-	if r := c.fetch(key); r != nil && r.picked != c.pass && (r.public || r.owner == c.client) {
-		r.picked, r.number = c.pass, 0
-		c.picked = append(c.picked, r)
-	}
-}
-
-// numberOf is how keys within components are written.
-func (c *composer) numberOf(key core.Key) uint64 {
-	key, _ = c.db.Resolve(key)
-	if r := c.find(key); r != nil && r.picked == c.pass {
-		return r.number
-	}
-	return 0
-}
-
-// finish appends to buffer the update that takes v to what has been seen. A full
-// one assumes nothing of what the client has.
-func (c *composer) finish(buffer []byte, v *view, step core.Step, full bool) []byte {
-	c.out.data = buffer
-	c.out.bool(full)
-	c.out.uint(step.Tick)
-	c.out.uint(uint64(step.Elapsed))
-	c.writeDepartures(v, full)
-	c.writeArrivals(v, full)
-
-	c.keyed, c.behind = keyedValues{c.keyed.values[:0], c.keyed.data[:0]}, v.keyed.values
-	var last uint64
-	for i := range v.sightings {
-		s := &v.sightings[i]
-		if r := s.record; s.fresh || r.keyed || r.changed > v.round || s.owned != (r.owner == c.client) {
-			start := len(c.out.data)
-			c.out.uint(s.number - last)
-			if c.writeParts(v, s) {
-				c.out.byte(0)
-				last = s.number
-			} else {
-				c.out.data = c.out.data[:start]
-			}
-		}
-	}
-	c.out.byte(0)
-	v.round = c.round
-	v.keyed.values, v.keyed.data = append(v.keyed.values[:0], c.keyed.values...), append(v.keyed.data[:0], c.keyed.data...)
-	buffer, c.out.data = c.out.data, nil
-	return buffer
-}
-
-func (c *composer) writeDepartures(v *view, full bool) {
-	var last uint64
-	kept := v.sightings[:0]
-	for _, s := range v.sightings {
-		if r := s.record; r.picked == c.pass && r.life == s.life {
-			r.number, s.fresh = s.number, full
-			kept = append(kept, s)
-		} else if !full {
-			c.out.uint(s.number - last)
-			last = s.number
-		}
-	}
-	c.out.byte(0)
-	v.sightings = kept
-}
-
-func (c *composer) writeArrivals(v *view, full bool) {
-	first := len(v.sightings)
-	if full {
-		first = 0
-	}
-	for _, r := range c.picked {
-		if r.number == 0 {
-			v.numbered++
-			r.number = v.numbered
-			v.sightings = append(v.sightings, sighting{record: r, life: r.life, number: r.number, fresh: true})
-		}
-	}
-	var last uint64
-	for _, s := range v.sightings[first:] {
-		c.out.uint(s.number - last)
-		c.out.byte(s.record.key.KindNumber())
-		last = s.number
-	}
-	c.out.byte(0)
-}
-
-// The head of a component's news is its number and one of these.
-const (
-	opSet    = 1
-	opRemove = 2
-)
-
-func (c *composer) writeHead(column, op int) { c.out.uint(uint64(2*column + op)) }
-
-// writeParts writes the news of one entity, and reports whether there was any.
-func (c *composer) writeParts(v *view, s *sighting) bool {
-	r, start := s.record, len(c.out.data)
-	owned := r.owner == c.client
-	if s.owned && !owned && !s.fresh {
-		// Naming only those that it has would tell what the new owner has added.
-		for i := range c.columns {
-			if c.columns[i].private {
-				c.writeHead(i, opRemove)
-			}
-		}
-	}
-	for i := range r.parts {
-		p := &r.parts[i]
-		column := &c.columns[p.column]
-		unknown := s.fresh || column.private && !s.owned
-		switch {
-		case column.private && !owned:
-		case !p.present:
-			if !unknown && p.changed > v.round {
-				c.writeHead(p.column, opRemove)
-			}
-		case column.keyed:
-			if data, same := c.encodeKeyed(v, s, p.column); unknown || !same {
-				c.writeHead(p.column, opSet)
-				c.out.data = append(c.out.data, data...)
-			}
-		case unknown || p.changed > v.round:
-			c.writeHead(p.column, opSet)
-			c.out.data = append(c.out.data, p.data...)
-		}
-	}
-	s.owned = owned
-	return len(c.out.data) > start
-}
-
-// encodeKeyed encodes a component for this client, and reports whether it has that already.
-func (c *composer) encodeKeyed(v *view, s *sighting, i int) (data []byte, same bool) {
-	column, from := &c.columns[i], len(c.keyed.data)
-	column.load(s.record.key)
-	c.value.data = c.keyed.data
-	column.encode(&c.value, column.value)
-	c.keyed.data, data = c.value.data, c.value.data[from:]
-	c.keyed.values = append(c.keyed.values, keyedValue{s.number, i, from, len(c.keyed.data)})
-
-	for ; len(c.behind) != 0; c.behind = c.behind[1:] {
-		old := c.behind[0]
-		if order := cmp.Or(cmp.Compare(old.number, s.number), cmp.Compare(old.column, i)); order >= 0 {
-			return data, order == 0 && bytes.Equal(data, v.keyed.data[old.from:old.to])
-		}
-	}
-	return data, false
 }

@@ -1,0 +1,76 @@
+package replication
+
+import (
+	"encoding/binary"
+	"reflect"
+	"unsafe"
+
+	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database"
+)
+
+// A column is a replicated component in one world. Values pass through its one
+// variable, which spares boxing them.
+type column struct {
+	*codec
+	private bool
+	handle  database.AnyComponent
+	value   reflect.Value
+	memory  []byte // of value, if that is also its encoding
+
+	load    func(core.Key) bool // an entity's value, if it has one
+	replace func(core.Key) bool // likewise
+	of      func() database.Value
+}
+
+func newColumn[T any](db *database.DB) column {
+	c, value := database.Register[T](db), new(T)
+	return column{
+		handle: c,
+		value:  reflect.ValueOf(value).Elem(),
+		load:   func(key core.Key) (ok bool) { *value, ok = c.Get(key); return ok },
+		replace: func(key core.Key) bool {
+			old, ok := c.Ref(key)
+			if ok {
+				*old = *value
+			}
+			return ok
+		},
+		of: func() database.Value { return c.Of(*value) },
+	}
+}
+
+func (c *catalog) columns(db *database.DB) []column {
+	littleEndian := binary.NativeEndian.Uint16([]byte{1, 0}) == 1
+	columns := make([]column, len(c.components))
+	for i, e := range c.components {
+		column := e.column(db)
+		column.codec, column.private = e.codec, e.role == ownerOnly
+		// Positions and their like are most of the traffic. If the floats fill the
+		// type, it has no pointer, padding or omitted field.
+		if littleEndian && e.floats && e.least == int(e.goType.Size()) {
+			column.memory = unsafe.Slice((*byte)(column.value.Addr().UnsafePointer()), e.least)
+		}
+		columns[i] = column
+	}
+	return columns
+}
+
+// encoded returns the value's bytes, which last until the column or scratch is next used.
+func (c *column) encoded(scratch *writer) []byte {
+	if c.memory != nil {
+		return c.memory
+	}
+	scratch.data = scratch.data[:0]
+	c.encode(scratch, c.value)
+	return scratch.data
+}
+
+func (c *column) read(r *reader) {
+	if c.memory != nil {
+		copy(c.memory, r.take(len(c.memory)))
+		return
+	}
+	c.value.SetZero()
+	c.decode(r, c.value)
+}
