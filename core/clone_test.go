@@ -66,7 +66,8 @@ func TestClonerUsesCloneMethods(t *testing.T) {
 	original.Bags[0].Items[0], original.Box.Items[0], original.Node.N = 0, 0, 0
 
 	assert.Equal(t, build(), whole)
-	assert.Equal(t, build(), hold{[1]Bag{bag}, box, node, cloneOf[*Node](t, nil)})
+	parts := hold{[1]Bag{bag}, box, node, cloneOf[*Node](t, nil)}
+	assert.Equal(t, build(), parts)
 }
 
 // Rule 4: a type that would silently alias is refused, with the field's name.

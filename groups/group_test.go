@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
 	"github.com/shoal-ecs/shoal/core"
@@ -88,7 +89,7 @@ func TestEqualDefinitionsShareAGroupUntilReleased(t *testing.T) {
 		assertMembers(t, g)
 		assert.Equal(t, []string{"0 added"}, *got)
 		items, err := observable.ToSlice(0)
-		assert.NoError(t, err)
+		require.NoError(t, err)
 		assert.Len(t, items, 1)
 		assert.PanicsWithValue(t, "groups: "+g.Name()+" was released more often than New returned it", g.Release)
 		assertMembers(t, groups.New(w.DB, groups.All(w.a, w.b), groups.None(w.x)), key)
