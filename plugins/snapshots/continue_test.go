@@ -22,7 +22,10 @@ import (
 	"github.com/shoal-ecs/shoal/plugins/views"
 )
 
-type Charge struct{ Level timeline.Scalar }
+type (
+	Charge struct{ Level timeline.Scalar }
+	Wear   int
+)
 
 // A game uses every plugin that has state of its own, and logs all that it does.
 type game struct {
@@ -59,8 +62,9 @@ func startGame(t *testing.T, store snapshots.Store) *game {
 	g.add("populate", app.Task(func(core.Step) { g.SpawnMany(8, g.health.Of(Health{5, 9})) }).If(snapshots.Fresh(g.DB)), app.In(app.Startup))
 	g.add("play", app.Task(g.play))
 	living := groups.New(g.DB, groups.All(g.health))
-	hurt := computeds.Filter(living, g.health, func(h Health) bool { return h.Points < 7 })
-	dying := computeds.Filter(hurt, g.health, func(h Health) bool { return h.Points < 5 }) // it catches up a round later
+	wear := database.Register[Wear](g.DB)
+	computeds.Derive(wear, computeds.Map(living, g.health, func(h Health) Wear { return Wear(h.Most - h.Points) }))
+	dying := computeds.Filter(living, wear, func(w Wear) bool { return w > 4 }) // it catches up in a later round
 	g.addReactions(living, dying)
 	g.addDerived(living, dying)
 	g.add("recharge", timeline.Logic(timeline.Rule{

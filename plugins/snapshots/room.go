@@ -20,12 +20,12 @@ func Plugin(store Store, options ...Option) *app.Plugin {
 	return app.NewPlugin("snapshots", fx.Provide(attach), fx.Invoke(func(*Saver) {}))
 }
 
-// Attach has a room that is yet to start keep its world in a store, by three
+// Attach has a room that is yet to start keep its world in a store, by four
 // systems.
 //
 // "snapshots.load" is the first of the Startup phase, when every system has
 // started and so has registered its components. If it fails, the room does not
-// start.
+// start. "snapshots.check" is the last, and fails if the world could not be saved.
 //
 // "snapshots.save" is the last of a tick, and begins a save as often as [Every]
 // says, once the one before has ended. A failure goes to the room's error handler.
@@ -46,6 +46,7 @@ func Attach(room *app.Room, store Store, options ...Option) (*Saver, error) {
 	}
 	phases := room.Phases()
 	return k.Saver, errors.Join(
+		room.Add("snapshots.check", app.Task(k.check), app.In(app.Startup), app.Priority(math.MinInt)),
 		room.Add("snapshots.save", app.Task(k.saveIfDue), app.In(phases[len(phases)-1]), app.Priority(math.MinInt)),
 		room.Add("snapshots.final", app.Task(k.saveLast), app.In(app.Shutdown), app.Priority(math.MinInt)))
 }
@@ -63,6 +64,16 @@ func (k *keeper) load(core.Step) {
 	_, err := k.Load(k.scope.Context())
 	k.room.Fail(err)
 	k.opened, k.last = err == nil, k.room.Now().Elapsed
+}
+
+// check keeps its copy for the first save, whose pause would be several times as
+// long if it had to get new memory.
+func (k *keeper) check(core.Step) {
+	trial := new(capture)
+	k.room.Fail(k.cannot("save", trial.take(k.catalog)))
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.spare = trial
 }
 
 func (k *keeper) saveIfDue(core.Step) {

@@ -153,7 +153,10 @@ func TestWhatCannotBeSavedStopsTheStart(t *testing.T) {
 	type shared struct{ Items []int }
 	for want, option := range map[string]fx.Option{
 		"Hook.Call (func()) cannot be saved": app.Component[Hook](),
-		"a method Clone":                     app.Component[shared](),
+		"component late": app.System("late", func(db *database.DB) app.Logic {
+			return app.Task(func(core.Step) { database.Register[Hook](db, database.Name("late")) })
+		}, app.In(app.Startup)),
+		"a method Clone": app.Component[shared](),
 		"reactive.Unsaved": app.System("all", func(db *database.DB) app.Logic {
 			return reactive.ToEvent(reactive.On(db.Events()), func(database.AnyEvent) {}, reactive.Collect())
 		}),

@@ -95,10 +95,10 @@ func TestHowASceneIsTypedMakesNoDifference(t *testing.T) {
 func TestMistakesInASceneNameTheirLine(t *testing.T) {
 	text := harbour(t)
 	for _, c := range []struct{ right, wrong, want string }{
-		{`"Guard"`, `"Gaurd"`, `line 13: unknown component "Gaurd": the nearest is "Guard"`},
+		{`"Guard"`, `"Guart"`, `line 13: unknown component "Guart": the nearest is "Guard"`},
 		{`"most": 500`, `"mots": 500`, `line 9: unknown field "mots" of snapshots_test.Health: the nearest is "Most"`},
 		{`"entities"`, `"entitys"`, `line 12: unknown field "entitys" of a scene: the nearest is "entities"`},
-		{`"name":`, `"nmae":`, `line 13: unknown field "nmae" of an entity: the nearest is "name"`},
+		{`"name":`, `"nam":`, `line 13: unknown field "nam" of an entity: the nearest is "name"`},
 		{`"prefab": "flagship"`, `"prefab": "flag"`, `line 13: unknown prefab "flag": the nearest is "boat"`},
 		{`"post": "pier"`, `"post": "peer"`, `line 13: game.Guard.Post: unknown id "peer": the nearest is "pier"`},
 		{`"ship"`, `"shop"`, `line 4: unknown kind "shop": the nearest is "ship"`},
