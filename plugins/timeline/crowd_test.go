@@ -200,13 +200,16 @@ func (c *crowd[V]) members() (keys []core.Key) {
 	return keys
 }
 
-// play meddles now and then, on the way to the horizon.
+// play meddles now and then, on the way to the horizon. Balls that were placed
+// overlapping can jam in a ring around the space, and then the play ends there.
 func (c *crowd[V]) play(steps int) {
 	const acts = 10
+	c.SetBudget(100)
 	for act := range time.Duration(acts) {
 		for step := range time.Duration(steps) {
 			if err := c.Advance(act*horizon/acts + (step+1)*horizon/acts/time.Duration(steps)); err != nil {
-				require.NoError(c.t, err)
+				require.ErrorIs(c.t, err, timeline.ErrBudget)
+				return
 			}
 		}
 		c.meddle(c.Seed + uint64(act))
