@@ -1,7 +1,9 @@
 package database
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/shoal-ecs/shoal/core"
 )
@@ -169,9 +171,13 @@ func (db *DB) arrange(hooks []hook) []hook {
 	slices.SortStableFunc(hooks, func(a, b hook) int { return a.order.Compare(b.order) })
 	for i, h := range hooks {
 		if db.hub.Tracing() && !h.observer {
+			name := h.stream
+			if subject, ok := strings.CutSuffix(name, " events"); ok { // say which one
+				name = subject + " " + cmp.Or(h.phase, Changed).String()
+			}
 			hooks[i].plain, hooks[i].deliver = nil, func(event Event) {
 				cause := db.hub.Cause()
-				db.hub.Record(core.SpanEvent, h.stream, event.Key)
+				db.hub.Record(core.SpanEvent, name, event.Key)
 				h.deliver(event)
 				db.hub.SetCause(cause)
 			}

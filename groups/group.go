@@ -33,8 +33,8 @@ func registryOf(db *database.DB) *registry {
 }
 
 // List returns a world's groups, oldest first. Unlike [New], it calls for no
-// [Group.Release].
-func List(db *database.DB) []*Group { return slices.Clone(registryOf(db).groups) }
+// [Group.Release]. The slice must not be modified, and never changes.
+func List(db *database.DB) []*Group { return slices.Clip(registryOf(db).groups) }
 
 // New returns the group of the entities that meet all the terms; with none, that
 // is every entity. Equal definitions, in any order, share one group.
@@ -70,7 +70,7 @@ func (g *Group) Release() {
 		return
 	}
 	r := registryOf(g.DB())
-	r.groups = slices.DeleteFunc(r.groups, func(other *Group) bool { return other == g })
+	r.groups = slices.DeleteFunc(slices.Clone(r.groups), func(other *Group) bool { return other == g })
 	delete(r.byKey, g.definition.key())
 	g.selection.Close()
 	g.feed.Close()
