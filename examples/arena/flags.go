@@ -5,15 +5,18 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"time"
 )
 
 const (
 	maxBodies = 5_000_000
-	maxBots   = 500 // each looks at every other ship
+	maxBots   = 500
+	seats     = 32
 )
 
 type settings struct {
-	addr                string
+	saveEvery           time.Duration
+	addr, data          string
 	seed                uint64
 	bodies, bots, ticks int
 	headless            bool // -ticks was given
@@ -29,6 +32,8 @@ func parseFlags(args []string, stderr io.Writer) (settings, error) {
 	flags.IntVar(&s.bots, "bots", 6, "the number of ships that fly themselves")
 	flags.Uint64Var(&s.seed, "seed", 1, "the seed of all that is random")
 	flags.IntVar(&s.ticks, "ticks", 0, "run `N` ticks flat out with no network, and print a summary")
+	flags.StringVar(&s.data, "data", "", "save in `DIR`, and resume from there; a saved world keeps its bodies, bots and seed")
+	flags.DurationVar(&s.saveEvery, "save-every", 10*time.Second, "the game time between saves, with -data; 0 saves only at the end")
 	if err := flags.Parse(args); err != nil {
 		return s, err
 	}
@@ -44,6 +49,8 @@ func parseFlags(args []string, stderr io.Writer) (settings, error) {
 		err = fmt.Errorf("-bodies is %d: want 0 to %d", s.bodies, maxBodies)
 	case s.bots < 0 || s.bots > maxBots:
 		err = fmt.Errorf("-bots is %d: want 0 to %d", s.bots, maxBots)
+	case s.saveEvery < 0:
+		err = fmt.Errorf("-save-every is %v: want 0 or more", s.saveEvery)
 	case s.ticks < 0:
 		err = fmt.Errorf("-ticks is %d: want 0 or more", s.ticks)
 	}

@@ -20,9 +20,10 @@ import (
 	"github.com/shoal-ecs/shoal/app"
 	"github.com/shoal-ecs/shoal/examples/arena/bots"
 	"github.com/shoal-ecs/shoal/examples/arena/digest"
-	"github.com/shoal-ecs/shoal/examples/arena/scores"
+	"github.com/shoal-ecs/shoal/examples/arena/online"
 	"github.com/shoal-ecs/shoal/examples/arena/space"
 	"github.com/shoal-ecs/shoal/examples/arena/web"
+	"github.com/shoal-ecs/shoal/plugins/snapshots"
 )
 
 func main() {
@@ -40,12 +41,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		return 2
 	}
 
-	game := app.NewPlugin("arena",
-		app.Logger(slog.New(slog.NewTextHandler(stderr, nil))),
-		fx.Supply(space.Field{Seed: s.seed, Bodies: s.bodies}, bots.Count(s.bots)),
-		bots.Plugin,
-		scores.Plugin, // which brings combat, ships and space along
-	)
+	game := newGame(s, stderr)
 	if s.headless {
 		err = simulate(ctx, game, s.ticks, stdout)
 	} else {
@@ -56,6 +52,20 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		return 1
 	}
 	return 0
+}
+
+// newGame lists what every run has.
+func newGame(s settings, stderr io.Writer) *app.Plugin {
+	parts := []fx.Option{
+		app.Logger(slog.New(slog.NewTextHandler(stderr, nil))),
+		fx.Supply(&space.Field{Seed: s.seed, Bodies: s.bodies}, bots.Count(s.bots), online.Seats(seats)),
+		bots.Plugin,
+		online.Plugin, // which brings the rest along
+	}
+	if s.data != "" {
+		parts = append(parts, snapshots.Plugin(snapshots.Dir(s.data), snapshots.Every(s.saveEvery)))
+	}
+	return app.NewPlugin("arena", parts...)
 }
 
 // serve runs the game in real time, until ctx is cancelled or the room fails.
@@ -98,6 +108,11 @@ func simulate(ctx context.Context, game *app.Plugin, ticks int, stdout io.Writer
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(stdout, "ticks %d\nentities %d\ntook %v\nstate %s\n", ticks, room.DB().Count(), took.Round(time.Millisecond), state)
-	return room.Close()
+	summary := fmt.Sprintf("ticks %d\nage %d\nentities %d\ntook %v\nstate %s\n",
+		ticks, room.Now().Tick, room.DB().Count(), took.Round(time.Millisecond), state)
+	if err := room.Close(); err != nil { // which saves
+		return err
+	}
+	_, err = io.WriteString(stdout, summary)
+	return err
 }

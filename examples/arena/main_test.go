@@ -6,16 +6,20 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"runtime"
 	"strings"
 	"syscall"
 	"testing"
 
-	"github.com/coder/websocket"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
+
+	"github.com/shoal-ecs/shoal/database"
+	"github.com/shoal-ecs/shoal/examples/arena/online"
+	"github.com/shoal-ecs/shoal/plugins/replication"
 )
 
 // asArena makes the test binary run as the program.
@@ -60,12 +64,31 @@ func TestStateFollowsEveryFlag(t *testing.T) {
 	}
 }
 
+func TestRestartGoesOnBitForBit(t *testing.T) {
+	for _, world := range []string{"", "-bodies 3000 -bots 40 -seed 7"} {
+		data := " -data " + t.TempDir()
+		halfway := state(t, "-ticks 300 "+world+data)
+		assert.Equal(t, halfway, state(t, "-ticks 0"+data))
+		assert.Equal(t, state(t, "-ticks 600 "+world), state(t, "-ticks 300"+data), world)
+	}
+}
+
+func TestUnusableDataIsAnError(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "file")
+	require.NoError(t, os.WriteFile(file, nil, 0o600))
+	code, stdout, stderr := arena(t.Context(), "-ticks 1 -data "+file)
+	assert.Equal(t, 1, code)
+	assert.Empty(t, stdout)
+	assert.Contains(t, stderr, file)
+}
+
 func TestBadFlagsAreNamed(t *testing.T) {
 	for args, want := range map[string]string{
 		"-bodies -1":      "-bodies is -1: want 0 to 5000000",
 		"-bodies 5000001": "-bodies is 5000001",
 		"-bots 501":       "-bots is 501: want 0 to 500",
 		"-ticks -5":       "-ticks is -5",
+		"-save-every -1s": "-save-every is -1s",
 		"-seed x":         `invalid value "x" for flag -seed`,
 		"-addr=":          "-addr is empty",
 		"-fast":           "not defined: -fast",
@@ -88,13 +111,14 @@ func TestBusyPortIsAnError(t *testing.T) {
 	assert.Contains(t, stderr, "choose another address with -addr")
 }
 
-func TestSignalsStopTheServerCleanly(t *testing.T) {
+func TestSignalsStopAndSaveTheServer(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("a process cannot be sent these signals")
 	}
 	for _, signal := range []os.Signal{os.Interrupt, syscall.SIGTERM} {
 		t.Run(signal.String(), func(t *testing.T) {
-			server := exec.CommandContext(t.Context(), os.Args[0], "-addr", "127.0.0.1:0")
+			data := t.TempDir()
+			server := exec.CommandContext(t.Context(), os.Args[0], "-addr", "127.0.0.1:0", "-data", data, "-bodies", "0", "-bots", "0")
 			server.Env = append(os.Environ(), asArena+"=1")
 			stdout, err := server.StdoutPipe()
 			require.NoError(t, err)
@@ -103,19 +127,23 @@ func TestSignalsStopTheServerCleanly(t *testing.T) {
 			require.NoError(t, err)
 
 			url := regexp.MustCompile(`http://\S+`).FindString(line)
-			socket, _, err := websocket.Dial(t.Context(), url+"/play", nil)
+			ada, err := replication.Dial(t.Context(), url+"/play", online.Schema, database.New(), replication.Credentials("Ada"))
 			require.NoError(t, err)
-			defer func() { _ = socket.CloseNow() }()
-			require.NoError(t, socket.Write(t.Context(), websocket.MessageText, []byte(`{"name":"Ada"}`)))
-			_, _, err = socket.Read(t.Context())
+			defer ada.Close()
+			_, err = ada.Next(t.Context())
 			require.NoError(t, err)
 
 			require.NoError(t, server.Process.Signal(signal))
 			for err == nil {
-				_, _, err = socket.Read(t.Context())
+				_, err = ada.Next(t.Context())
 			}
-			assert.Equal(t, websocket.StatusGoingAway, websocket.CloseStatus(err))
-			assert.NoError(t, server.Wait())
+			require.ErrorIs(t, err, replication.ErrStopped)
+			require.NoError(t, server.Wait())
+
+			_, saved, _ := arena(t.Context(), "-ticks 0 -data "+data)
+			assert.Contains(t, saved, "entities 4\n", "the board, and a ship with its turrets")
+			_, resumed, _ := arena(t.Context(), "-ticks 1 -data "+data)
+			assert.Contains(t, resumed, "entities 1\n", "its player is gone")
 		})
 	}
 }

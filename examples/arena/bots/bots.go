@@ -3,6 +3,7 @@ package bots
 import (
 	"fmt"
 	"math"
+	"time"
 
 	"github.com/shoal-ecs/shoal/app"
 	"github.com/shoal-ecs/shoal/core"
@@ -10,6 +11,8 @@ import (
 	"github.com/shoal-ecs/shoal/examples/arena/ships"
 	"github.com/shoal-ecs/shoal/examples/arena/space"
 	"github.com/shoal-ecs/shoal/plugins/batches"
+	"github.com/shoal-ecs/shoal/plugins/snapshots"
+	"github.com/shoal-ecs/shoal/plugins/transforms"
 )
 
 // Plugin needs a [Count] to be supplied.
@@ -22,8 +25,9 @@ var Plugin = app.NewPlugin("bots",
 const (
 	standOff  = 200 // nearer than this, a bot veers away
 	fireRange = 520
-	lead      = 0.35 // how many seconds ahead of its prey a bot aims
-	wobble    = 0.3  // how far off its aim may be, in radians
+	farAway   = 800                    // it blinks to catch up from further than this, and to veer away
+	lead      = 350 * time.Millisecond // how far ahead of its prey a bot aims
+	wobble    = 0.3                    // how far off its aim may be, in radians
 )
 
 // Count is the number of bots.
@@ -32,37 +36,40 @@ type Count int
 // Bot tags a ship that flies itself.
 type Bot struct{}
 
-// enlist builds the bots that the world lacks.
-func enlist(yard *ships.Yard, bot *database.Component[Bot], count Count) app.Logic {
+// enlist builds the bots of a new world.
+func enlist(db *database.DB, yard *ships.Yard, bot *database.Component[Bot], count Count) app.Logic {
 	fish := []string{"Herring", "Sprat", "Tetra", "Wrasse", "Minnow", "Capelin", "Smelt", "Goby"}
 	return app.Task(func(core.Step) {
-		for i := bot.Count(); i < int(count); i++ {
+		for i := range int(count) {
 			name := fish[i%len(fish)]
 			if i >= len(fish) {
 				name = fmt.Sprint(name, " ", i/len(fish)+1)
 			}
 			yard.Build(name, bot.Of(Bot{}))
 		}
-	})
+	}).If(snapshots.Fresh(db))
 }
 
-func think(c ships.Components, bot *database.Component[Bot], field space.Field) app.Logic {
-	prey := batches.New2(c.Position, c.Velocity, batches.With(c.Pilot, c.Hull), batches.ReadOnly(c.Position, c.Velocity))
-	bots := batches.New3(c.Helm, c.Position, c.Heading, batches.With(bot), batches.ReadOnly(c.Position, c.Heading))
-	return bots.System(func(pass *batches.Pass, self core.Key, helm *ships.Helm, at *space.Position, heading *ships.Heading) {
+func think(c ships.Components, bot *database.Component[Bot], radar *ships.Radar, field *space.Field) app.Logic {
+	all := batches.New2(c.Helm, c.Transform, batches.With(bot), batches.ReadOnly(c.Transform))
+	return all.System(func(pass *batches.Pass, self core.Key, helm *ships.Helm, t *transforms.Transform2D) {
 		aim, distance := space.Vec{}, math.Inf(1) // with no prey, circle the centre
-		prey.Each(func(other core.Key, p *space.Position, v *space.Velocity) {
-			if d := p.Sub(at.Vec).Len(); other != self && d < distance {
-				aim, distance = p.Add(v.Scale(lead)), d
-			}
-		})
+		if prey, ok := radar.Nearest(t.Position, self); ok {
+			track, _ := c.Track.Get(prey.Key)
+			aim, distance = track.At(pass.Elapsed+lead), prey.Distance
+		}
 
 		dice := field.Dice(pass.Tick, self)
-		course := aim.Sub(at.Vec).Angle() + dice.Between(-wobble, wobble)
+		course := t.LookAt(aim).Rotation + dice.Between(-wobble, wobble)
 		if distance < standOff {
 			course += math.Pi / 2
 		}
-		onCourse := math.Abs(ships.Turn(heading.Angle, course)) < 2*wobble
-		*helm = ships.Helm{Course: course, Thrust: dice.Between(0, 1) < 0.7, Fire: onCourse && distance < fireRange}
+		onCourse := math.Abs(ships.Turn(t.Rotation, course)) < 2*wobble
+		*helm = ships.Helm{
+			Course: course,
+			Thrust: dice.Between(0, 1) < 0.7,
+			Fire:   onCourse && distance < fireRange,
+			Blink:  onCourse && (distance < standOff || distance > farAway),
+		}
 	})
 }

@@ -14,14 +14,12 @@ var Plugin = app.NewPlugin("combat",
 	ships.Plugin,
 	app.Component[Reload](database.Sparse()), // it comes and goes several times a second
 
-	app.System("count-reload", countDown[Reload]),
-	app.System("count-fuse", countDown[Fuse]),
-	app.System("count-shield", countDown[Shield]),
-	app.System("count-wreck", countDown[Wreck]),
+	app.System("expire-reload", expire[Reload]),
+	app.System("expire-fuse", expire[Fuse]),
+	app.System("expire-wreck", expire[Wreck]),
 
 	app.System("shoot", shoot),
-	app.System("strike", strike, app.After("move")),
-	app.System("chip", chip),
+	app.System("strike", strike),
 	app.System("fizzle", fizzle),
 
 	app.System("arm", arm),
@@ -31,11 +29,11 @@ var Plugin = app.NewPlugin("combat",
 	app.System("respawn", respawn),
 )
 
-// FullHealth is the number of hits that bring a ship down.
+// FullHealth is the number of hits that bring a ship down, once its shield is spent.
 const FullHealth = 5
 
 type (
-	// A Shot is in flight.
+	// A Shot is in flight, along its track.
 	Shot struct{ By core.Key }
 	// Health is how many more hits a ship can take.
 	Health struct {
@@ -47,8 +45,6 @@ type (
 	Reload Timer
 	// Fuse keeps a shot in flight.
 	Fuse Timer
-	// Shield keeps a new ship from harm.
-	Shield Timer
 	// Wreck keeps a ship that was shot down out of the game.
 	Wreck Timer
 )

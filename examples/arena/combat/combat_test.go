@@ -15,9 +15,14 @@ import (
 	"github.com/shoal-ecs/shoal/examples/arena/combat"
 	"github.com/shoal-ecs/shoal/examples/arena/ships"
 	"github.com/shoal-ecs/shoal/examples/arena/space"
+	"github.com/shoal-ecs/shoal/plugins/timeline"
+	"github.com/shoal-ecs/shoal/plugins/transforms"
 )
 
-const second = 60 // ticks
+const (
+	second  = 60 // ticks
+	turrets = 2
+)
 
 // A duel is an empty field, stepped by hand.
 type duel struct {
@@ -31,23 +36,22 @@ type duel struct {
 func newDuel(t *testing.T) *duel {
 	d := &duel{T: t}
 	var err error
-	d.room, err = app.Open(t.Context(), app.Manual(), combat.Plugin, fx.Supply(space.Field{}), fx.Populate(&d.Components, &d.yard))
+	d.room, err = app.Open(t.Context(), app.Manual(), combat.Plugin, fx.Supply(&space.Field{}), fx.Populate(&d.Components, &d.yard))
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, d.room.Close()) })
 	app.Events[combat.Kill](d.room.DB()).Stream().Subscribe(func(kill combat.Kill) { d.kills = append(d.kills, kill) })
 	return d
 }
 
-// ship builds one with no shield, on the x axis and facing the origin or else east.
+// ship builds one with a dead shield, on the x axis and facing the origin or else east.
 func (d *duel) ship(name string, x float64, fire bool) core.Key {
 	heading := 0.0
 	if x > 0 {
 		heading = math.Pi
 	}
 	key := d.yard.Build(name)
-	d.room.DB().Edit(key, d.Shield.Without(),
-		d.Position.Of(space.Position{Vec: space.Vec{X: x}}),
-		d.Heading.Of(ships.Heading{Angle: heading}),
+	d.room.DB().Edit(key, d.Shield.Of(combat.Shield{}),
+		d.Transform.Of(transforms.Transform2D{Position: space.Vec{x, 0}, Rotation: heading}),
 		d.Helm.Of(ships.Helm{Course: heading, Fire: fire}))
 	return key
 }
@@ -64,16 +68,21 @@ func (d *duel) health(ship core.Key) int {
 	return h.Points
 }
 
+func (d *duel) charge(ship core.Key) float64 {
+	shield, _ := d.Shield.Get(ship)
+	return shield.Charge.At(d.room.Now().Elapsed)
+}
+
 func TestGunFiresAtItsRateWhileHeld(t *testing.T) {
 	d := newDuel(t)
 	fired := 0
 	d.Shot.Added().Subscribe(func(database.ValueEvent[combat.Shot]) { fired++ })
 	ada := d.ship("Ada", 0, true)
 	d.run(second)
-	assert.Equal(t, 6, fired)
+	assert.Equal(t, 4*turrets, fired)
 	d.Helm.Set(ada, ships.Helm{})
 	d.run(second)
-	assert.Equal(t, 6, fired)
+	assert.Equal(t, 4*turrets, fired)
 	assert.Zero(t, d.Shot.Count(), "shots fizzle")
 	assert.Equal(t, combat.FullHealth, d.health(ada))
 }
@@ -83,7 +92,7 @@ func TestDeathAndRespawn(t *testing.T) {
 	ada, bo := d.ship("Ada", 0, true), d.ship("Bo", 200, false)
 	d.Health.Set(ada, combat.Health{Points: 1})
 	d.run(second / 4)
-	assert.Equal(t, combat.FullHealth-1, d.health(bo))
+	assert.Equal(t, combat.FullHealth-turrets, d.health(bo))
 
 	d.run(second)
 	assert.Equal(t, []combat.Kill{{Hit: combat.Hit{Ship: bo, By: ada}, Loser: "Bo", Winner: "Ada"}}, d.kills)
@@ -91,35 +100,59 @@ func TestDeathAndRespawn(t *testing.T) {
 	d.Helm.Set(ada, ships.Helm{})
 	d.Helm.Set(bo, ships.Helm{Fire: true, Thrust: true})
 	d.run(second)
-	at, _ := d.Position.Get(bo)
-	assert.Equal(t, space.Vec{X: 200}, at.Vec, "a wreck does not move")
+	at, _ := d.Transform.Get(bo)
+	assert.Equal(t, space.Vec{200, 0}, at.Position, "a wreck does not move")
 	assert.Zero(t, d.Shot.Count(), "nor shoot")
 
 	d.run(2 * second)
 	assert.False(t, d.Wreck.Has(bo))
-	assert.True(t, d.Shield.Has(bo))
+	assert.Equal(t, float64(combat.FullCharge), d.charge(bo))
 	assert.Equal(t, combat.FullHealth, d.health(bo))
 	d.Helm.Set(bo, ships.Helm{Fire: true})
 	d.run(1)
-	assert.Equal(t, 1, d.Shot.Count())
+	assert.Equal(t, turrets, d.Shot.Count())
 	assert.Len(t, d.kills, 1)
 }
 
-func TestShieldHoldsUntilItRunsOut(t *testing.T) {
+func TestShieldStopsShotsAndRechargesUnwritten(t *testing.T) {
 	d := newDuel(t)
-	d.ship("Ada", 0, true)
-	bo := d.ship("Bo", 200, false)
-	d.Shield.Set(bo, combat.Shield{Left: time.Second})
-	d.run(second - 1)
-	assert.Equal(t, combat.FullHealth, d.health(bo))
-	d.run(second / 2)
-	assert.Less(t, d.health(bo), combat.FullHealth)
+	ada, bo := d.ship("Ada", 0, true), d.ship("Bo", 200, false)
+	d.Shield.Set(bo, combat.Shield{Charge: timeline.Constant(combat.FullCharge)})
+	d.run(second / 2) // two salvos
+	d.Helm.Set(ada, ships.Helm{})
+	assert.Equal(t, combat.FullHealth-1, d.health(bo))
+	assert.Less(t, d.charge(bo), 5.0)
+
+	spent, _ := d.Shield.Get(bo)
+	d.run(10 * second)
+	assert.InDelta(t, 95, d.charge(bo), 1)
+	recharged, _ := d.Shield.Get(bo)
+	assert.Equal(t, spent, recharged)
 }
 
-func TestShipsCanShootEachOtherDown(t *testing.T) {
+func TestShotHitsBetweenTicksAndOnlyOnce(t *testing.T) {
 	d := newDuel(t)
-	ada, bo := d.ship("Ada", -100, true), d.ship("Bo", 100, true)
-	d.run(2 * second)
+	near, far := d.ship("Near", 523, false), d.ship("Far", 600, false)
+	d.run(1)
+	db, fired := d.room.DB(), d.room.Now().Elapsed
+	var hits []time.Duration
+	app.Events[combat.Hit](db).Stream().Subscribe(func(combat.Hit) { hits = append(hits, timeline.Of(db).Now()-fired) })
+	db.Spawn(d.Shot.Of(combat.Shot{}), d.Fuse.Of(combat.Fuse{Until: time.Hour}),
+		d.Track.Of(space.NewTrack(fired, space.Vec{}, space.Vec{100_000, 0})))
+	d.run(1)
+	require.Len(t, hits, 1)
+	assert.InDelta(t, 5*time.Millisecond, hits[0], 1)
+	assert.Equal(t, combat.FullHealth-1, d.health(near))
+	assert.Equal(t, combat.FullHealth, d.health(far))
+}
+
+func TestWreckCanKillAndIsNotRepaired(t *testing.T) {
+	d := newDuel(t)
+	ada, bo := d.ship("Ada", 0, true), d.ship("Bo", 200, false)
+	d.Health.Set(bo, combat.Health{Points: 1})
+	d.run(1)
+	d.Health.Set(ada, combat.Health{})
+	d.run(second)
 	assert.Len(t, d.kills, 2)
 	assert.Zero(t, d.health(ada))
 	assert.Zero(t, d.health(bo))
@@ -137,10 +170,10 @@ func TestShotOutlivesItsShip(t *testing.T) {
 
 func TestBodyGivesCoverUntilItIsWornAway(t *testing.T) {
 	d := newDuel(t)
-	rock := d.room.DB().Spawn(d.Position.Of(space.Position{Vec: space.Vec{X: 100}}), d.Body.Of(space.Body{Radius: 25}))
+	rock := d.room.DB().Spawn(d.Position.Of(space.Position{Vec: space.Vec{100, 0}}), d.Velocity.Of(space.Velocity{}), d.Body.Of(space.Body{Radius: 25}))
 	d.ship("Ada", 0, true)
 	bo := d.ship("Bo", 200, false)
-	d.run(3 * second / 4)
+	d.run(second / 2)
 	assert.Equal(t, combat.FullHealth, d.health(bo))
 	d.run(second)
 	assert.False(t, d.room.DB().Alive(rock))

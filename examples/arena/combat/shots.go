@@ -6,65 +6,85 @@ import (
 	"github.com/shoal-ecs/shoal/app"
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
-	"github.com/shoal-ecs/shoal/examples/arena/ships"
 	"github.com/shoal-ecs/shoal/examples/arena/space"
 	"github.com/shoal-ecs/shoal/groups"
-	"github.com/shoal-ecs/shoal/plugins/batches"
 	"github.com/shoal-ecs/shoal/plugins/reactive"
+	"github.com/shoal-ecs/shoal/plugins/relations"
+	"github.com/shoal-ecs/shoal/plugins/timeline"
+	"github.com/shoal-ecs/shoal/plugins/transforms"
 )
 
 const (
-	reloadTime = 170 * time.Millisecond
+	reloadTime = 280 * time.Millisecond
 	fuseTime   = 750 * time.Millisecond
 	shotSpeed  = 950 // units a second
 	shotRadius = 7
 	chipDepth  = 3 // what a shot takes off a body's radius
 )
 
-// shoot fires a loaded gun as soon as its trigger is held.
-func shoot(db *database.DB, c Components) app.Logic {
+// shoot fires every turret of a loaded ship as soon as its trigger is held.
+func shoot(db *database.DB, c Components, line *timeline.Timeline, tree *relations.Hierarchy, plane *transforms.Space2D) app.Logic {
 	loaded := groups.New(db, groups.All(c.Helm, c.Hull), groups.None(c.Reload))
 	firing := func(ship core.Key) bool {
 		helm, _ := c.Helm.Get(ship)
 		return helm.Fire
 	}
 	return reactive.Setup(loaded, func(ship core.Key) {
-		p, _ := c.Position.Get(ship)
-		heading, _ := c.Heading.Get(ship)
-		c.Reload.Set(ship, Reload{reloadTime})
-		db.Spawn(
-			c.Shot.Of(Shot{By: ship}),
-			c.Fuse.Of(Fuse{fuseTime}),
-			c.Hull.Of(space.Hull{Radius: shotRadius}),
-			c.Position.Of(space.Position{Vec: p.Add(space.Polar(heading.Angle, ships.Radius))}),
-			c.Velocity.Of(space.Velocity{Vec: space.Polar(heading.Angle, shotSpeed)}),
-		)
-	}, reactive.When(firing, c.Helm))
-}
-
-// strike finds the shots that have reached a ship. That is geometry, so it is a
-// loop rather than a reaction.
-func strike(db *database.DB, c Components, hits *app.Bus[Hit]) app.Logic {
-	targets := batches.New1(c.Position, batches.With(c.Pilot, c.Hull), batches.ReadOnly(c.Position))
-	shots := batches.New2(c.Shot, c.Position, batches.ReadOnly(c.Shot, c.Position))
-	return shots.System(func(_ *batches.Pass, key core.Key, shot *Shot, at *space.Position) {
-		targets.Each(func(ship core.Key, p *space.Position) {
-			if ship != shot.By && at.Within(ships.Radius+shotRadius, p.Vec) && db.Destroy(key) {
-				hits.Publish(Hit{Ship: ship, By: shot.By})
-			}
-		})
-	})
-}
-
-// chip spends a shot on the body that it touches.
-func chip(db *database.DB, c Components) app.Logic {
-	return reactive.Setup(groups.New(db, groups.All(c.Shot, c.Contact)), func(shot core.Key) {
-		contact, _ := c.Contact.Get(shot)
-		if body, ok := c.Body.Ref(contact.Body); ok {
-			body.Radius = max(body.Radius-chipDepth, 0)
+		now := line.Now()
+		c.Reload.Set(ship, Reload{now + reloadTime})
+		for turret := range tree.Children(ship) {
+			muzzle, _ := plane.Kine(turret).Transform()
+			db.Spawn(
+				c.Shot.Of(Shot{By: ship}),
+				c.Fuse.Of(Fuse{now + fuseTime}),
+				c.Track.Of(space.NewTrack(now, muzzle.Position, muzzle.Direction().Mul(shotSpeed))),
+			)
 		}
-		db.Destroy(shot)
+	}, reactive.When(firing, c.Helm), reactive.AllOrigins()) // a restored ship has yet to fire
+}
+
+// strike predicts when each shot reaches a ship or a body. The first to be reached
+// destroys it, which calls off the others.
+func strike(db *database.DB, c Components, hits *app.Bus[Hit]) app.Logic {
+	shots := groups.New(db, groups.All(c.Shot, c.Track))
+	targets := groups.New(db, groups.All(c.Track), groups.Any(c.Hull, c.Body))
+	return timeline.Logic(timeline.Rule{
+		Name: "strike",
+		For:  timeline.Each(shots, targets),
+		Near: timeline.Grid[space.Vec]{
+			Cell: 4 * space.MaxRadius,
+			Body: func(one *timeline.Case) (timeline.Vector[space.Vec], float64) { return c.disc(one, 0) },
+		},
+		Predict: func(pair *timeline.Case) timeline.Prediction {
+			if shot, _ := timeline.Read(pair, 0, c.Shot); shot.By == pair.Key(1) {
+				return timeline.Prediction{}
+			}
+			shot, _ := timeline.Read(pair, 0, c.Track)
+			target, radius := c.disc(pair, 1)
+			return shot.Within(target, timeline.Constant(shotRadius+radius))
+		},
+		Begin: func(e timeline.Event) {
+			shot, _ := c.Shot.Get(e.Keys[0])
+			db.Destroy(e.Keys[0])
+			if body, ok := c.Body.Ref(e.Keys[1]); ok {
+				body.Radius = max(body.Radius-chipDepth, 0)
+			} else {
+				hits.Publish(Hit{Ship: e.Keys[1], By: shot.By})
+			}
+		},
 	})
+}
+
+// disc returns the motion and the radius of a body, a ship or a shot.
+func (c *Components) disc(of *timeline.Case, member int) (timeline.Vector[space.Vec], float64) {
+	track, _ := timeline.Read(of, member, c.Track)
+	if body, ok := timeline.Read(of, member, c.Body); ok {
+		return track.Vector, body.Radius
+	}
+	if hull, ok := timeline.Read(of, member, c.Hull); ok {
+		return track.Vector, hull.Radius
+	}
+	return track.Vector, shotRadius
 }
 
 // fizzle ends a shot that has hit nothing.

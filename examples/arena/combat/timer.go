@@ -4,20 +4,22 @@ import (
 	"time"
 
 	"github.com/shoal-ecs/shoal/app"
-	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
-	"github.com/shoal-ecs/shoal/plugins/batches"
+	"github.com/shoal-ecs/shoal/groups"
+	"github.com/shoal-ecs/shoal/plugins/timeline"
 )
 
 // A Timer is the form of a component that is removed when its time is up.
-type Timer struct{ Left time.Duration }
+type Timer struct{ Until time.Duration }
 
-func countDown[T Reload | Fuse | Shield | Wreck](timer *database.Component[T]) app.Logic {
-	return batches.New1(timer).System(func(pass *batches.Pass, key core.Key, t *T) {
-		if left := Timer(*t).Left - pass.Delta; left > 0 {
-			*t = T{left}
-		} else {
-			timer.Remove(key)
-		}
+func expire[T Reload | Fuse | Wreck](db *database.DB, timer *database.Component[T]) app.Logic {
+	return timeline.Logic(timeline.Rule{
+		Name: "expire " + timer.Name(),
+		For:  timeline.Each(groups.New(db, groups.All(timer))),
+		Predict: func(c *timeline.Case) timeline.Prediction {
+			t, _ := timeline.Read(c, 0, timer)
+			return timeline.During(Timer(t).Until, timeline.Forever)
+		},
+		Begin: func(e timeline.Event) { timer.Remove(e.Keys[0]) },
 	})
 }

@@ -70,9 +70,9 @@ func TestKeysAndTagsShow(t *testing.T) {
 	assert.NotEqual(t, recycled, of(t, db))
 }
 
-func TestOnlyPlainDataIsAccepted(t *testing.T) {
+func TestWhatCannotBeSavedIsRefused(t *testing.T) {
 	db := database.New()
-	db.Spawn(database.Register[*int](db).Of(nil))
+	db.Spawn(database.Register[func()](db).Of(nil))
 	_, err := digest.Of(db)
-	assert.ErrorContains(t, err, "component *int: it holds a ptr")
+	assert.ErrorContains(t, err, "component func()")
 }

@@ -28,10 +28,8 @@ const keptLines = 6
 // A Line is a piece of news. Names are users' text, so they are kept apart from
 // the verb, for each reader to show safely.
 type Line struct {
-	Number int    `json:"number"`
-	Who    string `json:"who"`
-	Did    string `json:"did"`
-	Whom   string `json:"whom,omitempty"`
+	Number         int
+	Who, Did, Whom string
 }
 
 // A Feed is the latest lines. Any goroutine may read it.
@@ -45,11 +43,11 @@ type Feed struct {
 
 func newFeed(room *app.Room) *Feed { return &Feed{log: room.Logger()} }
 
-// Since returns those of the latest lines that came after a numbered one.
-func (f *Feed) Since(number int) []Line {
+// Latest returns the last few lines, which must not be changed.
+func (f *Feed) Latest() []Line {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return slices.DeleteFunc(slices.Clone(f.lines), func(line Line) bool { return line.Number <= number })
+	return slices.Clip(f.lines)
 }
 
 func (f *Feed) add(line Line) error {
@@ -88,6 +86,7 @@ func comingsAndGoings(_ context.Context, events rxgo.Observable) rxgo.Observable
 	type event = database.ValueEvent[ships.Pilot]
 	verbs := map[database.Phase]string{database.Added: "joined", database.Removed: "left"}
 	return events.
+		Filter(func(item any) bool { return item.(event).Origin == database.Live }).
 		Filter(func(item any) bool { return verbs[item.(event).Phase] != "" }).
 		Map(func(_ context.Context, item any) (any, error) {
 			e := item.(event)

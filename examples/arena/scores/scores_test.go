@@ -26,7 +26,7 @@ func TestLeaderboardEqualsSortingTheKillsOfABrawl(t *testing.T) {
 		c     ships.Components
 	)
 	room, err := app.Open(t.Context(), app.Manual(), scores.Plugin, bots.Plugin,
-		fx.Supply(space.Field{Bodies: 100}, bots.Count(20)), fx.Populate(&board, &c))
+		fx.Supply(&space.Field{Bodies: 100}, bots.Count(20)), fx.Populate(&board, &c))
 	require.NoError(t, err)
 	defer room.Close()
 	kills := map[core.Key]int{}

@@ -10,14 +10,17 @@ import (
 	"github.com/shoal-ecs/shoal/database"
 	"github.com/shoal-ecs/shoal/examples/arena/space"
 	"github.com/shoal-ecs/shoal/plugins/batches"
+	"github.com/shoal-ecs/shoal/plugins/transforms"
 )
 
-// Plugin provides the *[Yard].
+// Plugin provides the *[Yard] and the *[Radar].
 var Plugin = app.NewPlugin("ships",
 	space.Plugin,
-	app.Provide(newYard),
+	app.Provide(newYard, newRadar),
 	app.System("steer", steer, app.Before("move")),
 	app.System("bounce", bounce, app.After("collide")),
+	app.System("plot", plot, app.After("bounce")),
+	app.System("aim", aim, app.After("bounce")),
 )
 
 // Radius is that of a ship's hull.
@@ -34,12 +37,10 @@ const (
 type (
 	// A Pilot is who flies a ship.
 	Pilot struct{ Name string }
-	// Heading is where a ship points, in radians.
-	Heading struct{ Angle float64 }
 	// A Helm is what the pilot wants.
 	Helm struct {
-		Course       float64 // the heading to turn to
-		Thrust, Fire bool
+		Course              float64 // the heading to turn to
+		Thrust, Fire, Blink bool
 	}
 )
 
@@ -47,46 +48,58 @@ type (
 type Components struct {
 	fx.In
 	space.Components
-	Pilot   *database.Component[Pilot]
-	Heading *database.Component[Heading]
-	Helm    *database.Component[Helm]
+	Pilot  *database.Component[Pilot]
+	Turret *database.Component[Turret]
+	Helm   *database.Component[Helm]
 }
 
 // Turn returns the shorter turn from one heading to another.
 func Turn(from, to float64) float64 { return math.Remainder(to-from, 2*math.Pi) }
 
-func steer(c Components, field space.Field) app.Logic {
-	rim := field.Radius()
-	flying := batches.New4(c.Helm, c.Position, c.Heading, c.Velocity, batches.With(c.Hull), batches.ReadOnly(c.Helm, c.Position))
-	return flying.System(func(pass *batches.Pass, _ core.Key, helm *Helm, p *space.Position, h *Heading, v *space.Velocity) {
+func steer(c Components, field *space.Field) app.Logic {
+	flying := batches.New3(c.Helm, c.Transform, c.Velocity, batches.With(c.Hull), batches.ReadOnly(c.Helm))
+	return flying.System(func(pass *batches.Pass, _ core.Key, helm *Helm, t *transforms.Transform2D, v *space.Velocity) {
 		dt := pass.Delta.Seconds()
-		turn := min(max(Turn(h.Angle, helm.Course), -turnRate*dt), turnRate*dt)
-		h.Angle = Turn(0, h.Angle+turn)
+		t.Rotation = turnTowards(t.Rotation, helm.Course, turnRate*dt)
 
-		force := v.Scale(-drag)
+		force := v.Mul(-drag)
 		if helm.Thrust {
-			force = force.Add(space.Polar(h.Angle, thrust))
+			force = force.Add(t.Direction().Mul(thrust))
 		}
-		if past := p.Len() - rim; past > 0 {
-			force = force.Sub(space.Polar(p.Angle(), past*rimSpring))
+		if past := t.Position.Len() - field.Radius(); past > 0 {
+			force = force.Sub(t.Position.Normalize().Mul(past * rimSpring))
 		}
-		v.Vec = v.Add(force.Scale(dt))
+		v.Vec = v.Add(force.Mul(dt))
+		t.Position = t.Position.Add(v.Mul(dt))
 	})
+}
+
+func turnTowards(from, to, most float64) float64 {
+	return Turn(0, from+min(max(Turn(from, to), -most), most))
 }
 
 // bounce moves a ship out of the body that it has hit, and turns it away.
 func bounce(c Components) app.Logic {
-	touching := batches.New3(c.Contact, c.Position, c.Velocity, batches.With(c.Pilot))
-	return touching.System(func(_ *batches.Pass, ship core.Key, contact *space.Contact, p *space.Position, v *space.Velocity) {
+	touching := batches.New3(c.Contact, c.Transform, c.Velocity, batches.With(c.Pilot))
+	return touching.System(func(_ *batches.Pass, ship core.Key, contact *space.Contact, t *transforms.Transform2D, v *space.Velocity) {
 		centre, _ := c.Position.Get(contact.Body)
 		drift, _ := c.Velocity.Get(contact.Body)
 		body, _ := c.Body.Get(contact.Body)
 
-		out := space.Polar(p.Sub(centre.Vec).Angle(), 1)
-		p.Vec = centre.Add(out.Scale(body.Radius + Radius))
+		out := space.Polar(space.Angle(t.Position.Sub(centre.Vec)), 1)
+		t.Position = centre.Add(out.Mul(body.Radius + Radius))
 		if closing := drift.Sub(v.Vec).Dot(out); closing > 0 {
-			v.Vec = v.Add(out.Scale(closing * (1 + bounciness)))
+			v.Vec = v.Add(out.Mul(closing * (1 + bounciness)))
 		}
 		c.Contact.Remove(ship)
+	})
+}
+
+// plot says where each ship will be until the next tick. Writing a track is all
+// it takes to have the hits on that ship predicted again.
+func plot(c Components) app.Logic {
+	all := batches.New3(c.Transform, c.Velocity, c.Track, batches.ReadOnly(c.Transform, c.Velocity))
+	return all.System(func(pass *batches.Pass, _ core.Key, t *transforms.Transform2D, v *space.Velocity, track *space.Track) {
+		*track = space.NewTrack(pass.Elapsed, t.Position, v.Vec)
 	})
 }

@@ -12,7 +12,7 @@ import (
 type Dice struct{ pcg rand.PCG }
 
 // Dice returns an entity's dice for one tick.
-func (f Field) Dice(tick uint64, key core.Key) Dice {
+func (f *Field) Dice(tick uint64, key core.Key) Dice {
 	const spread = 0x9e3779b97f4a7c15 // odd, so that multiplying loses no bits
 	var d Dice
 	d.pcg.Seed(f.Seed*spread+tick, key.Bits()*spread)

@@ -27,8 +27,8 @@ func (g *Grid[T]) Clear() {
 
 // Add adds a thing that reaches some way around a point.
 func (g *Grid[T]) Add(thing T, at Vec, reach float64) {
-	for y := g.line(at.Y - reach); y <= g.line(at.Y+reach); y++ {
-		for x := g.line(at.X - reach); x <= g.line(at.X+reach); x++ {
+	for y := g.line(at[1] - reach); y <= g.line(at[1]+reach); y++ {
+		for x := g.line(at[0] - reach); x <= g.line(at[0]+reach); x++ {
 			cell := g.cell(x, y)
 			*cell = append(*cell, thing)
 		}
@@ -36,7 +36,7 @@ func (g *Grid[T]) Add(thing T, at Vec, reach float64) {
 }
 
 // At returns the things that may reach a point, in the order they were added.
-func (g *Grid[T]) At(point Vec) []T { return *g.cell(g.line(point.X), g.line(point.Y)) }
+func (g *Grid[T]) At(point Vec) []T { return *g.cell(g.line(point[0]), g.line(point[1])) }
 
 func (g *Grid[T]) line(v float64) int { return int(math.Floor(v * g.perUnit)) }
 

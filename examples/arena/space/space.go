@@ -1,7 +1,7 @@
 package space
 
 import (
-	"math"
+	"time"
 
 	"go.uber.org/fx"
 
@@ -9,15 +9,22 @@ import (
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
 	"github.com/shoal-ecs/shoal/plugins/batches"
+	"github.com/shoal-ecs/shoal/plugins/snapshots"
+	"github.com/shoal-ecs/shoal/plugins/timeline"
+	"github.com/shoal-ecs/shoal/plugins/transforms"
 )
 
-// Plugin needs a [Field] to be supplied.
+// Plugin needs a *[Field] to be supplied.
 var Plugin = app.NewPlugin("space",
+	timeline.Plugin,
+	transforms.Plugin2D,
+	fx.Invoke(saveField),
 	app.Component[Contact](database.Sparse()), // it comes and goes within a tick
 	app.System("scatter", scatter, app.In(app.Startup)),
 	app.System("move", move),
 	app.System("renew", renew, app.After("move")),
-	app.System("collide", collide, app.After("renew")),
+	app.System("spot", spot, app.After("renew")),
+	app.System("collide", collide, app.After("spot")),
 )
 
 // The least and greatest radius of a body.
@@ -26,11 +33,17 @@ const (
 	MaxRadius = 56
 )
 
+// Sight is how far from a hull every body has a [Track]. Nothing that a ship sees
+// or shoots at may be further away.
+const Sight = 1100
+
 type (
-	// Position is where an entity is. The field's centre is the origin.
+	// Position is where a body is. The field's centre is the origin.
 	Position struct{ Vec }
 	// Velocity is how far an entity moves in a second.
 	Velocity struct{ Vec }
+	// A Track is where an entity is at any moment, if it keeps its velocity.
+	Track struct{ timeline.Vector[Vec] }
 	// A Body is a drifting rock. One worn below [MinRadius] is replaced.
 	Body struct{ Radius float64 }
 	// A Hull makes an entity collide with bodies.
@@ -42,34 +55,32 @@ type (
 // Components are this plugin's handles, for a constructor to ask for at once.
 type Components struct {
 	fx.In
-	Position *database.Component[Position]
-	Velocity *database.Component[Velocity]
-	Body     *database.Component[Body]
-	Hull     *database.Component[Hull]
-	Contact  *database.Component[Contact]
+	Position  *database.Component[Position]
+	Velocity  *database.Component[Velocity]
+	Transform *database.Component[transforms.Transform2D]
+	Track     *database.Component[Track]
+	Body      *database.Component[Body]
+	Hull      *database.Component[Hull]
+	Contact   *database.Component[Contact]
 }
 
-// Field is the plugin's settings.
-type Field struct {
-	Seed   uint64
-	Bodies int
+// NewTrack returns the track of something that is somewhere at a moment.
+func NewTrack(moment time.Duration, at, velocity Vec) Track {
+	return Track{timeline.Motion(moment, at, velocity)}
 }
 
-// Radius grows with the number of bodies, so that they lie equally thick.
-func (f Field) Radius() float64 { return max(1200, 105*math.Sqrt(float64(f.Bodies))) }
-
-// scatter fills the field, unless the world came with bodies.
-func scatter(db *database.DB, c Components, field Field) app.Logic {
+// scatter fills the field of a new world.
+func scatter(db *database.DB, c Components, field *Field) app.Logic {
 	return app.Task(func(step core.Step) {
 		dice := field.Dice(step.Tick, core.Key{})
-		for range field.Bodies - c.Body.Count() {
+		for range field.Bodies {
 			db.Spawn(
 				c.Position.Of(Position{dice.Point(field.Radius())}),
 				c.Velocity.Of(Velocity{Polar(dice.Angle(), dice.Between(10, 60))}),
 				c.Body.Of(newBody(&dice)),
 			)
 		}
-	})
+	}).If(snapshots.Fresh(db))
 }
 
 // newBody makes small bodies more often than large ones.
@@ -97,12 +108,13 @@ func move(c Components) (app.Logic, error) {
 
 // renew replaces each body that has left the field, or worn away, with one that
 // drifts in over the rim. It runs on all cores, and queues its changes.
-func renew(c Components, field Field) app.Logic {
-	radius := field.Radius()
-	return c.bodies().ParallelSystem(func(step core.Step, chunk batches.Chunk2[Position, Body], changes *database.Buffer) {
+func renew(c Components, field *Field) app.Logic {
+	all := batches.New2(c.Position, c.Body, batches.ReadOnly(c.Position, c.Body))
+	return all.ParallelSystem(func(step core.Step, chunk batches.Chunk2[Position, Body], changes *database.Buffer) {
+		radius := field.Radius()
 		positions, bodies := chunk.Columns()
 		for i, key := range chunk.Keys() {
-			if positions[i].Within(radius+2*MaxRadius, Vec{}) && bodies[i].Radius >= MinRadius {
+			if Within(radius+2*MaxRadius, positions[i].Vec, Vec{}) && bodies[i].Radius >= MinRadius {
 				continue
 			}
 			dice := field.Dice(step.Tick, key)
@@ -115,36 +127,4 @@ func renew(c Components, field Field) app.Logic {
 			)
 		}
 	})
-}
-
-// collide puts the few hulls in a grid, and has all cores look up the many bodies
-// in it.
-func collide(c Components) app.Logic {
-	type target struct {
-		key core.Key
-		Position
-		Hull
-	}
-	grid := NewGrid[target](2 * MaxRadius)
-	hulls := batches.New2(c.Position, c.Hull, batches.ReadOnly(c.Position, c.Hull))
-	fill := batches.Before(func(*batches.Pass) {
-		grid.Clear()
-		hulls.Each(func(key core.Key, p *Position, h *Hull) {
-			grid.Add(target{key, *p, *h}, p.Vec, h.Radius+MaxRadius)
-		})
-	})
-	return c.bodies().ParallelSystem(func(_ core.Step, chunk batches.Chunk2[Position, Body], changes *database.Buffer) {
-		positions, bodies := chunk.Columns()
-		for i, key := range chunk.Keys() {
-			for _, t := range grid.At(positions[i].Vec) {
-				if t.Within(t.Radius+bodies[i].Radius, positions[i].Vec) {
-					changes.Edit(t.key, c.Contact.Of(Contact{Body: key}))
-				}
-			}
-		}
-	}, fill)
-}
-
-func (c Components) bodies() *batches.Batch2[Position, Body] {
-	return batches.New2(c.Position, c.Body, batches.ReadOnly(c.Position, c.Body))
 }

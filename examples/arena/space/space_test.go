@@ -13,11 +13,12 @@ import (
 	"github.com/shoal-ecs/shoal/database"
 	"github.com/shoal-ecs/shoal/examples/arena/space"
 	"github.com/shoal-ecs/shoal/plugins/batches"
+	"github.com/shoal-ecs/shoal/plugins/transforms"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-func open(t *testing.T, field space.Field) (*app.Room, space.Components) {
+func open(t *testing.T, field *space.Field) (*app.Room, space.Components) {
 	t.Helper()
 	var c space.Components
 	room, err := app.Open(t.Context(), app.Manual(), app.TickRate(1), space.Plugin, fx.Supply(field), fx.Populate(&c))
@@ -27,7 +28,7 @@ func open(t *testing.T, field space.Field) (*app.Room, space.Components) {
 }
 
 func TestBodiesThatLeaveAreReplaced(t *testing.T) {
-	field := space.Field{Bodies: 5000}
+	field := &space.Field{Bodies: 5000}
 	room, c := open(t, field)
 	replaced := 0
 	c.Body.Added().Subscribe(func(database.ValueEvent[space.Body]) { replaced++ })
@@ -42,13 +43,13 @@ func TestBodiesThatLeaveAreReplaced(t *testing.T) {
 }
 
 func TestContactsEqualThoseOfComparingEveryPair(t *testing.T) {
-	field := space.Field{Bodies: 5000} // wide enough for the grid's cells to repeat
+	field := &space.Field{Bodies: 5000} // wide enough for the grid's cells to repeat
 	room, c := open(t, field)
 	dice := field.Dice(99, core.Key{})
 	hulls := map[core.Key]space.Vec{}
 	for range 400 {
 		at := dice.Point(field.Radius())
-		hulls[room.DB().Spawn(c.Position.Of(space.Position{Vec: at}), c.Hull.Of(space.Hull{Radius: 30}))] = at
+		hulls[room.DB().Spawn(c.Transform.Of(transforms.Transform2D{Position: at}), c.Hull.Of(space.Hull{Radius: 30}))] = at
 	}
 	require.NoError(t, room.Step())
 
@@ -66,4 +67,21 @@ func TestContactsEqualThoseOfComparingEveryPair(t *testing.T) {
 		}
 	}
 	assert.Greater(t, c.Contact.Count(), 50)
+}
+
+func TestOnlyBodiesInSightAreTracked(t *testing.T) {
+	room, c := open(t, &space.Field{Bodies: 5000})
+	room.DB().Spawn(c.Transform.Of(transforms.Transform2D{}), c.Hull.Of(space.Hull{Radius: 30}))
+	for range 5 {
+		require.NoError(t, room.Step())
+	}
+	batches.New1(c.Position).Each(func(key core.Key, p *space.Position) {
+		if track, ok := c.Track.Get(key); ok {
+			assert.Less(t, p.Len(), space.Sight+5*60.0)
+			assert.InDelta(t, 0, track.At(room.Now().Elapsed).Sub(p.Vec).Len(), 1e-9)
+		} else {
+			assert.GreaterOrEqual(t, p.Len(), float64(space.Sight))
+		}
+	})
+	assert.Greater(t, c.Track.Count(), 50)
 }

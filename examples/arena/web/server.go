@@ -1,9 +1,7 @@
 package web
 
 import (
-	"context"
 	"embed"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,103 +9,82 @@ import (
 	"net"
 	"net/http"
 	"sync"
+	"time"
 
 	"github.com/shoal-ecs/shoal/app"
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
 	"github.com/shoal-ecs/shoal/examples/arena/feed"
-	"github.com/shoal-ecs/shoal/examples/arena/scores"
+	"github.com/shoal-ecs/shoal/examples/arena/online"
 	"github.com/shoal-ecs/shoal/examples/arena/ships"
-	"github.com/shoal-ecs/shoal/groups"
+	"github.com/shoal-ecs/shoal/plugins/replication"
 )
 
 // Plugin serves on the [net.Listener] that is provided, and closes it.
 var Plugin = app.NewPlugin("web",
 	feed.Plugin,
-	scores.Plugin,
-	app.Provide(newRoster),
-	app.System("roster", (*roster).System),
-	app.System("serve", serve, app.After("roster")), // so it stops first, and says why
-	app.System("broadcast", broadcast, app.In(app.Output), app.Every(2)),
+	online.Plugin,
+	app.System("serve", serve),
+	app.System("post-news", postNews),
+)
+
+// The limits on a request.
+const (
+	maxHeaderBytes = 16 << 10
+	patience       = 10 * time.Second
 )
 
 //go:embed page
 var page embed.FS
 
-// A server is the part of the plugin that runs off the loop. It touches the
-// roster and the helm only through the room's inbox.
-type server struct {
-	room    *app.Room
-	roster  *roster
-	helm    *database.Component[ships.Helm]
-	feed    *feed.Feed
-	players *groups.Mirror
-	names   sync.Map      // of the players, by key: a mirror holds no values
-	seats   chan struct{} // one is taken for each connection
-}
-
-func serve(listener net.Listener, room *app.Room, roster *roster, news *feed.Feed, helm *database.Component[ships.Helm]) app.Logic {
+func serve(listener net.Listener, game *replication.Server, pilot *database.Component[ships.Pilot], owner *database.Component[replication.Owner]) app.Logic {
 	return app.Logic{Start: func(scope *app.Scope) error {
-		s := &server{room: room, roster: roster, helm: helm, feed: news, seats: make(chan struct{}, maxPlayers)}
-		s.players = groups.NewMirror(scope.Context(), room.DB(), groups.All(roster.player))
-		routes, err := s.routes()
+		files, err := fs.Sub(page, "page")
 		if err != nil {
 			return err
 		}
-		httpServer := &http.Server{
-			Handler:        routes,
-			BaseContext:    func(net.Listener) context.Context { return scope.Context() },
-			ErrorLog:       slog.NewLogLogger(room.Logger().Handler(), slog.LevelWarn),
-			ReadTimeout:    patience,
-			WriteTimeout:   patience,
-			MaxHeaderBytes: maxHeaderBytes,
-		}
-		var serving sync.WaitGroup
-		serving.Go(func() {
-			if err := httpServer.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-				room.Fail(fmt.Errorf("web: %w", err))
-			}
-		})
-		scope.Defer(func() {
-			httpServer.Close()
-			serving.Wait()
-			for range maxPlayers { // the scope's context has told each connection to end
-				s.seats <- struct{}{}
-			}
-		})
+		mux := http.NewServeMux()
+		mux.Handle("GET /", http.FileServerFS(files))
+		mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+		mux.Handle("GET /players", newPlayerList(scope, pilot, owner))
+		mux.Handle("GET /play", game)
+		serveDuring(scope, listener, guarded(mux))
 		return nil
 	}}
 }
 
-func (s *server) routes() (http.Handler, error) {
-	files, err := fs.Sub(page, "page")
-	if err != nil {
-		return nil, err
-	}
-	mux := http.NewServeMux()
-	mux.Handle("GET /", http.FileServerFS(files))
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	mux.HandleFunc("GET /players", s.listPlayers)
-	mux.HandleFunc("GET /play", s.play)
+// guarded has browsers run nothing but the server's own scripts.
+func guarded(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", "default-src 'self'; img-src data:")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
-		mux.ServeHTTP(w, r)
-	}), nil
+		next.ServeHTTP(w, r)
+	})
 }
 
-// listPlayers reads the mirror, so it never waits for the loop.
-func (s *server) listPlayers(w http.ResponseWriter, _ *http.Request) {
-	type player struct {
-		Key  core.Key `json:"key"`
-		Name any      `json:"name"`
+// serveDuring serves for as long as a system runs.
+func serveDuring(scope *app.Scope, listener net.Listener, handler http.Handler) {
+	room := scope.Room()
+	server := &http.Server{
+		Handler:        handler,
+		ErrorLog:       slog.NewLogLogger(room.Logger().Handler(), slog.LevelWarn),
+		ReadTimeout:    patience,
+		WriteTimeout:   patience,
+		MaxHeaderBytes: maxHeaderBytes,
 	}
-	players := []player{}
-	for _, key := range s.players.Keys() {
-		if name, ok := s.names.Load(key); ok {
-			players = append(players, player{key, name})
+	var serving sync.WaitGroup
+	serving.Go(func() {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			room.Fail(fmt.Errorf("web: %w", err))
 		}
-	}
-	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(players) // it fails only if the client has gone
+	})
+	scope.Defer(func() {
+		server.Close()
+		serving.Wait()
+	})
+}
+
+// postNews brings the feed's lines back onto the loop, for the players to see.
+func postNews(source *feed.Feed, news *database.Component[online.News]) app.Logic {
+	return app.Task(func(core.Step) { news.Set(online.Board, online.News{Lines: source.Latest()}) })
 }

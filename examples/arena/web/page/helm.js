@@ -1,11 +1,17 @@
 // The keyboard and the pointer, as orders for the server.
 
 const turnRate = 4.2; // radians a second
+const blinkKeys = ["ArrowDown", "KeyS"];
 const held = new Set();
 let pointer = null;
 let course = null;
+let tapped = false; // a blink, which may be over before the next order
 
-addEventListener("keydown", (e) => held.add(e.code));
+addEventListener("keydown", (e) => {
+  held.add(e.code);
+  tapped ||= course !== null && blinkKeys.includes(e.code);
+});
+addEventListener("dblclick", () => (tapped = course !== null));
 addEventListener("keyup", (e) => held.delete(e.code));
 addEventListener("blur", () => held.clear());
 for (const type of ["pointerdown", "pointermove", "pointerup", "pointercancel"]) {
@@ -27,5 +33,7 @@ export function steer(ship, dt) {
 
 export function order() {
   if (course === null) return null;
-  return { course, thrust: !!pointer || down("ArrowUp", "KeyW"), fire: !!pointer || down("Space") };
+  const Blink = tapped || down(...blinkKeys);
+  tapped = false;
+  return { Course: course, Thrust: !!pointer || down("ArrowUp", "KeyW"), Fire: !!pointer || down("Space"), Blink };
 }

@@ -1,38 +1,50 @@
 // The connection, and the text around the canvas. Names reach the page only as
 // text nodes and canvas text, never as markup.
 
+import { connect } from "./play";
+import { frameOf, place } from "./frame.js";
 import { order, steer } from "./helm.js";
-import { colour, draw, react } from "./scene.js";
+import { blinked, colour, draw, react } from "./scene.js";
 
 const $ = (selector) => document.querySelector(selector);
 const lag = 0.07; // seconds that the picture trails the server by, to have two frames to blend
 let frames = [];
 let clock = 0;
+let heard = 0; // the number of the last line of news
+let client;
+let sent;
 
-$("form").addEventListener("submit", (event) => {
+$("form").addEventListener("submit", async (event) => {
   event.preventDefault();
-  const url = new URL("play", location.href);
-  url.protocol = url.protocol.replace("http", "ws");
-  const socket = new WebSocket(url);
-  let sent;
-  const orders = setInterval(() => {
-    const text = JSON.stringify(order());
-    if (text !== "null" && text !== sent) socket.send(text);
-    sent = text;
-  }, 1000 / 30);
-
   $("form").hidden = true;
-  socket.onopen = () => socket.send(JSON.stringify({ name: $("#name").value }));
-  socket.onmessage = ({ data }) => receive({ bodies: [], ships: [], shots: [], news: [], leaders: [], ...JSON.parse(data) });
-  socket.onclose = ({ reason }) => {
-    clearInterval(orders);
-    frames = [];
-    for (const id of ["#leaders", "#news", "#banner"]) $(id).replaceChildren();
-    $("#problem").textContent = `Disconnected: ${reason || "the server cannot be reached"}.`;
-    $("form").hidden = false;
-    $("#name").focus();
-  };
+  try {
+    client = await connect({
+      credentials: $("#name").value,
+      onUpdate: ({ time }) => receive(frameOf(client.entities, time)),
+      onDrop: () => ($("#banner").textContent = "Reconnecting"),
+      onReconnect: () => (sent = undefined),
+      onClose: ({ reason }) => disconnected(reason),
+    });
+  } catch (error) {
+    disconnected(error.message);
+  }
 });
+addEventListener("pagehide", () => client?.close());
+
+setInterval(() => {
+  const helm = order();
+  const text = JSON.stringify(helm);
+  if (helm && text !== sent) client?.send("Helm", helm);
+  sent = text;
+}, 1000 / 30);
+
+function disconnected(reason) {
+  [client, frames, heard] = [undefined, [], 0];
+  for (const id of ["#leaders", "#news", "#banner"]) $(id).replaceChildren();
+  $("#problem").textContent = `Disconnected: ${reason}.`;
+  $("form").hidden = false;
+  $("#name").focus();
+}
 
 function element(tag, ...children) {
   const node = document.createElement(tag);
@@ -43,9 +55,11 @@ function element(tag, ...children) {
 const own = (frame) => frame?.ships.find((ship) => ship.key === frame.you);
 
 function receive(frame) {
+  if (!frame) return;
   frames = [...frames.slice(-15), frame];
-  for (const line of frame.news) {
-    $("#news").append(element("li", element("bdi", line.who), ` ${line.did} `, element("bdi", line.whom ?? "")));
+  for (const line of frame.news.filter((line) => line.Number > heard)) {
+    heard = line.Number;
+    $("#news").append(element("li", element("bdi", line.Who), ` ${line.Did} `, element("bdi", line.Whom)));
     if ($("#news").children.length > 6) $("#news").firstChild.remove();
   }
   if (!frame.leaders.some(({ key }) => key === frame.you)) {
@@ -53,7 +67,7 @@ function receive(frame) {
   }
   $("#leaders").replaceChildren(...frame.leaders.map(({ key, name, points }) => {
     const row = element("li", element("bdi", name), element("span", points));
-    row.style.color = colour(key, frame.you);
+    row.style.color = colour({ key, name }, frame.you);
     row.classList.toggle("you", key === frame.you);
     return row;
   }));
@@ -69,12 +83,13 @@ function blend(from, to, time) {
     const next = new Map(to[kind].map((thing) => [thing.key, thing]));
     return from[kind].map((a) => {
       const b = next.get(a.key);
-      if (!b || a.wreck) return a;
+      if (!b || a.wreck || blinked(a, b)) return a;
       const turn = Math.atan2(Math.sin(b.heading - a.heading), Math.cos(b.heading - a.heading));
       return { ...a, x: a.x + (b.x - a.x) * t, y: a.y + (b.y - a.y) * t, heading: a.heading + turn * t };
     });
   };
-  return { ...from, bodies: mix("bodies"), ships: mix("ships"), shots: mix("shots") };
+  const follow = (things) => things.map((thing) => ({ ...thing, ...place(thing.track, time) }));
+  return { ...from, bodies: follow(from.bodies), shots: follow(from.shots), ships: mix("ships"), wisps: mix("wisps") };
 }
 
 let last = 0;

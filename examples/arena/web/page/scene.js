@@ -6,13 +6,19 @@ const view = 860; // from the ship to a corner of the screen; the server sends a
 const sight = 1100;
 const TAU = 2 * Math.PI;
 let sparks = [];
+let streaks = [];
 let shake = 0;
 
 // noise returns a number from 0 to 1 that depends only on n.
 const noise = (n) => Math.abs((Math.sin(n * 12.9898) * 43758.5453) % 1);
-const seedOf = (key) => Number(key.split("-")[1]);
+const hash = (text) => [...text].reduce((sum, letter) => (sum * 31 + letter.codePointAt(0)) % 9973, 0);
+const shieldTint = "#7cc8ff";
+const wispTint = "#d9ff7a";
 
-export const colour = (key, you) => (key === you ? "#5ff2d6" : `hsl(${200 + ((seedOf(key) * 0.618) % 1) * 240} 95% 70%)`);
+// A ship's colour follows its name, since its key changes each time that it comes into view.
+export const colour = ({ key, name }, you) => (key === you ? "#5ff2d6" : `hsl(${200 + ((hash(name) * 0.618) % 1) * 240} 95% 70%)`);
+
+export const blinked = (from, to) => Math.hypot(to.x - from.x, to.y - from.y) > 120;
 
 function burst({ x, y }, tint, count, speed, angle = 0, spread = TAU) {
   for (let i = 0; i < count && sparks.length < 1500; i++) {
@@ -29,16 +35,19 @@ export function react(from, to) {
     const radius = next.get(body.key)?.r ?? (body.r < 13 ? 0 : body.r); // a small one that has gone was shattered
     if (radius < body.r) burst(body, "#9db8f0", 14, 110 + body.r * 3);
   }
+  from.wisps.forEach((wisp, i) => blinked(wisp, to.wisps[i]) && streaks.push({ from: wisp, to: to.wisps[i], tint: wispTint, life: 1 }));
   for (const before of from.ships) {
     const ship = next.get(before.key);
     if (!ship || before.wreck) continue;
+    if (blinked(before, ship)) streaks.push({ from: before, to: ship, tint: colour(ship, to.you), life: 1 });
+    if (ship.shield < before.shield) burst(ship, shieldTint, 8, 150);
     if (ship.health < before.health) {
-      burst(ship, colour(ship.key, to.you), ship.wreck ? 90 : 10, ship.wreck ? 380 : 200);
+      burst(ship, colour(ship, to.you), ship.wreck ? 90 : 10, ship.wreck ? 380 : 200);
       burst(ship, "#ffe9c4", ship.wreck ? 40 : 4, 170);
       if (ship.key === to.you) shake = ship.wreck ? 18 : 7;
     } else if (ship.thrust) {
       const tail = { x: ship.x - Math.cos(ship.heading) * 16, y: ship.y - Math.sin(ship.heading) * 16 };
-      burst(tail, colour(ship.key, to.you), 2, 90, ship.heading + Math.PI, 0.7);
+      burst(tail, colour(ship, to.you), 2, 90, ship.heading + Math.PI, 0.7);
     }
   }
 }
@@ -94,7 +103,7 @@ function drawStars(camera, width, height) {
 }
 
 function drawBody(body, time) {
-  const seed = seedOf(body.key);
+  const seed = Math.floor(Math.abs(body.track.Terms[1][0]) * 1000) % 9973;
   const spin = time * (noise(seed) - 0.5) * 0.8;
   const sides = 8 + (seed % 4);
   const corners = Array.from({ length: sides }, (_, i) => {
@@ -115,6 +124,32 @@ function drawBody(body, time) {
   });
 }
 
+function drawTurret(tint) {
+  polygon([[0, 0], [15, 0]]);
+  stroke("#e8f0ff", 2.5);
+  circle(0, 0, 4.5);
+  fill("#0a1228");
+  stroke(tint, 2);
+}
+
+function drawWisp(wisp, time) {
+  circle(wisp.x, wisp.y, 2.5 + Math.sin(time * 5 + wisp.key));
+  fill("#fff");
+  glow(wispTint, 3);
+}
+
+// drawStreaks marks each blink, from where it began to where it ended.
+function drawStreaks(dt) {
+  streaks = streaks.filter((streak) => (streak.life -= dt) > 0);
+  for (const { from, to, tint, life } of streaks) {
+    polygon([[from.x, from.y], [to.x, to.y]]);
+    stroke(tint, 12 * life, 0.18 * life);
+    stroke(tint, 1.5, life);
+    circle(from.x, from.y, 6 + 18 * life);
+    stroke(tint, 2, life);
+  }
+}
+
 function drawShip(ship, tint) {
   at(ship, ship.heading, () => {
     if (ship.thrust) {
@@ -126,11 +161,13 @@ function drawShip(ship, tint) {
     fill("#0a1228");
     fill(tint, 0.3);
     glow(tint, 2);
+    for (const turret of ship.turrets) at(turret, turret.heading, () => drawTurret(tint));
   });
-  if (ship.shield) {
-    circle(ship.x, ship.y, 29);
-    stroke(tint, 1.5, 0.6);
-  }
+  circle(ship.x, ship.y, 31);
+  fill(shieldTint, 0.08 * ship.shield);
+  pen.beginPath();
+  pen.arc(ship.x, ship.y, 31, ship.heading - Math.PI * ship.shield, ship.heading + Math.PI * ship.shield);
+  stroke(shieldTint, 2, 0.75);
   Object.assign(pen, { font: "600 15px system-ui, sans-serif", textAlign: "center", fillStyle: tint });
   pen.fillText(ship.name, ship.x, ship.y - 46);
   for (const [share, alpha] of [[1, 0.2], [ship.health, 1]]) {
@@ -171,7 +208,7 @@ function drawRadar(scene, me) {
     }
     for (const ship of scene.ships.filter((ship) => !ship.wreck)) {
       dot(ship, 3);
-      fill(colour(ship.key, scene.you));
+      fill(colour(ship, scene.you));
     }
   });
 }
@@ -201,6 +238,8 @@ export function draw(scene, me, time, dt) {
     glow("#ff5c8a", 3);
     for (const body of scene.bodies) drawBody(body, time);
     drawSparks(dt);
+    drawStreaks(dt);
+    for (const wisp of scene.wisps) drawWisp(wisp, time);
     for (const shot of scene.shots) {
       at(shot, shot.heading, () => {
         polygon([[-22, 0], [2, 0]]);
@@ -208,7 +247,12 @@ export function draw(scene, me, time, dt) {
         stroke("#fff", 1.2);
       });
     }
-    for (const ship of scene.ships) if (!ship.wreck) drawShip(ship, colour(ship.key, scene.you));
+    for (const ship of scene.ships) if (!ship.wreck) drawShip(ship, colour(ship, scene.you));
+    if (!me.wreck) { // a bar that fills until the next blink
+      pen.beginPath();
+      pen.rect(me.x - 22, me.y + 38, 44 * scene.blink, 3);
+      fill(wispTint, scene.blink < 1 ? 0.35 : 1);
+    }
   });
   drawRadar(scene, me);
 }
