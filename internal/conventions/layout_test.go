@@ -19,7 +19,7 @@ const (
 var layers = []string{"core", "database", "groups", "app", "plugins", "examples"}
 
 // pluginNeeds lists the other plugins that a plugin may import.
-var pluginNeeds = map[string][]string{"transforms": {"relations"}}
+var pluginNeeds = map[string][]string{"inspector": {"computeds"}, "transforms": {"relations"}}
 
 func goList(t *testing.T, arguments ...string) []string {
 	t.Helper()

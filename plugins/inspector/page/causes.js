@@ -1,0 +1,122 @@
+// Why did this run? Recorded ticks, with each cascade as a tree.
+
+import { chip, count, field, h, plural, short } from "./dom.js";
+import { act, get, go, linkTo, redraw } from "./session.js";
+
+export const title = "Why did this run?";
+
+const siblings = 12; // shown at first, of one span's effects
+const deepest = 40; // shown at first, of one chain
+const mostRows = 3000;
+const endings = {
+  complete: "", stopped: " before it was stopped", full: " before it was full", timeout: " in the minute that a recording may take",
+};
+
+let ticksWanted = 3;
+let held = {}; // the recording, which is fetched again only when it has changed
+const folded = new Set();
+const extended = new Map();
+
+export async function load({ status, place }) {
+  const identity = `${status.recording?.serial} ${place.get("room")}`;
+  const version = JSON.stringify(status.recording);
+  if (identity !== held.identity) [folded, extended].forEach((each) => each.clear());
+  if (identity !== held.identity || version !== held.version) {
+    const recording = status.recording && (await get("recording"));
+    held = { identity, version, recording, roots: grow(recording?.spans ?? []) };
+  }
+  return held;
+}
+
+function grow(spans) {
+  const byID = new Map(spans.map((span) => [span.id, Object.assign(span, { effects: [] })]));
+  for (const span of spans) (span.parent = byID.get(span.cause))?.effects.push(span);
+  return spans.filter((span) => !span.parent);
+}
+
+export function draw({ recording, roots }, { place, status }) {
+  const filter = place.get("filter") ?? "";
+  const running = recording && !recording.ended;
+  const view = { rows: mostRows, ...select(recording?.spans ?? [], filter) };
+  const ticks = [...Map.groupBy(roots.filter(view.shows), (span) => span.tick)];
+  return [
+    h("section.card", h("div.bar",
+      running ? h("button.danger", { id: "stop", onclick: () => act("DELETE", "recording") }, "Stop")
+        : h("button.primary", { id: "record", onclick: () => act("POST", "recording", { ticks: ticksWanted }) }, "Record"),
+      h("select", { id: "ticks", "aria-label": "Ticks to record", onchange: ({ target }) => (ticksWanted = Number(target.value)) },
+        [1, 3, 10, 30, 100].map((n) => h("option", { value: n, selected: n === ticksWanted }, plural(n, "tick")))),
+      field({ id: "filter", value: filter, placeholder: "Filter by a key or a name", "aria-label": "Filter" }, (text) => go({ filter: text.trim() || null })),
+      h("span.dim", { id: "progress" }, progress(recording, status)))),
+    ticks.map(([tick, spans]) => h("section.card", h("h2", `Tick ${count(tick)}`), branches(`tick ${tick}`, spans, view, 0))),
+    view.rows <= 0 && h("p.hint", "There is more than fits here. Filter, or fold some cascades."),
+    roots.length > 0 && ticks.length === 0 && h("p.hint", "Nothing in the recording matches the filter."),
+  ];
+}
+
+function progress(recording, { paused }) {
+  if (!recording) return "Record the next ticks in which something happens, to see what caused what.";
+  if (recording.ended) return `Recorded ${plural(recording.ticks, "tick")}${endings[recording.ended]}.`;
+  return `Recording: ${recording.ticks} of ${plural(recording.wanted, "tick")}.${paused ? " The room is paused: step it, or make an edit." : ""}`;
+}
+
+// select finds the spans that match a filter. Their causes and effects are shown too.
+function select(spans, filter) {
+  if (filter === "") return { shows: () => true, matches: new Set() };
+  const text = filter.toLowerCase();
+  const matches = new Set(spans.filter(({ key, name }) => key === filter || [name, short(name)].some((each) => each.toLowerCase().includes(text))));
+  const shown = new Set(matches);
+  for (const span of spans) if (shown.has(span.parent)) shown.add(span);
+  for (const span of spans.toReversed()) if (shown.has(span) && span.parent) shown.add(span.parent);
+  return { shows: (span) => shown.has(span), matches };
+}
+
+function branches(id, spans, view, depth) {
+  const limit = extended.get(id) ?? (depth > 0 && depth % deepest === 0 ? 0 : siblings);
+  const more = () => {
+    extended.set(id, limit + 100);
+    redraw();
+  };
+  return h("ul.tree",
+    spans.slice(0, limit).map((span) => view.rows-- > 0 && branch(span, view, depth)),
+    spans.length > limit && h("li", h("button.quiet", { onclick: more }, `${count(spans.length - limit)} more…`)));
+}
+
+function branch(span, view, depth) {
+  const effects = span.effects.filter(view.shows);
+  const open = !folded.has(span.id);
+  const toggle = () => {
+    if (!folded.delete(span.id)) folded.add(span.id);
+    redraw();
+  };
+  return h("li",
+    h("div.span", { class: view.matches.has(span) && "match" },
+      effects.length > 0 ? h("button.fold", { onclick: toggle, "aria-expanded": `${open}`, "aria-label": "Effects" }) : h("span.fold"),
+      h("span.sentence", span.parent && span.parent.type !== "run" && h("span.dim", "so "), sentence(span)),
+      span.parent && span.tick !== span.parent.tick && h("small", `in tick ${count(span.tick)}`),
+      !open && h("small", plural(effects.length, "effect"))),
+    open && effects.length > 0 && branches(span.id, effects, view, depth + 1));
+}
+
+function sentence({ type, kind, name, phase, key }) {
+  const entity = key ? h("a.key", { href: linkTo("entities", { key }) }, key) : "an entity";
+  if (type === "run") return [chip("system", name), " ran"];
+  if (type === "change") return change(name, entity);
+  const sender = chip(kind, name);
+  if (kind === "stream" && name === "entity") return [entity, { added: " was born", removing: " was about to end" }[phase] ?? " ended"];
+  if (!phase || kind === "stream") return [sender, kind === "computed" ? " changed" : " fired", key && [" for ", entity]];
+  if (phase === "changed") return [sender, " was set on ", entity];
+  const verbs = kind === "component" ? { added: "gained", removing: "was about to lose", removed: "lost" }
+    : { added: "joined", removing: "was about to leave", removed: "left" };
+  return [entity, ` ${verbs[phase] ?? "had an event of"} `, sender];
+}
+
+// change words a name such as "edit +Position -Stunned".
+function change(name, entity) {
+  const [action, ...terms] = name.trim().split(/ (?=[+-])/);
+  const list = (sign) => terms.filter((term) => term[0] === sign).map((term) => [chip("component", term.slice(1)), " "]);
+  const [set, removed] = [list("+"), list("-")];
+  if (action === "spawn") return ["spawned ", entity, set.length > 0 && [" with ", set]];
+  if (action === "destroy") return ["destroyed ", entity];
+  return [set.length > 0 && ["set ", set], set.length > 0 && removed.length > 0 && "and ", removed.length > 0 && ["removed ", removed],
+    removed.length > 0 ? "from " : "on ", entity];
+}

@@ -1,0 +1,86 @@
+// The picture of what reacts to what.
+
+import { card, chip, h, short } from "./dom.js";
+import { arrange } from "./layout.js";
+import { get, go, link, linkTo, redraw } from "./session.js";
+
+export const title = "Reactions";
+export const load = () => get("reactions");
+
+const kinds = ["component", "group", "computed", "stream", "system"];
+const verbs = { all: "is required by", any: "is one choice of", none: "is excluded by", input: "feeds", trigger: "triggers", write: "wrote" };
+const longestLabel = 34;
+let hovered;
+
+export function draw(picture, { place }) {
+  const nodes = picture.nodes.map((node) => ({ ...node, id: `${node.kind} ${node.name}`, ...labelOf(node) }));
+  const edges = picture.edges.map((edge) => ({ ...edge, from: nodes[edge.from], to: nodes[edge.to] }));
+  // Writes close loops, and would tangle the picture: they are shown for one node at a time.
+  const wires = edges.filter((edge) => edge.type !== "write");
+  const wired = new Set(wires.flatMap((edge) => [edge.from, edge.to]));
+  const chosen = nodes.find((node) => node.id === place.get("node"));
+  const focus = nodes.find((node) => node.id === hovered) ?? chosen;
+  const pick = (node) => h("a", { href: link({ node: node.id }) }, chip(node.kind, node.name));
+  const loose = nodes.filter((node) => !wired.has(node));
+  return [
+    card("What reacts to what", h("span.chips", kinds.map((kind) => chip(kind, kind))),
+      wired.size > 0 ? h("div.picture", graph([...wired], wires, edges, focus)) : h("p.empty", "Nothing reacts to anything yet."),
+      loose.length > 0 && h("div.bar", h("span.dim", "Not wired to anything"), loose.map(pick))),
+    chosen ? card(chip(chosen.kind, chosen.name), further(chosen),
+      h("ul.facts", edges.filter((edge) => edge.from === chosen || edge.to === chosen).map((edge) =>
+        h("li", pick(edge.from), ` ${verbs[edge.type]} `, pick(edge.to), edge.phases && h("small", edge.phases.join(", "))))))
+      : h("p.hint", "Point at a node to see what leads to it and what follows; click to keep it. A dotted edge is an exclusion. ",
+        "After a recording, dashed edges show what a system wrote."),
+  ];
+}
+
+function labelOf({ name }) {
+  const text = [...short(name)];
+  const label = text.length > longestLabel ? `${text.slice(0, longestLabel - 1).join("")}…` : text.join("");
+  return { label, width: Math.min(text.length, longestLabel) * 7.3 + 20 };
+}
+
+function further({ kind, name }) {
+  const search = { component: { with: name }, group: { group: name } }[kind];
+  return [search && h("a", { href: linkTo("entities", search) }, "Its entities"), " ",
+    h("a", { href: linkTo("causes", { filter: name }) }, "Its cascades")];
+}
+
+function graph(nodes, wires, edges, focus) {
+  const { width, height } = arrange(nodes, wires);
+  const writes = edges.filter((edge) => edge.type === "write" && [edge.from, edge.to].includes(focus) && edge.from.x >= 0 && edge.to.x >= 0);
+  const lit = new Set(nodes.includes(focus) ? [focus, ...reach(focus, wires, "from", "to"), ...reach(focus, wires, "to", "from"),
+    ...writes.flatMap((edge) => [edge, edge.from, edge.to])] : [...nodes, ...wires]);
+  const hover = (id) => () => {
+    hovered = id;
+    redraw();
+  };
+  const drawEdge = (edge) => h("path.edge", { class: `${edge.type} ${lit.has(edge) ? "" : "faded"}`, d: route(edge), "marker-end": "url(#arrow)" },
+    h("title", `${edge.from.name} ${verbs[edge.type]} ${edge.to.name}`));
+  const drawNode = (node) => {
+    const choose = () => go({ node: node.id });
+    return h("g.node", {
+      class: `${node.kind} ${lit.has(node) ? "" : "faded"}`, transform: `translate(${node.x} ${node.y})`, tabindex: 0, role: "button",
+      onclick: choose, onkeydown: ({ key }) => key === "Enter" && choose(), onpointerenter: hover(node.id), onpointerleave: hover(undefined),
+    }, h("title", node.id), h("rect", { y: -13, width: node.width, height: 26, rx: node.kind === "system" ? 13 : 5 }), h("text", { x: 10, y: 4 }, node.label));
+  };
+  return h("svg", { width: width + 80, height, viewBox: `-40 0 ${width + 80} ${height}`, onclick: ({ target }) => target.matches("svg") && go({ node: null }) },
+    h("defs", h("marker", { id: "arrow", viewBox: "0 0 8 8", refX: 8, refY: 4, markerWidth: 6, markerHeight: 6, orient: "auto" }, h("path", { d: "M0 0L8 4L0 8z" }))),
+    h("g", [...wires, ...writes].map(drawEdge)), h("g", nodes.map(drawNode)));
+}
+
+// reach returns the edges and nodes that are met by going one way from a node.
+function reach(start, edges, near, far) {
+  const next = Map.groupBy(edges, (edge) => edge[near]);
+  const met = new Set([start]);
+  for (const item of met) for (const edge of next.get(item) ?? []) met.add(edge).add(edge[far]);
+  return met;
+}
+
+function route({ from, to, path }) {
+  if (!path) return `M${from.x + from.width} ${from.y}C${from.x + from.width + 90} ${from.y + 50} ${to.x - 90} ${to.y + 50} ${to.x} ${to.y}`;
+  return `M${from.x + from.width} ${from.y}${path.slice(1).map((item, i) => {
+    const middle = (path[i].end + item.x) / 2;
+    return `H${path[i].end}C${middle} ${path[i].y} ${middle} ${item.y} ${item.x - 6} ${item.y}H${item.x}`;
+  }).join("")}`;
+}

@@ -1,0 +1,108 @@
+package inspector
+
+import (
+	"context"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/shoal-ecs/shoal/app"
+	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database"
+)
+
+const (
+	patience    = 5 * time.Second // for a room to begin on a request
+	mostWaiting = 4               // requests in one room's inbox
+)
+
+var errSilent = refuse(http.StatusGatewayTimeout,
+	"the room did not answer in %v: it is busy, has not started, or is manual and not being stepped", patience)
+
+// A probe is the inspector's end in one room. It adds no system, and until it is
+// asked something it listens only for overruns. All but ask and stopped are for
+// the room's loop.
+type probe struct {
+	room    *app.Room
+	db      *database.DB
+	editor  *core.Actor
+	waiting chan struct{}
+
+	stopwatch
+	recording *recording // the latest, if any
+	tracing   bool       // the trace hook is this probe's
+}
+
+func newProbe(room *app.Room) *probe {
+	p := &probe{room: room, db: room.DB(), waiting: make(chan struct{}, mostWaiting)}
+	p.editor = p.db.Hub().NewActor("the inspector")
+	room.Overruns().Subscribe(p.noteOverrun)
+	return p
+}
+
+func (p *probe) stopped() bool {
+	select {
+	case <-p.room.Done():
+		return true
+	default:
+		return false
+	}
+}
+
+// ask runs fn through the room's inbox. If it gives up, fn never runs.
+//
+// It differs from [app.Call] in that a request keeps its place until the room has
+// taken it, even if nobody waits any more. Otherwise a page that polls a stalled
+// room would fill the inbox, and turn away the program's own posts.
+func (p *probe) ask(ctx context.Context, fn func() (any, error)) (result any, err error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	select {
+	case p.waiting <- struct{}{}:
+	case <-ctx.Done():
+		return nil, errSilent
+	}
+	var claimed atomic.Bool
+	answered := make(chan struct{})
+	if err := p.room.Post(func() {
+		if <-p.waiting; claimed.CompareAndSwap(false, true) {
+			defer close(answered)
+			defer survive(&err)
+			result, err = fn()
+		}
+	}); err != nil {
+		<-p.waiting
+		return nil, err
+	}
+	failure := errSilent
+	select {
+	case <-answered:
+	case <-ctx.Done():
+	case <-p.room.Done():
+		failure = app.ErrStopped
+	}
+	if claimed.CompareAndSwap(false, true) {
+		return nil, failure
+	}
+	<-answered
+	return result, err
+}
+
+type statusReport struct {
+	Tick      uint64        `json:"tick"`
+	Elapsed   time.Duration `json:"elapsed"`
+	Paused    bool          `json:"paused"`
+	Entities  int           `json:"entities"`
+	Inbox     int           `json:"inbox"`
+	Recording progress      `json:"recording,omitzero"`
+}
+
+func (p *probe) status(request) (any, error) {
+	p.keepTiming()
+	now := p.room.Now()
+	report := statusReport{Tick: now.Tick, Elapsed: now.Elapsed, Paused: p.room.Paused(), Entities: p.db.Count(), Inbox: p.room.InboxDepth()}
+	if p.recording != nil {
+		report.Recording = p.recording.progress
+	}
+	return report, nil
+}

@@ -1,0 +1,131 @@
+package inspector
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/shoal-ecs/shoal/app"
+	"github.com/shoal-ecs/shoal/core"
+)
+
+const (
+	usualTicks       = 3
+	mostTicks        = 100
+	mostSpans        = 20_000
+	longestRecording = time.Minute
+)
+
+// A recording is the spans of the next few ticks in which something happens. It
+// ends by itself, so a page that is closed never leaves a world traced.
+type recording struct {
+	progress
+	room  *app.Room
+	until time.Time
+	now   uint64 // the tick of the last span that was seen
+
+	spans []span
+	idle  span // the system whose turn it is, until it causes something
+}
+
+type progress struct {
+	Serial int    `json:"serial"` // counts a room's recordings
+	Wanted int    `json:"wanted"`
+	Ticks  int    `json:"ticks"`
+	Length int    `json:"length"`          // grows with the spans
+	Ended  string `json:"ended,omitempty"` // why, once it has
+}
+
+type span struct {
+	core.Span
+	tick uint64
+}
+
+func (p *probe) record(r request) (any, error) {
+	ticks, err := r.number("ticks", usualTicks, 1, mostTicks)
+	if err != nil {
+		return nil, err
+	}
+	serial := 1
+	if p.recording != nil {
+		serial += p.recording.Serial
+		p.recording.end("stopped")
+		p.untrace()
+	}
+	if p.db.Hub().Tracing() {
+		return nil, refuse(http.StatusConflict, "something else is tracing this room")
+	}
+	rec := &recording{progress: progress{Serial: serial, Wanted: ticks}, room: p.room, until: time.Now().Add(longestRecording)}
+	p.recording, p.tracing = rec, true
+	p.db.Hub().Trace(func(s core.Span) {
+		if rec.Ended != "" {
+			return
+		}
+		if rec.note(s); rec.Ended != "" {
+			p.db.Hub().Post(p.untrace) // a hook must not touch the world
+		}
+	})
+	return rec.progress, nil
+}
+
+func (p *probe) stopRecording(request) (any, error) {
+	if p.recording == nil {
+		return nil, errNoRecording
+	}
+	p.recording.end("stopped")
+	p.untrace()
+	return p.recording.progress, nil
+}
+
+var errNoRecording = refuse(http.StatusNotFound, "nothing has been recorded")
+
+func (p *probe) untrace() {
+	if p.tracing && p.recording.Ended != "" {
+		p.tracing = false
+		p.db.Hub().Trace(nil)
+	}
+}
+
+func (r *recording) end(why string) {
+	if r.Ended == "" {
+		r.Ended = why
+	}
+}
+
+func (r *recording) note(s core.Span) {
+	if tick := r.room.Now().Tick; tick != r.now {
+		r.now = tick
+		switch {
+		case r.Ticks == r.Wanted:
+			r.end("complete")
+		case !r.room.Paused() && time.Now().After(r.until):
+			r.end("timeout")
+		}
+	}
+	switch {
+	case r.Ended != "":
+	case s.Type == core.SpanEvent && isInstrument(s.Name):
+	case s.Type == core.SpanRun && s.Cause == 0:
+		r.idle = span{s, r.now}
+	default:
+		if s.Cause == r.idle.ID && s.Cause != 0 {
+			r.keep(r.idle)
+			r.idle = span{}
+		}
+		r.keep(span{s, r.now})
+	}
+}
+
+func (r *recording) keep(s span) {
+	if len(r.spans) == mostSpans {
+		r.end("full")
+		return
+	}
+	if len(r.spans) == 0 || r.spans[len(r.spans)-1].tick != s.tick {
+		r.Ticks++
+	}
+	r.spans = append(r.spans, s)
+	r.Length++
+}
+
+// isInstrument reports whether a stream tells of the loop rather than the world.
+func isInstrument(stream string) bool { return stream == "timings" || stream == "overruns" }
