@@ -29,7 +29,7 @@ import (
 
 func TestMain(m *testing.M) {
 	// Defaults only: the command line is parsed later.
-	if err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.nofailfile", "true")); err != nil {
+	if err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "50"), flag.Set("rapid.nofailfile", "true")); err != nil {
 		panic(err)
 	}
 	// The fuzzer leaves the goroutine that watches for signals.

@@ -3,6 +3,7 @@ package replication_test
 import (
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"regexp"
 	"slices"
 	"strings"
@@ -37,11 +38,13 @@ type player struct {
 
 type scenario struct {
 	*host
-	t       *rapid.T
-	rules   []rule
-	players []*player
-	keys    []core.Key // all that there ever were
-	marks   int
+	t         *rapid.T
+	rules     []rule
+	interests []replication.Interest // of whoever joins next
+	players   []*player
+	keys      []core.Key // all that there ever were
+	marks     int
+	dice      *rand.Rand
 
 	journal    *database.Journal
 	checkpoint database.Checkpoint
@@ -51,8 +54,10 @@ type scenario struct {
 func TestEachMirrorIsItsVisiblePartOfTheServer(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		s := newScenario(t)
-		for range rapid.IntRange(1, 25).Draw(t, "rounds") {
-			for range rapid.IntRange(0, 12).Draw(t, "changes") {
+		for _, seed := range rapid.SliceOfN(rapid.Uint64(), 10, 30).Draw(t, "rounds") {
+			// Rapid's own draws favour small numbers, and would seldom reach the later choices.
+			s.dice = rand.New(rand.NewPCG(seed, uint64(s.marks)))
+			for range s.intn(16) {
 				s.change()
 			}
 			s.db.Settle()
@@ -69,7 +74,7 @@ func newScenario(t *rapid.T) *scenario {
 	require.NoError(t, err)
 	require.NoError(t, s.journal.Include(s.pos, s.purse, s.label, s.links, s.diary, s.owner))
 	s.checkpoint = s.journal.Checkpoint()
-	s.Show()
+	on(s.host, func(e replication.Joined) { s.ShowTo(e.Client, s.interests...) })
 
 	near := replication.Near(s.pos, reach, xy)
 	odd := func(_ replication.ID, key core.Key) bool { return key.Slot()%2 == 1 }
@@ -110,10 +115,16 @@ func (s *scenario) text() string {
 	return fmt.Sprintf("<<%d>>", s.marks)
 }
 
-func (s *scenario) intn(n int) int { return rapid.IntRange(0, n-1).Draw(s.t, "choice") }
+func (s *scenario) intn(n int) int { return s.dice.IntN(n) }
 
-// key favours the latest, which are the likeliest to be alive.
-func (s *scenario) key() core.Key { return s.keys[len(s.keys)-1-s.intn(len(s.keys))] }
+// key is of a living entity, as a rule.
+func (s *scenario) key() core.Key {
+	keys := slices.Collect(s.db.All())
+	if len(keys) == 0 || s.intn(8) == 0 {
+		keys = s.keys
+	}
+	return keys[s.intn(len(keys))]
+}
 
 func (s *scenario) someLinks() Links {
 	return Links{s.text(), s.key(), []core.Key{s.key(), s.key()}, map[core.Key]int{s.key(): 1, s.key(): 2}}
@@ -144,8 +155,8 @@ func (s *scenario) value() database.Value {
 }
 
 func (s *scenario) change() {
-	switch s.intn(14) {
-	case 0, 1, 2:
+	switch s.intn(40) {
+	case 0, 1, 2, 7, 8:
 		s.keys = append(s.keys, s.db.Spawn(s.value(), s.value(), s.value(), s.value()))
 	case 3:
 		s.db.Destroy(s.key())
@@ -164,24 +175,38 @@ func (s *scenario) change() {
 			require.NoError(s.t, s.db.Restore(s.image))
 			s.image = nil
 		}
+	case 9:
+		// A passer-by is sent a state that the players never are, as happens when
+		// their updates fall in different ticks.
+		s.interests = []replication.Interest{replication.Everything()}
+		g := s.join()
+		g.Close()
+		s.await(replication.Left{Client: g.ID(), Cause: replication.ErrQuit})
 	default:
 		s.db.Edit(s.key(), s.value(), s.value())
 	}
 }
 
+func (s *scenario) chooseRules() (rules []rule) {
+	s.interests = nil
+	for range (s.intn(5) + 1) / 2 {
+		r := s.rules[s.intn(len(s.rules))]
+		rules, s.interests = append(rules, r), append(s.interests, r.interest)
+	}
+	return rules
+}
+
 func (s *scenario) comeAndGo() {
 	if len(s.players) == 0 || len(s.players) < 4 && s.intn(3) == 0 {
-		s.players = append(s.players, &player{guest: s.join()})
+		p := &player{rules: s.chooseRules()}
+		p.guest, s.players = s.join(), append(s.players, p)
+		return // its first update is checked by these rules
 	}
 	i := s.intn(len(s.players))
-	switch p := s.players[i]; s.intn(6) {
+	switch p := s.players[i]; s.intn(12) {
 	case 0, 1:
-		p.rules = rapid.SliceOfN(rapid.SampledFrom(s.rules), 0, 2).Draw(s.t, "rules")
-		var interests []replication.Interest
-		for _, r := range p.rules {
-			interests = append(interests, r.interest)
-		}
-		require.True(s.t, s.ShowTo(p.ID(), interests...))
+		p.rules = s.chooseRules()
+		require.True(s.t, s.ShowTo(p.ID(), s.interests...))
 	case 2, 3:
 		if p.offline = !p.offline; p.offline {
 			p.cut()

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"math"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -71,6 +72,27 @@ func TestHiddenChangesLeaveNoTrace(t *testing.T) {
 		h.send()
 		assert.Equal(t, noNews, s.news(), name)
 	}
+}
+
+func TestAFormerOwnerLosesWhatWasItsAlone(t *testing.T) {
+	h := newHost(t)
+	seller, buyer := h.join(), h.join()
+	ship := h.spawn("ship", h.ownedBy(seller.ID()), h.purse.Of(Purse{3}))
+	h.send(seller, buyer)
+	h.db.Edit(ship, h.ownedBy(buyer.ID()))
+	h.send(seller, buyer)
+	assert.Equal(t, []database.AnyComponent{seller.label}, seller.db.ComponentsOf(seller.labelled()["ship"]))
+	purse, _ := buyer.purse.Get(buyer.labelled()["ship"])
+	assert.Equal(t, Purse{3}, purse)
+}
+
+func TestAViewThatIsTooLargePutsItsClientOut(t *testing.T) {
+	h := newHost(t)
+	g := h.join()
+	h.spawn(strings.Repeat("a", 64<<20))
+	h.send()
+	h.await(replication.Left{Client: g.ID(), Cause: replication.ErrLimit})
+	assert.ErrorContains(t, h.end(g), "a view may have")
 }
 
 func TestEverySortOfValueCrossesBothWays(t *testing.T) {
