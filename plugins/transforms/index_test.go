@@ -9,6 +9,7 @@ import (
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
 	"github.com/shoal-ecs/shoal/groups"
+	"github.com/shoal-ecs/shoal/plugins/computeds"
 	"github.com/shoal-ecs/shoal/plugins/transforms"
 )
 
@@ -45,6 +46,14 @@ func TestAnIndexFollowsEveryOwner(t *testing.T) {
 	s.sparks.Add(flat{})
 	assert.Empty(t, early.Nearest(early.Within(nil, vec2{}, 3), vec2{}, 1))
 	assert.Equal(t, 3, late.Count())
+}
+
+func TestAnIndexHasWhatJoinsAsItIsFirstPlaced(t *testing.T) {
+	s := newScene(t)
+	east := computeds.Filter(groups.New(s.db), s.Local(), func(t flat) bool { return t.Position[0] > 0 })
+	index, ship := s.NewIndex(1, transforms.Among(east)), s.spawn(at(1, 0))
+	s.db.Settle()
+	assert.Equal(t, []core.Key{ship}, keysOf(index.Within(nil, vec2{}, 1)))
 }
 
 func TestQueriesAppend(t *testing.T) {

@@ -27,6 +27,11 @@ func (s *Space[T, W, V, R]) follow() {
 		if e.Origin != database.Live || !s.local.Has(e.Key) {
 			s.stale.mark(e.Key)
 		}
+		for _, x := range s.indexes {
+			if len(x.scope.sets) != 0 { // it may have joined one while this was queued
+				s.review(x, e.Key)
+			}
+		}
 	})
 	for key := range s.db.All() {
 		if s.local.Has(key) || s.world.Has(key) {
