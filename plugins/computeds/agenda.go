@@ -57,8 +57,12 @@ type backlogItem[T any] struct {
 
 // add also has the job run.
 func (b *backlog[T]) add(job *node, item T) {
-	b.items = append(b.items, backlogItem[T]{item, job.graph.db.Origin(), job.graph.db.Hub().Cause()})
+	b.put(job.graph.db, item)
 	job.request()
+}
+
+func (b *backlog[T]) put(db *database.DB, item T) {
+	b.items = append(b.items, backlogItem[T]{item, db.Origin(), db.Hub().Cause()})
 }
 
 // drain handles each item under its origin and cause. After a panic it goes on

@@ -20,6 +20,9 @@ type graph struct {
 	scheduled    bool
 	round        func() // made once, so that scheduling allocates nothing
 
+	patient []func() // wait for a round in which nothing changes
+	quiet   bool     // nothing has since the last round
+
 	origin  database.Origin // of the changes since the last push
 	changed bool
 
@@ -42,7 +45,15 @@ func (g *graph) noteChange() {
 	if origin := g.db.Origin(); !g.changed || origin == database.Live {
 		g.origin, g.changed = origin, true
 	}
+	g.quiet = false
 	g.schedule()
+}
+
+// whenQuiet has fn called after the jobs, and before values are pushed. It waits
+// a further round for other plugins, whose derived components jobs may read.
+func (g *graph) whenQuiet(fn func()) {
+	g.patient = append(g.patient, fn)
+	g.noteChange()
 }
 
 func (g *graph) schedule() {
@@ -65,9 +76,25 @@ func (g *graph) catchUp() {
 		g.runJobs()
 		return
 	}
+	if len(g.patient) != 0 {
+		g.runPatient()
+		return
+	}
 	g.changed = false
 	g.db.Relay(g.origin, g.push)
 	finished = true
+}
+
+func (g *graph) runPatient() {
+	if !g.quiet {
+		g.quiet = true
+		return
+	}
+	for len(g.patient) != 0 {
+		fn := g.patient[0]
+		g.patient = g.patient[1:]
+		fn()
+	}
 }
 
 // runJobs runs the lowest level's jobs in order. It stops at one that feeds back
