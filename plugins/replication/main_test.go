@@ -253,7 +253,7 @@ type guest struct {
 
 func (h *host) dial(options ...replication.DialOption) (g *guest, err error) {
 	g = &guest{world: newWorld(database.New()), cable: new(cable)}
-	options = append(options, replication.HTTPClient(&http.Client{Transport: &http.Transport{DialContext: g.cable.dial}}))
+	options = append(options, replication.HTTPClient(&http.Client{Transport: &http.Transport{DialContext: g.dial}}))
 	h.during(func() { g.Client, err = replication.Dial(h.t.Context(), h.url, schema, g.db, options...) })
 	if err == nil {
 		h.t.Cleanup(g.Close)
