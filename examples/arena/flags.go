@@ -15,10 +15,11 @@ const (
 )
 
 type settings struct {
-	saveEvery           time.Duration
-	addr, data          string
+	addr, data, inspect string
 	seed                uint64
 	bodies, bots, ticks int
+	saveEvery           time.Duration
+	edit                bool
 	headless            bool // -ticks was given
 }
 
@@ -34,6 +35,8 @@ func parseFlags(args []string, stderr io.Writer) (settings, error) {
 	flags.IntVar(&s.ticks, "ticks", 0, "run `N` ticks flat out with no network, and print a summary")
 	flags.StringVar(&s.data, "data", "", "save in `DIR`, and resume from there; a saved world keeps its bodies, bots and seed")
 	flags.DurationVar(&s.saveEvery, "save-every", 10*time.Second, "the game time between saves, with -data; 0 saves only at the end")
+	flags.StringVar(&s.inspect, "inspect", "", "serve the inspector and /metrics on this loopback `host:port`")
+	flags.BoolVar(&s.edit, "edit", false, "let the inspector edit, pause and step the world")
 	if err := flags.Parse(args); err != nil {
 		return s, err
 	}
@@ -49,6 +52,8 @@ func parseFlags(args []string, stderr io.Writer) (settings, error) {
 		err = fmt.Errorf("-bodies is %d: want 0 to %d", s.bodies, maxBodies)
 	case s.bots < 0 || s.bots > maxBots:
 		err = fmt.Errorf("-bots is %d: want 0 to %d", s.bots, maxBots)
+	case s.edit && s.inspect == "":
+		err = errors.New("-edit needs -inspect")
 	case s.saveEvery < 0:
 		err = fmt.Errorf("-save-every is %v: want 0 or more", s.saveEvery)
 	case s.ticks < 0:

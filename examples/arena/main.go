@@ -54,7 +54,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	return 0
 }
 
-// newGame lists what every run has.
+// newGame lists the plugins of a run, apart from the web server.
 func newGame(s settings, stderr io.Writer) *app.Plugin {
 	parts := []fx.Option{
 		app.Logger(slog.New(slog.NewTextHandler(stderr, nil))),
@@ -64,6 +64,9 @@ func newGame(s settings, stderr io.Writer) *app.Plugin {
 	}
 	if s.data != "" {
 		parts = append(parts, snapshots.Plugin(snapshots.Dir(s.data), snapshots.Every(s.saveEvery)))
+	}
+	if s.inspect != "" {
+		parts = append(parts, inspection(s.inspect, s.edit))
 	}
 	return app.NewPlugin("arena", parts...)
 }

@@ -3,7 +3,11 @@ package main
 import (
 	"bufio"
 	"context"
+	"errors"
+	"io"
+	"log/slog"
 	"net"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -17,6 +21,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"github.com/shoal-ecs/shoal/app"
+	"github.com/shoal-ecs/shoal/app/apptest"
 	"github.com/shoal-ecs/shoal/database"
 	"github.com/shoal-ecs/shoal/examples/arena/online"
 	"github.com/shoal-ecs/shoal/plugins/replication"
@@ -89,6 +95,7 @@ func TestBadFlagsAreNamed(t *testing.T) {
 		"-bots 501":       "-bots is 501: want 0 to 500",
 		"-ticks -5":       "-ticks is -5",
 		"-save-every -1s": "-save-every is -1s",
+		"-edit":           "-edit needs -inspect",
 		"-seed x":         `invalid value "x" for flag -seed`,
 		"-addr=":          "-addr is empty",
 		"-fast":           "not defined: -fast",
@@ -111,12 +118,27 @@ func TestBusyPortIsAnError(t *testing.T) {
 	assert.Contains(t, stderr, "choose another address with -addr")
 }
 
+func TestInspectServesThePageAndTheMetrics(t *testing.T) {
+	var log strings.Builder
+	room := apptest.Start(t, newGame(settings{inspect: "127.0.0.1:0", bots: 1}, io.Discard), app.Logger(slog.New(slog.NewTextHandler(&log, nil))))
+	room.Tick(1)
+	url := regexp.MustCompile(`http://[\d.:]+`).FindString(log.String())
+	for path, want := range map[string]string{"/": "<html", "/metrics": `(?s)arena_clients.room="main". 0.*shoal_entities.room="main". 4`} {
+		response, err := http.Get(url + path)
+		require.NoError(t, err)
+		body, err := io.ReadAll(response.Body)
+		require.NoError(t, errors.Join(err, response.Body.Close()))
+		assert.Regexp(t, want, string(body))
+	}
+	assert.Equal(t, state(t, "-ticks 20"), state(t, "-ticks 20 -inspect 127.0.0.1:0 -edit"), "looking changes nothing")
+}
+
 func TestSignalsStopAndSaveTheServer(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("a process cannot be sent these signals")
 	}
-	for _, signal := range []os.Signal{os.Interrupt, syscall.SIGTERM} {
-		t.Run(signal.String(), func(t *testing.T) {
+	for _, sig := range []os.Signal{os.Interrupt, syscall.SIGTERM} {
+		t.Run(sig.String(), func(t *testing.T) {
 			data := t.TempDir()
 			server := exec.CommandContext(t.Context(), os.Args[0], "-addr", "127.0.0.1:0", "-data", data, "-bodies", "0", "-bots", "0")
 			server.Env = append(os.Environ(), asArena+"=1")
@@ -133,7 +155,7 @@ func TestSignalsStopAndSaveTheServer(t *testing.T) {
 			_, err = ada.Next(t.Context())
 			require.NoError(t, err)
 
-			require.NoError(t, server.Process.Signal(signal))
+			require.NoError(t, server.Process.Signal(sig))
 			for err == nil {
 				_, err = ada.Next(t.Context())
 			}

@@ -10,6 +10,7 @@ import (
 	"go.uber.org/fx"
 
 	"github.com/shoal-ecs/shoal/app"
+	"github.com/shoal-ecs/shoal/app/apptest"
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
 	"github.com/shoal-ecs/shoal/examples/arena/combat"
@@ -28,17 +29,14 @@ const (
 type duel struct {
 	*testing.T
 	combat.Components
-	room  *app.Room
+	room  *apptest.Room
 	yard  *ships.Yard
 	kills []combat.Kill
 }
 
 func newDuel(t *testing.T) *duel {
 	d := &duel{T: t}
-	var err error
-	d.room, err = app.Open(t.Context(), app.Manual(), combat.Plugin, fx.Supply(&space.Field{}), fx.Populate(&d.Components, &d.yard))
-	require.NoError(t, err)
-	t.Cleanup(func() { assert.NoError(t, d.room.Close()) })
+	d.room = apptest.Start(t, combat.Plugin, fx.Supply(&space.Field{}), fx.Populate(&d.Components, &d.yard))
 	app.Events[combat.Kill](d.room.DB()).Stream().Subscribe(func(kill combat.Kill) { d.kills = append(d.kills, kill) })
 	return d
 }
@@ -54,12 +52,6 @@ func (d *duel) ship(name string, x float64, fire bool) core.Key {
 		d.Transform.Of(transforms.Transform2D{Position: space.Vec{x, 0}, Rotation: heading}),
 		d.Helm.Of(ships.Helm{Course: heading, Fire: fire}))
 	return key
-}
-
-func (d *duel) run(ticks int) {
-	for range ticks {
-		require.NoError(d, d.room.Step())
-	}
 }
 
 func (d *duel) health(ship core.Key) int {
@@ -78,10 +70,10 @@ func TestGunFiresAtItsRateWhileHeld(t *testing.T) {
 	fired := 0
 	d.Shot.Added().Subscribe(func(database.ValueEvent[combat.Shot]) { fired++ })
 	ada := d.ship("Ada", 0, true)
-	d.run(second)
+	d.room.Tick(second)
 	assert.Equal(t, 4*turrets, fired)
 	d.Helm.Set(ada, ships.Helm{})
-	d.run(second)
+	d.room.Tick(second)
 	assert.Equal(t, 4*turrets, fired)
 	assert.Zero(t, d.Shot.Count(), "shots fizzle")
 	assert.Equal(t, combat.FullHealth, d.health(ada))
@@ -91,25 +83,25 @@ func TestDeathAndRespawn(t *testing.T) {
 	d := newDuel(t)
 	ada, bo := d.ship("Ada", 0, true), d.ship("Bo", 200, false)
 	d.Health.Set(ada, combat.Health{Points: 1})
-	d.run(second / 4)
+	d.room.Tick(second / 4)
 	assert.Equal(t, combat.FullHealth-turrets, d.health(bo))
 
-	d.run(second)
+	d.room.Tick(second)
 	assert.Equal(t, []combat.Kill{{Hit: combat.Hit{Ship: bo, By: ada}, Loser: "Bo", Winner: "Ada"}}, d.kills)
 	assert.Equal(t, combat.FullHealth, d.health(ada), "a kill repairs")
 	d.Helm.Set(ada, ships.Helm{})
 	d.Helm.Set(bo, ships.Helm{Fire: true, Thrust: true})
-	d.run(second)
+	d.room.Tick(second)
 	at, _ := d.Transform.Get(bo)
 	assert.Equal(t, space.Vec{200, 0}, at.Position, "a wreck does not move")
 	assert.Zero(t, d.Shot.Count(), "nor shoot")
 
-	d.run(2 * second)
+	d.room.Tick(2 * second)
 	assert.False(t, d.Wreck.Has(bo))
 	assert.Equal(t, float64(combat.FullCharge), d.charge(bo))
 	assert.Equal(t, combat.FullHealth, d.health(bo))
 	d.Helm.Set(bo, ships.Helm{Fire: true})
-	d.run(1)
+	d.room.Tick(1)
 	assert.Equal(t, turrets, d.Shot.Count())
 	assert.Len(t, d.kills, 1)
 }
@@ -118,13 +110,13 @@ func TestShieldStopsShotsAndRechargesUnwritten(t *testing.T) {
 	d := newDuel(t)
 	ada, bo := d.ship("Ada", 0, true), d.ship("Bo", 200, false)
 	d.Shield.Set(bo, combat.Shield{Charge: timeline.Constant(combat.FullCharge)})
-	d.run(second / 2) // two salvos
+	d.room.Tick(second / 2) // two salvos
 	d.Helm.Set(ada, ships.Helm{})
 	assert.Equal(t, combat.FullHealth-1, d.health(bo))
 	assert.Less(t, d.charge(bo), 5.0)
 
 	spent, _ := d.Shield.Get(bo)
-	d.run(10 * second)
+	d.room.Tick(10 * second)
 	assert.InDelta(t, 95, d.charge(bo), 1)
 	recharged, _ := d.Shield.Get(bo)
 	assert.Equal(t, spent, recharged)
@@ -133,13 +125,13 @@ func TestShieldStopsShotsAndRechargesUnwritten(t *testing.T) {
 func TestShotHitsBetweenTicksAndOnlyOnce(t *testing.T) {
 	d := newDuel(t)
 	near, far := d.ship("Near", 523, false), d.ship("Far", 600, false)
-	d.run(1)
+	d.room.Tick(1)
 	db, fired := d.room.DB(), d.room.Now().Elapsed
 	var hits []time.Duration
 	app.Events[combat.Hit](db).Stream().Subscribe(func(combat.Hit) { hits = append(hits, timeline.Of(db).Now()-fired) })
 	db.Spawn(d.Shot.Of(combat.Shot{}), d.Fuse.Of(combat.Fuse{Until: time.Hour}),
 		d.Track.Of(space.NewTrack(fired, space.Vec{}, space.Vec{100_000, 0})))
-	d.run(1)
+	d.room.Tick(1)
 	require.Len(t, hits, 1)
 	assert.InDelta(t, 5*time.Millisecond, hits[0], 1)
 	assert.Equal(t, combat.FullHealth-1, d.health(near))
@@ -150,9 +142,9 @@ func TestWreckCanKillAndIsNotRepaired(t *testing.T) {
 	d := newDuel(t)
 	ada, bo := d.ship("Ada", 0, true), d.ship("Bo", 200, false)
 	d.Health.Set(bo, combat.Health{Points: 1})
-	d.run(1)
+	d.room.Tick(1)
 	d.Health.Set(ada, combat.Health{})
-	d.run(second)
+	d.room.Tick(second)
 	assert.Len(t, d.kills, 2)
 	assert.Zero(t, d.health(ada))
 	assert.Zero(t, d.health(bo))
@@ -162,9 +154,9 @@ func TestShotOutlivesItsShip(t *testing.T) {
 	d := newDuel(t)
 	ada, bo := d.ship("Ada", 0, true), d.ship("Bo", 200, false)
 	d.Health.Set(bo, combat.Health{Points: 1})
-	d.run(1)
+	d.room.Tick(1)
 	d.room.DB().Destroy(ada)
-	d.run(second)
+	d.room.Tick(second)
 	assert.Equal(t, []combat.Kill{{Hit: combat.Hit{Ship: bo, By: ada}, Loser: "Bo"}}, d.kills)
 }
 
@@ -173,9 +165,9 @@ func TestBodyGivesCoverUntilItIsWornAway(t *testing.T) {
 	rock := d.room.DB().Spawn(d.Position.Of(space.Position{Vec: space.Vec{100, 0}}), d.Velocity.Of(space.Velocity{}), d.Body.Of(space.Body{Radius: 25}))
 	d.ship("Ada", 0, true)
 	bo := d.ship("Bo", 200, false)
-	d.run(second / 2)
+	d.room.Tick(second / 2)
 	assert.Equal(t, combat.FullHealth, d.health(bo))
-	d.run(second)
+	d.room.Tick(second)
 	assert.False(t, d.room.DB().Alive(rock))
 	assert.Equal(t, 1, d.Body.Count(), "another drifts in")
 	assert.Less(t, d.health(bo), combat.FullHealth)

@@ -40,7 +40,7 @@ func shoot(db *database.DB, c Components, line *timeline.Timeline, tree *relatio
 				c.Track.Of(space.NewTrack(now, muzzle.Position, muzzle.Direction().Mul(shotSpeed))),
 			)
 		}
-	}, reactive.When(firing, c.Helm), reactive.AllOrigins()) // a restored ship has yet to fire
+	}, reactive.When(firing, c.Helm))
 }
 
 // strike predicts when each shot reaches a ship or a body. The first to be reached

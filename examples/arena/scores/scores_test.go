@@ -10,6 +10,7 @@ import (
 	"go.uber.org/fx"
 
 	"github.com/shoal-ecs/shoal/app"
+	"github.com/shoal-ecs/shoal/app/apptest"
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/examples/arena/bots"
 	"github.com/shoal-ecs/shoal/examples/arena/combat"
@@ -25,10 +26,8 @@ func TestLeaderboardEqualsSortingTheKillsOfABrawl(t *testing.T) {
 		board scores.Leaderboard
 		c     ships.Components
 	)
-	room, err := app.Open(t.Context(), app.Manual(), scores.Plugin, bots.Plugin,
+	room := apptest.Start(t, scores.Plugin, bots.Plugin,
 		fx.Supply(&space.Field{Bodies: 100}, bots.Count(20)), fx.Populate(&board, &c))
-	require.NoError(t, err)
-	defer room.Close()
 	kills := map[core.Key]int{}
 	app.Events[combat.Kill](room.DB()).Stream().Subscribe(func(kill combat.Kill) { kills[kill.By]++ })
 
@@ -37,7 +36,7 @@ func TestLeaderboardEqualsSortingTheKillsOfABrawl(t *testing.T) {
 		if tick%1000 == 0 {
 			room.DB().Destroy(want[0].Key) // the leader leaves
 		}
-		require.NoError(t, room.Step())
+		room.Tick(1)
 		want = nil
 		batches.New1(c.Pilot, batches.ReadOnly(c.Pilot)).Each(func(key core.Key, pilot *ships.Pilot) {
 			want = append(want, computeds.Entry[scores.Standing]{Key: key, Value: scores.Standing{Name: pilot.Name, Points: kills[key]}})

@@ -9,18 +9,16 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/fx"
 
-	"github.com/shoal-ecs/shoal/app"
+	"github.com/shoal-ecs/shoal/app/apptest"
 	"github.com/shoal-ecs/shoal/examples/arena/ships"
 	"github.com/shoal-ecs/shoal/examples/arena/space"
 	"github.com/shoal-ecs/shoal/plugins/relations"
 	"github.com/shoal-ecs/shoal/plugins/transforms"
 )
 
-func open(t *testing.T) (room *app.Room, c ships.Components, yard *ships.Yard) {
+func open(t *testing.T) (room *apptest.Room, c ships.Components, yard *ships.Yard) {
 	t.Helper()
-	room, err := app.Open(t.Context(), app.Manual(), ships.Plugin, fx.Supply(&space.Field{}), fx.Populate(&c, &yard))
-	require.NoError(t, err)
-	t.Cleanup(func() { assert.NoError(t, room.Close()) })
+	room = apptest.Start(t, ships.Plugin, fx.Supply(&space.Field{}), fx.Populate(&c, &yard))
 	return room, c, yard
 }
 
@@ -35,7 +33,7 @@ func fly(t *testing.T, helm ships.Helm, bodies ...space.Vec) (east, heading floa
 	ship := yard.Build("Ada")
 	room.DB().Edit(ship, c.Transform.Of(transforms.Transform2D{}), c.Helm.Of(helm))
 	for range 600 {
-		require.NoError(t, room.Step())
+		room.Tick(1)
 		place, _ := c.Transform.Get(ship)
 		east, heading = max(east, place.Position.X()), place.Rotation
 	}
@@ -48,9 +46,7 @@ func TestTurretsRideAimAndGoWithTheirShip(t *testing.T) {
 	ada, bo, target := yard.Build("Ada"), yard.Build("Bo"), space.Vec{150, 300}
 	db.Edit(ada, c.Transform.Of(transforms.Transform2D{Position: space.Vec{100, 0}}), c.Helm.Of(ships.Helm{Course: math.Pi / 2}))
 	c.Transform.Set(bo, transforms.Transform2D{Position: target})
-	for range 60 {
-		require.NoError(t, room.Step())
-	}
+	room.Tick(60)
 	turrets := slices.Collect(relations.HierarchyOf(db).Children(ada))
 	require.Len(t, turrets, 2)
 	for i, want := range []space.Vec{{113, -6}, {87, -6}} {

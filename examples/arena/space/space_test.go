@@ -9,6 +9,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/shoal-ecs/shoal/app"
+	"github.com/shoal-ecs/shoal/app/apptest"
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
 	"github.com/shoal-ecs/shoal/examples/arena/space"
@@ -18,12 +19,10 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-func open(t *testing.T, field *space.Field) (*app.Room, space.Components) {
+func open(t *testing.T, field *space.Field) (*apptest.Room, space.Components) {
 	t.Helper()
 	var c space.Components
-	room, err := app.Open(t.Context(), app.Manual(), app.TickRate(1), space.Plugin, fx.Supply(field), fx.Populate(&c))
-	require.NoError(t, err)
-	t.Cleanup(func() { assert.NoError(t, room.Close()) })
+	room := apptest.Start(t, app.TickRate(1), space.Plugin, fx.Supply(field), fx.Populate(&c))
 	return room, c
 }
 
@@ -32,9 +31,7 @@ func TestBodiesThatLeaveAreReplaced(t *testing.T) {
 	room, c := open(t, field)
 	replaced := 0
 	c.Body.Added().Subscribe(func(database.ValueEvent[space.Body]) { replaced++ })
-	for range 100 {
-		require.NoError(t, room.Step())
-	}
+	room.Tick(100)
 	assert.Greater(t, replaced, 100)
 	assert.Equal(t, field.Bodies, room.DB().Count())
 	for p := range batches.New1(c.Position).All() {
@@ -51,7 +48,7 @@ func TestContactsEqualThoseOfComparingEveryPair(t *testing.T) {
 		at := dice.Point(field.Radius())
 		hulls[room.DB().Spawn(c.Transform.Of(transforms.Transform2D{Position: at}), c.Hull.Of(space.Hull{Radius: 30}))] = at
 	}
-	require.NoError(t, room.Step())
+	room.Tick(1)
 
 	for hull, at := range hulls {
 		var touched []core.Key
@@ -72,9 +69,7 @@ func TestContactsEqualThoseOfComparingEveryPair(t *testing.T) {
 func TestOnlyBodiesInSightAreTracked(t *testing.T) {
 	room, c := open(t, &space.Field{Bodies: 5000})
 	room.DB().Spawn(c.Transform.Of(transforms.Transform2D{}), c.Hull.Of(space.Hull{Radius: 30}))
-	for range 5 {
-		require.NoError(t, room.Step())
-	}
+	room.Tick(5)
 	batches.New1(c.Position).Each(func(key core.Key, p *space.Position) {
 		if track, ok := c.Track.Get(key); ok {
 			assert.Less(t, p.Len(), space.Sight+5*60.0)

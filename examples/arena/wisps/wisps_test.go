@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/fx"
 
-	"github.com/shoal-ecs/shoal/app"
+	"github.com/shoal-ecs/shoal/app/apptest"
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/examples/arena/blink"
 	"github.com/shoal-ecs/shoal/examples/arena/ships"
@@ -24,17 +24,13 @@ func TestShipAndWispBlinkFromOneTable(t *testing.T) {
 		table *blink.Table
 		swarm wisps.Swarm
 	)
-	room, err := app.Open(t.Context(), app.Manual(), wisps.Plugin, fx.Supply(&space.Field{}), fx.Populate(&c, &yard, &table, &swarm))
-	require.NoError(t, err)
-	defer room.Close()
+	room := apptest.Start(t, wisps.Plugin, fx.Supply(&space.Field{}), fx.Populate(&c, &yard, &table, &swarm))
 	db := room.DB()
 	ship, wisp := yard.Build("Ada"), slices.Collect(swarm.Keys())[0]
 	require.False(t, db.Alive(wisp), "a wisp is no entity")
 	require.NotEqual(t, ship.KindNumber(), wisp.KindNumber())
 	eastAfter := func(ticks int, key core.Key) float64 {
-		for range ticks {
-			require.NoError(t, room.Step())
-		}
+		room.Tick(ticks)
 		at, _ := transforms.Of2D(db).Kine(key).Position()
 		return at.X()
 	}
