@@ -189,12 +189,26 @@ func (f *filler) float(p *phrase, bits int) (float64, error) {
 	return x, nil
 }
 
+// moment takes the usual ways to type a time, but guesses no zone.
+func (f *filler) moment(v reflect.Value, p *phrase) error {
+	text, _ := p.token.(string)
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05Z0700"} {
+		if t, err := time.Parse(layout, strings.Replace(text, " ", "T", 1)); err == nil {
+			v.Set(reflect.ValueOf(t))
+			return nil
+		}
+	}
+	return p.isNot(f, `a time with its zone, such as "2001-02-03T04:05:06Z"`)
+}
+
 func (f *filler) styled(v reflect.Value, p *phrase, s style) (err error) {
 	text, isString := p.token.(string)
 	var data []byte
 	switch {
 	case s == asTypedKey:
 		return p.errorf("%v is a core.Typed, which only its kind can make: leave it out, or use a core.Key", f)
+	case v.Type() == reflect.TypeFor[time.Time]():
+		return f.moment(v, p)
 	case s == asJSON:
 		err = pointerTo(v).(jsonCodec).UnmarshalJSON(slices.Clone(p.text))
 	case s == asDuration:

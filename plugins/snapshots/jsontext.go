@@ -101,6 +101,8 @@ func explain(text []byte, syntax *json.SyntaxError) error {
 		hint = ": JSON has no comments"
 	case (c == '}' || c == ']') && bytes.HasSuffix(bytes.TrimSpace(text[:at]), []byte(",")):
 		hint = ": remove the comma before it"
+	case bytes.HasPrefix(text[at:], []byte("NaN")) || bytes.HasPrefix(text[at:], []byte("Inf")):
+		hint = `: write "NaN", "+Inf" or "-Inf", in quotes`
 	case c == '\'' || c >= utf8.RuneSelf:
 		hint = `: use straight double quotes (") and plain spaces`
 	}

@@ -83,6 +83,7 @@ func TestHowASceneIsTypedMakesNoDifference(t *testing.T) {
 		"UTF-16BE":        inUTF16(text, binary.BigEndian),
 		"key order":       `{"entities"` + entities + "," + strings.Replace(prefabs, `"points": 10, "most": 10`, `"most": 10, "points": 10`, 1) + "}",
 		"letter case":     regexp.MustCompile(`"(prefabs?|entities|components|id|kind|name|Health|game.Position|most|x|title)":`).ReplaceAllStringFunc(text, strings.ToUpper),
+		"time":            strings.Replace(text, "03T04", "03 04", 1),
 		"numbers":         strings.NewReplacer(": 500", ": 5e2", ": 12", ": 12.0").Replace(text),
 	} {
 		require.NotEqual(t, text, variant, name)
@@ -118,7 +119,9 @@ func TestMistakesInASceneNameTheirLine(t *testing.T) {
 		{`"1.5s"`, `2`, `line 24: game.Pack.Wait wants a duration with its unit`},
 		{`[1, 2]`, `[1]`, `line 26: game.Pack.Cells wants a list of 2, not of 1`},
 		{`"nails": 12`, `"nails": 1, "nails": 2`, `line 22: game.Pack.Counts has the key "nails" twice`},
-		{`2001-02-03T`, `3 Feb `, `line 25: game.Pack.Found: parsing time`},
+		{`2001-02-03T`, `3 Feb `, `line 25: game.Pack.Found wants a time with its zone`},
+		{`06Z`, `06`, `line 25: game.Pack.Found wants a time with its zone`},
+		{`-2`, `NaN`, `line 14: invalid character 'N' looking for beginning of value: write "NaN"`},
 		{`"tar"]`, `"tar",]`, `line 21: invalid character ']' looking for beginning of value: remove the comma`},
 		{`"wait"`, `// soon`, `line 24: invalid character '/' looking for beginning of object key string: JSON has no comments`},
 		{`"Café"`, `“Café”`, `straight double quotes`},
