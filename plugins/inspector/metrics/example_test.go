@@ -14,6 +14,7 @@ import (
 
 	"github.com/shoal-ecs/shoal/app"
 	"github.com/shoal-ecs/shoal/plugins/inspector/metrics"
+	"github.com/shoal-ecs/shoal/plugins/replication"
 )
 
 func check(err error) {
@@ -53,21 +54,21 @@ func Example() {
 	// shoal_entities{room="melee"} 12
 }
 
-type Lobby struct{ Waiting []string }
+type Position struct{ X, Y float64 }
 
 func ExampleMeter_Gauge() {
 	registry := prometheus.NewRegistry()
 	room, err := app.Open(context.Background(), app.Manual(),
-		fx.Supply(&Lobby{Waiting: []string{"red", "blue"}}),
+		replication.Plugin(replication.Schema{replication.Public[Position]()}),
 		metrics.Plugin(registry),
-		fx.Invoke(func(meter *metrics.Meter, lobby *Lobby) error {
-			return meter.Gauge("game_waiting", "Teams in the lobby.", func() float64 { return float64(len(lobby.Waiting)) })
+		fx.Invoke(func(meter *metrics.Meter, server *replication.Server) error {
+			return meter.Gauge("shoal_clients", "Connected clients.", func() float64 { return float64(server.Clients()) })
 		}),
 	)
 	check(err)
 	defer room.Close()
 
 	check(room.Step())
-	show(promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), "game_")
-	// Output: game_waiting{room="main"} 2
+	show(promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), "shoal_clients")
+	// Output: shoal_clients{room="main"} 0
 }

@@ -1,0 +1,24 @@
+package replication_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/shoal-ecs/shoal/plugins/replication"
+)
+
+func TestClientsCountsOnlyTheConnected(t *testing.T) {
+	h := newHost(t)
+	assert.Zero(t, h.Clients())
+	dropping, leaving := h.join(), h.join()
+	assert.Equal(t, 2, h.Clients())
+
+	dropping.cut()
+	h.await(replication.Dropped{Client: dropping.ID()})
+	assert.Equal(t, 1, h.Clients())
+
+	leaving.Close()
+	h.await(replication.Left{Client: leaving.ID(), Cause: replication.ErrQuit})
+	assert.Zero(t, h.Clients())
+}
