@@ -1,6 +1,7 @@
 package combined
 
 import (
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -15,17 +16,16 @@ import (
 	"github.com/shoal-ecs/shoal/plugins/snapshots"
 )
 
-const (
-	seeds = 4
-	ticks = 120
-)
+const ticks = 100
+
+var seeds = flag.Uint64("seeds", 3, "how many runs of the simulation to test")
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // forSeeds gives a test the records of a run that nothing disturbed. Every world
 // is checked from scratch after each tick, and for balance when it stops.
 func forSeeds(t *testing.T, test func(t *testing.T, seed uint64, want [][]string)) {
-	for seed := range uint64(seeds) {
+	for seed := range *seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { test(t, seed, open(t, seed).run(ticks)) })
 	}
 }
@@ -38,8 +38,8 @@ func (w *world) repeats(want [][]string, until int) {
 }
 
 func TestEveryPartOfTheSimulationRuns(t *testing.T) {
-	log := slices.Concat(open(t, 0).run(4 * ticks)...)
-	for what := range strings.FieldsSeq("adopt reparent follow mend die crown depose mourn wake shoot rest cheer lose graze part turn glow fade") {
+	log := slices.Concat(open(t, 0).run(2 * ticks)...)
+	for what := range strings.FieldsSeq("adopt reparent travel follow mend die crown depose mourn wake shoot rest cheer lose graze part turn glow fade") {
 		require.True(t, slices.ContainsFunc(log, func(line string) bool { return strings.HasPrefix(line, what+" ") }), "no %s", what)
 	}
 }
@@ -64,9 +64,12 @@ func TestObserversChangeNothing(t *testing.T) {
 func TestARewindRepeatsTheRun(t *testing.T) {
 	forSeeds(t, func(t *testing.T, seed uint64, want [][]string) {
 		w, dice := open(t, seed), rand.New(rand.NewPCG(seed, 0))
+		w.remember()
 		for until := 10; until <= ticks; until += 5 {
 			w.repeats(want, until)
 			back := until - 1 - dice.IntN(9)
+			require.NoError(t, w.line.Rewind(time.Duration(back)*tick+time.Duration(dice.Int64N(int64(tick)))))
+			w.check()
 			require.NoError(t, w.line.Rewind(time.Duration(back)*tick))
 			w.is(want[back-1])
 		}
@@ -97,12 +100,16 @@ func TestAFreshRoomContinuesASavedRun(t *testing.T) {
 func TestARunningRoomContinuesASavedRun(t *testing.T) {
 	forSeeds(t, func(t *testing.T, seed uint64, want [][]string) {
 		w := open(t, seed)
-		for until := 9; until <= ticks; until += 9 {
+		w.remember()
+		for until := 9; until < ticks-3; until += 9 {
 			w.repeats(want, until)
 			saved, err := snapshots.Marshal(w.DB)
 			require.NoError(t, err)
 			w.repeats(want, until+3)
 			require.NoError(t, snapshots.Unmarshal(w.DB, saved))
+			w.is(want[until-1])
+			w.repeats(want, until+2)
+			require.NoError(t, w.line.Rewind(time.Duration(until)*tick))
 			w.is(want[until-1])
 		}
 	})

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/shoal-ecs/shoal/app"
 	"github.com/shoal-ecs/shoal/core"
@@ -61,7 +62,7 @@ func (w *world) spawn(dice *rand.Rand, more ...database.Value) {
 }
 
 func (w *world) act(dice *rand.Rand, key, other core.Key) {
-	switch now := w.line.Now(); dice.IntN(18) {
+	switch now := w.line.Now(); dice.IntN(22) {
 	case 0:
 		w.spawn(dice, w.tree.Under(key))
 	case 1:
@@ -91,9 +92,28 @@ func (w *world) act(dice *rand.Rand, key, other core.Key) {
 		w.body.Set(key, Body{timeline.Motion(now, somewhere(dice), somewhere(dice)), timeline.Polynomial(now, 0, 1+dice.Float64())})
 	case 15:
 		w.note("follow", key, w.charge.Follow(key, w.charge.Of(other), timeline.InRate, 0.5) == nil)
+	case 16:
+		w.aims.Unlink(key, other)
+	case 17:
+		w.body.Remove(key)
+	case 18:
+		w.travel(key)
 	default:
 		w.health.Set(key, Health(dice.IntN(fullHealth)))
 	}
+}
+
+// travel takes a subtree out of the world and brings it back, under new keys.
+func (w *world) travel(root core.Key) {
+	if w.Held() {
+		return
+	}
+	parcel, err := w.Export(slices.Collect(w.tree.Subtree(root))...)
+	require.NoError(w.t, err)
+	w.Destroy(root)
+	keys, err := w.Import(parcel)
+	require.NoError(w.t, err)
+	w.note("travel", keys[0], root)
 }
 
 func (w *world) hurt(key core.Key) {

@@ -172,8 +172,12 @@ func open(t *testing.T, seed uint64, options ...fx.Option) *world {
 		simulation)...)
 	require.NoError(t, err)
 	t.Cleanup(w.close)
-	require.NoError(t, w.line.Remember(30*tick, w.health, w.scars, w.space.Local()))
 	return w
+}
+
+// remember lists only the components that systems write, and none that is derived.
+func (w *world) remember() {
+	require.NoError(w.t, w.line.Remember(30*tick, w.health, w.scars, w.space.Local()))
 }
 
 func (w *world) close() {
