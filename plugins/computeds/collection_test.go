@@ -232,6 +232,21 @@ func TestOriginIsPassedOn(t *testing.T) {
 	assert.Equal(t, uint64(1), w.Epoch())
 }
 
+func TestWhoeverAnArrivalDisplacesLeavesLive(t *testing.T) {
+	w := newWorld()
+	top, resident := computeds.Top(w.scores(), 1, computeds.Descending), w.spawn(1)[0]
+	w.Settle()
+	events := record(top.Events())
+	var newcomer core.Key
+	w.WithOrigin(database.Arrived, func() { newcomer = w.spawn(2, 3)[1] })
+	w.Settle()
+	assert.Equal(t, []database.Event{
+		{Key: resident, Phase: database.Removing, Origin: database.Live},
+		{Key: resident, Phase: database.Removed, Origin: database.Live},
+		{Key: newcomer, Phase: database.Added, Origin: database.Arrived},
+	}, *events)
+}
+
 func TestCloseEmptiesAndLetsGo(t *testing.T) {
 	w := newWorld()
 	keys, scores := w.spawn(1, 2), w.scores()

@@ -91,9 +91,8 @@ func (g *graph) runPatient() {
 		return
 	}
 	for len(g.patient) != 0 {
-		fn := g.patient[0]
+		g.patient[0]() // if it panics, it is called again for the rest of its backlog
 		g.patient = g.patient[1:]
-		fn()
 	}
 }
 

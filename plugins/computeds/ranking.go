@@ -237,8 +237,12 @@ func (r *Ranking[V]) moved(key core.Key, from, to int) {
 	if from < to {
 		edge--
 	}
+	origin := r.DB().Origin()
+	if origin == database.Arrived {
+		origin = database.Live // the other was here all along, and its logic has yet to run
+	}
 	if other, ok := r.order.at(edge); ok {
-		r.crossed.add(r.job, other.Key)
+		r.DB().Relay(origin, func() { r.crossed.add(r.job, other.Key) })
 	}
 }
 
