@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.uber.org/fx"
 
 	"github.com/shoal-ecs/shoal/app"
 	"github.com/shoal-ecs/shoal/core"
@@ -121,6 +122,18 @@ func TestARoomAppliesTheQueueAtTheStartOfInput(t *testing.T) {
 	require.NoError(t, room.Step())
 	require.NoError(t, room.Step())
 	assert.Equal(t, []float64{0, 1, 1, 1, 4, 4}, seen)
+}
+
+func TestARoomAppliesTheQueueInThreeDimensions(t *testing.T) {
+	var space *transforms.Space3D
+	room, err := app.Open(t.Context(), app.Manual(), transforms.Plugin3D, fx.Populate(&space))
+	require.NoError(t, err)
+	defer room.Close()
+	camera := room.DB().Spawn(space.Local().Of(deep{}))
+	require.NoError(t, space.Queue().Push(camera, 1, deep{Position: vec3{1, 2, 3}}))
+	require.NoError(t, room.Step())
+	w, _ := space.World().Get(camera)
+	assert.Equal(t, vec3{1, 2, 3}, w.Position)
 }
 
 func TestAPushWakesARoom(t *testing.T) {
