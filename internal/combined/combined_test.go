@@ -1,17 +1,21 @@
 package combined
 
 import (
+	"errors"
 	"flag"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"github.com/shoal-ecs/shoal/app"
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/plugins/snapshots"
 )
@@ -74,6 +78,20 @@ func TestARewindRepeatsTheRun(t *testing.T) {
 			w.is(want[back-1])
 		}
 	})
+}
+
+// A room with a loop of its own has no "between two steps".
+func TestTheLastSystemOfATickCanRewind(t *testing.T) {
+	const from, to = 30, 21
+	want, w := open(t, 0).run(2*from), open(t, 0)
+	w.remember()
+	w.repeats(want, from)
+	require.NoError(t, w.room.Add("rewind", app.Task(func(core.Step) {
+		assert.NoError(t, errors.Join(w.line.Rewind(to*tick), w.room.Remove("rewind")))
+	}), app.In(app.Output), app.Priority(math.MinInt32)))
+	require.NoError(t, w.room.Step())
+	w.is(want[to-1])
+	w.repeats(want, len(want))
 }
 
 // is checks the world against the record of the tick that it has come back to.

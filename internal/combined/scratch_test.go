@@ -21,7 +21,7 @@ func (w *world) check() {
 	worn := w.checkHealth(all)
 	leaders := w.checkLeaders(all)
 
-	w.checkIndex(w.everywhere, all)
+	w.checkIndex(w.everywhere, slices.AppendSeq(slices.Clone(all), w.swarm.Keys()))
 	w.checkIndex(w.amongWorn, worn)
 	w.checkViews(w.markers, all, w.worn)
 	w.checkViews(w.rows, leaders, w.leaders)
@@ -112,7 +112,7 @@ func (w *world) checkLeaders(all []core.Key) []core.Key {
 }
 
 func (w *world) checkIndex(index *transforms.Index[vec], among []core.Key) {
-	among = those(among, w.space.Local().Has)
+	among = those(among, func(key core.Key) bool { _, ok := w.space.Kine(key).Position(); return ok })
 	require.Equal(w.t, len(among), index.Count())
 	for _, key := range among {
 		at, _ := w.space.Kine(key).Position()

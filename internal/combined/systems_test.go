@@ -62,7 +62,7 @@ func (w *world) spawn(dice *rand.Rand, more ...database.Value) {
 }
 
 func (w *world) act(dice *rand.Rand, key, other core.Key) {
-	switch now := w.line.Now(); dice.IntN(22) {
+	switch now := w.line.Now(); dice.IntN(24) {
 	case 0:
 		w.spawn(dice, w.tree.Under(key))
 	case 1:
@@ -98,6 +98,14 @@ func (w *world) act(dice *rand.Rand, key, other core.Key) {
 		w.body.Remove(key)
 	case 18:
 		w.travel(key)
+	case 19:
+		w.swarm.Add(transforms.Transform2D{Position: somewhere(dice)})
+	case 20:
+		for spark, t := range w.swarm.All() {
+			if t.Position[0] += 3; t.Position[0] > 10 {
+				w.swarm.Remove(spark)
+			}
+		}
 	default:
 		w.health.Set(key, Health(dice.IntN(fullHealth)))
 	}

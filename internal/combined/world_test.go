@@ -37,7 +37,8 @@ type (
 		Path   timeline.Vector[vec]
 		Charge timeline.Scalar
 	}
-	Aims struct{}
+	Aims  struct{}
+	Spark struct{}
 )
 
 const (
@@ -63,6 +64,7 @@ type world struct {
 	space *transforms.Space2D
 	tree  *relations.Hierarchy
 	aims  *relations.Relation[Aims]
+	swarm *transforms.Swarm[transforms.Transform2D]
 
 	health *database.Component[Health]
 	wear   *database.Component[Wear]
@@ -103,6 +105,9 @@ func newWorld(room *app.Room, line *timeline.Timeline, space *transforms.Space2D
 	w.living, w.bodies = groups.New(db, groups.All(w.health)), groups.New(db, groups.All(w.body))
 	w.awake = groups.New(db, groups.All(w.health), groups.None(w.asleep))
 	w.derive()
+	if w.swarm, err = space.NewSwarm(core.NewKind[Spark](2, "spark").Kind); err != nil {
+		return nil, err
+	}
 	w.charge, err = timeline.NewField("charge", w.body, func(b *Body) *timeline.Scalar { return &b.Charge })
 	return w, err
 }
@@ -200,7 +205,7 @@ func (w *world) run(ticks int) (records [][]string) {
 // describe is all that a system could read, in the order in which it would.
 func (w *world) describe() []string {
 	lines := []string{fmt.Sprintln("derived", w.room.Now(), w.total.Get(), w.leaders.List().Get(),
-		slices.Collect(w.worn.All()), slices.Collect(w.awake.All()))}
+		slices.Collect(w.worn.All()), slices.Collect(w.awake.All()), w.everywhere.Nearest(nil, vec{}, 5), slices.Collect(w.swarm.Keys()))}
 	for key := range w.All() {
 		line := fmt.Sprint("entity ", key, slices.Collect(w.tree.Children(key)),
 			slices.Collect(w.aims.Targets(key)), slices.Collect(w.aims.Sources(key)))
