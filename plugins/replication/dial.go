@@ -30,6 +30,7 @@ func Credentials(text string) DialOption { return func(d *dialer) { d.hello.Cred
 func Resume(token string) DialOption { return func(d *dialer) { d.hello.Token = token } }
 
 // HTTPClient sets the client that connects, with its cookies, proxy and TLS settings.
+// In a browser it has no effect.
 func HTTPClient(client *http.Client) DialOption { return func(d *dialer) { d.http = client } }
 
 type dialer struct {
@@ -93,7 +94,7 @@ func (d *dialer) connect(ctx context.Context) (*line, welcome, error) {
 	var under io.Closer
 	trace := &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) { under = info.Conn }}
 	//nolint:bodyclose // the socket owns the body
-	socket, _, err := websocket.Dial(httptrace.WithClientTrace(ctx, trace), d.url, &websocket.DialOptions{HTTPClient: d.http})
+	socket, _, err := websocket.Dial(httptrace.WithClientTrace(ctx, trace), d.url, d.socketOptions())
 	if err != nil {
 		return nil, welcome{}, err
 	}

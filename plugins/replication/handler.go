@@ -33,11 +33,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 	c := s.newConnection()
 	defer c.end(nil)
-	socket, err := websocket.Accept(hijacker{w, &c.meter}, r, &websocket.AcceptOptions{
-		OriginPatterns: s.origins,
-		OnPingReceived: func(context.Context, []byte) bool { return c.spend() },
-		OnPongReceived: func(context.Context, []byte) { c.spend() },
-	})
+	socket, err := websocket.Accept(hijacker{w, &c.meter}, r, s.socketOptions(c))
 	if err != nil {
 		return // Accept has answered
 	}
