@@ -28,8 +28,7 @@ import (
 const (
 	maxClients      = 1000
 	maxTime         = 10 * time.Minute
-	joinTime        = 30 * time.Second // for all the clients together
-	bodiesPerClient = 10               // so that the field grows with the crowd
+	bodiesPerClient = 10 // so that the field grows with the crowd
 )
 
 func main() {
@@ -81,23 +80,22 @@ func measure(ctx context.Context, clients int, length time.Duration, stdout io.W
 	}
 	defer room.Close()
 
-	// Each flies as soon as it has joined, or the server would give up on it.
-	var (
-		flying  sync.WaitGroup
-		players = make([]player, clients)
-	)
-	flight, land := context.WithCancelCause(ctx)
+	var joining, flying sync.WaitGroup
+	flight, land := context.WithCancelCause(ctx) // the first failure ends it for all
 	defer flying.Wait()
 	defer land(nil)
-	joining, cancel := context.WithTimeout(flight, joinTime)
-	defer cancel()
+	players := make([]player, clients)
+	joining.Add(clients)
 	for i := range players {
-		p := &players[i]
-		if err := p.join(joining, "ws://"+listener.Addr().String()+"/play", i+1); err != nil {
-			return fmt.Errorf("client %d: %w", i+1, err)
-		}
-		flying.Go(func() { land(p.fly(flight, &watch.running)) })
+		flying.Go(func() {
+			err := players[i].join(flight, "ws://"+listener.Addr().String()+"/play", i+1)
+			if joining.Done(); err == nil {
+				err = players[i].fly(flight, &watch.running)
+			}
+			land(fmt.Errorf("client %d: %w", i+1, err))
+		})
 	}
+	joining.Wait()
 
 	watch.running.Store(true)
 	select {

@@ -15,7 +15,10 @@ import (
 	"github.com/shoal-ecs/shoal/plugins/replication"
 )
 
-const orderPeriod = 100 * time.Millisecond // on average
+const (
+	joinTime    = 30 * time.Second
+	orderPeriod = 100 * time.Millisecond // on average
+)
 
 // A player is a connection, and what it has measured.
 type player struct {
@@ -25,11 +28,14 @@ type player struct {
 }
 
 func (p *player) join(ctx context.Context, url string, number int) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, joinTime)
+	defer cancel()
 	p.client, err = replication.Dial(ctx, url, online.Schema, database.New(), replication.Credentials(fmt.Sprint("Load ", number)))
 	return err
 }
 
-// fly gives random orders until ctx is done or the connection fails, and leaves.
+// fly gives random orders until ctx is done or the connection fails, and then
+// leaves and returns why.
 func (p *player) fly(ctx context.Context, measuring *atomic.Bool) error {
 	defer p.client.Close()
 	db := p.client.DB()
