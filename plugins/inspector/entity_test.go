@@ -3,6 +3,7 @@ package inspector_test
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"math"
 	"net/http"
 	"strings"
@@ -109,6 +110,20 @@ func TestOddValuesGetNotes(t *testing.T) {
 	assert.Equal(t, "nil", parts["nil"].Text)
 	assert.False(t, parts["long"].Editable, "saving what is shown would cut it")
 	assert.Less(t, len(g.ok("GET api/entities?with=Cargo", "")), 1000)
+}
+
+func TestADenseGraphIsNotWalkedWithoutEnd(t *testing.T) {
+	type vertex struct{ Edges map[*vertex]bool }
+	edges := map[*vertex]bool{}
+	for range 50 {
+		edges[&vertex{}] = true
+	}
+	for v := range edges {
+		v.Edges = maps.Clone(edges)
+	}
+	g := newGame(t)
+	g.do(func() { g.cargo.Set(g.red, edges) })
+	assert.Equal(t, 50, strings.Count(g.ok("GET api/entity?key="+g.red.String(), ""), `"text":"true"`))
 }
 
 func TestEveryKindOfPartCanBeEditedOnACopy(t *testing.T) {

@@ -19,7 +19,8 @@ const (
 	mostElements = 100
 	mostParts    = 2000
 	longestText  = 4096
-	largestMap   = 10_000 // whose keys are still sorted, which showing them needs
+	keyDepth     = 3
+	keysPerPart  = 5 // all of a map's keys must be sorted, so they count against mostParts
 )
 
 // A part is a value, or a piece of one, as text. Numbers are text too, since JSON
@@ -129,7 +130,7 @@ func (w *viewer) showEach(p *part, n int, by access, element func(int) (string, 
 }
 
 func (w *viewer) showMap(p *part, v reflect.Value, by access) {
-	if v.Len() > min(largestMap, 5*w.budget) {
+	if v.Len() > keysPerPart*w.budget {
 		p.Note = fmt.Sprintf("%d entries are too many to show", v.Len())
 		return
 	}
@@ -139,14 +140,17 @@ func (w *viewer) showMap(p *part, v reflect.Value, by access) {
 	}
 	var entries []entry
 	for key, value := range v.Seq2() {
-		shown := (&viewer{budget: briefParts, trail: slices.Clip(w.trail)}).show(key, by)
-		if entries = append(entries, entry{shown.Text, value}); !shown.Editable {
-			entries[len(entries)-1].name, by.fixed = shown.brief(), true
+		// Only the top of a key is shown, or a graph of pointers would be walked for each.
+		shown := (&viewer{budget: briefParts}).show(key, access{depth: max(by.depth, deepest-keyDepth), shared: by.shared})
+		if !shown.Editable {
+			shown.Text, by.fixed = shown.brief(), true
 		}
+		entries = append(entries, entry{shown.Text, value})
 	}
 	slices.SortFunc(entries, func(a, b entry) int { return cmp.Compare(a.name, b.name) })
 	by.fixed = by.fixed || v.Type().Key().Kind() == reflect.Interface || v.Type().Key().Kind() == reflect.Pointer
 	w.showEach(p, len(entries), by, func(i int) (string, reflect.Value) { return entries[i].name, entries[i].value })
+	w.budget -= len(entries) / keysPerPart
 }
 
 func showLeaf(v reflect.Value, by access) part {

@@ -20,17 +20,26 @@ const extended = new Map();
 export async function load({ status, place }) {
   const identity = `${status.recording?.serial} ${place.get("room")}`;
   const version = JSON.stringify(status.recording);
-  if (identity !== held.identity) [folded, extended].forEach((each) => each.clear());
+  const filter = place.get("filter");
+  if (identity !== held.identity || filter !== held.filter) [folded, extended].forEach((each) => each.clear());
   if (identity !== held.identity || version !== held.version) {
     const recording = status.recording && (await get("recording"));
     held = { identity, version, recording, roots: grow(recording?.spans ?? []) };
   }
-  return held;
+  return Object.assign(held, { filter });
 }
 
 function grow(spans) {
-  const byID = new Map(spans.map((span) => [span.id, Object.assign(span, { effects: [] })]));
-  for (const span of spans) (span.parent = byID.get(span.cause))?.effects.push(span);
+  const byID = new Map(spans.map((span) => [span.id, Object.assign(span, { effects: [], weight: 1 })]));
+  for (const span of spans.toReversed()) {
+    span.parent = byID.get(span.cause);
+    // "Removed Health, so it lost Health" says nothing unless something follows.
+    const echo = span.weight === 1 && span.kind === "component" && span.parent?.type === "change";
+    if (!span.parent || echo) continue;
+    span.parent.effects.push(span);
+    span.parent.weight += span.weight;
+  }
+  for (const span of spans) span.effects.reverse();
   return spans.filter((span) => !span.parent);
 }
 
@@ -76,9 +85,11 @@ function branches(id, spans, view, depth) {
     extended.set(id, limit + 100);
     redraw();
   };
+  // Among thousands of like writes, the few that led somewhere must not be the ones left out.
+  const kept = new Set(spans.toSorted((a, b) => b.weight - a.weight).slice(0, limit));
   return h("ul.tree",
-    spans.slice(0, limit).map((span) => view.rows-- > 0 && branch(span, view, depth)),
-    spans.length > limit && h("li", h("button.quiet", { onclick: more }, `${count(spans.length - limit)} more…`)));
+    spans.filter((span) => kept.has(span)).map((span) => view.rows-- > 0 && branch(span, view, depth)),
+    spans.length > limit && h("li", h("button.quiet", { onclick: more }, `${count(spans.length - limit)} more, with no larger cascades…`)));
 }
 
 function branch(span, view, depth) {
@@ -90,10 +101,10 @@ function branch(span, view, depth) {
   };
   return h("li",
     h("div.span", { class: view.matches.has(span) && "match" },
-      effects.length > 0 ? h("button.fold", { onclick: toggle, "aria-expanded": `${open}`, "aria-label": "Effects" }) : h("span.fold"),
+      effects.length > 0 ? h("button.fold", { onclick: toggle, "aria-expanded": `${open}`, "aria-label": "Effects" }, open ? "▾" : "▸") : h("span.fold", "·"),
       h("span.sentence", span.parent && span.parent.type !== "run" && h("span.dim", "so "), sentence(span)),
       span.parent && span.tick !== span.parent.tick && h("small", `in tick ${count(span.tick)}`),
-      !open && h("small", plural(effects.length, "effect"))),
+      !open && h("small", plural(span.weight - 1, "effect"))),
     open && effects.length > 0 && branches(span.id, effects, view, depth + 1));
 }
 

@@ -2,7 +2,7 @@
 // become text nodes and attribute values, so nothing from a world is markup.
 
 const shapes = new Set(["svg", "g", "path", "rect", "line", "text", "title", "defs", "marker"]);
-const handlers = ["onclick", "onchange", "oninput", "onkeydown", "onpointerenter", "onpointerleave", "onfocus", "onblur"];
+const handlers = ["onclick", "onchange", "onkeydown", "onpointerenter", "onpointerleave"];
 
 // h("td.number", {title: "…"}, children...) makes an element. The attributes are optional.
 export function h(selector, ...children) {
@@ -37,8 +37,8 @@ function morph(old, wanted) {
     return;
   }
   for (const name of handlers) old[name] = wanted[name];
-  const focused = old === document.activeElement;
-  if (focused && (old.matches(".typing") || old.matches(":is(select:open)"))) return;
+  // :is() forgives a browser that does not know :open.
+  if (old === document.activeElement && old.matches(":is(input:not([type]), select:open)")) return;
   for (const name of old.getAttributeNames()) if (!wanted.hasAttribute(name)) old.removeAttribute(name);
   for (const { name, value } of wanted.attributes) if (old.getAttribute(name) !== value) old.setAttribute(name, value);
   const { value, checked } = wanted;
@@ -47,13 +47,11 @@ function morph(old, wanted) {
   if (old.matches("input")) old.checked = checked;
 }
 
-// field is a text box that is left alone from the first keystroke until Enter
-// submits it, or Escape or leaving it gives up.
+// field is a text box that is not updated while it has the focus. Enter submits it,
+// and Escape or leaving it gives up.
 export function field(attributes, submit) {
   return h("input", {
     spellcheck: "false", autocomplete: "off", ...attributes,
-    oninput: ({ target }) => target.classList.add("typing"),
-    onblur: ({ target }) => target.classList.remove("typing"),
     onkeydown: ({ key, target }) => {
       if (key === "Enter") submit(target.value);
       if (key === "Enter" || key === "Escape") target.blur();

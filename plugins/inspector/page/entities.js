@@ -84,17 +84,19 @@ function rows(part, path, edit) {
   const inner = (part.parts ?? []).map((each) => rows(each, [...path, each.name ?? ""], edit));
   const bare = path.length === 0 && !part.text && !part.editable && !part.note;
   return bare ? inner : [
-    h("label.part", h("span.name", path.at(-1) ?? "value"),
+    h("div.part", h("span.name", path.at(-1) ?? "value"),
       h("span.text", control(part, path, edit), part.note && h("em", part.note)),
-      h("small", { title: part.type }, short(part.type))),
+      h("small", { title: part.type }, isReference(part) ? h("a", { href: link({ key: part.text }) }, "Key →") : short(part.type))),
     inner.length > 0 && h("div.nested", inner),
   ];
 }
+
+const isReference = ({ type, text }) => /^core\.(Key$|Typed\[)/.test(type) && text && text !== "0-0-0";
 
 function control({ text = "", type, editable }, path, edit) {
   // A text box would drop the line breaks of what it was given.
   if (!edit || !editable || /[\r\n]/.test(text)) return text !== "" && h("code", text);
   const name = path.join(".");
-  if (type === "bool") return h("input", { name, type: "checkbox", checked: text === "true", onchange: ({ target }) => edit(path, `${target.checked}`) });
-  return field({ name, value: text, title: "Enter sets it" }, (typed) => edit(path, typed));
+  if (type === "bool") return h("input", { name, "aria-label": name, type: "checkbox", checked: text === "true", onchange: ({ target }) => edit(path, `${target.checked}`) });
+  return field({ name, "aria-label": name, value: text, title: "Enter sets it" }, (typed) => edit(path, typed));
 }

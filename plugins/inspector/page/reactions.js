@@ -10,13 +10,15 @@ export const load = () => get("reactions");
 const kinds = ["component", "group", "computed", "stream", "system"];
 const verbs = { all: "is required by", any: "is one choice of", none: "is excluded by", input: "feeds", trigger: "triggers", write: "wrote" };
 const longestLabel = 34;
+const smallest = 0.75; // the picture shrinks this far to fit, and then scrolls
 let hovered;
 
 export function draw(picture, { place }) {
   const nodes = picture.nodes.map((node) => ({ ...node, id: `${node.kind} ${node.name}`, ...labelOf(node) }));
   const edges = picture.edges.map((edge) => ({ ...edge, from: nodes[edge.from], to: nodes[edge.to] }));
-  // Writes close loops, and would tangle the picture: they are shown for one node at a time.
-  const wires = edges.filter((edge) => edge.type !== "write");
+  // The writes of reactive systems close loops, and would tangle the picture: they are shown for one node at a time.
+  const reactive = new Set(edges.map((edge) => edge.to));
+  const wires = edges.filter((edge) => edge.type !== "write" || !reactive.has(edge.from));
   const wired = new Set(wires.flatMap((edge) => [edge.from, edge.to]));
   const chosen = nodes.find((node) => node.id === place.get("node"));
   const focus = nodes.find((node) => node.id === hovered) ?? chosen;
@@ -25,7 +27,7 @@ export function draw(picture, { place }) {
   return [
     card("What reacts to what", h("span.chips", kinds.map((kind) => chip(kind, kind))),
       wired.size > 0 ? h("div.picture", graph([...wired], wires, edges, focus)) : h("p.empty", "Nothing reacts to anything yet."),
-      loose.length > 0 && h("div.bar", h("span.dim", "Not wired to anything"), loose.map(pick))),
+      loose.length > 0 && h("div.bar", h("span.dim", "Reacting to nothing, and feeding nothing"), loose.map(pick))),
     chosen ? card(chip(chosen.kind, chosen.name), further(chosen),
       h("ul.facts", edges.filter((edge) => edge.from === chosen || edge.to === chosen).map((edge) =>
         h("li", pick(edge.from), ` ${verbs[edge.type]} `, pick(edge.to), edge.phases && h("small", edge.phases.join(", "))))))
@@ -48,7 +50,7 @@ function further({ kind, name }) {
 
 function graph(nodes, wires, edges, focus) {
   const { width, height } = arrange(nodes, wires);
-  const writes = edges.filter((edge) => edge.type === "write" && [edge.from, edge.to].includes(focus) && edge.from.x >= 0 && edge.to.x >= 0);
+  const writes = edges.filter((edge) => !wires.includes(edge) && [edge.from, edge.to].includes(focus) && edge.from.x >= 0 && edge.to.x >= 0);
   const lit = new Set(nodes.includes(focus) ? [focus, ...reach(focus, wires, "from", "to"), ...reach(focus, wires, "to", "from"),
     ...writes.flatMap((edge) => [edge, edge.from, edge.to])] : [...nodes, ...wires]);
   const hover = (id) => () => {
@@ -64,7 +66,9 @@ function graph(nodes, wires, edges, focus) {
       onclick: choose, onkeydown: ({ key }) => key === "Enter" && choose(), onpointerenter: hover(node.id), onpointerleave: hover(undefined),
     }, h("title", node.id), h("rect", { y: -13, width: node.width, height: 26, rx: node.kind === "system" ? 13 : 5 }), h("text", { x: 10, y: 4 }, node.label));
   };
-  return h("svg", { width: width + 80, height, viewBox: `-40 0 ${width + 80} ${height}`, onclick: ({ target }) => target.matches("svg") && go({ node: null }) },
+  const room = document.querySelector("main").clientWidth - 40;
+  const scale = Math.min(Math.max(room / (width + 80), smallest), 1);
+  return h("svg", { width: (width + 80) * scale, height: height * scale, viewBox: `-40 0 ${width + 80} ${height}`, onclick: ({ target }) => target.matches("svg") && go({ node: null }) },
     h("defs", h("marker", { id: "arrow", viewBox: "0 0 8 8", refX: 8, refY: 4, markerWidth: 6, markerHeight: 6, orient: "auto" }, h("path", { d: "M0 0L8 4L0 8z" }))),
     h("g", [...wires, ...writes].map(drawEdge)), h("g", nodes.map(drawNode)));
 }

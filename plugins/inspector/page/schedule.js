@@ -40,7 +40,7 @@ export function draw({ budget = false, systems, ticks, overruns, overrunCount })
         table(["Phase", "System", "Time per tick", "#Mean", "#Most", "Share"], rows)),
       card("Overruns", "latest first",
         table(["#Tick", "#Took", "#Skipped"], overruns.toReversed().map((o) =>
-          h("tr", [count(o.tick), duration(o.took), count(o.skipped)].map((text) => h("td.number", text)))), "No tick has overrun."))),
+          h("tr", [count(o.tick), duration(o.took), count(o.skipped)].map((text) => h("td.number", text)))), "None so far. Ticks that are stepped do not count."))),
   ];
 }
 

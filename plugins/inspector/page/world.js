@@ -17,7 +17,7 @@ export function draw(world, { status }) {
   return [
     h("div.tiles",
       tile("entities", count(world.entities)),
-      tile("in columns and sparse sets", bytes(world.bytes)),
+      tile("of storage", bytes(world.bytes)),
       tile("archetypes", count(world.archetypeCount)),
       tile("groups", count(world.groups.length)),
       tile("simulated", duration(status.elapsed)),
