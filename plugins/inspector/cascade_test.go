@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/shoal-ecs/shoal/app"
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/plugins/inspector"
 )
@@ -60,6 +61,7 @@ func TestACascadeLeadsFromASystemToASetup(t *testing.T) {
 
 func TestAnEditIsTheRootOfItsCascade(t *testing.T) {
 	g := newGame(t, inspector.Editable())
+	g.do(func() { g.room.Timings().Subscribe(func(app.Timing) {}, core.As(g.db.Hub().NewActor("metrics"))) })
 	g.ok("POST api/recording", "")
 	g.step(5)
 	g.ok(g.edit("Health", "Points", "0"))

@@ -130,6 +130,14 @@ func readACascade(t *testing.T, browser *rod.Browser) {
 	b.find(".facts li", "wreck wrote Burning")
 	b.find(".edge.write", "")
 	b.shoot("reactions-chosen")
+
+	// Many like cascades take one row, until they are asked for.
+	b.click("#to-causes", "")
+	b.click("#record", "")
+	b.find("#progress", "0 of 3")
+	g.do(func() { g.db.SpawnMany(30, g.position.Of(Position{})) })
+	b.click(".span button", "and 29 more like it")
+	b.find(".tree .tree li:nth-child(30)", "spawned")
 }
 
 func showValuesAsText(t *testing.T, browser *rod.Browser) {

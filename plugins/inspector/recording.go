@@ -23,8 +23,9 @@ type recording struct {
 	until time.Time
 	now   uint64 // the tick of the last span that was seen
 
-	spans []span
-	idle  span // the system whose turn it is, until it causes something
+	spans   []span
+	idle    span        // the system whose turn it is, until it causes something
+	reading core.SpanID // the last event of an instrument, whose subscribers are idle too
 }
 
 type progress struct {
@@ -104,7 +105,8 @@ func (r *recording) note(s core.Span) {
 	switch {
 	case r.Ended != "":
 	case s.Type == core.SpanEvent && isInstrument(s.Name):
-	case s.Type == core.SpanRun && s.Cause == 0:
+		r.reading = s.ID
+	case s.Type == core.SpanRun && (s.Cause == 0 || s.Cause == r.reading):
 		r.idle = span{s, r.now}
 	default:
 		if s.Cause == r.idle.ID && s.Cause != 0 {

@@ -54,6 +54,13 @@ func (s *stopwatch) noteOverrun(o app.Overrun) {
 		s.overruns = slices.Delete(s.overruns, 0, 1)
 	}
 	s.overruns = append(s.overruns, overrun(o))
+	// An overrun also counts what follows the timing, such as sending observers their
+	// batches. The plot should agree with it.
+	if n := len(s.ticks); n > 0 {
+		if last := &s.ticks[(s.oldest+n-1)%n]; last.Step.Tick == o.Tick {
+			last.Took = o.Took
+		}
+	}
 }
 
 type scheduleReport struct {

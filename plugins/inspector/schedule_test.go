@@ -2,6 +2,7 @@ package inspector_test
 
 import (
 	"net/http"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -78,6 +79,21 @@ func TestASlowSystemShowsInTheTimesAndTheOverruns(t *testing.T) {
 			assert.Equal(t, tick.Took, s.Systems[0].Took[i])
 			assert.Equal(t, tick.Tick == 3, tick.Took == 150*time.Millisecond)
 		}
+		assert.Contains(t, s.Ticks, s.Overruns[0])
+	})
+}
+
+func TestThePlotAgreesWithAnOverrunThatCameAfterTheSystems(t *testing.T) {
+	inBubble(t, func(core.Step) {}, func(t *testing.T, in *inspector.Inspector, room *app.Room) {
+		in.Serve(t.Context(), "GET", "/api/status", nil)
+		require.NoError(t, room.Post(func() {
+			dawdle := sync.OnceFunc(func() { time.Sleep(150 * time.Millisecond) })
+			room.Timings().Subscribe(func(app.Timing) { dawdle() })
+		}))
+		time.Sleep(time.Second)
+		var s schedule
+		in.Serve(t.Context(), "GET", "/api/schedule", &s)
+		require.Len(t, s.Overruns, 1)
 		assert.Contains(t, s.Ticks, s.Overruns[0])
 	})
 }

@@ -240,7 +240,9 @@ func (p part) brief() string {
 		for i, q := range p.Parts {
 			inner[i] = q.brief()
 		}
-		text = "{" + strings.Join(inner, ", ") + "}"
+		if text = strings.Join(inner, ", "); len(p.Parts) > 1 || len(p.Parts[0].Parts) == 0 {
+			text = "{" + text + "}"
+		}
 	} else if x, err := strconv.ParseFloat(text, 64); err == nil && strings.HasPrefix(p.Type, "float") {
 		text = strconv.FormatFloat(x, 'g', 5, 64)
 	}

@@ -5,7 +5,7 @@ import { act, get, go, linkTo, redraw } from "./session.js";
 
 export const title = "Why did this run?";
 
-const siblings = 12; // shown at first, of one span's effects
+const siblings = 50; // shown at first, of one span's effects
 const deepest = 40; // shown at first, of one chain
 const mostRows = 3000;
 const endings = {
@@ -30,7 +30,7 @@ export async function load({ status, place }) {
 }
 
 function grow(spans) {
-  const byID = new Map(spans.map((span) => [span.id, Object.assign(span, { effects: [], weight: 1 })]));
+  const byID = new Map(spans.map((span, place) => [span.id, Object.assign(span, { place, effects: [], weight: 1 })]));
   for (const span of spans.toReversed()) {
     span.parent = byID.get(span.cause);
     // "Removed Health, so it lost Health" says nothing unless something follows.
@@ -39,7 +39,13 @@ function grow(spans) {
     span.parent.effects.push(span);
     span.parent.weight += span.weight;
   }
-  for (const span of spans) span.effects.reverse();
+  // Spans have one shape if their cascades differ only in the entities.
+  const shapes = new Map();
+  for (const span of spans.toReversed()) {
+    const shape = JSON.stringify([span.type, span.name, span.phase, span.effects.reverse().map((effect) => effect.shape)]);
+    if (!shapes.has(shape)) shapes.set(shape, shapes.size);
+    span.shape = shapes.get(shape);
+  }
   return spans.filter((span) => !span.parent);
 }
 
@@ -80,19 +86,24 @@ function select(spans, filter) {
 }
 
 function branches(id, spans, view, depth) {
-  const limit = extended.get(id) ?? (depth > 0 && depth % deepest === 0 ? 0 : siblings);
-  const more = () => {
-    extended.set(id, limit + 100);
+  const extend = (what, to) => () => {
+    extended.set(what, to);
     redraw();
   };
-  // Among thousands of like writes, the few that led somewhere must not be the ones left out.
-  const kept = new Set(spans.toSorted((a, b) => b.weight - a.weight).slice(0, limit));
+  // Of many like cascades, one stands for the rest until they are asked for.
+  const rows = [...Map.groupBy(spans, (span) => span.shape)].flatMap(([shape, like]) => {
+    const shown = like.slice(0, extended.get(`${id} ${shape}`) ?? 1);
+    const rest = like.length > shown.length &&
+      h("button.quiet", { onclick: extend(`${id} ${shape}`, shown.length + siblings) }, `and ${count(like.length - shown.length)} more like it`);
+    return shown.map((span) => ({ span, rest: span === shown.at(-1) && rest }));
+  }).sort((a, b) => a.span.place - b.span.place);
+  const limit = extended.get(id) ?? (depth > 0 && depth % deepest === 0 ? 0 : siblings);
   return h("ul.tree",
-    spans.filter((span) => kept.has(span)).map((span) => view.rows-- > 0 && branch(span, view, depth)),
-    spans.length > limit && h("li", h("button.quiet", { onclick: more }, `${count(spans.length - limit)} more, with no larger cascades…`)));
+    rows.slice(0, limit).map((row) => view.rows-- > 0 && branch(row, view, depth)),
+    rows.length > limit && h("li", h("button.quiet", { onclick: extend(id, limit + siblings) }, `${count(rows.length - limit)} more…`)));
 }
 
-function branch(span, view, depth) {
+function branch({ span, rest }, view, depth) {
   const effects = span.effects.filter(view.shows);
   const open = !folded.has(span.id);
   const toggle = () => {
@@ -104,7 +115,8 @@ function branch(span, view, depth) {
       effects.length > 0 ? h("button.fold", { onclick: toggle, "aria-expanded": `${open}`, "aria-label": "Effects" }, open ? "▾" : "▸") : h("span.fold", "·"),
       h("span.sentence", span.parent && span.parent.type !== "run" && h("span.dim", "so "), sentence(span)),
       span.parent && span.tick !== span.parent.tick && h("small", `in tick ${count(span.tick)}`),
-      !open && h("small", plural(span.weight - 1, "effect"))),
+      !open && h("small", plural(span.weight - 1, "effect")),
+      rest),
     open && effects.length > 0 && branches(span.id, effects, view, depth + 1));
 }
 

@@ -66,7 +66,7 @@ export function menu(id, label, names, pick) {
     target.value = "";
   };
   return h("select", { id, "aria-label": label, onchange },
-    h("option", { value: "" }, label), names.map((name) => h("option", { value: name }, name)));
+    h("option", { value: "" }, label), names.toSorted().map((name) => h("option", { value: name }, name)));
 }
 
 export function table(headings, rows, whenEmpty) {
@@ -80,7 +80,7 @@ export const tile = (label, value, tone) => h("div.tile", { class: tone }, h("b"
 export const chip = (kind, name) => h("span.chip", { class: kind, title: `${kind} ${name}` }, short(name));
 
 // short drops the packages from the names of types: "{game.Ship}" becomes "{Ship}".
-export const short = (name) => name.replace(/\b[a-z]\w*\.(?=[A-Z])/g, "");
+export const short = (name) => name.replace(/\b(?:[\w.-]+\/)*[a-z]\w*\.(?=[A-Z])/g, "");
 
 export const count = (n) => n.toLocaleString("en");
 export const plural = (n, one, many = `${one}s`) => `${count(n)} ${n === 1 ? one : many}`;

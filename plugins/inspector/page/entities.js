@@ -40,14 +40,14 @@ function searchBar({ search, names }) {
     }, `${filter} ${short(value)} ×`))));
 }
 
-function results({ found, offset, entity }) {
+function results({ search, found, offset, entity }) {
   const pages = Math.max(Math.ceil(found.total / pageSize), 1);
   const page = Math.floor(offset / pageSize) + 1;
   const turn = (to) => go({ offset: (Math.min(Math.max(Math.trunc(to) || 1, 1), pages) - 1) * pageSize });
+  const sought = (c) => Number(search.with.includes(c.name));
   const rows = found.entities.map((e) => h("tr.pick", { class: e.key === entity?.key && "chosen", onclick: () => go({ key: e.key }) },
-    h("td.key", h("a", { href: link({ key: e.key }) }, e.key)),
-    h("td.dim", e.kind),
-    h("td.glimpses", e.components.map((c) => h("span", chip("component", c.name), h("code", c.text))))));
+    h("td.key", h("a", { href: link({ key: e.key }) }, e.key), e.kind !== "entity" && h("small", e.kind)),
+    h("td.glimpses", e.components.toSorted((a, b) => sought(b) - sought(a)).map((c) => h("span", chip("component", c.name), h("code", c.text))))));
   return [
     h("div.bar.pager",
       h("b", { id: "total" }, plural(found.total, "entity", "entities")),
@@ -55,7 +55,7 @@ function results({ found, offset, entity }) {
       field({ id: "page", value: page, "aria-label": "Page" }, (text) => turn(Number(text))),
       h("span.dim", `of ${count(pages)}`),
       h("button", { id: "next", disabled: page >= pages, onclick: () => turn(page + 1) }, "Next")),
-    table(["Key", "Kind", "Components"], rows, found.total > 0 ? "This page is past the last." : "No entity matches."),
+    table(["Key", "Components"], rows, found.total > 0 ? "This page is past the last." : "No entity matches."),
   ];
 }
 
@@ -81,15 +81,21 @@ function details({ entity, names }, editable) {
 
 // rows shows a part, and beneath it those that it has.
 function rows(part, path, edit) {
-  const inner = (part.parts ?? []).map((each) => rows(each, [...path, each.name ?? ""], edit));
-  const bare = path.length === 0 && !part.text && !part.editable && !part.note;
+  const within = (each) => [...path, each.name ?? ""];
+  const cells = isVector(part) && part.parts.map((each) => control(each, within(each), edit));
+  const inner = cells ? [] : (part.parts ?? []).map((each) => rows(each, within(each), edit));
+  const bare = path.length === 0 && !cells && !part.text && !part.editable && !part.note;
   return bare ? inner : [
     h("div.part", h("span.name", path.at(-1) ?? "value"),
-      h("span.text", control(part, path, edit), part.note && h("em", part.note)),
+      h("span.text", cells ? h("span.vector", cells) : control(part, path, edit), part.note && h("em", part.note)),
       h("small", { title: part.type }, isReference(part) ? h("a", { href: link({ key: part.text }) }, "Key →") : short(part.type))),
     inner.length > 0 && h("div.nested", inner),
   ];
 }
+
+// A few numbers in a row, such as a position, take one line.
+const isVector = ({ parts = [] }) => parts.length > 1 && parts.length <= 4 &&
+  parts.every((each, i) => each.name === `${i}` && !each.note && /^(float|u?int)\d*$/.test(each.type));
 
 const isReference = ({ type, text }) => /^core\.(Key$|Typed\[)/.test(type) && text && text !== "0-0-0";
 

@@ -16,24 +16,36 @@ let hovered;
 export function draw(picture, { place }) {
   const nodes = picture.nodes.map((node) => ({ ...node, id: `${node.kind} ${node.name}`, ...labelOf(node) }));
   const edges = picture.edges.map((edge) => ({ ...edge, from: nodes[edge.from], to: nodes[edge.to] }));
-  // The writes of reactive systems close loops, and would tangle the picture: they are shown for one node at a time.
-  const reactive = new Set(edges.map((edge) => edge.to));
-  const wires = edges.filter((edge) => edge.type !== "write" || !reactive.has(edge.from));
-  const wired = new Set(wires.flatMap((edge) => [edge.from, edge.to]));
   const chosen = nodes.find((node) => node.id === place.get("node"));
-  const focus = nodes.find((node) => node.id === hovered) ?? chosen;
+  const wires = chosen ? around(chosen, edges) : overview(edges);
+  const wired = new Set([chosen ?? [], wires.map((edge) => [edge.from, edge.to])].flat(2)); // loops are cut behind the first
   const pick = (node) => h("a", { href: link({ node: node.id }) }, chip(node.kind, node.name));
+  const drawing = wired.size > 0 ? h("div.picture", graph([...wired], wires, chosen)) : h("p.empty", "Nothing reacts to anything yet.");
+  if (chosen) {
+    return card(chip(chosen.kind, chosen.name), further(chosen), drawing,
+      h("ul.facts", edges.filter((edge) => edge.from === chosen || edge.to === chosen).map((edge) =>
+        h("li", pick(edge.from), ` ${verbs[edge.type]} `, pick(edge.to), edge.phases && h("small", edge.phases.join(", "))))));
+  }
   const loose = nodes.filter((node) => !wired.has(node));
   return [
-    card("What reacts to what", h("span.chips", kinds.map((kind) => chip(kind, kind))),
-      wired.size > 0 ? h("div.picture", graph([...wired], wires, edges, focus)) : h("p.empty", "Nothing reacts to anything yet."),
-      loose.length > 0 && h("div.bar", h("span.dim", "Reacting to nothing, and feeding nothing"), loose.map(pick))),
-    chosen ? card(chip(chosen.kind, chosen.name), further(chosen),
-      h("ul.facts", edges.filter((edge) => edge.from === chosen || edge.to === chosen).map((edge) =>
-        h("li", pick(edge.from), ` ${verbs[edge.type]} `, pick(edge.to), edge.phases && h("small", edge.phases.join(", "))))))
-      : h("p.hint", "Point at a node to see what leads to it and what follows; click to keep it. A dotted edge is an exclusion. ",
-        "After a recording, dashed edges show what a system wrote."),
+    card("What reacts to what", [h("span.chips", kinds.map((kind) => chip(kind, kind))),
+      " Click a node for all that leads to it and follows. Dotted: an exclusion. Dashed: a recorded write."], drawing),
+    loose.length > 0 && card("Outside the picture", "no system or computed reacts to these, and these systems react to nothing", h("div.bar", loose.map(pick))),
   ];
+}
+
+// overview leaves out writes, which close loops, and groups that are only looped over.
+function overview(edges) {
+  const wires = edges.filter((edge) => edge.type !== "write");
+  const feeding = new Set(wires.map((edge) => edge.from));
+  return wires.filter((edge) => edge.to.kind !== "group" || feeding.has(edge.to));
+}
+
+// around returns the edges that lead to a node or follow from it, and its own writes.
+function around(node, edges) {
+  const wires = edges.filter((edge) => edge.type !== "write");
+  const met = new Set([...reach(node, wires, "from", "to"), ...reach(node, wires, "to", "from")]);
+  return edges.filter((edge) => met.has(edge) || edge.from === node || edge.to === node);
 }
 
 function labelOf({ name }) {
@@ -45,14 +57,13 @@ function labelOf({ name }) {
 function further({ kind, name }) {
   const search = { component: { with: name }, group: { group: name } }[kind];
   return [search && h("a", { href: linkTo("entities", search) }, "Its entities"), " ",
-    h("a", { href: linkTo("causes", { filter: name }) }, "Its cascades")];
+    h("a", { href: linkTo("causes", { filter: name }) }, "Its cascades"), " ", h("a", { href: linkTo("reactions") }, "The whole picture")];
 }
 
-function graph(nodes, wires, edges, focus) {
+function graph(nodes, wires, chosen) {
   const { width, height } = arrange(nodes, wires);
-  const writes = edges.filter((edge) => !wires.includes(edge) && [edge.from, edge.to].includes(focus) && edge.from.x >= 0 && edge.to.x >= 0);
-  const lit = new Set(nodes.includes(focus) ? [focus, ...reach(focus, wires, "from", "to"), ...reach(focus, wires, "to", "from"),
-    ...writes.flatMap((edge) => [edge, edge.from, edge.to])] : [...nodes, ...wires]);
+  const focus = nodes.find((node) => node.id === hovered);
+  const lit = new Set(focus ? [...reach(focus, wires, "from", "to"), ...reach(focus, wires, "to", "from")] : [...nodes, ...wires]);
   const hover = (id) => () => {
     hovered = id;
     redraw();
@@ -60,17 +71,20 @@ function graph(nodes, wires, edges, focus) {
   const drawEdge = (edge) => h("path.edge", { class: `${edge.type} ${lit.has(edge) ? "" : "faded"}`, d: route(edge), "marker-end": "url(#arrow)" },
     h("title", `${edge.from.name} ${verbs[edge.type]} ${edge.to.name}`));
   const drawNode = (node) => {
-    const choose = () => go({ node: node.id });
+    const choose = () => {
+      hovered = undefined;
+      go({ node: node.id });
+    };
     return h("g.node", {
-      class: `${node.kind} ${lit.has(node) ? "" : "faded"}`, transform: `translate(${node.x} ${node.y})`, tabindex: 0, role: "button",
+      class: `${node.kind} ${lit.has(node) ? "" : "faded"} ${node === chosen ? "central" : ""}`, transform: `translate(${node.x} ${node.y})`, tabindex: 0, role: "button",
       onclick: choose, onkeydown: ({ key }) => key === "Enter" && choose(), onpointerenter: hover(node.id), onpointerleave: hover(undefined),
     }, h("title", node.id), h("rect", { y: -13, width: node.width, height: 26, rx: node.kind === "system" ? 13 : 5 }), h("text", { x: 10, y: 4 }, node.label));
   };
   const room = document.querySelector("main").clientWidth - 40;
   const scale = Math.min(Math.max(room / (width + 80), smallest), 1);
-  return h("svg", { width: (width + 80) * scale, height: height * scale, viewBox: `-40 0 ${width + 80} ${height}`, onclick: ({ target }) => target.matches("svg") && go({ node: null }) },
+  return h("svg", { width: (width + 80) * scale, height: height * scale, viewBox: `-40 0 ${width + 80} ${height}` },
     h("defs", h("marker", { id: "arrow", viewBox: "0 0 8 8", refX: 8, refY: 4, markerWidth: 6, markerHeight: 6, orient: "auto" }, h("path", { d: "M0 0L8 4L0 8z" }))),
-    h("g", [...wires, ...writes].map(drawEdge)), h("g", nodes.map(drawNode)));
+    h("g", wires.map(drawEdge)), h("g", nodes.map(drawNode)));
 }
 
 // reach returns the edges and nodes that are met by going one way from a node.
