@@ -86,7 +86,7 @@ func (w *world) act(dice *rand.Rand, key, other core.Key) {
 	case 10:
 		w.space.Local().Set(key, transforms.Transform2D{Position: somewhere(dice)})
 	case 11:
-		assert.NoError(w.t, w.space.Queue().Push(key, dice.Uint64N(9), transforms.Transform2D{Position: somewhere(dice)}))
+		require.NoError(w.t, w.space.Queue().Push(key, dice.Uint64N(9), transforms.Transform2D{Position: somewhere(dice)}))
 		w.space.Queue().Apply()
 	case 12, 13, 14:
 		w.body.Set(key, Body{timeline.Motion(now, somewhere(dice), somewhere(dice)), timeline.Polynomial(now, 0, 1+dice.Float64())})

@@ -186,7 +186,7 @@ func (w *world) remember() {
 }
 
 func (w *world) close() {
-	assert.NoError(w.t, w.room.Close())
+	require.NoError(w.t, w.room.Close())
 	assert.Empty(w.t, w.setUp, "every setup has had its teardown")
 	assert.Empty(w.t, w.created, "every view has been destroyed")
 }
