@@ -3,6 +3,7 @@ package reactive
 import (
 	"bytes"
 	"fmt"
+	"reflect"
 
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
@@ -45,7 +46,12 @@ func (s *state) MarshalBinary() ([]byte, error) {
 	if err != nil || s.timers.serial == 0 && !(savedPart{Parts: saved}).holdsAnything() {
 		return nil, err
 	}
-	return codec.Marshal(savedSystem{s.timers.serial, saved})
+	// This is codec.Marshal with the codec kept: a timeline asks at every event.
+	c, err := (*reactor)(s).codecOf(reflect.TypeFor[savedSystem]())
+	if err != nil {
+		return nil, err
+	}
+	return c.Append([]byte(c.Layout()+"\n"), []savedSystem{{s.timers.serial, saved}})
 }
 
 // UnmarshalBinary checks the data, which takes effect as the world settles.
