@@ -182,12 +182,14 @@ func (db *DB) notify(hooks []hook, key core.Key, verdicts []bool) {
 // notifyAll is notify for hooks that have no conditions.
 func (db *DB) notifyAll(hooks []hook, key core.Key) {
 	inline(func() {
-		for next := 0; next < len(hooks); {
-			if h := &hooks[next]; db.guards != 0 {
-				resume := next
-				db.notifyFrom(hooks, &resume, key, nil)
-				next = resume
-			} else if next++; h.plain != nil {
+		if db.guards != 0 {
+			for next := 0; next < len(hooks); {
+				db.notifyFrom(hooks, &next, key, nil)
+			}
+			return
+		}
+		for i := range hooks {
+			if h := &hooks[i]; h.plain != nil {
 				h.plain.Deliver(Event{key, h.phase, db.origin})
 			} else {
 				h.deliver(Event{key, h.phase, db.origin})
@@ -202,9 +204,13 @@ func (db *DB) notifyFrom(hooks []hook, next *int, key core.Key, verdicts []bool)
 	if db.guards != 0 {
 		defer db.rescue(db.foothold())
 	}
-	for *next < len(hooks) {
-		h := &hooks[*next]
-		if *next++; h.when.holds(verdicts) {
+	for i := *next; i < len(hooks); i++ {
+		*next = i + 1
+		switch h := &hooks[i]; {
+		case !h.when.holds(verdicts):
+		case h.plain != nil:
+			h.plain.Deliver(Event{key, h.phase, db.origin})
+		default:
 			h.deliver(Event{key, h.phase, db.origin})
 		}
 	}
