@@ -42,7 +42,6 @@ type component struct {
 	goType      reflect.Type
 	size        uintptr
 	pointerFree bool
-	clones      bool  // copies go through a Clone method
 	aliases     error // why copies cannot be made, if so
 	handle      AnyComponent
 	store       store

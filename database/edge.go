@@ -76,7 +76,7 @@ func (db *DB) newEdge(s *shape, id uint32) *edge {
 	for _, w := range s.writes {
 		c := w.component
 		switch column, present := e.to.column(c), from.mask.has(c.id); {
-		case column != nil && !present && !w.each && w.fixed == nil && !c.clones:
+		case column != nil && !present && !w.each && w.fixed == nil && c.store.clone == nil:
 			e.copies = append(e.copies, columnCopy{column, w.argument})
 		case column != nil || present || c.sparse != nil:
 			e.others = append(e.others, columnWrite{w, column, present})
@@ -232,7 +232,7 @@ func (w *columnWrite) apply(key core.Key, r *record, values []Value, index int) 
 	case w.each:
 		first, _ := c.store.elements(borrow(from))
 		column.copyValue(column.at(row), offset(first, max(index, 0), c.size))
-	case c.clones && (w.fixed != nil || index != alone):
+	case c.store.clone != nil && (w.fixed != nil || index != alone):
 		c.store.clone(column.at(row), borrow(from), 1)
 	default:
 		column.copyValue(column.at(row), from)

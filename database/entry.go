@@ -94,7 +94,7 @@ func (j *Journal) add(e entry) {
 func (j *Journal) addValue(e entry, r *record) {
 	c := e.component
 	e.value = j.open().stash.keep(c, c.addressAt(e.key, r))
-	if e.what == entryWritten && c.clones {
+	if e.what == entryWritten && c.store.clone != nil {
 		c.store.clone(e.value, e.value, 1)
 	}
 	j.add(e)

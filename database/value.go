@@ -93,7 +93,7 @@ func (c *component) duplicate(from address) (address, error) {
 		return nil, c.aliases
 	}
 	to := c.store.allocate(1)
-	if c.clones {
+	if c.store.clone != nil {
 		c.store.clone(to, borrow(from), 1)
 	} else {
 		c.store.copy(to, borrow(from), 1)

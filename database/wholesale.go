@@ -102,7 +102,7 @@ func (db *DB) writeRows(e *edge, first uint32, n int, values []Value, index int)
 		case w.each:
 			elements, _ := c.store.elements(borrow(from))
 			c.store.copy(w.column.at(first), offset(elements, index, c.size), n)
-		case c.clones:
+		case c.store.clone != nil:
 			c.store.clone(w.column.at(first), borrow(from), n)
 		default:
 			c.store.fill(w.column.at(first), borrow(from), n)

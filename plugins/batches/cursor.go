@@ -79,8 +79,8 @@ func columnOf[T any](c *database.Component[T]) func(database.Rows) unsafe.Pointe
 func first[T any](c *cursor, term, skip int) *T { return advance((*T)(c.columns[term]), skip) }
 
 // advance returns the value n rows on, which must exist: there is no bounds
-// check, which would cost a loop over entities a third of its speed. The compiler
-// drops the test for nil wherever the loop's body has used the pointer.
+// check. Arithmetic on nil is not valid, hence the test, which the compiler drops
+// wherever the loop's body has used the pointer.
 func advance[T any](value *T, n int) *T {
 	if value == nil {
 		return nil
