@@ -19,7 +19,24 @@ const (
 var layers = []string{"core", "database", "groups", "app", "plugins", "examples"}
 
 // pluginNeeds lists the other plugins that a plugin may import.
-var pluginNeeds = map[string][]string{"inspector": {"computeds"}, "transforms": {"relations"}}
+var pluginNeeds = map[string][]string{
+	"cluster":    {"snapshots", "relations", "reactive"},
+	"inspector":  {"computeds"},
+	"transforms": {"relations"},
+}
+
+// linkers lists, for each heavy dependency, the folders whose packages may link it.
+var linkers = map[string][]string{
+	"go.uber.org/fx":                 {"app", "plugins", "examples"},
+	"go.uber.org/dig":                {"app", "plugins", "examples"},
+	"github.com/coder/websocket":     {"plugins/replication", "examples"},
+	"github.com/prometheus":          {"plugins/inspector/metrics", "examples"},
+	"github.com/nats-io":             {"plugins/cluster", "examples/zones"},
+	"github.com/nats-io/nats-server": {"plugins/cluster/embedded", "examples/zones"},
+	"github.com/fxamacker/cbor":      {"plugins/snapshots", "plugins/cluster", "examples"},
+	"github.com/go-gl/mathgl":        {"plugins/transforms", "examples"},
+	"gonum.org/v1/gonum":             {"plugins/batches", "examples"},
+}
 
 func goList(t *testing.T, arguments ...string) []string {
 	t.Helper()
@@ -75,10 +92,51 @@ func TestTheImportRuleRefuses(t *testing.T) {
 	}
 }
 
-func TestDatabaseAndGroupsLinkNoFx(t *testing.T) {
-	linked := goList(t, "-deps", "./database", "./groups")
-	require.Contains(t, linked, "github.com/reactivex/rxgo/v2")
-	for _, path := range linked {
-		assert.NotRegexp(t, `go\.uber\.org/(fx|dig)|websocket|gonum`, path)
+func within(path, folder string) bool { return strings.HasPrefix(path+"/", folder+"/") }
+
+// mayLink takes a path within the module, and any import path.
+func mayLink(linker, linked string) bool {
+	for dependency, folders := range linkers {
+		if within(linked, dependency) && !slices.ContainsFunc(folders, func(folder string) bool { return within(linker, folder) }) {
+			return false
+		}
+	}
+	return true
+}
+
+// A program pays only for the plugins that it imports, and one with only the
+// database and groups for none.
+func TestHeavyDependenciesStayWithTheirPlugins(t *testing.T) {
+	links := map[string][]string{}
+	for _, line := range goList(t, "-f", `{{.ImportPath}} {{join .Deps " "}}`, "./...") {
+		paths := strings.Fields(line)
+		linker := strings.TrimPrefix(paths[0], module)
+		links[linker] = paths[1:]
+		assert.Empty(t, forbidden(linker, paths[1:]), "%s links what it may not", linker)
+	}
+
+	require.Contains(t, links["groups"], "github.com/reactivex/rxgo/v2", "indirect imports are listed")
+	assert.Contains(t, forbidden("groups", links["app"]), "go.uber.org/fx")
+	assert.Contains(t, forbidden("plugins/views", links["plugins/replication"]), "github.com/coder/websocket")
+	assert.Contains(t, forbidden("plugins/inspector", links["plugins/inspector/metrics"]), "github.com/prometheus/client_golang/prometheus")
+}
+
+func forbidden(linker string, linked []string) []string {
+	return slices.DeleteFunc(slices.Clone(linked), func(path string) bool { return mayLink(linker, path) })
+}
+
+func TestTheLinkRuleRefuses(t *testing.T) {
+	const client, server = "github.com/nats-io/nats.go", "github.com/nats-io/nats-server/v2/server"
+	both := []string{client, server}
+	for linker, want := range map[string][]string{
+		"database":                 both,
+		"groups":                   both,
+		"plugins/snapshots":        both,
+		"examples/arena":           both,
+		"plugins/cluster":          {server},
+		"plugins/cluster/embedded": {},
+		"examples/zones":           {},
+	} {
+		assert.Equal(t, want, forbidden(linker, both), linker)
 	}
 }
