@@ -8,14 +8,14 @@ import (
 )
 
 // A Bus carries a world's events of type T from any system to any other. A
-// constructor gets one by asking for it; other code calls [Events].
+// constructor gets one by asking for it; other code calls [BusOf].
 type Bus[T any] struct {
 	source  *core.Source[T]
 	publish *database.Deferred[T]
 }
 
-// Events returns a world's one bus for events of type T.
-func Events[T any](db *database.DB) *Bus[T] {
+// BusOf returns a world's one bus for events of type T.
+func BusOf[T any](db *database.DB) *Bus[T] {
 	return database.Local(db, func(db *database.DB) *Bus[T] {
 		name := "event " + reflect.TypeFor[T]().String()
 		source := core.NewSource[T](db.Hub(), name)
@@ -35,4 +35,4 @@ func (b *Bus[T]) Stream() *core.Stream[T] { return b.source.Stream() }
 // anyBus is a *Bus of any type, even a nil one.
 type anyBus interface{ of(db *database.DB) any }
 
-func (*Bus[T]) of(db *database.DB) any { return Events[T](db) }
+func (*Bus[T]) of(db *database.DB) any { return BusOf[T](db) }

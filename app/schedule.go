@@ -110,8 +110,8 @@ type SystemInfo struct {
 	Enabled bool
 }
 
-// Systems returns the systems of a room that has started, in their order.
-func (r *Room) Systems() []SystemInfo {
+// DescribeSystems returns the systems of a room that has started, in their order.
+func (r *Room) DescribeSystems() []SystemInfo {
 	infos := make([]SystemInfo, len(r.ordered))
 	for i, sys := range r.ordered {
 		infos[i] = SystemInfo{sys.name, sys.phase, !sys.disabled}

@@ -54,7 +54,7 @@ func TestScheduleIsEditedFromAnywhereOnTheLoop(t *testing.T) {
 			}))
 			step(t, r, 1)
 			j.expect(t, "stop a", "stop b", "start b2", "start e", "b2", "e", "d")
-			assert.Contains(t, r.Systems(), app.SystemInfo{Name: "c", Phase: app.Update})
+			assert.Contains(t, r.DescribeSystems(), app.SystemInfo{Name: "c", Phase: app.Update})
 			require.NoError(t, r.SetEnabled("c", true))
 			require.NoError(t, r.RunPhase(app.Update))
 			j.expect(t, "b2", "c", "e", "d")
@@ -117,7 +117,7 @@ func TestStopThatEditsItsOwnSystemLeavesNoOrphan(t *testing.T) {
 
 	require.NoError(t, r.Add("s", app.Logic{Stop: func() { assert.NoError(t, r.Remove("s")) }}))
 	require.ErrorContains(t, r.Replace("s", j.life("orphan")), "while it stopped")
-	assert.Empty(t, r.Systems())
+	assert.Empty(t, r.DescribeSystems())
 
 	require.NoError(t, r.Add("s", app.Logic{Stop: func() { assert.NoError(t, r.Replace("s", j.life("heir"))) }}))
 	require.ErrorContains(t, r.Replace("s", j.life("orphan")), "while it stopped")
@@ -128,7 +128,7 @@ func TestStopThatEditsItsOwnSystemLeavesNoOrphan(t *testing.T) {
 func TestRefusedEditsChangeNothing(t *testing.T) {
 	var j journal
 	r := open(t, system("a", j.task("a")), system("b", j.task("b"), app.After("a")))
-	before, bad := r.Systems(), j.life("bad")
+	before, bad := r.DescribeSystems(), j.life("bad")
 	failing := func(start func() error) app.Logic {
 		return app.Logic{Run: bad.Run, Stop: bad.Stop, Start: func(*app.Scope) error { return start() }}
 	}
@@ -147,7 +147,7 @@ func TestRefusedEditsChangeNothing(t *testing.T) {
 	} {
 		require.ErrorContains(t, err, want)
 	}
-	assert.Equal(t, before, r.Systems())
+	assert.Equal(t, before, r.DescribeSystems())
 	step(t, r, 1)
 	j.expect(t, "a", "b")
 
@@ -197,7 +197,7 @@ func TestFailedStartStopsOnlyWhatHadStarted(t *testing.T) {
 func TestStartThatSucceededIsStoppedThoughItsEffectsPanic(t *testing.T) {
 	var j journal
 	r := open(t)
-	bus := app.Events[Scored](r.DB())
+	bus := app.BusOf[Scored](r.DB())
 	bus.Stream().Subscribe(func(Scored) { panic("boom") })
 	require.ErrorContains(t, r.Add("s", app.Logic{Stop: j.noting("stop"), Start: func(*app.Scope) error {
 		bus.Publish(Scored{})

@@ -56,7 +56,7 @@ func TestOrder(t *testing.T) {
 	step(t, r, 1)
 	want := []string{"high", "z", "a", "b", "held", "y", "low", "late"}
 	j.expect(t, want...)
-	for i, info := range r.Systems() {
+	for i, info := range r.DescribeSystems() {
 		assert.Equal(t, want[i], info.Name)
 	}
 }
@@ -65,7 +65,7 @@ func TestOrder(t *testing.T) {
 func TestSubscriptionsFollowTheOrderOfSystems(t *testing.T) {
 	var j journal
 	r := open(t)
-	bus := app.Events[Scored](r.DB())
+	bus := app.BusOf[Scored](r.DB())
 	listener := func(name string) app.Logic {
 		return app.Logic{Start: func(s *app.Scope) error {
 			s.Defer(bus.Stream().Subscribe(func(Scored) { j.note(name) }, core.As(s.Actor())))
@@ -158,7 +158,7 @@ func TestWorldSettlesAroundEverySystem(t *testing.T) {
 // Rule 17: an observer gets one batch per tick, and completes with the room.
 func TestObserverGetsOneBatchPerTick(t *testing.T) {
 	r := open(t)
-	bus := app.Events[int](r.DB())
+	bus := app.BusOf[int](r.DB())
 	batches := bus.Stream().ObserveBatches(t.Context()).Observe()
 	for i, phase := range []app.Phase{app.Input, app.Output, app.Shutdown} {
 		require.NoError(t, r.Add(string(phase), do(func() { bus.Publish(i + 1) }), app.In(phase)))
@@ -240,9 +240,9 @@ func TestClockIsSavedAndRestored(t *testing.T) {
 func TestBusKeepsOrderWithChanges(t *testing.T) {
 	var j journal
 	db := open(t).DB()
-	bus := app.Events[core.Key](db)
+	bus := app.BusOf[core.Key](db)
 	bus.Stream().Subscribe(func(key core.Key) { j.note(fmt.Sprint("alive ", db.Alive(key))) })
-	app.Events[Scored](db).Stream().Subscribe(func(Scored) { j.note("wrong bus") })
+	app.BusOf[Scored](db).Stream().Subscribe(func(Scored) { j.note("wrong bus") })
 	bus.Publish(db.Spawn())
 	j.expect(t, "alive true")
 	for range db.All() {
@@ -258,7 +258,7 @@ func TestBusKeepsOrderWithChanges(t *testing.T) {
 func TestTickAllocatesNothing(t *testing.T) {
 	r := open(t)
 	db := r.DB()
-	health, bus := database.Register[Health](db), app.Events[Scored](db)
+	health, bus := database.Register[Health](db), app.BusOf[Scored](db)
 	key, calls := db.Spawn(health.Of(Health{})), 0
 	count := func() { calls++ }
 	health.Changed().Subscribe(func(database.ValueEvent[Health]) { bus.Publish(Scored{}) })

@@ -37,7 +37,7 @@ func TestHandlesAndBusesAreInjected(t *testing.T) {
 	)
 	db := r.DB()
 	pos := database.Register[Position](db)
-	want := []any{pos, app.Events[Scored](db), database.Register[Health](db), pos, database.Register[Velocity](db), db, r}
+	want := []any{pos, app.BusOf[Scored](db), database.Register[Health](db), pos, database.Register[Velocity](db), db, r}
 	require.Len(t, got, len(want))
 	for i := range want {
 		assert.Same(t, want[i], got[i])

@@ -15,10 +15,10 @@ type StreamInfo struct {
 	Observers   int
 }
 
-// Streams describes the streams that have a subscriber or an observer, in the
+// DescribeStreams describes the streams that have a subscriber or an observer, in the
 // order of their names, which need not be unique. A stream that was dropped
 // unclosed is among them until it is collected. Any goroutine may call it.
-func (h *Hub) Streams() []StreamInfo {
+func (h *Hub) DescribeStreams() []StreamInfo {
 	var infos []StreamInfo
 	for _, r := range h.census.living() {
 		if info := r.describe(); info.Subscribers+info.Observers > 0 {

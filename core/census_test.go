@@ -12,7 +12,7 @@ import (
 func TestStreamsListsWhoListens(t *testing.T) {
 	hub, numbers := newNumbers()
 	defer hub.Close()
-	assert.Empty(t, hub.Streams())
+	assert.Empty(t, hub.DescribeStreams())
 
 	ignore, adder := func(int) {}, hub.NewActor("adder")
 	leave := numbers.Stream().Subscribe(ignore, core.As(hub.NewActor("counter")))
@@ -24,11 +24,11 @@ func TestStreamsListsWhoListens(t *testing.T) {
 	assert.Equal(t, []core.StreamInfo{
 		{Name: "digits", Observers: 1},
 		{Name: "numbers", Actors: []string{"adder", "counter"}, Subscribers: 4},
-	}, hub.Streams())
+	}, hub.DescribeStreams())
 
 	leave()
 	digits.Close()
-	assert.Equal(t, []core.StreamInfo{{Name: "numbers", Actors: []string{"adder"}, Subscribers: 3}}, hub.Streams())
+	assert.Equal(t, []core.StreamInfo{{Name: "numbers", Actors: []string{"adder"}, Subscribers: 3}}, hub.DescribeStreams())
 	runtime.KeepAlive(numbers)
 }
 
@@ -39,7 +39,7 @@ func TestStreamsKeepsNoStreamAlive(t *testing.T) {
 		core.NewSource[int](hub, "dropped").Stream().Subscribe(func(int) {})
 	}
 	runtime.GC()
-	assert.Equal(t, []core.StreamInfo{{Name: "numbers", Subscribers: 1}}, hub.Streams())
+	assert.Equal(t, []core.StreamInfo{{Name: "numbers", Subscribers: 1}}, hub.DescribeStreams())
 	runtime.KeepAlive(numbers)
 }
 

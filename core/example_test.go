@@ -9,7 +9,7 @@ import (
 	"github.com/shoal-ecs/shoal/core"
 )
 
-func ExampleKindOf_Narrow() {
+func ExampleTypedKind_Narrow() {
 	ships := core.NewKind[Ship](2, "ship")
 	key, err := core.ParseKey("2-42-0")
 	ship, ok := ships.Narrow(key)

@@ -32,9 +32,9 @@ func (k Kind) Forge(identity string) Key {
 	return Key{uint64(k.number)<<kindShift | forgedBit | binary.BigEndian.Uint64(sum[:])>>8}
 }
 
-// A KindOf is a [Kind] tied to a Go type T, which tells its keys from others at
+// A TypedKind is a [Kind] tied to a Go type T, which tells its keys from others at
 // compile time. T is only a label, and is never instantiated.
-type KindOf[T any] struct{ Kind }
+type TypedKind[T any] struct{ Kind }
 
 // NewKind declares a kind, usually in a package-level variable:
 //
@@ -42,31 +42,31 @@ type KindOf[T any] struct{ Kind }
 //
 // It panics unless number is from 2 to 127. Two kinds with one number are an
 // error in the world that is given both.
-func NewKind[T any](number uint8, name string) KindOf[T] {
+func NewKind[T any](number uint8, name string) TypedKind[T] {
 	if number <= Entity().number || number > maxKind {
 		panic(fmt.Sprintf("core: kind %q has number %d: choose one from 2 to %d", name, number, maxKind))
 	}
-	return KindOf[T]{Kind{number, name}}
+	return TypedKind[T]{Kind{number, name}}
 }
 
 // Narrow returns key as a typed key, if it is of this kind.
-func (k KindOf[T]) Narrow(key Key) (Typed[T], bool) {
+func (k TypedKind[T]) Narrow(key Key) (TypedKey[T], bool) {
 	if key.KindNumber() != k.number {
-		return Typed[T]{}, false
+		return TypedKey[T]{}, false
 	}
-	return Typed[T]{key}, true
+	return TypedKey[T]{key}, true
 }
 
-// A Typed is a key known to be of the kind declared for T, or else zero. It
-// comes only from [KindOf.Narrow], so read outside input as a [Key] and narrow
+// A TypedKey is a key known to be of the kind declared for T, or else zero. It
+// comes only from [TypedKind.Narrow], so read outside input as a [Key] and narrow
 // that.
-type Typed[T any] struct{ key Key }
+type TypedKey[T any] struct{ key Key }
 
 // Key widens t, at no cost.
-func (t Typed[T]) Key() Key { return t.key }
+func (t TypedKey[T]) Key() Key { return t.key }
 
 // String is [Key.String].
-func (t Typed[T]) String() string { return t.key.String() }
+func (t TypedKey[T]) String() string { return t.key.String() }
 
 // MarshalText is [Key.MarshalText].
-func (t Typed[T]) MarshalText() ([]byte, error) { return t.key.MarshalText() }
+func (t TypedKey[T]) MarshalText() ([]byte, error) { return t.key.MarshalText() }

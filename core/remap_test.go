@@ -29,7 +29,7 @@ func TestRemapperFindsEveryKey(t *testing.T) {
 	}
 	type fleet struct {
 		hidden core.Key
-		Typed  core.Typed[Ship]
+		Typed  core.TypedKey[Ship]
 		Owner  owner
 		Pair   [2]core.Key
 		Tree   tree

@@ -62,13 +62,13 @@ type Rows struct {
 	From, To  int
 }
 
-// Len returns the number of rows.
-func (r Rows) Len() int { return r.To - r.From }
+// Count returns the number of rows.
+func (r Rows) Count() int { return r.To - r.From }
 
 // Keys returns the rows' entities. The slice must not be modified.
 func (r Rows) Keys() []core.Key { return r.Archetype.keys[r.From:r.To:r.To] }
 
-func (r Rows) whole() bool { return r.Len() == len(r.Archetype.keys) }
+func (r Rows) whole() bool { return r.Count() == len(r.Archetype.keys) }
 
 // archetype returns the archetype of the components in mask, which it keeps.
 func (db *DB) archetype(mask bitset) *Archetype {

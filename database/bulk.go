@@ -63,11 +63,11 @@ func (db *DB) EditRows(runs []Rows, values ...Value) {
 	s := db.shape(values)
 	n, wholesale := 0, db.held == 0
 	for _, rows := range runs {
-		n += rows.Len()
+		n += rows.Count()
 	}
 	s.check(values, n, false)
 	for _, rows := range runs {
-		wholesale = wholesale && rows.Len() > 0 && rows.whole() && db.wholesale(db.edge(s, rows.Archetype.id))
+		wholesale = wholesale && rows.Count() > 0 && rows.whole() && db.wholesale(db.edge(s, rows.Archetype.id))
 	}
 	if !wholesale {
 		db.editMany(s, db.listRows(runs), values)
@@ -75,8 +75,8 @@ func (db *DB) EditRows(runs []Rows, values ...Value) {
 	}
 	index := 0
 	for _, rows := range runs {
-		db.editRows(db.edge(s, rows.Archetype.id), rows.Len(), values, index)
-		index += rows.Len()
+		db.editRows(db.edge(s, rows.Archetype.id), rows.Count(), values, index)
+		index += rows.Count()
 	}
 }
 

@@ -41,7 +41,7 @@ func TestBulkChangeRunsInStages(t *testing.T) {
 	} {
 		w := newWorld(t)
 		var got journal
-		w.health.Events().Subscribe(func(e database.ValueEvent[Health]) { got.note("%v %d of %d", e.Phase, e.Value, w.health.Count()) })
+		w.health.Events().Subscribe(func(e database.ValueEvent[Health]) { got.note("%v %d of %d", e.Type, e.Value, w.health.Count()) })
 		remove(w, w.spawnKeys(2, w.health.OfEach([]Health{7, 8})))
 		assert.Equal(t, journal{
 			"added 7 of 2", "added 8 of 2", "removing 7 of 2", "removing 8 of 2", "removed 7 of 0", "removed 8 of 0",

@@ -61,7 +61,7 @@ func (c *component) peekSparse(rows Rows) address {
 		panic(c.foreign())
 	case c.sparse == nil:
 		return nil
-	case rows.Len() != 1:
+	case rows.Count() != 1:
 		panic(fmt.Sprintf("database: %s is sparse and has no column: fetch its values by key", c.name))
 	}
 	return c.find(rows.Keys()[0], false)

@@ -15,7 +15,7 @@ import (
 type Component[T any] struct {
 	columns [][]T // by archetype id, at full capacity; nil where T is absent
 	face
-	sources phaseSources[ValueEvent[T]]
+	sources eventSources[ValueEvent[T]]
 	changed *core.Source[ValueEvent[T]]
 	events  *core.Source[ValueEvent[T]]
 }
@@ -45,7 +45,7 @@ type component struct {
 	aliases     error // why copies cannot be made, if so
 	handle      AnyComponent
 	store       store
-	hooks       func(Phase) []hook // of the subscribers to its typed streams
+	hooks       func(EventType) []hook // of the subscribers to its typed streams
 	remapper    func() (func(address, func(core.Key) core.Key), error)
 
 	set, setEach, unset *term

@@ -199,7 +199,7 @@ func TestRowsOfAnArchetype(t *testing.T) {
 	tail := database.Rows{Archetype: a, From: 1, To: 3}
 	assert.Equal(t, keys[1:], tail.Keys())
 	assert.Equal(t, []Health{2, 3}, w.health.Column(tail))
-	assert.Len(t, w.frozen.Peek(tail), tail.Len())
+	assert.Len(t, w.frozen.Peek(tail), tail.Count())
 	assert.Nil(t, w.pos.Column(tail))
 	assert.Equal(t, []Poison{9}, w.poison.Peek(database.Rows{Archetype: a, From: 1, To: 2}))
 	assert.Nil(t, w.poison.Peek(database.Rows{Archetype: a, From: 0, To: 1}))

@@ -85,7 +85,7 @@ func New(options ...Option) *DB {
 	db.hub.Revise()                        // so that a cache of revision zero is out of date
 	db.archetypes = []*Archetype{{db: db}} // nowhere
 	db.kinds = []core.Kind{core.Entity()}
-	db.entities = newPhaseSources[Event](db, "entity")
+	db.entities = newEventSources[Event](db, "entity")
 	db.events = newPlannedSource[AnyEvent](db, "world events")
 	return db
 }

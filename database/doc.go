@@ -11,7 +11,7 @@
 //   - Do so in bulk: [DB.SpawnMany], [DB.EditMany], [DB.DestroyMany].
 //   - Hear of it: [Component.Added], [Component.Changed], [DB.Events] and their
 //     siblings.
-//   - Go back in time: [DB.StartJournal]. Copy and replace the whole world:
+//   - Go back in time: [DB.NewJournal]. Copy and replace the whole world:
 //     [DB.Capture], [DB.Restore].
 //   - Manage memory: [DB.Reserve], [DB.Shrink].
 //   - Move entities to another world: [DB.Export], [DB.Import].

@@ -6,19 +6,19 @@ import (
 	"github.com/shoal-ecs/shoal/core"
 )
 
-// A Phase says what happened. For one entity, one component or set, and one
+// An EventType says what happened. For one entity, one component or set, and one
 // subscriber, Added, Removing and Removed alternate strictly.
-type Phase uint8
+type EventType uint8
 
-// The phases.
+// The types of event.
 const (
-	Added    Phase = iota + 1 // all the values are in place
-	Removing                  // the values that are about to go can still be read
-	Removed                   // they have gone
-	Changed                   // a value was written since the last settling
+	Added    EventType = iota + 1 // all the values are in place
+	Removing                      // the values that are about to go can still be read
+	Removed                       // they have gone
+	Changed                       // a value was written since the last settling
 )
 
-func (p Phase) String() string {
+func (p EventType) String() string {
 	return enumName(p, "", "added", "removing", "removed", "changed")
 }
 
@@ -47,7 +47,7 @@ func enumName[T ~uint8](value T, names ...string) string {
 // allocated one.
 type Event struct {
 	Key    core.Key
-	Phase  Phase
+	Type   EventType
 	Origin Origin
 }
 
@@ -69,12 +69,12 @@ type AnyEvent struct {
 // Clone returns e: handles are meant to be shared.
 func (e AnyEvent) Clone() AnyEvent { return e }
 
-// phaseSources has a source each for Added, Removing and Removed, by phase.
-type phaseSources[T any] [Removed + 1]*core.Source[T]
+// eventSources has a source each for Added, Removing and Removed, by type.
+type eventSources[T any] [Removed + 1]*core.Source[T]
 
-func newPhaseSources[T any](db *DB, name string) (sources phaseSources[T]) {
-	for phase := Added; phase <= Removed; phase++ {
-		sources[phase] = newPlannedSource[T](db, name+" "+phase.String())
+func newEventSources[T any](db *DB, name string) (sources eventSources[T]) {
+	for what := Added; what <= Removed; what++ {
+		sources[what] = newPlannedSource[T](db, name+" "+what.String())
 	}
 	return sources
 }
@@ -101,21 +101,21 @@ func (db *DB) Removed() *core.Stream[Event] { return db.entities[Removed].Stream
 func (db *DB) Events() *core.Stream[AnyEvent] { return db.events.Stream() }
 
 func openStreams[T any](c *Component[T]) {
-	c.sources = newPhaseSources[ValueEvent[T]](c.db, c.name)
+	c.sources = newEventSources[ValueEvent[T]](c.db, c.name)
 	c.changed = core.NewSource[ValueEvent[T]](c.db.hub, c.name+" changed")
 	c.events = core.NewSource[ValueEvent[T]](c.db.hub, c.name+" events")
 	c.untyped().trackFor(c.changed, c.events, c.changedKeys)
 	withValue := func(event Event) ValueEvent[T] {
-		if event.Phase == Removed {
+		if event.Type == Removed {
 			return ValueEvent[T]{event, *(*T)(c.departed)}
 		}
 		value, _ := c.Get(event.Key)
 		return ValueEvent[T]{event, value}
 	}
-	c.hooks = func(phase Phase) []hook {
+	c.hooks = func(what EventType) []hook {
 		source := c.changed
-		if phase != Changed {
-			source = c.sources[phase]
+		if what != Changed {
+			source = c.sources[what]
 		}
 		return hooksOf(hooksOf(nil, source, withValue), c.events, withValue)
 	}
@@ -139,20 +139,20 @@ func (c *Component[T]) Changed() *core.Stream[ValueEvent[T]] { return c.changed.
 // ChangedKeys is [Component.Changed] without the values.
 func (c *face) ChangedKeys() *core.Stream[Event] { return c.changedKeys.Stream() }
 
-// Events returns the stream of all four phases, in order.
+// Events returns the stream of all four types of event, in order.
 func (c *Component[T]) Events() *core.Stream[ValueEvent[T]] { return c.events.Stream() }
 
 func (c *component) planRemoved(p *plan, when condition) {
-	c.planPhase(p, Removing, when)
-	if c.planPhase(p, Removed, when) {
+	c.planEvent(p, Removing, when)
+	if c.planEvent(p, Removed, when) {
 		p.keeps = append(p.keeps, keep{c, when})
 	}
 }
 
-// planPhase reports whether anybody wants the value.
-func (c *component) planPhase(p *plan, phase Phase, when condition) bool {
-	hooks := c.hooks(phase)
+// planEvent reports whether anybody wants the value.
+func (c *component) planEvent(p *plan, what EventType, when condition) bool {
+	hooks := c.hooks(what)
 	wanted := len(hooks) > 0
-	p.add(hooksOf(hooks, c.db.events, func(event Event) AnyEvent { return AnyEvent{event, c.handle} }), phase, when)
+	p.add(hooksOf(hooks, c.db.events, func(event Event) AnyEvent { return AnyEvent{event, c.handle} }), what, when)
 	return wanted
 }

@@ -70,7 +70,7 @@ func TestEditIsAtomic(t *testing.T) {
 	key := w.Spawn(w.frozen.Of(Frozen{}))
 	var got journal
 	w.Events().Subscribe(func(e database.AnyEvent) {
-		got.note("%v: %v %v %v", e.Phase, w.frozen.Has(key), w.health.Has(key), w.poison.Has(key))
+		got.note("%v: %v %v %v", e.Type, w.frozen.Has(key), w.health.Has(key), w.poison.Has(key))
 	})
 	w.Edit(key, w.health.Of(1), w.frozen.Without(), w.poison.Of(1))
 	assert.Equal(t, journal{
@@ -97,7 +97,7 @@ func TestRemovingCanReadWhatIsAboutToGo(t *testing.T) {
 	var got journal
 	look := func(e database.Event) {
 		label, _ := w.label.Get(e.Key)
-		got.note("%v %q alive=%v doomed=%v", e.Phase, label, w.Alive(e.Key), w.Doomed(e.Key))
+		got.note("%v %q alive=%v doomed=%v", e.Type, label, w.Alive(e.Key), w.Doomed(e.Key))
 	}
 	w.Added().Subscribe(look)
 	w.Removing().Subscribe(look)
@@ -190,7 +190,7 @@ func TestObserversGetCopiesOfValues(t *testing.T) {
 
 	var got journal
 	for _, e := range drain[database.ValueEvent[Inventory]](observable) {
-		got.note("%v %v", e.Phase, e.Value.Items)
+		got.note("%v %v", e.Type, e.Value.Items)
 	}
 	assert.Equal(t, journal{"added [rope]", "changed [lamp]", "removing [lamp]", "removed [lamp]"}, got)
 	assert.Panics(t, func() { w.route.Added().Observe(t.Context()) })
@@ -267,6 +267,6 @@ func TestTraceFollowsCausesAcrossTheQueue(t *testing.T) {
 }
 
 func TestPhasesAndOriginsHaveNames(t *testing.T) {
-	assert.Equal(t, "changed database.Phase(0) live rewound database.Origin(9)",
-		fmt.Sprint(database.Changed, database.Phase(0), database.Live, database.Rewound, database.Origin(9)))
+	assert.Equal(t, "changed database.EventType(0) live rewound database.Origin(9)",
+		fmt.Sprint(database.Changed, database.EventType(0), database.Live, database.Rewound, database.Origin(9)))
 }

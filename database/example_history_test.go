@@ -12,7 +12,7 @@ func ExampleJournal() {
 	health := database.Register[Health](db)
 	key := db.Spawn(health.Of(10))
 
-	journal, err := db.StartJournal()
+	journal, err := db.NewJournal()
 	if err != nil {
 		log.Fatal(err)
 	}

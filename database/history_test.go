@@ -16,7 +16,7 @@ func TestOriginFollowsAChange(t *testing.T) {
 	w := newWorld(t)
 	var got journal
 	w.Added().Subscribe(func(e database.Event) { w.health.Set(e.Key, 1) })
-	w.health.Events().Subscribe(func(e database.ValueEvent[Health]) { got.note("%v %v", e.Phase, e.Origin) })
+	w.health.Events().Subscribe(func(e database.ValueEvent[Health]) { got.note("%v %v", e.Type, e.Origin) })
 	var key core.Key
 	w.inLoop(func() {
 		w.WithOrigin(database.Restored, func() { key = w.Spawn() })

@@ -35,10 +35,10 @@ type Checkpoint struct {
 // A span is the serials after from, up to and including to.
 type span struct{ from, to uint64 }
 
-// StartJournal starts to record changes. A world has at most one journal, and
+// NewJournal starts to record changes. A world has at most one journal, and
 // pays nothing without one.
-func (db *DB) StartJournal() (*Journal, error) {
-	db.mustBeAtRest("StartJournal")
+func (db *DB) NewJournal() (*Journal, error) {
+	db.mustBeAtRest("NewJournal")
 	if db.journal != nil {
 		return nil, errors.New("database: the world has a journal already")
 	}

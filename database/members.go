@@ -29,7 +29,7 @@ type Members interface {
 type Streams struct {
 	db             *DB
 	name           string
-	phases         phaseSources[Event]
+	byType         eventSources[Event]
 	events, replay *core.Source[Event]
 }
 
@@ -40,16 +40,16 @@ func (s *Streams) DB() *DB { return s.db }
 func (s *Streams) Name() string { return s.name }
 
 // Added returns the stream of entities that have joined.
-func (s *Streams) Added() *core.Stream[Event] { return s.phases[Added].Stream() }
+func (s *Streams) Added() *core.Stream[Event] { return s.byType[Added].Stream() }
 
 // Removing returns the stream of entities that are about to leave, and whose
 // values can still be read.
-func (s *Streams) Removing() *core.Stream[Event] { return s.phases[Removing].Stream() }
+func (s *Streams) Removing() *core.Stream[Event] { return s.byType[Removing].Stream() }
 
 // Removed returns the stream of entities that have left.
-func (s *Streams) Removed() *core.Stream[Event] { return s.phases[Removed].Stream() }
+func (s *Streams) Removed() *core.Stream[Event] { return s.byType[Removed].Stream() }
 
-// Events returns the stream of all three phases, in order.
+// Events returns the stream of all three types of event, in order.
 func (s *Streams) Events() *core.Stream[Event] { return s.events.Stream() }
 
 // Replay is like [Streams.Events], but each newcomer first gets an [Added] for
@@ -60,7 +60,7 @@ func (s *Streams) Replay() *core.Stream[Event] { return s.replay.Stream() }
 // A Feed is the publishing end of a set's [Streams].
 type Feed struct {
 	streams  Streams
-	hooks    [3][]hook // by phase, for Publish
+	hooks    [3][]hook // by type, for Publish
 	revision uint64    // the hub's when hooks were gathered
 }
 
@@ -69,7 +69,7 @@ type Feed struct {
 func (db *DB) NewFeed(name string, members iter.Seq[core.Key]) *Feed {
 	f := &Feed{streams: Streams{
 		db: db, name: name,
-		phases: newPhaseSources[Event](db, name),
+		byType: newEventSources[Event](db, name),
 		events: newPlannedSource[Event](db, name+" events"),
 		replay: newPlannedSource[Event](db, name+" events"),
 	}}
@@ -85,33 +85,33 @@ func (db *DB) NewFeed(name string, members iter.Seq[core.Key]) *Feed {
 // Streams returns the end to give to consumers.
 func (f *Feed) Streams() *Streams { return &f.streams }
 
-// Publish tells the subscribers, with the world held, that key is in a phase of
+// Publish tells the subscribers, with the world held, that key is at a stage of
 // joining or leaving. A set that a [Watcher] routes has no need of it.
-func (f *Feed) Publish(key core.Key, phase Phase) {
+func (f *Feed) Publish(key core.Key, what EventType) {
 	db := f.streams.db
 	if revision := db.hub.Revision(); f.revision != revision {
 		f.revision = revision
-		for phase := Added; phase <= Removed; phase++ {
+		for what := Added; what <= Removed; what++ {
 			p := plan{}
-			p.add(f.hooksFor(phase), phase, always)
-			f.hooks[phase-Added] = db.arrange(append(p.before, p.after...))
+			p.add(f.hooksFor(what), what, always)
+			f.hooks[what-Added] = db.arrange(append(p.before, p.after...))
 		}
 	}
 	db.Hold()
-	db.notify(f.hooks[phase-Added], key, nil)
+	db.notify(f.hooks[what-Added], key, nil)
 	db.Release()
 }
 
 // Close ends the set's subscriptions and completes its observers.
 func (f *Feed) Close() {
-	for _, source := range f.streams.phases[Added:] {
+	for _, source := range f.streams.byType[Added:] {
 		source.Close()
 	}
 	f.streams.events.Close()
 	f.streams.replay.Close()
 }
 
-func (f *Feed) hooksFor(phase Phase) []hook {
+func (f *Feed) hooksFor(what EventType) []hook {
 	s := &f.streams
-	return plainHooksOf(plainHooksOf(plainHooksOf(nil, s.phases[phase]), s.events), s.replay)
+	return plainHooksOf(plainHooksOf(plainHooksOf(nil, s.byType[what]), s.events), s.replay)
 }

@@ -12,7 +12,7 @@ import (
 
 func recordSet(stream *core.Stream[database.Event]) *journal {
 	j := new(journal)
-	stream.Subscribe(func(e database.Event) { j.note("%d %v", e.Key.Slot(), e.Phase) })
+	stream.Subscribe(func(e database.Event) { j.note("%d %v", e.Key.Slot(), e.Type) })
 	return j
 }
 
@@ -27,14 +27,14 @@ func TestFeedPublishesASetOfItsOwn(t *testing.T) {
 	set.Added().Subscribe(func(database.Event) { assert.True(t, w.Held()) })
 	observable := set.Removed().Observe(t.Context())
 
-	for _, phase := range []database.Phase{database.Added, database.Removing, database.Removed} {
-		feed.Publish(keys[1], phase)
+	for _, what := range []database.EventType{database.Added, database.Removing, database.Removed} {
+		feed.Publish(keys[1], what)
 	}
 	feed.Close()
 	feed.Publish(keys[1], database.Added)
 	assert.Equal(t, []string{"0 added", "1 added", "1 removing", "1 removed"}, replay.take())
 	assert.Equal(t, []string{"1 removing"}, removing.take())
-	assert.Equal(t, []database.Event{{Key: keys[1], Phase: database.Removed}}, drain[database.Event](observable))
+	assert.Equal(t, []database.Event{{Key: keys[1], Type: database.Removed}}, drain[database.Event](observable))
 }
 
 // holders is a set that a plugin could write: the entities with one component.
@@ -75,7 +75,7 @@ func TestWatcherIsAskedOncePerKindOfMove(t *testing.T) {
 func TestSelectionFollowsArchetypes(t *testing.T) {
 	w := newWorld(t)
 	early := w.spawnKeys(4, w.health.Of(1))
-	s := w.Select(func(a *database.Archetype) bool { return a.Has(w.health) })
+	s := w.NewSelection(func(a *database.Archetype) bool { return a.Has(w.health) })
 	late, outsider := w.Spawn(w.health.Of(1), w.label.Of("")), w.Spawn()
 	w.Destroy(w.Spawn(w.health.Of(1), w.pos.Of(Position{})))
 	w.EditMany([]core.Key{early[0], early[1], outsider, early[3]}, w.poison.Of(1))

@@ -40,7 +40,7 @@ func TestMistakesPanicWithARemedy(t *testing.T) {
 		{"cannot clone entity 1-0-0: copies would share database_test.Route.Stops", func() { w.Clone(keys[0]) }},
 		{"poison is sparse and has no column: fetch its values by key", func() { w.poison.Peek(rows) }},
 		{"health is not sparse: register it with database.Sparse()", func() {
-			w.Select(func(*database.Archetype) bool { return true }).AppendRowsWith(nil, w.health)
+			w.NewSelection(func(*database.Archetype) bool { return true }).AppendRowsWith(nil, w.health)
 		}},
 		{"Settle inside a loop or a callback: call it after that ends", func() { w.inLoop(w.Settle) }},
 		{"Shrink inside a loop or a callback", func() { w.inLoop(w.Shrink) }},

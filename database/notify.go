@@ -4,7 +4,7 @@ import "github.com/shoal-ecs/shoal/core"
 
 // notifier is the state of telling subscribers about structural changes.
 type notifier struct {
-	entities   phaseSources[Event]
+	entities   eventSources[Event]
 	events     *core.Source[AnyEvent]
 	watchers   []Watcher
 	announcing bool // "removing" is being delivered, and the move is yet to come
@@ -190,9 +190,9 @@ func (db *DB) notifyAll(hooks []hook, key core.Key) {
 		}
 		for i := range hooks {
 			if h := &hooks[i]; h.plain != nil {
-				h.plain.Deliver(Event{key, h.phase, db.origin})
+				h.plain.Deliver(Event{key, h.what, db.origin})
 			} else {
-				h.deliver(Event{key, h.phase, db.origin})
+				h.deliver(Event{key, h.what, db.origin})
 			}
 		}
 	})
@@ -209,9 +209,9 @@ func (db *DB) notifyFrom(hooks []hook, next *int, key core.Key, verdicts []bool)
 		switch h := &hooks[i]; {
 		case !h.when.holds(verdicts):
 		case h.plain != nil:
-			h.plain.Deliver(Event{key, h.phase, db.origin})
+			h.plain.Deliver(Event{key, h.what, db.origin})
 		default:
-			h.deliver(Event{key, h.phase, db.origin})
+			h.deliver(Event{key, h.what, db.origin})
 		}
 	}
 }

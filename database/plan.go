@@ -32,7 +32,7 @@ type hook struct {
 	plain    *core.Subscriber[Event] // if set, a faster way to what deliver does
 	deliver  func(Event)
 	when     condition
-	phase    Phase
+	what     EventType
 	observer bool
 	order    core.Order
 	stream   string
@@ -72,9 +72,9 @@ func newHook[T any](source *core.Source[T], sub *core.Subscriber[T]) hook {
 	return hook{observer: sub.IsObserver(), order: sub.Order(), stream: source.Stream().Name()}
 }
 
-func (p *plan) add(hooks []hook, phase Phase, when condition) {
+func (p *plan) add(hooks []hook, what EventType, when condition) {
 	for _, h := range hooks {
-		if h.phase, h.when = phase, when; phase == Removing {
+		if h.what, h.when = what, when; what == Removing {
 			p.before = append(p.before, h)
 		} else {
 			p.after = append(p.after, h)
@@ -137,9 +137,9 @@ func (db *DB) replan(e *edge) {
 	}
 }
 
-func (db *DB) planEntity(p *plan, phase Phase) {
-	hooks := plainHooksOf(nil, db.entities[phase])
-	p.add(hooksOf(hooks, db.events, func(event Event) AnyEvent { return AnyEvent{Event: event} }), phase, always)
+func (db *DB) planEntity(p *plan, what EventType) {
+	hooks := plainHooksOf(nil, db.entities[what])
+	p.add(hooksOf(hooks, db.events, func(event Event) AnyEvent { return AnyEvent{Event: event} }), what, always)
 }
 
 func planComponents(p *plan, e *edge) {
@@ -155,13 +155,13 @@ func planComponents(p *plan, e *edge) {
 	}
 	for _, c := range e.to.components {
 		if !e.from.mask.has(c.id) {
-			c.planPhase(p, Added, always)
+			c.planEvent(p, Added, always)
 		}
 	}
 	for _, c := range e.from.db.sparse {
 		if e.shape != nil && e.shape.sets(c) {
 			lacks := func(key core.Key) bool { return !c.public().Has(key) }
-			p.section(lacks, func(when condition) { c.planPhase(p, Added, when) })
+			p.section(lacks, func(when condition) { c.planEvent(p, Added, when) })
 		}
 	}
 }
@@ -173,7 +173,7 @@ func (db *DB) arrange(hooks []hook) []hook {
 		if db.hub.Tracing() && !h.observer {
 			name := h.stream
 			if subject, ok := strings.CutSuffix(name, " events"); ok { // say which one
-				name = subject + " " + cmp.Or(h.phase, Changed).String()
+				name = subject + " " + cmp.Or(h.what, Changed).String()
 			}
 			hooks[i].plain, hooks[i].deliver = nil, func(event Event) {
 				cause := db.hub.Cause()

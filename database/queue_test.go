@@ -125,7 +125,7 @@ func TestGuardClosesLoops(t *testing.T) {
 // Rule 12: under a guard, a callback that panics costs the others no event.
 func TestGuardSurvivesCallbacks(t *testing.T) {
 	w := newWorld(t)
-	w.health.Events().Subscribe(func(e database.ValueEvent[Health]) { panic(e.Phase) })
+	w.health.Events().Subscribe(func(e database.ValueEvent[Health]) { panic(e.Type) })
 	got := record(w.health.Events())
 	err := w.Guard(func() {
 		key := w.Spawn(w.health.Of(1))

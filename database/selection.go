@@ -16,9 +16,9 @@ type Selection struct {
 	words   []int // the words of members that are not zero, ascending
 }
 
-// Select returns the selection of the archetypes that pass test, which is asked
+// NewSelection returns the selection of the archetypes that pass test, which is asked
 // once about each and must not change the world.
-func (db *DB) Select(test func(*Archetype) bool) *Selection {
+func (db *DB) NewSelection(test func(*Archetype) bool) *Selection {
 	s := &Selection{db: db, test: test}
 	for a := range db.Archetypes() {
 		s.consider(a)

@@ -110,7 +110,7 @@ func (db *DB) changeListeners(a audience) []listener {
 				if h.observer {
 					list = &db.listeners[observers]
 				}
-				h.phase, h.when = Changed, always
+				h.what, h.when = Changed, always
 				*list = append(*list, listener{c, [1]hook{h}})
 			}
 		}

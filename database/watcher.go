@@ -76,10 +76,10 @@ func (m *Move) Enter(route Route) { m.route(route, +1, Added) }
 // Leave says that the move takes entities out of a set.
 func (m *Move) Leave(route Route) { m.route(route, -1, Removing, Removed) }
 
-func (m *Move) route(route Route, delta int, phases ...Phase) {
+func (m *Move) route(route Route, delta int, types ...EventType) {
 	m.plan.section(route.When, func(when condition) {
-		for _, phase := range phases {
-			m.plan.add(route.Feed.hooksFor(phase), phase, when)
+		for _, what := range types {
+			m.plan.add(route.Feed.hooksFor(what), what, when)
 		}
 		if route.Count != nil {
 			m.plan.tallies = append(m.plan.tallies, tally{route.Count, delta, when})

@@ -93,7 +93,7 @@ func (j *journal) take() []string {
 	return lines
 }
 
-// structure records every structural change as "slot component phase".
+// structure records every structural change as "slot component type".
 func (w *world) structure() *journal {
 	j := new(journal)
 	w.Events().Subscribe(func(e database.AnyEvent) {
@@ -101,15 +101,15 @@ func (w *world) structure() *journal {
 		if e.Component != nil {
 			name = e.Component.Name()
 		}
-		j.note("%d %s %v", e.Key.Slot(), name, e.Phase)
+		j.note("%d %s %v", e.Key.Slot(), name, e.Type)
 	})
 	return j
 }
 
-// record records a component's events as "slot phase value".
+// record records a component's events as "slot type value".
 func record[T any](stream *core.Stream[database.ValueEvent[T]]) *journal {
 	j := new(journal)
-	stream.Subscribe(func(e database.ValueEvent[T]) { j.note("%d %v %v", e.Key.Slot(), e.Phase, e.Value) })
+	stream.Subscribe(func(e database.ValueEvent[T]) { j.note("%d %v %v", e.Key.Slot(), e.Type, e.Value) })
 	return j
 }
 

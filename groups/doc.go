@@ -1,7 +1,7 @@
 // Package groups keeps live sets of entities, defined by the components that
 // they have and lack.
 //
-//	targets := groups.New(db, groups.All(pos, health), groups.None(shielded))
+//	targets := groups.New(db, groups.With(pos, health), groups.Without(shielded))
 //	targets.Added().Subscribe(func(e database.Event) { ... })
 //
 // A [Group] is a set of archetypes rather than of entities. It takes no memory

@@ -18,8 +18,8 @@ func Example() {
 	health, shielded := database.Register[Health](db), database.Register[Shielded](db)
 	key := db.Spawn(health.Of(10))
 
-	targets := groups.New(db, groups.All(health), groups.None(shielded))
-	targets.Replay().Subscribe(func(e database.Event) { fmt.Println(e.Key, e.Phase) })
+	targets := groups.New(db, groups.With(health), groups.Without(shielded))
+	targets.Replay().Subscribe(func(e database.Event) { fmt.Println(e.Key, e.Type) })
 	shielded.Set(key, Shielded{})
 	// Output:
 	// 1-0-0 added
@@ -32,7 +32,7 @@ func ExampleMirror() {
 	defer db.Close()
 	health := database.Register[Health](db)
 
-	living := groups.NewMirror(ctx, db, groups.All(health))
+	living := groups.NewMirror(ctx, db, groups.With(health))
 	updated := living.Updated()
 	db.SpawnMany(2, health.Of(10))
 	db.Settle()

@@ -12,9 +12,9 @@ import (
 
 func TestGroupsMadeBeforeAndAfterTheirArchetypes(t *testing.T) {
 	inEachStorage(t, func(t *testing.T, w world) {
-		before := groups.New(w.DB, groups.All(w.a))
+		before := groups.New(w.DB, groups.With(w.a))
 		first := w.Spawn(w.a.Of(1), w.b.Of(1))
-		after := groups.New(w.DB, groups.All(w.b))
+		after := groups.New(w.DB, groups.With(w.b))
 		got := record(after.Added())
 		second := w.Spawn(w.a.Of(1), w.b.Of(1)) // by a way that was cached without the group
 		assertMembers(t, before, first, second)
@@ -26,7 +26,7 @@ func TestGroupsMadeBeforeAndAfterTheirArchetypes(t *testing.T) {
 // Rule 10: events alternate strictly for {A, not X}.
 func TestExcludedComponentComesAndGoes(t *testing.T) {
 	inEachStorage(t, func(t *testing.T, w world) {
-		g := groups.New(w.DB, groups.All(w.a), groups.None(w.x))
+		g := groups.New(w.DB, groups.With(w.a), groups.Without(w.x))
 		got, key := record(g.Events()), w.Spawn()
 		w.a.Set(key, 1)
 		w.x.Set(key, 1)
@@ -42,7 +42,7 @@ func TestExcludedComponentComesAndGoes(t *testing.T) {
 // Rule 12: leaving a loop early, however often, uses nothing up.
 func TestLeaveALoopEarlyOnEveryTick(t *testing.T) {
 	inEachStorage(t, func(t *testing.T, w world) {
-		g := groups.New(w.DB, groups.All(w.a))
+		g := groups.New(w.DB, groups.With(w.a))
 		w.SpawnMany(300, w.a.Of(1))
 		for range 299 {
 			for key := range g.All() {

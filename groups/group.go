@@ -49,7 +49,7 @@ func New(db *database.DB, terms ...Term) *Group {
 		g = &Group{definition: d}
 		g.feed = db.NewFeed(d.String(), g.All())
 		g.Streams = g.feed.Streams()
-		g.selection = db.Select(func(a *database.Archetype) bool {
+		g.selection = db.NewSelection(func(a *database.Archetype) bool {
 			return !slices.ContainsFunc(d, func(c clause) bool { return !c.sparse() && !c.holds(a.Has) })
 		})
 		r.groups, r.byKey[d.key()] = append(r.groups, g), g

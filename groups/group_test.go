@@ -44,10 +44,10 @@ func inEachStorage(t *testing.T, test func(*testing.T, world)) {
 	}
 }
 
-// record lists a stream's events as "slot phase".
+// record lists a stream's events as "slot type".
 func record(stream *core.Stream[database.Event]) *[]string {
 	lines := new([]string)
-	stream.Subscribe(func(e database.Event) { *lines = append(*lines, fmt.Sprint(e.Key.Slot(), " ", e.Phase)) })
+	stream.Subscribe(func(e database.Event) { *lines = append(*lines, fmt.Sprint(e.Key.Slot(), " ", e.Type)) })
 	return lines
 }
 
@@ -66,18 +66,18 @@ func TestTerms(t *testing.T) {
 		none, a, b := w.Spawn(), w.Spawn(w.a.Of(1)), w.Spawn(w.b.Of(1))
 		ax, ab := w.Spawn(w.a.Of(1), w.x.Of(1)), w.Spawn(w.a.Of(1), w.b.Of(1))
 		assertMembers(t, groups.New(w.DB), none, a, b, ax, ab)
-		assertMembers(t, groups.New(w.DB, groups.All(w.a, w.b)), ab)
-		assertMembers(t, groups.New(w.DB, groups.None(w.b, w.x)), none, a)
-		assertMembers(t, groups.New(w.DB, groups.Any(w.a, w.b), groups.None(w.x)), a, b, ab)
-		assertMembers(t, groups.New(w.DB, groups.Any(w.a, w.b), groups.Any(w.b, w.x)), b, ax, ab)
+		assertMembers(t, groups.New(w.DB, groups.With(w.a, w.b)), ab)
+		assertMembers(t, groups.New(w.DB, groups.Without(w.b, w.x)), none, a)
+		assertMembers(t, groups.New(w.DB, groups.WithAny(w.a, w.b), groups.Without(w.x)), a, b, ab)
+		assertMembers(t, groups.New(w.DB, groups.WithAny(w.a, w.b), groups.WithAny(w.b, w.x)), b, ax, ab)
 		assert.False(t, groups.New(w.DB).Contains(core.Key{}))
 	})
 }
 
 func TestEqualDefinitionsShareAGroupUntilReleased(t *testing.T) {
 	inEachStorage(t, func(t *testing.T, w world) {
-		g := groups.New(w.DB, groups.All(w.a, w.b), groups.None(w.x))
-		assert.Same(t, g, groups.New(w.DB, groups.None(w.x), groups.Any(w.b), groups.All(w.a, w.a)))
+		g := groups.New(w.DB, groups.With(w.a, w.b), groups.Without(w.x))
+		assert.Same(t, g, groups.New(w.DB, groups.Without(w.x), groups.WithAny(w.b), groups.With(w.a, w.a)))
 		got, observable := record(g.Events()), g.Added().Observe(t.Context())
 		g.Release()
 		key := w.Spawn(w.a.Of(1), w.b.Of(1))
@@ -92,7 +92,7 @@ func TestEqualDefinitionsShareAGroupUntilReleased(t *testing.T) {
 		require.NoError(t, err)
 		assert.Len(t, items, 1)
 		assert.PanicsWithValue(t, "groups: "+g.Name()+" was released more often than New returned it", g.Release)
-		assertMembers(t, groups.New(w.DB, groups.All(w.a, w.b), groups.None(w.x)), key)
+		assertMembers(t, groups.New(w.DB, groups.With(w.a, w.b), groups.Without(w.x)), key)
 	})
 }
 
@@ -103,7 +103,7 @@ func TestGroupsAgreeInsideCallbacks(t *testing.T) {
 		w.Events().Subscribe(func(database.AnyEvent) {
 			assertMembers(t, g, slices.DeleteFunc(slices.Collect(w.All()), func(key core.Key) bool { return !w.a.Has(key) })...)
 		})
-		g = groups.New(w.DB, groups.All(w.a))
+		g = groups.New(w.DB, groups.With(w.a))
 		got := record(g.Events())
 		w.SpawnMany(2, w.a.Of(1))
 		g.Edit(w.b.Of(1))
@@ -116,7 +116,7 @@ func TestGroupsAgreeInsideCallbacks(t *testing.T) {
 // Rule 10: a replay that starts in a loop tells of each member once.
 func TestReplayTakesItsTurn(t *testing.T) {
 	inEachStorage(t, func(t *testing.T, w world) {
-		g := groups.New(w.DB, groups.All(w.a))
+		g := groups.New(w.DB, groups.With(w.a))
 		w.Spawn(w.a.Of(1))
 		var got *[]string
 		for key := range g.All() {
@@ -132,10 +132,10 @@ func TestMistakesPanicWithARemedy(t *testing.T) {
 	db := database.New()
 	a := database.Register[A](db, database.Name("a"))
 	for message, mistake := range map[string]func(){
-		"Any of no components matches nothing: give it at least one":     func() { groups.Any() },
-		"a term has a nil component: get one from database.Register":     func() { groups.New(db, groups.All(nil)) },
-		"a is both required and excluded: drop one of the terms":         func() { groups.New(db, groups.All(a), groups.None(a)) },
-		"component a belongs to another world: register it in this one":  func() { groups.New(database.New(), groups.All(a)) },
+		"Any of no components matches nothing: give it at least one":     func() { groups.WithAny() },
+		"a term has a nil component: get one from database.Register":     func() { groups.New(db, groups.With(nil)) },
+		"a is both required and excluded: drop one of the terms":         func() { groups.New(db, groups.With(a), groups.Without(a)) },
+		"component a belongs to another world: register it in this one":  func() { groups.New(database.New(), groups.With(a)) },
 		"NewMirror inside a loop or a callback: call it after that ends": func() { db.Share(func() { groups.NewMirror(t.Context(), db) }) },
 	} {
 		assert.ErrorContains(t, db.Guard(mistake), "groups: "+message)
@@ -144,7 +144,7 @@ func TestMistakesPanicWithARemedy(t *testing.T) {
 
 func TestSteadyStateAllocatesNothing(t *testing.T) {
 	inEachStorage(t, func(t *testing.T, w world) {
-		g := groups.New(w.DB, groups.All(w.a), groups.None(w.x))
+		g := groups.New(w.DB, groups.With(w.a), groups.Without(w.x))
 		g.Events().Subscribe(func(database.Event) {})
 		assert.Zero(t, testing.AllocsPerRun(20, func() {
 			w.SpawnMany(10, w.a.Of(1))

@@ -13,7 +13,7 @@ import (
 func TestListAndClauses(t *testing.T) {
 	inEachStorage(t, func(t *testing.T, w world) {
 		assert.Empty(t, groups.List(w.DB))
-		first, second := groups.New(w.DB, groups.None(w.x), groups.Any(w.b, w.a)), groups.New(w.DB)
+		first, second := groups.New(w.DB, groups.Without(w.x), groups.WithAny(w.b, w.a)), groups.New(w.DB)
 		assert.Equal(t, []*groups.Group{first, second}, groups.List(w.DB))
 		assert.Equal(t, []groups.Clause{
 			{Components: []database.AnyComponent{w.a, w.b}},
@@ -28,7 +28,7 @@ func TestListAndClauses(t *testing.T) {
 
 func TestATraceNamesThePhaseOfAnEvent(t *testing.T) {
 	inEachStorage(t, func(t *testing.T, w world) {
-		group := groups.New(w.DB, groups.All(w.a))
+		group := groups.New(w.DB, groups.With(w.a))
 		group.Events().Subscribe(func(database.Event) {})
 		w.a.Events().Subscribe(func(database.ValueEvent[A]) {})
 		var names []string

@@ -68,13 +68,13 @@ func (m *Mirror) apply(batch []database.AnyEvent) {
 	defer m.mu.Unlock()
 	for _, event := range batch {
 		switch holders := m.holders[event.Component]; {
-		case event.Phase == database.Removing:
-		case event.Component == nil && event.Phase == database.Removed:
+		case event.Type == database.Removing:
+		case event.Component == nil && event.Type == database.Removed:
 			delete(m.members, event.Key)
 		case event.Component == nil:
 			m.judge(event.Key)
 		case holders != nil:
-			set(holders, event.Key, event.Phase == database.Added)
+			set(holders, event.Key, event.Type == database.Added)
 			m.judge(event.Key)
 		}
 	}

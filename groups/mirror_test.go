@@ -26,7 +26,7 @@ func TestMirrorEqualsTheGroup(t *testing.T) {
 		some := func() database.Value { return values[random.IntN(len(values))] }
 		keys := make([]core.Key, 10)
 		w.SpawnInto(keys, w.a.Of(1))
-		terms := []groups.Term{groups.Any(w.a, w.b), groups.None(w.x)}
+		terms := []groups.Term{groups.WithAny(w.a, w.b), groups.Without(w.x)}
 		g, m := groups.New(w.DB, terms...), groups.NewMirror(t.Context(), w.DB, terms...)
 		for range 100 {
 			updated, i := m.Updated(), random.IntN(len(keys))
@@ -51,7 +51,7 @@ func TestMirrorInAnHTTPHandler(t *testing.T) {
 	defer db.Close()
 	a := database.Register[A](db)
 	db.SpawnMany(5, a.Of(1))
-	m := groups.NewMirror(t.Context(), db, groups.All(a))
+	m := groups.NewMirror(t.Context(), db, groups.With(a))
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, m.Count()) }))
 	defer server.Close()
 

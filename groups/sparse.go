@@ -106,12 +106,12 @@ func (s *sparseTerms) appendRows(runs []database.Rows) []database.Rows {
 				run.To++
 				continue
 			}
-			if run.Len() > 0 {
+			if run.Count() > 0 {
 				runs = append(runs, run)
 			}
 			run.From, run.To = run.To+1, run.To+1
 		}
-		if run.Len() > 0 {
+		if run.Count() > 0 {
 			runs = append(runs, run)
 		}
 	}

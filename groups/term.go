@@ -20,14 +20,14 @@ type clause struct {
 	negated    bool
 }
 
-// All requires every one of the components.
-func All(components ...database.AnyComponent) Term { return each(components, false) }
+// With requires every one of the components.
+func With(components ...database.AnyComponent) Term { return each(components, false) }
 
-// None excludes entities that have any of the components.
-func None(components ...database.AnyComponent) Term { return each(components, true) }
+// Without excludes entities that have any of the components.
+func Without(components ...database.AnyComponent) Term { return each(components, true) }
 
-// Any requires at least one of the components. Each Any term must be met.
-func Any(components ...database.AnyComponent) Term {
+// WithAny requires at least one of the components. Each Any term must be met.
+func WithAny(components ...database.AnyComponent) Term {
 	if len(components) == 0 {
 		panic("groups: Any of no components matches nothing: give it at least one")
 	}

@@ -4,7 +4,7 @@
 //	func TestPoisonKills(t *testing.T) {
 //		var health *database.Component[Health]
 //		room := apptest.Start(t, Poison, fx.Populate(&health))
-//		deaths := apptest.Record(t, app.Events[Died](room.DB()).Stream())
+//		deaths := apptest.Record(t, app.BusOf[Died](room.DB()).Stream())
 //
 //		victim := room.DB().Spawn(health.Of(3))
 //		room.Tick(3)

@@ -42,7 +42,7 @@ func TestPoisonKills(t *testing.T) {
 	apptest.CheckLeaks(t)
 	var health *database.Component[Health]
 	room := apptest.Start(t, Poison, fx.Populate(&health))
-	deaths := apptest.Record(t, app.Events[Died](room.DB()).Stream())
+	deaths := apptest.Record(t, app.BusOf[Died](room.DB()).Stream())
 
 	victim := room.DB().Spawn(health.Of(3))
 	room.Tick(2)
@@ -54,7 +54,7 @@ func TestPoisonKills(t *testing.T) {
 func TestDeathsAreCountedByTheMinute(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, room := t.Context(), apptest.Start(t, Poison)
-		tolls := apptest.Collect[int](t, app.Events[Died](room.DB()).Stream().Observe(ctx).
+		tolls := apptest.Collect[int](t, app.BusOf[Died](room.DB()).Stream().Observe(ctx).
 			BufferWithTime(rxgo.WithDuration(time.Minute), rxgo.WithContext(ctx)).
 			Map(func(_ context.Context, deaths any) (any, error) { return len(deaths.([]any)), nil }))
 

@@ -149,7 +149,7 @@ func TestExpectShowsBothSides(t *testing.T) {
 func TestCollectWaitsOutsideABubble(t *testing.T) {
 	apptest.CheckLeaks(t)
 	room := apptest.Start(t, Poison)
-	deaths := apptest.Collect[Died](t, app.Events[Died](room.DB()).Stream().Observe(t.Context()))
+	deaths := apptest.Collect[Died](t, app.BusOf[Died](room.DB()).Stream().Observe(t.Context()))
 	for range 100 {
 		victim := room.DB().Spawn()
 		room.Tick(1)

@@ -113,7 +113,7 @@ type special struct {
 	time.Time // its methods are promoted, and would leave out the rest
 	Key       core.Key
 	Owner     owner
-	Typed     core.Typed[tree]
+	Typed     core.TypedKey[tree]
 	Big       *big.Int
 	Address   netip.Addr
 	Tree      tree

@@ -76,7 +76,7 @@ func shapeOf(t reflect.Type) (shape, string) {
 // isKey accepts a key, a typed key, and a type that is defined as either.
 func isKey(t reflect.Type) bool {
 	key := reflect.TypeFor[core.Key]()
-	return t.ConvertibleTo(key) || t.ConvertibleTo(reflect.TypeFor[core.Typed[core.Key]]())
+	return t.ConvertibleTo(key) || t.ConvertibleTo(reflect.TypeFor[core.TypedKey[core.Key]]())
 }
 
 type binaryCodec interface {

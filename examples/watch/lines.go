@@ -22,7 +22,7 @@ var linesPlugin = app.NewPlugin("lines",
 )
 
 func newWarn(s settings, t *tree) app.Logic {
-	return reactive.Setup(groups.New(t.db, groups.All(t.unreadable)), func(dir core.Key) {
+	return reactive.Setup(groups.New(t.db, groups.With(t.unreadable)), func(dir core.Key) {
 		u, _ := t.unreadable.Get(dir)
 		complain(s.stderr, fmt.Errorf("cannot read %s: %s", t.path(dir), u.Reason))
 	})

@@ -49,7 +49,7 @@ func newRows(s settings, t *tree, b *breakdown) *views.Resolver[*row] {
 			*r = row{size: formatSize(f.Size), name: printable(name)}
 		},
 	}, views.Growth(listed))
-	return views.Pooled(b.largest, pool, views.UpdateOn(t.file))
+	return views.NewPooled(b.largest, pool, views.UpdateOn(t.file))
 }
 
 type screen struct {

@@ -52,9 +52,9 @@ func newTree(db *database.DB) *tree {
 		directory:  database.Register[directory](db),
 		unreadable: database.Register[unreadable](db),
 	}
-	t.files = groups.New(db, groups.All(t.file))
-	t.directories = groups.New(db, groups.All(t.directory))
-	entries := groups.New(db, groups.All(t.entry))
+	t.files = groups.New(db, groups.With(t.file))
+	t.directories = groups.New(db, groups.With(t.directory))
+	entries := groups.New(db, groups.With(t.entry))
 	t.children = computeds.NewIndex(computeds.Map(entries, t.entry, func(e entry) core.Key { return e.Parent }))
 	t.links = computeds.NewIndex(computeds.Map(t.files, t.entry, func(e entry) inode { return e.Inode }))
 	return t

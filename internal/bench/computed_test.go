@@ -27,7 +27,7 @@ func BenchmarkComputed(b *testing.B) {
 			db.SpawnInto(keys, pos.Of(Position{X: 1}))
 
 			var total float64
-			xs := computeds.Map(groups.New(db, groups.All(pos)), pos, func(p Position) float64 { return p.X })
+			xs := computeds.Map(groups.New(db, groups.With(pos)), pos, func(p Position) float64 { return p.X })
 			computeds.Sum(xs).Stream().Subscribe(func(sum float64) { total = sum })
 			scattered := rand.New(rand.NewPCG(1, 2)).Perm(n)[:changes]
 			require.NoError(b, room.Add("move", app.Task(func(core.Step) {

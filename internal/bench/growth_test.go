@@ -127,7 +127,7 @@ func growGroups(b *testing.B, n int) {
 	extras, events := slices.Collect(w.Components())[2:], 0
 	_, bytes := measured(func() *world {
 		for i := range n {
-			g := groups.New(w.DB, groups.All(w.pos), groups.None(subset(extras, i)...))
+			g := groups.New(w.DB, groups.With(w.pos), groups.Without(subset(extras, i)...))
 			g.Events().Subscribe(func(database.Event) { events++ })
 		}
 		return w
@@ -185,7 +185,7 @@ func TestReservedEntitiesTakeAtMost28BytesBeyondTheirComponents(t *testing.T) {
 	require.LessOrEqual(t, bytes/n-32, 28.0)
 
 	g, bytes := measured(func() *groups.Group {
-		g := groups.New(w.DB, groups.All(w.pos))
+		g := groups.New(w.DB, groups.With(w.pos))
 		g.Events().Subscribe(func(database.Event) {})
 		return g
 	})

@@ -22,13 +22,13 @@ func BenchmarkObserved(b *testing.B) {
 				g.Added().Subscribe(func(database.Event) { events++ })
 				g.Removed().Subscribe(func(database.Event) { events++ })
 			}
-			count(groups.All(w.vel))
-			count(groups.All(w.pos, w.vel))
-			count(groups.All(w.pos, w.vel), groups.None(w.c0))
-			count(groups.All(w.pos, w.vel), groups.None(w.c1))
+			count(groups.With(w.vel))
+			count(groups.With(w.pos, w.vel))
+			count(groups.With(w.pos, w.vel), groups.Without(w.c0))
+			count(groups.With(w.pos, w.vel), groups.Without(w.c1))
 			extras := slices.Collect(w.Components())[2:]
 			for i := 1; i <= unaffected; i++ {
-				count(groups.All(w.vel), groups.All(subset(extras, i)...))
+				count(groups.With(w.vel), groups.With(subset(extras, i)...))
 			}
 			passes := addRemove(b, w, keys)
 			require.Equal(b, 8*n*passes, events)

@@ -112,24 +112,24 @@ func newCrowd(b *testing.B, entities int) *crowd {
 		)
 	}
 
-	server, err := replication.NewServer(room, crowdSchema)
+	server, err := replication.Attach(room, crowdSchema)
 	require.NoError(b, err)
 	server.Show(replication.Near(c.pos, crowdSight, func(p Position) (x, y float64) { return p.X, p.Y }))
 	owner := database.Register[replication.Owner](db)
-	app.Events[replication.Joined](db).Stream().Subscribe(func(e replication.Joined) {
+	app.BusOf[replication.Joined](db).Stream().Subscribe(func(e replication.Joined) {
 		key := keys[len(c.avatars)]
 		c.avatars[e.Client] = key
 		owner.Set(key, replication.Owner{Client: e.Client})
 	})
-	app.Events[replication.From[Velocity]](db).Stream().Subscribe(func(e replication.From[Velocity]) {
+	app.BusOf[replication.From[Velocity]](db).Stream().Subscribe(func(e replication.From[Velocity]) {
 		if c.frozenAt.Load() == 0 {
 			c.vel.Set(c.avatars[e.Client], e.Input)
 		}
 	})
-	app.Events[replication.Dropped](db).Stream().Subscribe(func(replication.Dropped) { c.lost++ })
-	app.Events[replication.Left](db).Stream().Subscribe(func(replication.Left) { c.lost++ })
+	app.BusOf[replication.Dropped](db).Stream().Subscribe(func(replication.Dropped) { c.lost++ })
+	app.BusOf[replication.Left](db).Stream().Subscribe(func(replication.Left) { c.lost++ })
 
-	require.NoError(b, room.Add("move", c.move(groups.New(db, groups.All(c.pos, c.vel)))))
+	require.NoError(b, room.Add("move", c.move(groups.New(db, groups.With(c.pos, c.vel)))))
 	var began, before time.Time
 	require.NoError(b, room.Add("begin", app.Task(func(core.Step) { before, began = began, time.Now() }), app.In(app.Early)))
 	require.NoError(b, room.Add("end", app.Task(func(core.Step) {

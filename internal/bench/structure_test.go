@@ -66,7 +66,7 @@ func BenchmarkDelete(b *testing.B) {
 	sized(b, "wide", oneByOne((*world).extras))
 	sized(b, "bulk", func(b *testing.B, n int) {
 		w := newWorld()
-		repeatAfter(b, func() { w.SpawnMany(n, w.moving()...) }, groups.New(w.DB, groups.All(w.pos, w.vel)).Destroy)
+		repeatAfter(b, func() { w.SpawnMany(n, w.moving()...) }, groups.New(w.DB, groups.With(w.pos, w.vel)).Destroy)
 		require.Zero(b, w.Count())
 	})
 }
@@ -104,7 +104,7 @@ func BenchmarkAddRemove(b *testing.B) {
 	sized(b, "bulk", func(b *testing.B, n int) {
 		w := newWorld()
 		w.SpawnMany(n, zero(w.pos))
-		placed, moving := groups.New(w.DB, groups.All(w.pos)), groups.New(w.DB, groups.All(w.pos, w.vel))
+		placed, moving := groups.New(w.DB, groups.With(w.pos)), groups.New(w.DB, groups.With(w.pos, w.vel))
 		done := 0
 		passes := repeat(b, func() {
 			placed.Edit(w.vel.Of(Velocity{}))

@@ -48,7 +48,7 @@ func BenchmarkSystems(b *testing.B) {
 		}), w.travelled
 	})
 	run("lookup", func(w *world) (app.Logic, func() float64) {
-		moving := groups.New(w.DB, groups.All(w.pos, w.vel))
+		moving := groups.New(w.DB, groups.With(w.pos, w.vel))
 		return app.Task(func(core.Step) { moveMembers(w.pos, w.vel, moving) }), w.travelled
 	})
 }

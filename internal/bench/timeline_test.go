@@ -35,7 +35,7 @@ func timelineIdle(b *testing.B, n int) {
 	dry := 0
 	_, err := line.Add(timeline.Rule{
 		Name: "dry",
-		For:  timeline.Each(groups.New(db, groups.All(fuel))),
+		For:  timeline.Cases(groups.New(db, groups.With(fuel))),
 		Predict: func(c *timeline.Case) timeline.Prediction {
 			f, _ := timeline.Read(c, 0, fuel)
 			return f.Left.Below(timeline.Constant(0))

@@ -22,7 +22,7 @@ func BenchmarkTransforms(b *testing.B) {
 		b.Run(fmt.Sprintf("dirty/n=%d", n), func(b *testing.B) {
 			room, err := app.NewRoom(app.Manual())
 			require.NoError(b, err)
-			space, err := transforms.In2D(room)
+			space, err := transforms.Attach2D(room)
 			require.NoError(b, err)
 			db, local, keys := room.DB(), space.Local(), make([]core.Key, n)
 			tree, up := relations.HierarchyOf(db), transforms.Transform2D{Position: mgl64.Vec2{0, 1}}

@@ -60,7 +60,7 @@ func openWard(t *testing.T, options ...fx.Option) *ward {
 }
 
 func patients(health *database.Component[Health]) *groups.Group {
-	return groups.New(health.DB(), groups.All(health))
+	return groups.New(health.DB(), groups.With(health))
 }
 
 // firstPlugins has a use of each of the four, which keeps *seen at the patient's
@@ -142,8 +142,8 @@ func TestTheTimelineRunsAlone(t *testing.T) {
 	w := openWard(t, timeline.Plugin, fx.Populate(&line))
 	require.NoError(t, line.Remember(time.Second, w.health))
 	var rang []time.Duration
-	require.NoError(t, w.Add("alarm", timeline.Logic(timeline.Rule{
-		Name: "alarm", For: timeline.Each(patients(w.health)),
+	require.NoError(t, w.Add("alarm", timeline.System(timeline.Rule{
+		Name: "alarm", For: timeline.Cases(patients(w.health)),
 		Predict: func(*timeline.Case) timeline.Prediction { return timeline.Instant(tick + 7) },
 		Begin:   func(e timeline.Event) { rang = append(rang, e.At) },
 	})))

@@ -76,7 +76,7 @@ func (w *world) act(dice *rand.Rand, key, other core.Key) {
 	case 4:
 		w.note("reparent", key, w.space.Reparent(key, other) == nil)
 	case 5:
-		w.tree.Detach(key)
+		w.tree.RemoveParent(key)
 	case 6, 7:
 		w.aims.Link(key, other, Aims{})
 	case 8:
@@ -170,7 +170,7 @@ func (w *world) mourn() app.Logic {
 }
 
 func (w *world) wake() app.Logic {
-	nap := reactive.Each(func(core.Key) reactive.Trigger[int] { return reactive.Interval(7 * tick) })
+	nap := reactive.PerMember(func(core.Key) reactive.Trigger[int] { return reactive.Interval(7 * tick) })
 	return reactive.ToEntity(w.living, nap, func(key core.Key) {
 		if w.asleep.Remove(key) {
 			w.note("wake", key)
@@ -222,8 +222,8 @@ func (w *world) rules() app.Logic {
 	ended := func(what string) func(timeline.Event) {
 		return func(e timeline.Event) { w.note(what, e.Keys[0], e.Keys[1], e.Left) }
 	}
-	return timeline.Logic(timeline.Rule{
-		Name: "graze", For: timeline.Each(w.bodies, w.bodies),
+	return timeline.System(timeline.Rule{
+		Name: "graze", For: timeline.Cases(w.bodies, w.bodies),
 		Near: timeline.Grid[vec]{Cell: reach, Body: func(c *timeline.Case) (timeline.Vector[vec], float64) { return path(c, 0), reach / 2 }},
 		Predict: func(c *timeline.Case) timeline.Prediction {
 			return path(c, 0).Within(path(c, 1), timeline.Constant(reach))
@@ -234,7 +234,7 @@ func (w *world) rules() app.Logic {
 		},
 		End: ended("part"),
 	}, timeline.Rule{
-		Name: "turn", For: timeline.Each(w.bodies),
+		Name: "turn", For: timeline.Cases(w.bodies),
 		Predict: func(c *timeline.Case) timeline.Prediction {
 			return path(c, 0).Beyond(timeline.Motion(0, vec{}), timeline.Constant(15))
 		},
@@ -244,7 +244,7 @@ func (w *world) rules() app.Logic {
 			b.Path = b.Path.WithRate(e.At, b.Path.At(e.At).Mul(-1))
 		},
 	}, timeline.Rule{
-		Name: "glow", For: timeline.Each(w.worn, w.leaders),
+		Name: "glow", For: timeline.Cases(w.worn, w.leaders),
 		Predict: func(c *timeline.Case) timeline.Prediction {
 			b, _ := timeline.Read(c, 0, w.body)
 			place, _ := timeline.Read(c, 1, w.place)

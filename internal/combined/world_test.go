@@ -102,8 +102,8 @@ func newWorld(room *app.Room, line *timeline.Timeline, space *transforms.Space2D
 		scars: database.Register[Scars](db), asleep: database.Register[Asleep](db, database.Sparse()), body: database.Register[Body](db),
 		setUp: map[core.Key]bool{}, created: map[*marker]bool{},
 	}
-	w.living, w.bodies = groups.New(db, groups.All(w.health)), groups.New(db, groups.All(w.body))
-	w.awake = groups.New(db, groups.All(w.health), groups.None(w.asleep))
+	w.living, w.bodies = groups.New(db, groups.With(w.health)), groups.New(db, groups.With(w.body))
+	w.awake = groups.New(db, groups.With(w.health), groups.Without(w.asleep))
 	w.derive()
 	if w.swarm, err = space.NewSwarm(core.NewKind[Spark](2, "spark").Kind); err != nil {
 		return nil, err
@@ -127,7 +127,7 @@ func (w *world) derive() {
 	w.everywhere, w.amongWorn = w.space.NewIndex(reach), w.space.NewIndex(reach, transforms.Among(w.worn))
 	shown := views.UpdateOn(w.space.World(), w.place)
 	w.markers = views.New(w.living, w.handler(), shown, views.ActiveIn(w.worn))
-	w.rows = views.Pooled(w.leaders, views.NewPool(w.handler(), views.Growth(2)), shown)
+	w.rows = views.NewPooled(w.leaders, views.NewPool(w.handler(), views.Growth(2)), shown)
 }
 
 func (w *world) handler() views.Handler[*marker] {

@@ -14,7 +14,7 @@ import (
 )
 
 func (w *world) startJournal() *database.Journal {
-	journal, err := w.StartJournal()
+	journal, err := w.NewJournal()
 	require.NoError(w.t, err)
 	require.NoError(w.t, journal.Include(w.point, w.bag, w.charge))
 	return journal
@@ -90,7 +90,7 @@ func TestRewindBeginsANewHistory(t *testing.T) {
 	require.ErrorIs(t, journal.Rewind(forgotten), database.ErrUnreachable)
 	assert.Zero(t, w.Epoch())
 	require.NoError(t, journal.Rewind(kept))
-	assert.Equal(t, []database.Event{{Key: old, Phase: database.Added, Origin: database.Rewound}}, events)
+	assert.Equal(t, []database.Event{{Key: old, Type: database.Added, Origin: database.Rewound}}, events)
 	assert.Equal(t, uint64(1), w.Epoch())
 	assert.Equal(t, 1, undos)
 
@@ -116,11 +116,11 @@ func TestASpawnWhileARewindIsRemovingIsDropped(t *testing.T) {
 
 func TestAJournalRefusesWhatWouldAlias(t *testing.T) {
 	db := database.New()
-	journal, err := db.StartJournal()
+	journal, err := db.NewJournal()
 	require.NoError(t, err)
 	require.ErrorContains(t, journal.Include(database.Register[[]int](db)), "Clone")
 	require.ErrorContains(t, journal.Include(database.Register[int](database.New())), "another world")
-	_, err = db.StartJournal()
+	_, err = db.NewJournal()
 	require.ErrorContains(t, err, "already")
 }
 

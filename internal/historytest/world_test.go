@@ -45,8 +45,8 @@ func newWorld(t require.TestingT, followed bool) *world {
 	}
 	w.groups = []*groups.Group{
 		groups.New(db),
-		groups.New(db, groups.All(w.point), groups.None(w.tag)),
-		groups.New(db, groups.All(w.charge), groups.Any(w.flag, w.bag)),
+		groups.New(db, groups.With(w.point), groups.Without(w.tag)),
+		groups.New(db, groups.With(w.charge), groups.WithAny(w.flag, w.bag)),
 	}
 	if followed {
 		followValues(w, w.point)
@@ -62,21 +62,21 @@ func newWorld(t require.TestingT, followed bool) *world {
 }
 
 // advance holds that added, removing and removed alternate.
-func advance(t require.TestingT, phases map[core.Key]database.Phase, e database.Event) {
-	require.Equal(t, phases[e.Key]+1, e.Phase, "%v", e)
-	if phases[e.Key] = e.Phase; e.Phase == database.Removed {
-		delete(phases, e.Key)
+func advance(t require.TestingT, types map[core.Key]database.EventType, e database.Event) {
+	require.Equal(t, types[e.Key]+1, e.Type, "%v", e)
+	if types[e.Key] = e.Type; e.Type == database.Removed {
+		delete(types, e.Key)
 	}
 }
 
 func followValues[T any](w *world, c *database.Component[T]) {
-	phases, seen := map[core.Key]database.Phase{}, map[core.Key]string{}
+	types, seen := map[core.Key]database.EventType{}, map[core.Key]string{}
 	c.Events().Subscribe(func(e database.ValueEvent[T]) {
-		if e.Phase != database.Changed {
-			advance(w.t, phases, e.Event)
+		if e.Type != database.Changed {
+			advance(w.t, types, e.Event)
 		}
-		require.Equal(w.t, e.Phase != database.Removed, c.Has(e.Key))
-		if seen[e.Key] = fmt.Sprint(e.Value); e.Phase == database.Removed {
+		require.Equal(w.t, e.Type != database.Removed, c.Has(e.Key))
+		if seen[e.Key] = fmt.Sprint(e.Value); e.Type == database.Removed {
 			delete(seen, e.Key)
 		}
 	})
@@ -94,15 +94,15 @@ func valuesOf[T any](w *world, get func(core.Key) (T, bool)) map[core.Key]string
 }
 
 func (w *world) followMembers(g *groups.Group) {
-	phases := map[core.Key]database.Phase{}
+	types := map[core.Key]database.EventType{}
 	g.Events().Subscribe(func(e database.Event) {
-		advance(w.t, phases, e)
-		require.Equal(w.t, e.Phase != database.Removed, g.Contains(e.Key))
+		advance(w.t, types, e)
+		require.Equal(w.t, e.Type != database.Removed, g.Contains(e.Key))
 	})
 	w.checks = append(w.checks, func() {
-		require.Len(w.t, phases, g.Count())
+		require.Len(w.t, types, g.Count())
 		for key := range g.All() {
-			require.Contains(w.t, phases, key)
+			require.Contains(w.t, types, key)
 		}
 	})
 }

@@ -39,7 +39,7 @@ func (s *subscriber) over() bool {
 	return s.ended || g != nil && g.users == 0
 }
 
-func (s *subscriber) wants(phase database.Phase) bool { return s.Phase == 0 || s.Phase == phase }
+func (s *subscriber) wants(what database.EventType) bool { return s.Type == 0 || s.Type == what }
 
 func (s *subscriber) tracks(c component) bool {
 	return s.Of == ofComponent && s.Component == c && s.wants(database.Changed) && !s.over()
@@ -52,44 +52,44 @@ func (m *model) audience() []*subscriber {
 	return all
 }
 
-func (m *model) deliver(s *subscriber, key core.Key, phase database.Phase, c component, value int) {
-	if s.wants(phase) && !s.over() {
-		m.protect(func() { s.fn(event{database.Event{Key: key, Phase: phase, Origin: m.origin}, c, value}) })
+func (m *model) deliver(s *subscriber, key core.Key, what database.EventType, c component, value int) {
+	if s.wants(what) && !s.over() {
+		m.protect(func() { s.fn(event{database.Event{Key: key, Type: what, Origin: m.origin}, c, value}) })
 	}
 }
 
-// tell gives each subscriber in turn its events of some phases of a transition.
-func (m *model) tell(audience []*subscriber, key core.Key, t transition, phases ...database.Phase) {
+// tell gives each subscriber in turn its events of some types of a transition.
+func (m *model) tell(audience []*subscriber, key core.Key, t transition, types ...database.EventType) {
 	for _, s := range audience {
-		for _, phase := range phases {
-			m.tellOne(s, key, t, phase)
+		for _, what := range types {
+			m.tellOne(s, key, t, what)
 		}
 	}
 }
 
-func (m *model) tellOne(s *subscriber, key core.Key, t transition, phase database.Phase) {
+func (m *model) tellOne(s *subscriber, key core.Key, t transition, what database.EventType) {
 	inside, outside := t.before, t.after
-	if phase == database.Added {
+	if what == database.Added {
 		inside, outside = outside, inside
 	}
 	crosses := func(c component) bool { return inside.has(c) && !outside.has(c) }
 	exists := inside != nil && outside == nil
 	switch g, _ := s.group.(*modelGroup); {
 	case s.Of == ofEntities && exists, s.Of == ofGroup && g.admits(inside) && !g.admits(outside):
-		m.deliver(s, key, phase, noComponent, 0)
-	case s.Of == ofComponent && crosses(s.Component) && phase == database.Removed:
-		m.deliver(s, key, phase, noComponent, t.before[s.Component])
+		m.deliver(s, key, what, noComponent, 0)
+	case s.Of == ofComponent && crosses(s.Component) && what == database.Removed:
+		m.deliver(s, key, what, noComponent, t.before[s.Component])
 	case s.Of == ofComponent && crosses(s.Component):
-		m.deliver(s, key, phase, noComponent, m.entities[key][s.Component])
+		m.deliver(s, key, what, noComponent, m.entities[key][s.Component])
 	case s.Of == ofWorld:
 		all := listed(crosses)
-		if exists && phase == database.Added {
+		if exists && what == database.Added {
 			all = slices.Insert(all, 0, noComponent)
 		} else if exists {
 			all = append(all, noComponent)
 		}
 		for _, c := range all {
-			m.deliver(s, key, phase, c, 0)
+			m.deliver(s, key, what, c, 0)
 		}
 	}
 }

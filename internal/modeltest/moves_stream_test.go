@@ -54,7 +54,7 @@ func drawSubscribe(d *dealer) func(*player) {
 		}
 		p.unsubscribes = append(p.unsubscribes, nil)
 		s := subscription{topic: topic(p), rank: rank, present: new([]core.Key), fn: func(e event) {
-			p.log.note("subscriber", id, "got", e.Key, e.Phase, e.Origin, e.component, e.value)
+			p.log.note("subscriber", id, "got", e.Key, e.Type, e.Origin, e.component, e.value)
 			p.describe(e.Key)
 			p.log.note("counts", p.count(), pick(p.groups, id).count())
 			p.run(body, e.Key)
@@ -71,14 +71,14 @@ func (d *dealer) topic() func(*player) topic {
 	t := topic{Of: oneOf(d, ofEntities, ofWorld, ofComponent, ofComponent, ofComponent, ofGroup, ofGroup, ofGroup)}
 	switch t.Of {
 	case ofEntities:
-		t.Phase = oneOf(d, database.Added, database.Removing, database.Removed)
+		t.Type = oneOf(d, database.Added, database.Removing, database.Removed)
 	case ofComponent:
 		t.Component = oneOf(d, d.palette...)
-		t.Phase = oneOf(d, 0, database.Added, database.Removing, database.Removed, database.Changed, database.Changed)
-		t.KeysOnly = t.Phase == database.Changed && d.below(2) == 0
+		t.Type = oneOf(d, 0, database.Added, database.Removing, database.Removed, database.Changed, database.Changed)
+		t.KeysOnly = t.Type == database.Changed && d.below(2) == 0
 	case ofGroup:
-		t.Phase = oneOf(d, 0, 0, 0, database.Added, database.Removing, database.Removed)
-		t.Replay = t.Phase == 0 && d.below(3) != 0
+		t.Type = oneOf(d, 0, 0, 0, database.Added, database.Removing, database.Removed)
+		t.Replay = t.Type == 0 && d.below(3) != 0
 	}
 	said(d, t)
 	n := d.number(4)

@@ -66,7 +66,7 @@ func (h typed[T]) stream(t topic) stream {
 	if t.KeysOnly {
 		return plainStream(h.ChangedKeys())
 	}
-	s := [...]*core.Stream[database.ValueEvent[T]]{h.Events(), h.Added(), h.Removing(), h.Removed(), h.Changed()}[t.Phase]
+	s := [...]*core.Stream[database.ValueEvent[T]]{h.Events(), h.Added(), h.Removing(), h.Removed(), h.Changed()}[t.Type]
 	return streamOf(s, func(e database.ValueEvent[T]) event { return event{e.Event, noComponent, h.read(e.Value)} })
 }
 

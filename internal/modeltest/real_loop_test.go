@@ -47,9 +47,9 @@ func (w *realWorld) batchOptions(t terms) []batches.Option {
 }
 
 func (w *realWorld) groupTerms(t terms) []groups.Term {
-	all := []groups.Term{groups.All(w.untyped(t.All)...), groups.None(w.untyped(t.None)...)}
+	all := []groups.Term{groups.With(w.untyped(t.All)...), groups.Without(w.untyped(t.None)...)}
 	if len(t.Any) != 0 {
-		all = append(all, groups.Any(w.untyped(t.Any)...))
+		all = append(all, groups.WithAny(w.untyped(t.Any)...))
 	}
 	return all
 }

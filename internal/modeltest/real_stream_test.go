@@ -41,11 +41,11 @@ func (w *realWorld) stream(t topic) stream {
 	case t.Of == ofComponent:
 		return w.handle(t.Component).stream(t)
 	case t.Of == ofEntities:
-		return plainStream(byPhase{nil, w.db.Added(), w.db.Removing(), w.db.Removed()}[t.Phase])
+		return plainStream(byPhase{nil, w.db.Added(), w.db.Removing(), w.db.Removed()}[t.Type])
 	case t.Replay:
 		return plainStream(g.Replay())
 	case t.Of == ofGroup:
-		return plainStream(byPhase{g.Events(), g.Added(), g.Removing(), g.Removed()}[t.Phase])
+		return plainStream(byPhase{g.Events(), g.Added(), g.Removing(), g.Removed()}[t.Type])
 	}
 	return streamOf(w.db.Events(), func(e database.AnyEvent) event {
 		if e.Component == nil {

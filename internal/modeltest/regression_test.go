@@ -37,7 +37,7 @@ func TestBulkChangeThatQueuesNothingKeepsNoMemory(t *testing.T) {
 	db := database.New()
 	hp := database.Register[health](db)
 	db.SpawnMany(members, hp.Of(1))
-	living := groups.New(db, groups.All(hp))
+	living := groups.New(db, groups.With(hp))
 
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)

@@ -131,8 +131,8 @@ type batch struct {
 type topic struct {
 	Of        source
 	Component component
-	Phase     database.Phase // zero for the stream of all phases
-	KeysOnly  bool           // ChangedKeys rather than Changed
+	Type      database.EventType // zero for the stream of all types
+	KeysOnly  bool               // ChangedKeys rather than Changed
 	Replay    bool
 	group     group
 }

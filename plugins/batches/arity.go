@@ -87,8 +87,8 @@ func (batch *Batch1[A]) Each(fn func(core.Key, *A)) {
 
 // System returns the logic of a system that calls fn for each entity, except
 // those whose destruction is queued.
-func (batch *Batch1[A]) System(fn func(*Pass, core.Key, *A), hooks ...Hook) app.Logic {
-	return system(hooks, func(pass *Pass) {
+func (batch *Batch1[A]) System(fn func(*Pass, core.Key, *A), options ...PassOption) app.Logic {
+	return system(options, func(pass *Pass) {
 		var at cursor
 		for at.open(&batch.loop); !pass.ended; {
 			skip, count := at.next()
@@ -187,8 +187,8 @@ func (batch *Batch2[A, B]) Each(fn func(core.Key, *A, *B)) {
 
 // System returns the logic of a system that calls fn for each entity, except
 // those whose destruction is queued.
-func (batch *Batch2[A, B]) System(fn func(*Pass, core.Key, *A, *B), hooks ...Hook) app.Logic {
-	return system(hooks, func(pass *Pass) {
+func (batch *Batch2[A, B]) System(fn func(*Pass, core.Key, *A, *B), options ...PassOption) app.Logic {
+	return system(options, func(pass *Pass) {
 		var at cursor
 		for at.open(&batch.loop); !pass.ended; {
 			skip, count := at.next()
@@ -264,8 +264,8 @@ func (batch *Batch3[A, B, C]) Each(fn func(core.Key, *A, *B, *C)) {
 
 // System returns the logic of a system that calls fn for each entity, except
 // those whose destruction is queued.
-func (batch *Batch3[A, B, C]) System(fn func(*Pass, core.Key, *A, *B, *C), hooks ...Hook) app.Logic {
-	return system(hooks, func(pass *Pass) {
+func (batch *Batch3[A, B, C]) System(fn func(*Pass, core.Key, *A, *B, *C), options ...PassOption) app.Logic {
+	return system(options, func(pass *Pass) {
 		var at cursor
 		for at.open(&batch.loop); !pass.ended; {
 			skip, count := at.next()
@@ -342,8 +342,8 @@ func (batch *Batch4[A, B, C, D]) Each(fn func(core.Key, *A, *B, *C, *D)) {
 
 // System returns the logic of a system that calls fn for each entity, except
 // those whose destruction is queued.
-func (batch *Batch4[A, B, C, D]) System(fn func(*Pass, core.Key, *A, *B, *C, *D), hooks ...Hook) app.Logic {
-	return system(hooks, func(pass *Pass) {
+func (batch *Batch4[A, B, C, D]) System(fn func(*Pass, core.Key, *A, *B, *C, *D), options ...PassOption) app.Logic {
+	return system(options, func(pass *Pass) {
 		var at cursor
 		for at.open(&batch.loop); !pass.ended; {
 			skip, count := at.next()
@@ -421,8 +421,8 @@ func (batch *Batch5[A, B, C, D, E]) Each(fn func(core.Key, *A, *B, *C, *D, *E)) 
 
 // System returns the logic of a system that calls fn for each entity, except
 // those whose destruction is queued.
-func (batch *Batch5[A, B, C, D, E]) System(fn func(*Pass, core.Key, *A, *B, *C, *D, *E), hooks ...Hook) app.Logic {
-	return system(hooks, func(pass *Pass) {
+func (batch *Batch5[A, B, C, D, E]) System(fn func(*Pass, core.Key, *A, *B, *C, *D, *E), options ...PassOption) app.Logic {
+	return system(options, func(pass *Pass) {
 		var at cursor
 		for at.open(&batch.loop); !pass.ended; {
 			skip, count := at.next()
@@ -501,8 +501,8 @@ func (batch *Batch6[A, B, C, D, E, F]) Each(fn func(core.Key, *A, *B, *C, *D, *E
 
 // System returns the logic of a system that calls fn for each entity, except
 // those whose destruction is queued.
-func (batch *Batch6[A, B, C, D, E, F]) System(fn func(*Pass, core.Key, *A, *B, *C, *D, *E, *F), hooks ...Hook) app.Logic {
-	return system(hooks, func(pass *Pass) {
+func (batch *Batch6[A, B, C, D, E, F]) System(fn func(*Pass, core.Key, *A, *B, *C, *D, *E, *F), options ...PassOption) app.Logic {
+	return system(options, func(pass *Pass) {
 		var at cursor
 		for at.open(&batch.loop); !pass.ended; {
 			skip, count := at.next()

@@ -80,7 +80,7 @@ func share[B any](options []Option, build func(loop) *B, components ...database.
 			panic(fmt.Sprintf("batches: %s and %s belong to different worlds", components[0].Name(), c.Name()))
 		}
 		if id.uses[i]&optional == 0 {
-			terms = append(terms, groups.All(c))
+			terms = append(terms, groups.With(c))
 		}
 		if id.uses[i]&marked != 0 {
 			l.marked = append(l.marked, c)

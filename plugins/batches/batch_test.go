@@ -87,7 +87,7 @@ func TestEqualTermsShareABatch(t *testing.T) {
 	assert.NotSame(t, batch, batches.New2(w.a, w.b, batches.With(w.c, w.d)))
 	assert.NotSame(t, batch, batches.New2(w.a, w.b, batches.ReadOnly(w.b)))
 
-	group := groups.New(w.DB, groups.All(w.a, w.b, w.c, w.d))
+	group := groups.New(w.DB, groups.With(w.a, w.b, w.c, w.d))
 	assert.Same(t, group, batch.Group())
 	assert.Same(t, group, batches.New4(w.d, w.c, w.b, w.a).Group())
 	group.Release()
@@ -223,7 +223,7 @@ func TestLoopsAllocateNothing(t *testing.T) {
 			}
 		}
 		err := errors.Join(
-			w.room.Add("each", batch.System(func(_ *batches.Pass, _ core.Key, a *A, _ *B) { a.N++ }, batches.After(func(*batches.Pass) {}))),
+			w.room.Add("each", batch.System(func(_ *batches.Pass, _ core.Key, a *A, _ *B) { a.N++ }, batches.AfterPass(func(*batches.Pass) {}))),
 			w.room.Add("chunks", batch.ChunkSystem(func(_ *batches.Pass, chunk batches.Chunk2[A, B]) { bump(chunk) })),
 			w.room.Add("parallel", batch.ParallelSystem(func(_ core.Step, chunk batches.Chunk2[A, B], buffer *database.Buffer) {
 				bump(chunk)

@@ -41,7 +41,7 @@ func (c *cursor) next() (skip, count int) {
 		if rows.Archetype != c.span.Archetype || c.revision != c.hub.Revision() {
 			return c.fetch(*rows)
 		}
-		return rows.From, rows.Len()
+		return rows.From, rows.Count()
 	})
 }
 
@@ -61,7 +61,7 @@ func (c *cursor) fetch(rows database.Rows) (skip, count int) {
 			c.columns[i] = column(span)
 		}
 	}
-	return rows.From - span.From, rows.Len()
+	return rows.From - span.From, rows.Count()
 }
 
 // close releases the world.

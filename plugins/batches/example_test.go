@@ -75,7 +75,7 @@ func ExampleBatch2_System() {
 		moving := batches.New2(pos, vel, batches.ReadOnly(vel))
 		return moving.System(func(pass *batches.Pass, _ core.Key, p *Position, v *Velocity) {
 			p.X += v.X * pass.Delta.Seconds()
-		}, batches.After(func(pass *batches.Pass) {
+		}, batches.AfterPass(func(pass *batches.Pass) {
 			fmt.Println("tick", pass.Tick, "moved", moving.Group().Count())
 		}))
 	}

@@ -22,16 +22,18 @@ const (
 )
 
 // With requires components that the loop does not need the values of.
-func With(components ...database.AnyComponent) Option { return Option{term: groups.All(components...)} }
+func With(components ...database.AnyComponent) Option {
+	return Option{term: groups.With(components...)}
+}
 
 // WithAny requires at least one of the components.
 func WithAny(components ...database.AnyComponent) Option {
-	return Option{term: groups.Any(components...)}
+	return Option{term: groups.WithAny(components...)}
 }
 
 // Without excludes entities that have any of the components.
 func Without(components ...database.AnyComponent) Option {
-	return Option{term: groups.None(components...)}
+	return Option{term: groups.Without(components...)}
 }
 
 // Optional includes entities that lack some typed terms. For those, the pointer

@@ -79,7 +79,7 @@ func (c *crew) assign(runs []database.Rows) {
 	c.next.Store(0)
 	room := 0
 	for _, rows := range runs {
-		for rows.Len() > 0 {
+		for rows.Count() > 0 {
 			if room == 0 {
 				if c.count == len(c.tasks) {
 					c.tasks = append(c.tasks, task{changes: c.loop.db.NewBuffer()})
@@ -91,7 +91,7 @@ func (c *crew) assign(runs []database.Rows) {
 			}
 			piece := rows
 			piece.To = min(rows.To, rows.From+room)
-			rows.From, room = piece.To, room-piece.Len()
+			rows.From, room = piece.To, room-piece.Count()
 			c.pieces = append(c.pieces, piece)
 			c.tasks[c.count-1].to = len(c.pieces)
 		}

@@ -111,7 +111,7 @@ func TestParallelEqualsSerial(t *testing.T) {
 			var m meter
 			got := history(t, func(_ *world, batch *batches.Batch2[A, B], fn func(batches.Chunk2[A, B], editor)) {
 				batch.Parallel(func(chunk batches.Chunk2[A, B], buffer *database.Buffer) {
-					assert.LessOrEqual(t, chunk.Len(), chunkRows)
+					assert.LessOrEqual(t, chunk.Count(), chunkRows)
 					m.work(chunk.Rows)
 					fn(chunk, editor{buffer.Spawn, buffer.Edit, buffer.Destroy})
 				})

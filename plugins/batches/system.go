@@ -12,42 +12,48 @@ type Pass struct {
 	ended bool
 }
 
-// End skips the entities that the pass has not reached. Its [After] hooks still
+// End skips the entities that the pass has not reached. Its [AfterPass] hooks still
 // run.
 func (p *Pass) End() { p.ended = true }
 
-// A Hook runs around each pass of a batched system, outside its loop.
-type Hook struct{ before, after func(*Pass) }
+// A PassOption configures the passes of a batched system.
+type PassOption func(*passConfig)
 
-// Before has fn run before each pass. It may end the pass.
-func Before(fn func(*Pass)) Hook { return Hook{before: fn} }
+type passConfig struct{ before, after []func(*Pass) }
 
-// After has fn run after each pass, once what the pass queued has been applied.
-func After(fn func(*Pass)) Hook { return Hook{after: fn} }
+// BeforePass has fn run before each pass, outside its loop. It may end the pass.
+func BeforePass(fn func(*Pass)) PassOption {
+	return func(c *passConfig) { c.before = append(c.before, fn) }
+}
 
-func system(hooks []Hook, visit func(*Pass)) app.Logic {
+// AfterPass has fn run after each pass, once what the pass queued has been applied.
+func AfterPass(fn func(*Pass)) PassOption {
+	return func(c *passConfig) { c.after = append(c.after, fn) }
+}
+
+func system(options []PassOption, visit func(*Pass)) app.Logic {
+	var c passConfig
+	for _, option := range options {
+		option(&c)
+	}
 	pass := new(Pass)
 	return app.Task(func(step core.Step) {
 		*pass = Pass{Step: step}
-		for _, hook := range hooks {
-			if hook.before != nil {
-				hook.before(pass)
-			}
+		for _, hook := range c.before {
+			hook(pass)
 		}
 		if !pass.ended {
 			visit(pass)
 		}
-		for _, hook := range hooks {
-			if hook.after != nil {
-				hook.after(pass)
-			}
+		for _, hook := range c.after {
+			hook(pass)
 		}
 	})
 }
 
 // ChunkSystem returns the logic of a system that calls fn with each chunk.
-func (b *Batch[C]) ChunkSystem(fn func(*Pass, C), hooks ...Hook) app.Logic {
-	return system(hooks, func(pass *Pass) {
+func (b *Batch[C]) ChunkSystem(fn func(*Pass, C), options ...PassOption) app.Logic {
+	return system(options, func(pass *Pass) {
 		b.visit(func(chunk C) bool {
 			fn(pass, chunk)
 			return !pass.ended
@@ -57,10 +63,10 @@ func (b *Batch[C]) ChunkSystem(fn func(*Pass, C), hooks ...Hook) app.Logic {
 
 // ParallelSystem returns the logic of a system that runs fn as [Batch.Parallel]
 // does.
-func (b *Batch[C]) ParallelSystem(fn func(core.Step, C, *database.Buffer), hooks ...Hook) app.Logic {
+func (b *Batch[C]) ParallelSystem(fn func(core.Step, C, *database.Buffer), options ...PassOption) app.Logic {
 	var step core.Step
 	work := func(chunk C, changes *database.Buffer) { fn(step, chunk, changes) }
-	return system(hooks, func(pass *Pass) {
+	return system(options, func(pass *Pass) {
 		step = pass.Step
 		b.Parallel(work)
 	})

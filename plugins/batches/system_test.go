@@ -19,9 +19,9 @@ func TestHooksRunOutsideTheLoop(t *testing.T) {
 		w.spawn(0)
 		var got []string
 		note := func(what string, step core.Step) { got = append(got, fmt.Sprint(what, " ", step.Tick, w.Count())) }
-		hooks := []batches.Hook{
-			batches.After(func(p *batches.Pass) { note("after", p.Step) }),
-			batches.Before(func(p *batches.Pass) {
+		hooks := []batches.PassOption{
+			batches.AfterPass(func(p *batches.Pass) { note("after", p.Step) }),
+			batches.BeforePass(func(p *batches.Pass) {
 				if note("before", p.Step); p.Tick == 1 {
 					p.End()
 				}
@@ -54,7 +54,7 @@ func TestEndSkipsTheRestOfOnePass(t *testing.T) {
 		visits++
 		p.End()
 	}
-	batch, after := batches.New1(w.a), batches.After(func(*batches.Pass) { afters++ })
+	batch, after := batches.New1(w.a), batches.AfterPass(func(*batches.Pass) { afters++ })
 	for _, logic := range []app.Logic{
 		batch.System(func(p *batches.Pass, _ core.Key, _ *A) { end(p) }, after),
 		batch.ChunkSystem(func(p *batches.Pass, _ batches.Chunk1[A]) { end(p) }, after),

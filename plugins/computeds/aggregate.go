@@ -14,10 +14,10 @@ import (
 func Fold[V, T any](c *Collection[V], zero T, add, remove func(T, V) T) *Value[T] {
 	total := zero
 	return aggregate("fold", c, func() T { return total }, func(d Diff[core.Key, V]) {
-		if d.Phase != database.Added {
+		if d.Type != database.Added {
 			total = remove(total, d.Old)
 		}
-		if d.Phase != database.Removed {
+		if d.Type != database.Removed {
 			total = add(total, d.New)
 		}
 	})
@@ -58,10 +58,10 @@ func first[V any](kind string, c *Collection[V], compare func(a, b V) int) *Valu
 		entry, _ := order.at(0)
 		return entry
 	}, func(d Diff[core.Key, V]) {
-		if d.Phase != database.Added {
+		if d.Type != database.Added {
 			order.remove(d.Key)
 		}
-		if d.Phase != database.Removed {
+		if d.Type != database.Removed {
 			order.insert(Entry[V]{d.Key, d.New})
 		}
 	})

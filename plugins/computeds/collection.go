@@ -11,7 +11,7 @@ import (
 // A Diff is a change to one element of a [Collection], or to one of the [Totals].
 type Diff[K, V any] struct {
 	Key    K
-	Phase  database.Phase // Added, Changed or Removed
+	Type   database.EventType // Added, Changed or Removed
 	Origin database.Origin
 	Old    V // zero if Added
 	New    V // zero if Removed
@@ -58,7 +58,7 @@ func newDiffSource[K, V any](db *database.DB, name string, present iter.Seq2[K, 
 	source.OnSubscribe(database.NewDeferred(db, "replay of "+name, func(sub *core.Subscriber[Diff[K, V]]) {
 		sub.Start()
 		for key, value := range present {
-			sub.Deliver(Diff[K, V]{Key: key, Phase: database.Added, Origin: db.Origin(), New: value})
+			sub.Deliver(Diff[K, V]{Key: key, Type: database.Added, Origin: db.Origin(), New: value})
 		}
 	}).Call)
 	return source
@@ -124,7 +124,7 @@ func (c *Collection[V]) present() iter.Seq2[core.Key, V] {
 // attach gives s an Added for each present element, and then every change.
 func (c *Collection[V]) attach(s sink[V]) (detach func()) {
 	for key, value := range c.present() {
-		s.apply(Diff[core.Key, V]{Key: key, Phase: database.Added, New: value})
+		s.apply(Diff[core.Key, V]{Key: key, Type: database.Added, New: value})
 	}
 	c.sinks = append(slices.Clip(c.sinks), &s)
 	return func() {
@@ -137,11 +137,11 @@ func (c *Collection[V]) put(key core.Key, value V) {
 	switch e := c.elements.find(key); {
 	case e == nil:
 		c.elements.add(key, element[V]{value: value})
-		c.publish(Diff[core.Key, V]{Key: key, Phase: database.Added, New: value})
+		c.publish(Diff[core.Key, V]{Key: key, Type: database.Added, New: value})
 	case !c.equal(e.value, value):
 		old := e.value
 		e.value = value
-		c.publish(Diff[core.Key, V]{Key: key, Phase: database.Changed, Old: old, New: value})
+		c.publish(Diff[core.Key, V]{Key: key, Type: database.Changed, Old: old, New: value})
 	}
 }
 
@@ -161,7 +161,7 @@ func (c *Collection[V]) remove(key core.Key) {
 		c.warn(key)
 		old := e.value
 		c.elements.remove(key)
-		c.publish(Diff[core.Key, V]{Key: key, Phase: database.Removed, Old: old})
+		c.publish(Diff[core.Key, V]{Key: key, Type: database.Removed, Old: old})
 	}
 }
 

@@ -32,9 +32,9 @@ func TestCollectionGivesTrueDiffs(t *testing.T) {
 	w.Destroy(key)
 	w.Settle()
 	assert.Equal(t, []computeds.Diff[core.Key, int]{
-		{Key: key, Phase: database.Added, New: 1},
-		{Key: key, Phase: database.Changed, Old: 1, New: 3},
-		{Key: key, Phase: database.Removed, Old: 3},
+		{Key: key, Type: database.Added, New: 1},
+		{Key: key, Type: database.Changed, Old: 1, New: 3},
+		{Key: key, Type: database.Removed, Old: 3},
 	}, *diffs)
 }
 
@@ -163,7 +163,7 @@ func TestTopTellsOnlyOfNetChanges(t *testing.T) {
 	top.Events().Subscribe(func(e database.Event) {
 		score, _ := w.score.Get(e.Key)
 		rank, _ := top.Rank(e.Key)
-		log = append(log, fmt.Sprint(e.Phase, " score ", score, " rank ", rank))
+		log = append(log, fmt.Sprint(e.Type, " score ", score, " rank ", rank))
 	})
 	w.EditMany(keys, w.score.OfEach([]Score{14, 15, 13, 12})) // each in turn passes the others
 	w.Settle()
@@ -241,9 +241,9 @@ func TestWhoeverAnArrivalDisplacesLeavesLive(t *testing.T) {
 	w.WithOrigin(database.Arrived, func() { newcomer = w.spawn(2, 3)[1] })
 	w.Settle()
 	assert.Equal(t, []database.Event{
-		{Key: resident, Phase: database.Removing, Origin: database.Live},
-		{Key: resident, Phase: database.Removed, Origin: database.Live},
-		{Key: newcomer, Phase: database.Added, Origin: database.Arrived},
+		{Key: resident, Type: database.Removing, Origin: database.Live},
+		{Key: resident, Type: database.Removed, Origin: database.Live},
+		{Key: newcomer, Type: database.Added, Origin: database.Arrived},
 	}, *events)
 }
 

@@ -24,7 +24,7 @@ func TestAJumpLeavesDerivedComponentsInPlace(t *testing.T) {
 	w := newWorld()
 	double, keys := doubleTheHigh(w), w.spawn(2, 3, 4)
 	w.Settle()
-	journal, err := w.StartJournal()
+	journal, err := w.NewJournal()
 	require.NoError(t, err)
 	require.NoError(t, journal.Include(w.score))
 	var image database.Image
@@ -61,7 +61,7 @@ func TestARewindCorrectsTheValueThatADerivedComponentLeftWith(t *testing.T) {
 	w := newWorld()
 	double, key := doubleTheHigh(w), w.spawn(2)[0]
 	w.Settle()
-	journal, err := w.StartJournal()
+	journal, err := w.NewJournal()
 	require.NoError(t, err)
 	require.NoError(t, journal.Include(w.score))
 	before := journal.Checkpoint()

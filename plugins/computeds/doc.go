@@ -9,7 +9,7 @@
 //
 //   - One result, a [Value]: [NewProperty] is set by hand, and [New] is a function
 //     of other computeds or of outside data. See also [FromStream],
-//     [FromObservable] and [FromGroup].
+//     [FromObservable] and [FromMembers].
 //   - One element for each member, a [Collection]: [Map], [Map2] and [Convert].
 //   - Aggregates: [Count], [Sum], [Min], [Max], [Fold] and [SumBy].
 //   - Groups, which can drive systems, views and further computeds: [Filter],

@@ -20,7 +20,7 @@ type File struct {
 func Example() {
 	db := database.New()
 	file := database.Register[File](db)
-	files := groups.New(db, groups.All(file))
+	files := groups.New(db, groups.With(file))
 
 	sizes := computeds.Map(files, file, func(f File) int64 { return f.Size })
 	extensions := computeds.Map(files, file, func(f File) string { return path.Ext(f.Path) })
@@ -120,7 +120,7 @@ func ExampleMap() {
 	paths := computeds.Map(groups.New(db), file, func(f File) string { return f.Path })
 
 	paths.Stream().Subscribe(func(d computeds.Diff[core.Key, string]) {
-		fmt.Printf("%v %q %q\n", d.Phase, d.Old, d.New)
+		fmt.Printf("%v %q %q\n", d.Type, d.Old, d.New)
 	})
 
 	key := db.Spawn(file.Of(File{Path: "draft"}))
@@ -136,7 +136,7 @@ func ExampleMap() {
 func ExampleFilter() {
 	db := database.New()
 	file := database.Register[File](db)
-	files := groups.New(db, groups.All(file))
+	files := groups.New(db, groups.With(file))
 	db.Spawn(file.Of(File{"notes.txt", 500}))
 
 	limit := computeds.NewProperty(db, int64(1000))
@@ -155,7 +155,7 @@ func ExampleFilter() {
 func ExampleTop() {
 	db := database.New()
 	score := database.Register[Score](db)
-	players := groups.New(db, groups.All(score))
+	players := groups.New(db, groups.With(score))
 	db.SpawnMany(4, score.OfEach([]Score{10, 40, 30, 20}))
 
 	points := computeds.Map(players, score, func(s Score) int { return int(s) })
@@ -176,7 +176,7 @@ func ExampleTop() {
 func ExampleNewUniqueIndex() {
 	db := database.New()
 	file := database.Register[File](db)
-	files := groups.New(db, groups.All(file))
+	files := groups.New(db, groups.With(file))
 
 	byPath := computeds.NewUniqueIndex(computeds.Map(files, file, func(f File) string { return f.Path }))
 	db.Spawn(file.Of(File{"main.go", 300}))
@@ -195,7 +195,7 @@ func ExampleDerive() {
 	)
 	db := database.New()
 	mass, speed, momentum := database.Register[Mass](db), database.Register[Speed](db), database.Register[Momentum](db)
-	bodies := groups.New(db, groups.All(mass, speed))
+	bodies := groups.New(db, groups.With(mass, speed))
 
 	computeds.Derive(momentum, computeds.Map2(bodies, mass, speed, func(m Mass, s Speed) Momentum {
 		return Momentum(m) * Momentum(s)

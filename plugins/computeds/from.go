@@ -48,19 +48,19 @@ func FromObservable[T any](ctx context.Context, db *database.DB, observable rxgo
 	return p.Value
 }
 
-// FromGroup returns the value of a function of all the members, which runs again
+// FromMembers returns the value of a function of all the members, which runs again
 // when one joins or leaves. To follow their values too, have it read them from a
 // [Collection]. Each run may visit every member; where it serves, [Fold] is cheaper.
-func FromGroup[T any](members database.Members, compute func(iter.Seq[core.Key]) T) *Value[T] {
-	return fromGroup("value of "+members.Name(), members, func() T { return compute(members.All()) })
+func FromMembers[T any](members database.Members, compute func(iter.Seq[core.Key]) T) *Value[T] {
+	return fromMembers("value of "+members.Name(), members, func() T { return compute(members.All()) })
 }
 
 // Count returns the number of members.
 func Count(members database.Members) *Value[int] {
-	return fromGroup("count of "+members.Name(), members, members.Count)
+	return fromMembers("count of "+members.Name(), members, members.Count)
 }
 
-func fromGroup[T any](name string, members database.Members, compute func() T) *Value[T] {
+func fromMembers[T any](name string, members database.Members, compute func() T) *Value[T] {
 	v := New(members.DB(), compute, Name(name), madeFrom(members.Name()))
 	v.node.graph.inTurn(name, func() {
 		if !v.closed {

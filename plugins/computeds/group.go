@@ -83,7 +83,7 @@ func Filter[A any](members database.Members, a *database.Component[A], keep func
 	g.Streams = g.open(c.graph, "filter of "+c.name, c.lineage, g.catchUp, g.All())
 	c.graph.catalog.add(g.job, c.name)
 	c.attach(sink[bool]{warn: g.warn, apply: func(d Diff[core.Key, bool]) {
-		if d.Phase == database.Removed {
+		if d.Type == database.Removed {
 			g.leave(d.Key)
 		} else if d.New != d.Old {
 			g.pending.add(g.job, d.Key)

@@ -89,7 +89,7 @@ func (x *Index[V]) apply(d Diff[core.Key, V]) {
 			delete(x.trees, d.Old)
 		}
 	}
-	if d.Phase == database.Removed || isNaN(d.New) {
+	if d.Type == database.Removed || isNaN(d.New) {
 		return
 	}
 	root := x.trees[d.New]

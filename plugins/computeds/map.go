@@ -40,7 +40,7 @@ func Convert[A, V any](c *Collection[A], fn func(A) V) *Collection[V] {
 	})
 	c.graph.inTurn(m.name, func() {
 		m.stops = append(m.stops, c.attach(sink[A]{warn: m.warn, apply: func(d Diff[core.Key, A]) {
-			switch d.Phase {
+			switch d.Type {
 			case database.Added:
 				m.refresh(d.Key)
 			case database.Changed:
@@ -105,7 +105,7 @@ func (f *follower[V]) start() {
 // handle takes the events of the members and of the columns alike. One change
 // may bring several, of which only the first has an effect.
 func (f *follower[V]) handle(e database.Event) {
-	switch e.Phase {
+	switch e.Type {
 	case database.Added:
 		if f.elements.find(e.Key) == nil && f.members.Contains(e.Key) {
 			f.admit(e.Key)

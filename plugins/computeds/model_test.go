@@ -54,7 +54,7 @@ func newWorld(options ...database.ComponentOption) *world {
 	w.score = database.Register[Score](w.DB, options...)
 	w.weight = database.Register[Weight](w.DB)
 	w.hidden = database.Register[Hidden](w.DB, options...)
-	w.shown = groups.New(w.DB, groups.None(w.hidden))
+	w.shown = groups.New(w.DB, groups.Without(w.hidden))
 	return w
 }
 
@@ -127,19 +127,19 @@ func requireSameFloat(t require.TestingT, want, got float64) {
 // follow checks a group's events as they come, and returns a check that they add
 // up to its members.
 func follow(t *rapid.T, g database.Members, needs database.AnyComponent) func() {
-	phases := map[core.Key]database.Phase{}
+	types := map[core.Key]database.EventType{}
 	g.Replay().Subscribe(func(e database.Event) {
-		require.Equal(t, phases[e.Key]%database.Removed+1, e.Phase, g.Name())
-		phases[e.Key] = e.Phase
-		require.Equal(t, e.Phase != database.Removed, g.Contains(e.Key))
+		require.Equal(t, types[e.Key]%database.Removed+1, e.Type, g.Name())
+		types[e.Key] = e.Type
+		require.Equal(t, e.Type != database.Removed, g.Contains(e.Key))
 		require.Len(t, slices.Collect(g.All()), g.Count())
-		if e.Phase != database.Removed {
-			require.True(t, needs.Has(e.Key), "readable when %v", e.Phase)
+		if e.Type != database.Removed {
+			require.True(t, needs.Has(e.Key), "readable when %v", e.Type)
 		}
 	})
 	return func() {
-		maps.DeleteFunc(phases, func(_ core.Key, p database.Phase) bool { return p == database.Removed })
-		require.Equal(t, keysOf(phases), slices.SortedFunc(g.All(), core.Key.Compare))
+		maps.DeleteFunc(types, func(_ core.Key, p database.EventType) bool { return p == database.Removed })
+		require.Equal(t, keysOf(types), slices.SortedFunc(g.All(), core.Key.Compare))
 	}
 }
 
@@ -148,12 +148,12 @@ func mirror[K, V comparable](t *rapid.T, diffs *core.Stream[computeds.Diff[K, V]
 	m := map[K]V{}
 	diffs.Subscribe(func(d computeds.Diff[K, V]) {
 		old, had := m[d.Key]
-		require.Equal(t, d.Phase != database.Added, had)
+		require.Equal(t, d.Type != database.Added, had)
 		require.Equal(t, old, d.Old)
-		if d.Phase == database.Changed {
+		if d.Type == database.Changed {
 			require.NotEqual(t, d.Old, d.New)
 		}
-		if m[d.Key] = d.New; d.Phase == database.Removed {
+		if m[d.Key] = d.New; d.Type == database.Removed {
 			delete(m, d.Key)
 		}
 	})
@@ -183,7 +183,7 @@ func aggregates(t *rapid.T, w *world, bar *computeds.Property[Score]) func() {
 	least, most := computeds.Min(scores), pushed(t, computeds.Max(scores))
 	squares := computeds.Fold(scores, 0,
 		func(sum, s Score) Score { return sum + s*s }, func(sum, s Score) Score { return sum - s*s })
-	visited := computeds.FromGroup(w.shown, func(members iter.Seq[core.Key]) (sum Score) {
+	visited := computeds.FromMembers(w.shown, func(members iter.Seq[core.Key]) (sum Score) {
 		for key := range members {
 			s, _ := scores.Get(key)
 			sum += s

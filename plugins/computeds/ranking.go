@@ -91,7 +91,7 @@ func newRanking[V any](name string, c *Collection[V], limit int, compare func(a,
 		return slices.EqualFunc(a, b, func(x, y Entry[V]) bool { return x.equalBy(c.equal, y) })
 	}
 	r.detach = c.attach(sink[V]{warn: r.warn, apply: func(d Diff[core.Key, V]) {
-		if d.Phase == database.Removed {
+		if d.Type == database.Removed {
 			r.drop(d.Key)
 		} else {
 			r.pending.add(r.job, d.Key)

@@ -149,15 +149,15 @@ func (t *Totals[K, N]) catchUp() {
 func (t *Totals[K, N]) publish(b *bucket[K, N]) {
 	b.touched = false
 	old, had := t.totals[b.label]
-	d := Diff[K, N]{Key: b.label, Phase: database.Changed, Origin: t.job.graph.db.Origin(), Old: old, New: b.sum.result()}
+	d := Diff[K, N]{Key: b.label, Type: database.Changed, Origin: t.job.graph.db.Origin(), Old: old, New: b.sum.result()}
 	t.totals[b.label] = d.New
 	switch {
 	case b.shares == 0:
-		d.Phase = database.Removed
+		d.Type = database.Removed
 		delete(t.buckets, b.label)
 		delete(t.totals, b.label)
 	case !had:
-		d.Phase = database.Added
+		d.Type = database.Added
 	case t.amounts.equal(old, d.New):
 		return
 	}

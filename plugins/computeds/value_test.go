@@ -291,7 +291,7 @@ func TestClosingEndsAnObservable(t *testing.T) {
 func TestFromGroup(t *testing.T) {
 	w := newWorld()
 	keys := w.spawn(1, 2)
-	v := computeds.FromGroup(w.shown, slices.Collect)
+	v := computeds.FromMembers(w.shown, slices.Collect)
 	assert.Equal(t, keys, v.Get())
 	w.hidden.Set(keys[0], Hidden{})
 	assert.Equal(t, keys[1:], v.Get())

@@ -183,7 +183,7 @@ func TestEditsFireTheUsualEvents(t *testing.T) {
 	g := newGame(t, inspector.Editable())
 	var events []string
 	g.do(func() {
-		g.position.Events().Subscribe(func(e database.ValueEvent[Position]) { events = append(events, fmt.Sprint(e.Phase, e.Value)) })
+		g.position.Events().Subscribe(func(e database.ValueEvent[Position]) { events = append(events, fmt.Sprint(e.Type, e.Value)) })
 	})
 	target := fmt.Sprintf(" api/component?key=%v&component=Position", g.red)
 	g.ok(g.edit("Position", "X", "5"))

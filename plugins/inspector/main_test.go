@@ -86,12 +86,12 @@ func newGame(t testing.TB, options ...inspector.Option) *game {
 }
 
 func (g *game) addSystems(t testing.TB) {
-	alive := groups.New(g.db, groups.All(g.pilot, g.health))
-	dead := groups.New(g.db, groups.All(g.pilot), groups.None(g.health))
-	ablaze := groups.New(g.db, groups.All(g.health, g.burning))
+	alive := groups.New(g.db, groups.With(g.pilot, g.health))
+	dead := groups.New(g.db, groups.With(g.pilot), groups.Without(g.health))
+	ablaze := groups.New(g.db, groups.With(g.health, g.burning))
 	wounded := computeds.Filter(alive, g.health, func(h Health) bool { return h.Points < 50 })
 	survivors := computeds.Count(alive)
-	news := app.Events[string](g.db)
+	news := app.BusOf[string](g.db)
 	add := func(name string, logic app.Logic, options ...app.SystemOption) {
 		require.NoError(t, g.room.Add(name, logic, options...))
 	}

@@ -123,10 +123,10 @@ func (p *probe) reactions(request) (any, error) {
 			listen(input, n, "input")
 		}
 	}
-	for _, s := range p.room.Systems() {
+	for _, s := range p.room.DescribeSystems() {
 		g.place(node{systemKind, s.Name})
 	}
-	for _, stream := range p.db.Hub().Streams() {
+	for _, stream := range p.db.Hub().DescribeStreams() {
 		for _, actor := range stream.Actors {
 			listen(stream.Name, node{systemKind, actor}, "trigger")
 		}

@@ -91,7 +91,7 @@ func (p *probe) schedule(request) (any, error) {
 		report.Budget = pace.Delta
 	}
 	took := map[string][]time.Duration{}
-	for _, s := range p.room.Systems() {
+	for _, s := range p.room.DescribeSystems() {
 		took[s.Name] = make([]time.Duration, len(p.ticks))
 		report.Systems = append(report.Systems, systemReport{s.Name, s.Phase, s.Enabled, took[s.Name]})
 	}

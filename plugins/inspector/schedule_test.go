@@ -103,13 +103,13 @@ func TestWithNoPageOpenNothingRunsInATick(t *testing.T) {
 	inBubble(t, func(core.Step) {}, func(t *testing.T, in *inspector.Inspector, room *app.Room) {
 		footprint := func() (names []string) {
 			_, err := app.Call(t.Context(), room, func() (any, error) {
-				for _, stream := range room.DB().Hub().Streams() {
+				for _, stream := range room.DB().Hub().DescribeStreams() {
 					names = append(names, stream.Name)
 				}
 				if room.DB().Hub().Tracing() {
 					names = append(names, "trace")
 				}
-				assert.Len(t, room.Systems(), 1)
+				assert.Len(t, room.DescribeSystems(), 1)
 				return nil, nil
 			})
 			require.NoError(t, err)

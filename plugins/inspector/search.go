@@ -137,7 +137,7 @@ func (p *probe) candidates(r request, f filter) ([]database.Rows, error) {
 		}
 		return []database.Rows{archetypes[id].Rows()}, nil
 	}
-	all := p.db.Select(func(*database.Archetype) bool { return true })
+	all := p.db.NewSelection(func(*database.Archetype) bool { return true })
 	defer all.Close()
 	for _, t := range f.only(true) {
 		if t.wanted {

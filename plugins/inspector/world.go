@@ -84,7 +84,7 @@ func (p *probe) describeComponents() []componentReport {
 func bytesOf(runs []database.Rows) int {
 	total := 0.0
 	for _, rows := range runs {
-		total += float64(rows.Archetype.Bytes()) * float64(rows.Len()) / float64(max(rows.Archetype.Count(), 1))
+		total += float64(rows.Archetype.Bytes()) * float64(rows.Count()) / float64(max(rows.Archetype.Count(), 1))
 	}
 	return int(total)
 }

@@ -74,7 +74,7 @@ func (r *reactor) joinClock() error {
 	}
 	room := r.scope.Room()
 	phases := map[string]app.Phase{}
-	for _, info := range room.Systems() {
+	for _, info := range room.DescribeSystems() {
 		phases[info.Name] = info.Phase
 	}
 	if _, ok := phases[clockName]; !ok {

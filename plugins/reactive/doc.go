@@ -4,7 +4,7 @@
 // Each constructor returns an [app.Logic], for [app.System] or [app.Room.Add]:
 //
 //	func newDeath(db *database.DB, health *database.Component[Health]) app.Logic {
-//		ships := groups.New(db, groups.All(health))
+//		ships := groups.New(db, groups.With(health))
 //		return reactive.ToData(ships, reactive.Values(health), func(ship core.Key, h Health) {
 //			if h.Points <= 0 {
 //				db.Destroy(ship)
@@ -20,10 +20,10 @@
 //     and [ToData] for the member that it is about.
 //   - Make a trigger: [On] a stream, [From] an observable, [Through] RxGo
 //     operators, by [Interval] or [Delay]. Make one that is about a member:
-//     [Changes], [Values], [Each], [Trigger.For].
+//     [Changes], [Values], [PerMember], [Trigger.For].
 //   - Thin one out: [Trigger.Filter], [Trigger.Throttle], [Trigger.Debounce].
-//   - Adjust a system: [When], [Collect], [AllOrigins], [Unsaved], [Before],
-//     [After].
+//   - Adjust a system: [When], [Collect], [AllOrigins], [Unsaved], [BeforePass],
+//     [AfterPass].
 //
 // A manual system, which only starts and stops, is a plain [app.Logic].
 //

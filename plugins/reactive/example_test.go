@@ -25,7 +25,7 @@ type (
 )
 
 func newDamage(db *database.DB, health *database.Component[Health], shots *app.Bus[Shot]) app.Logic {
-	alive := groups.New(db, groups.All(health))
+	alive := groups.New(db, groups.With(health))
 	hits := reactive.On(shots.Stream()).For(func(s Shot) core.Key { return s.Target })
 	return reactive.ToData(alive, hits, func(ship core.Key, s Shot) {
 		h, _ := health.Ref(ship)
@@ -34,7 +34,7 @@ func newDamage(db *database.DB, health *database.Component[Health], shots *app.B
 }
 
 func newDeath(db *database.DB, health *database.Component[Health]) app.Logic {
-	alive := groups.New(db, groups.All(health))
+	alive := groups.New(db, groups.With(health))
 	return reactive.ToData(alive, reactive.Values(health), func(ship core.Key, h Health) {
 		if h.Points <= 0 {
 			health.Remove(ship)
@@ -43,8 +43,8 @@ func newDeath(db *database.DB, health *database.Component[Health]) app.Logic {
 }
 
 func newRespawn(db *database.DB, pilot *database.Component[Pilot], health *database.Component[Health]) app.Logic {
-	dead := groups.New(db, groups.All(pilot), groups.None(health))
-	wait := reactive.Each(func(core.Key) reactive.Trigger[struct{}] { return reactive.Delay(3 * time.Second) })
+	dead := groups.New(db, groups.With(pilot), groups.Without(health))
+	wait := reactive.PerMember(func(core.Key) reactive.Trigger[struct{}] { return reactive.Delay(3 * time.Second) })
 	return reactive.ToEntity(dead, wait, func(ship core.Key) { health.Set(ship, Health{100}) })
 }
 
@@ -55,7 +55,7 @@ func newCommentary(room *app.Room, pilot *database.Component[Pilot], health *dat
 			fmt.Println(room.Now().Elapsed, p.Name, what)
 		}
 	}
-	flying := groups.New(room.DB(), groups.All(pilot, health))
+	flying := groups.New(room.DB(), groups.With(pilot, health))
 	return reactive.Lifecycle(flying, say("takes off"), say("is down"))
 }
 
@@ -74,7 +74,7 @@ func Example() {
 
 	ship := db.Spawn(pilot.Of(Pilot{"red"}), health.Of(Health{100}))
 	for range 6 {
-		app.Events[Shot](db).Publish(Shot{Target: ship, Damage: 60})
+		app.BusOf[Shot](db).Publish(Shot{Target: ship, Damage: 60})
 		check(room.Step())
 	}
 	check(room.Close())
@@ -89,7 +89,7 @@ func ExampleWhen() {
 	room, db := startRoom()
 	defer room.Close()
 	health := database.Register[Health](db)
-	ships := groups.New(db, groups.All(health))
+	ships := groups.New(db, groups.With(health))
 
 	critical := func(ship core.Key) bool {
 		h, _ := health.Get(ship)
@@ -115,7 +115,7 @@ func ExampleKeep() {
 	room, db := startRoom()
 	defer room.Close()
 	pilot := database.Register[Pilot](db)
-	players := groups.New(db, groups.All(pilot))
+	players := groups.New(db, groups.With(pilot))
 
 	last := reactive.Keep(pilot)
 	farewell := reactive.Teardown(players, func(key core.Key) {
@@ -135,7 +135,7 @@ func ExampleToGroup() {
 	room, db := startRoom()
 	defer room.Close()
 	health := database.Register[Health](db)
-	ships := groups.New(db, groups.All(health))
+	ships := groups.New(db, groups.With(health))
 
 	repair := reactive.ToGroup(ships, reactive.Interval(2*time.Second), func(ship core.Key, periods int) {
 		h, _ := health.Ref(ship)
@@ -154,7 +154,7 @@ func ExampleToGroup() {
 func ExampleTrigger_Debounce() {
 	room, db := startRoom()
 	defer room.Close()
-	queries := app.Events[string](db)
+	queries := app.BusOf[string](db)
 
 	settled := reactive.On(queries.Stream()).Debounce(2 * time.Second)
 	check(room.Add("search", reactive.ToEvent(settled, func(query string) { fmt.Println("searching for", query) })))
@@ -170,7 +170,7 @@ func ExampleTrigger_Debounce() {
 func ExampleThrough() {
 	room, err := app.NewRoom(app.OnDemand())
 	check(err)
-	shots := app.Events[Shot](room.DB())
+	shots := app.BusOf[Shot](room.DB())
 
 	salvos := reactive.Through[[]any](shots.Stream(), func(_ context.Context, o rxgo.Observable) rxgo.Observable {
 		return o.BufferWithCount(3)

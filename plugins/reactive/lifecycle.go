@@ -74,7 +74,7 @@ func newLifecycle(k kind, members database.Members, setup, teardown func(core.Ke
 		r.work = l
 		r.atStop(l.finish)
 		for _, input := range r.inputs {
-			holders := groups.New(r.db, groups.All(input))
+			holders := groups.New(r.db, groups.With(input))
 			r.atStop(holders.Release)
 			for _, stream := range []*core.Stream[database.Event]{input.ChangedKeys(), holders.Added(), holders.Removed()} {
 				r.atStop(stream.Subscribe(l.reconsider, r.as()))
@@ -86,7 +86,7 @@ func newLifecycle(k kind, members database.Members, setup, teardown func(core.Ke
 }
 
 func (l *lifecycle) follow(e database.Event) {
-	switch e.Phase {
+	switch e.Type {
 	case database.Added:
 		l.consider(e)
 	case database.Removing:
@@ -106,7 +106,7 @@ func (l *lifecycle) consider(e database.Event) {
 	case l.setup == nil || !l.wantsOrigin():
 		l.owe(key)
 	case l.collects || !l.scope.Active():
-		l.push(key, database.Event{Key: key, Phase: database.Added, Origin: e.Origin})
+		l.push(key, database.Event{Key: key, Type: database.Added, Origin: e.Origin})
 		l.expectTurn()
 	default:
 		l.setUp(key)
@@ -163,7 +163,7 @@ func (l *lifecycle) leave(e database.Event) {
 func (l *lifecycle) handleWaiting() {
 	l.drain(func(_ core.Key, e database.Event) {
 		l.handle(e.Origin, func() {
-			if e.Phase == database.Removing {
+			if e.Type == database.Removing {
 				l.tearDownLate(e.Key)
 			} else if l.qualifies(e.Key) {
 				l.setUp(e.Key)
@@ -193,7 +193,7 @@ func (l *lifecycle) finish() {
 	}
 	l.db.Hold()
 	l.drain(func(_ core.Key, e database.Event) {
-		if e.Phase == database.Removing {
+		if e.Type == database.Removing {
 			l.db.Relay(e.Origin, func() { guarded(l.tearDownLate, e.Key) })
 		}
 	})

@@ -179,7 +179,7 @@ func TestLaterSystemsSkipWhatAnEarlierOneDestroyed(t *testing.T) {
 	w.add("life", w.lifecycle())
 	w.add("collects", w.lifecycle(reactive.Collect()))
 	w.add("teardown", reactive.Teardown(w.ships, w.notes("teardown")))
-	w.add("own", reactive.ToEntity(w.ships, reactive.Each(func(key core.Key) reactive.Trigger[int] {
+	w.add("own", reactive.ToEntity(w.ships, reactive.PerMember(func(key core.Key) reactive.Trigger[int] {
 		w.notes("subscribe")(key)
 		return reactive.Interval(tick)
 	}), w.notes("interval")))

@@ -63,7 +63,7 @@ func openWorld(t require.TestingT, options ...app.Option) *world {
 	require.NoError(t, err)
 	w.Room, w.db = room, room.DB()
 	w.hull, w.shield = database.Register[hull](w.db), database.Register[shield](w.db, database.Sparse())
-	w.ships = groups.New(w.db, groups.All(w.hull))
+	w.ships = groups.New(w.db, groups.With(w.hull))
 	require.NoError(t, room.Start())
 	return w
 }

@@ -89,14 +89,14 @@ func (t Trigger[T]) For(target func(T) core.Key) Trigger[T] {
 	}}
 }
 
-// Each gives every member a trigger of its own, from when it joins until it
+// PerMember gives every member a trigger of its own, from when it joins until it
 // leaves. It is for [ToEntity] and [ToData]. An own trigger that cannot start is
 // reported, and its member goes without. A restore calls own again, and then gives
 // the trigger the timers and values that it had.
-func Each[T any](own func(core.Key) Trigger[T]) Trigger[T] {
+func PerMember[T any](own func(core.Key) Trigger[T]) Trigger[T] {
 	return Trigger[T]{addressed: true, open: func(l link, emit func(core.Key, T)) (func(), error) {
 		if l.members == nil {
-			return nil, errors.New("reactive: Each has no members here: give it straight to ToEntity or ToData")
+			return nil, errors.New("reactive: PerMember has no members here: give it straight to ToEntity or ToData")
 		}
 		e := &each{link: l, triggers: map[core.Key]*ownTrigger{}}
 		e.open = func(l link, key core.Key) (func(), error) {
@@ -119,7 +119,7 @@ func Each[T any](own func(core.Key) Trigger[T]) Trigger[T] {
 	}}
 }
 
-var errAddressed = errors.New("reactive: its own trigger is about other entities too: use it in place of Each")
+var errAddressed = errors.New("reactive: its own trigger is about other entities too: use it in place of PerMember")
 
 type each struct {
 	link
@@ -136,9 +136,9 @@ type ownTrigger struct {
 
 func (e *each) follow(event database.Event) {
 	switch key := event.Key; {
-	case event.Phase == database.Added && !e.db.Doomed(key):
+	case event.Type == database.Added && !e.db.Doomed(key):
 		e.join(key)
-	case event.Phase == database.Removing:
+	case event.Type == database.Removing:
 		e.leave(key)
 	}
 }

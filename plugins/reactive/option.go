@@ -54,11 +54,11 @@ func AllOrigins() Option { return func(c *config) { c.allOrigins = true } }
 // or that is added only after the world has been loaded.
 func Unsaved() Option { return func(c *config) { c.unsaved = true } }
 
-// Before has fn run ahead of each pass of a [ToGroup] system.
-func Before(fn func()) Option { return func(c *config) { c.before = append(c.before, fn) } }
+// BeforePass has fn run ahead of each pass of a [ToGroup] system.
+func BeforePass(fn func()) Option { return func(c *config) { c.before = append(c.before, fn) } }
 
-// After has fn run at the end of each pass of a [ToGroup] system.
-func After(fn func()) Option { return func(c *config) { c.after = append(c.after, fn) } }
+// AfterPass has fn run at the end of each pass of a [ToGroup] system.
+func AfterPass(fn func()) Option { return func(c *config) { c.after = append(c.after, fn) } }
 
 func configure(options []Option) config {
 	var c config
@@ -90,7 +90,7 @@ func (c *config) check(k kind, db *database.DB) error {
 	case len(c.keeps) != 0 && !k.teardown:
 		return fmt.Errorf("reactive: %s has no teardown to keep values for: give Collect no arguments", k.name)
 	case len(c.before)+len(c.after) != 0 && !k.passes:
-		return fmt.Errorf("reactive: %s makes no passes: Before and After are for ToGroup (app.Before and app.After order systems)", k.name)
+		return fmt.Errorf("reactive: %s makes no passes: BeforePass and AfterPass are for ToGroup", k.name)
 	}
 	return checkWorld(db, c.inputs...)
 }

@@ -134,7 +134,7 @@ func (s *storm) addSystem() {
 	s.ledgers = append(s.ledgers, l)
 	switch s.pick(4) {
 	case 1:
-		l.members = groups.New(s.db, groups.All(s.hull), groups.None(s.shield))
+		l.members = groups.New(s.db, groups.With(s.hull), groups.Without(s.shield))
 	case 2:
 		l.members, s.computed = computeds.Filter(s.ships, s.hull, func(h hull) bool { return h != 1 }), true
 	case 3:
@@ -169,7 +169,7 @@ func (s *storm) addSystem() {
 		s.meddle()
 	}, options...)
 	if l.reacting {
-		logic = reactive.ToEntity(l.members, reactive.Each(func(core.Key) reactive.Trigger[int] {
+		logic = reactive.ToEntity(l.members, reactive.PerMember(func(core.Key) reactive.Trigger[int] {
 			source := core.NewSource[int](s.db.Hub(), "own")
 			l.own = append(l.own, source)
 			if s.flip() {

@@ -63,7 +63,7 @@ func runAll(hooks []func()) {
 
 // ToEntity returns the logic of a system that calls fn with a member when a
 // trigger fires for it. The trigger must be about members: [Changes], [Values],
-// [Each], or made so by [Trigger.For]. With [Collect], fn is called once a turn
+// [PerMember], or made so by [Trigger.For]. With [Collect], fn is called once a turn
 // for each member, however often it fired.
 func ToEntity[T any](members database.Members, trigger Trigger[T], fn func(core.Key), options ...Option) app.Logic {
 	k := kind{name: "ToEntity", members: true}
@@ -85,7 +85,7 @@ func ToData[T any](members database.Members, trigger Trigger[T], fn func(core.Ke
 func toMember[T any](k kind, members database.Members, trigger Trigger[T], coalesces bool, fn func(core.Key, T), options []Option) app.Logic {
 	return system(k, members, options, func(r *reactor) error {
 		if !trigger.addressed {
-			return fmt.Errorf("reactive: %s cannot tell which member its trigger is about: use Changes, Values, Each or Trigger.For", k.name)
+			return fmt.Errorf("reactive: %s cannot tell which member its trigger is about: use Changes, Values, PerMember or Trigger.For", k.name)
 		}
 		re := &reaction[T]{link: link{reactor: r, members: members}, coalesces: coalesces}
 		re.handler = func(key core.Key, value T) {

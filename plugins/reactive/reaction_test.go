@@ -79,7 +79,7 @@ func TestOwnTriggersEndWhenTheMemberLeaves(t *testing.T) {
 	w := newWorld(t)
 	radios := map[core.Key]*core.Source[string]{}
 	first := w.ship(1)
-	w.add("radio", reactive.ToData(w.ships, reactive.Each(func(key core.Key) reactive.Trigger[string] {
+	w.add("radio", reactive.ToData(w.ships, reactive.PerMember(func(key core.Key) reactive.Trigger[string] {
 		radios[key] = core.NewSource[string](w.db.Hub(), "radio")
 		return reactive.On(radios[key].Stream())
 	}), func(key core.Key, call string) { w.notes(call)(key) }))
@@ -97,7 +97,7 @@ func TestOwnTriggersEndWhenTheMemberLeaves(t *testing.T) {
 
 func TestForRoutesValuesToMembers(t *testing.T) {
 	w := newWorld(t)
-	hits, name := app.Events[hit](w.db), core.Entity().Forge("flagship")
+	hits, name := app.BusOf[hit](w.db), core.Entity().Forge("flagship")
 	flagship := w.db.Spawn(database.Named(name), w.hull.Of(1))
 	w.add("damage", reactive.ToData(w.ships, reactive.On(hits.Stream()).For(hit.target), func(key core.Key, h hit) {
 		w.note("%v %d", key == flagship, h.Damage)
@@ -127,14 +127,14 @@ func TestCollectingByMember(t *testing.T) {
 
 func TestToGroupMakesAPassPerValue(t *testing.T) {
 	w := newWorld(t)
-	waves := app.Events[string](w.db)
+	waves := app.BusOf[string](w.db)
 	w.ship(1)
 	w.db.Spawn(w.hull.Of(2), w.shield.Of(1))
 	w.ship(3)
 	w.add("wave", reactive.ToGroup(w.ships, reactive.On(waves.Stream()),
 		func(key core.Key, wave string) { w.notes(wave)(key) },
 		reactive.When(func(key core.Key) bool { return !w.shield.Has(key) }),
-		reactive.Before(func() { w.note("before") }), reactive.After(func() { w.note("after") })))
+		reactive.BeforePass(func() { w.note("before") }), reactive.AfterPass(func() { w.note("after") })))
 	waves.Publish("heat")
 	w.expect("before", "heat 1", "heat 3", "after")
 	w.db.Clear()
@@ -144,7 +144,7 @@ func TestToGroupMakesAPassPerValue(t *testing.T) {
 
 func TestOnlyACollectingSystemHearsWhileDisabled(t *testing.T) {
 	w := newWorld(t)
-	bus := app.Events[int](w.db)
+	bus := app.BusOf[int](w.db)
 	on := reactive.On(bus.Stream()).Filter(func(n int) bool { return n > 0 })
 	w.add("now", reactive.ToEvent(on, func(n int) { w.note("now %d", n) }))
 	w.add("later", reactive.ToEvent(on, func(n int) { w.note("later %d", n) }, reactive.Collect()))
@@ -177,7 +177,7 @@ func TestACollectingSystemMissesNoRemoval(t *testing.T) {
 
 func TestTheWorldSettlesBetweenCollectedHandlers(t *testing.T) {
 	w := newWorld(t)
-	bus, ship := app.Events[hull](w.db), w.ship(0)
+	bus, ship := app.BusOf[hull](w.db), w.ship(0)
 	w.add("write", reactive.ToEvent(reactive.On(bus.Stream()), func(points hull) {
 		w.hull.Set(ship, points)
 		if points == 1 {
@@ -219,7 +219,7 @@ func TestMistakesAreErrorsAtTheStart(t *testing.T) {
 	w := newWorld(t)
 	elsewhere := database.New()
 	foreign := database.Register[hull](elsewhere)
-	leaks := reactive.On(app.Events[leaky](w.db).Stream())
+	leaks := reactive.On(app.BusOf[leaky](w.db).Stream())
 	every, handle, count := reactive.Interval(tick), func(core.Key) {}, func(int) {}
 	always := reactive.When(func(core.Key) bool { return true })
 	for _, c := range []struct {
@@ -229,7 +229,7 @@ func TestMistakesAreErrorsAtTheStart(t *testing.T) {
 		{"use Trigger.Filter", reactive.ToEvent(every, count, always)},
 		{"the components that it reads", reactive.Setup(w.ships, handle, always)},
 		{"no teardown", reactive.Setup(w.ships, handle, reactive.Collect(reactive.Keep(w.hull)))},
-		{"makes no passes", reactive.ToEvent(every, count, reactive.After(func() {}))},
+		{"makes no passes", reactive.ToEvent(every, count, reactive.AfterPass(func() {}))},
 		{"which member", reactive.ToEntity(w.ships, every, handle)},
 		{"zero Trigger", reactive.ToEvent(reactive.Trigger[int]{}, count)},
 		{"nil stream", reactive.ToEvent(reactive.On[int](nil), count)},
@@ -240,7 +240,7 @@ func TestMistakesAreErrorsAtTheStart(t *testing.T) {
 		{"Throttle(-1ns)", reactive.ToEvent(every.Throttle(-1), count)},
 		{"Debounce(-1ns)", reactive.ToEvent(every.Debounce(-1), count)},
 		{"Delay(-1ns)", reactive.ToEvent(reactive.Delay(-1), func(struct{}) {})},
-		{"Each has no members", reactive.ToEvent(reactive.Each(func(core.Key) reactive.Trigger[int] { return every }), count)},
+		{"PerMember has no members", reactive.ToEvent(reactive.PerMember(func(core.Key) reactive.Trigger[int] { return every }), count)},
 		{"another world", reactive.Setup(groups.New(elsewhere), handle)},
 		{"another world", reactive.ToEntity(w.ships, reactive.Changes(foreign), handle)},
 		{"another world", reactive.ToEntity(w.ships, reactive.Values(foreign), handle)},
@@ -260,7 +260,7 @@ func TestMistakesAreErrorsAtTheStart(t *testing.T) {
 
 func TestABadOwnTriggerIsReported(t *testing.T) {
 	w := newWorld(t)
-	w.add("own", reactive.ToEntity(w.ships, reactive.Each(func(key core.Key) reactive.Trigger[struct{}] {
+	w.add("own", reactive.ToEntity(w.ships, reactive.PerMember(func(key core.Key) reactive.Trigger[struct{}] {
 		if w.shield.Has(key) {
 			return reactive.Changes(w.shield)
 		}
@@ -271,12 +271,12 @@ func TestABadOwnTriggerIsReported(t *testing.T) {
 	w.db.Clear()
 	require.Len(t, w.errs, 2)
 	require.ErrorContains(t, w.errs[0], "Delay(-1ns)")
-	require.ErrorContains(t, w.errs[1], "in place of Each")
+	require.ErrorContains(t, w.errs[1], "in place of PerMember")
 }
 
 func TestSteadyStateAllocatesNothing(t *testing.T) {
 	w := newWorld(t)
-	hits, calls := app.Events[hit](w.db), map[string]int{}
+	hits, calls := app.BusOf[hit](w.db), map[string]int{}
 	counts := func(name string) func(core.Key) { return func(core.Key) { calls[name]++ } }
 	onHit := reactive.On(hits.Stream())
 	for mode, options := range map[string][]reactive.Option{"now": nil, "later": {reactive.Collect()}} {

@@ -183,7 +183,7 @@ const (
 func (l *lifecycle) save(s *savedPart) error {
 	s.Parts = make([]savedPart, firstShelf+len(l.shelves))
 	for it := l.first; it != nil; it = it.next {
-		s.Items = append(s.Items, savedItem{Key: it.value.Key, Gone: it.value.Phase == database.Removing})
+		s.Items = append(s.Items, savedItem{Key: it.value.Key, Gone: it.value.Type == database.Removing})
 	}
 	for _, key := range slices.SortedFunc(maps.Keys(l.unready), core.Key.Compare) {
 		s.Parts[unreadyPart].Items = append(s.Parts[unreadyPart].Items, savedItem{Key: key})
@@ -238,9 +238,9 @@ func (l *lifecycle) replace(waiting, unready, ready []savedItem) {
 	l.ready.clear()
 	for _, item := range waiting {
 		if item.Gone {
-			l.push(core.Key{}, database.Event{Key: item.Key, Phase: database.Removing})
+			l.push(core.Key{}, database.Event{Key: item.Key, Type: database.Removing})
 		} else if place(item.Key) {
-			l.push(item.Key, database.Event{Key: item.Key, Phase: database.Added})
+			l.push(item.Key, database.Event{Key: item.Key, Type: database.Added})
 		}
 	}
 	for _, item := range unready {

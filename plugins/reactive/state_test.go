@@ -56,7 +56,7 @@ func (w *world) stateOf(system string) database.State {
 func TestTimersAreRestored(t *testing.T) {
 	w := newWorld(t)
 	w.add("beat", reactive.ToEvent(reactive.Interval(3*tick), func(int) { w.note("beat %d", w.Now().Tick) }))
-	fuse := reactive.Each(func(core.Key) reactive.Trigger[struct{}] { return reactive.Delay(2 * tick) })
+	fuse := reactive.PerMember(func(core.Key) reactive.Trigger[struct{}] { return reactive.Delay(2 * tick) })
 	w.add("fuse", reactive.ToEntity(w.ships, fuse, w.notes("boom")))
 	w.ship(1)
 	w.step(3)
@@ -106,7 +106,7 @@ func TestWhoIsSetUpIsRestored(t *testing.T) {
 
 func TestMembersHearOfASharedStreamInTheOrderTheyJoined(t *testing.T) {
 	w := newWorld(t)
-	own := reactive.Each(func(core.Key) reactive.Trigger[database.Event] { return reactive.On(w.db.Removed()) })
+	own := reactive.PerMember(func(core.Key) reactive.Trigger[database.Event] { return reactive.On(w.db.Removed()) })
 	w.add("mourn", reactive.ToEntity(w.ships, own, w.notes("mourns")))
 	first, _, _ := w.ship(1), w.ship(2), w.ship(3)
 	w.db.Destroy(first) // the last takes its row

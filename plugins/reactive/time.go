@@ -8,7 +8,7 @@ import (
 )
 
 // Interval fires every period of simulation time, counted from the start of the
-// system or, within [Each], from when the member joined. It fires in the
+// system or, within [PerMember], from when the member joined. It fires in the
 // system's turn, at most once, with the number of periods that have ended since
 // the last time, and never drifts.
 func Interval(period time.Duration) Trigger[int] {

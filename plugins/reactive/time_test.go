@@ -27,7 +27,7 @@ func TestIntervalDoesNotDrift(t *testing.T) {
 
 func TestDelayCountsFromJoining(t *testing.T) {
 	w := newWorld(t)
-	w.add("fuse", reactive.ToEntity(w.ships, reactive.Each(func(key core.Key) reactive.Trigger[struct{}] {
+	w.add("fuse", reactive.ToEntity(w.ships, reactive.PerMember(func(key core.Key) reactive.Trigger[struct{}] {
 		points, _ := w.hull.Get(key)
 		return reactive.Delay(time.Duration(points) * tick)
 	}), func(key core.Key) {
@@ -47,7 +47,7 @@ func TestDelayCountsFromJoining(t *testing.T) {
 
 func TestThrottleAndDebounce(t *testing.T) {
 	w := newWorld(t)
-	bus := app.Events[int](w.db)
+	bus := app.BusOf[int](w.db)
 	on := reactive.On(bus.Stream())
 	w.add("throttle", reactive.ToEvent(on.Throttle(3*tick), w.stamps))
 	w.add("debounce", reactive.ToEvent(on.Debounce(2*tick), func(n int) { w.stamps(-n) }))
@@ -61,7 +61,7 @@ func TestThrottleAndDebounce(t *testing.T) {
 
 func TestMembersHaveTheirOwnWindows(t *testing.T) {
 	w := newWorld(t)
-	hits := app.Events[hit](w.db)
+	hits := app.BusOf[hit](w.db)
 	on := reactive.On(hits.Stream()).For(hit.target)
 	w.add("throttle", reactive.ToData(w.ships, on.Throttle(time.Hour), func(_ core.Key, h hit) { w.stamps(h.Damage) }))
 	w.add("debounce", reactive.ToData(w.ships, on.Debounce(2*tick), func(_ core.Key, h hit) { w.stamps(-h.Damage) }))
@@ -80,7 +80,7 @@ func TestMembersHaveTheirOwnWindows(t *testing.T) {
 
 func TestDebounceKeepsAClone(t *testing.T) {
 	w := newWorld(t)
-	bus, items := app.Events[cargo](w.db), []string{"ore"}
+	bus, items := app.BusOf[cargo](w.db), []string{"ore"}
 	w.add("quiet", reactive.ToEvent(reactive.On(bus.Stream()).Debounce(tick), func(c cargo) { w.note("%v", c.Items) }))
 	bus.Publish(cargo{items})
 	items[0] = "overwritten"
@@ -90,7 +90,7 @@ func TestDebounceKeepsAClone(t *testing.T) {
 
 func TestATimerThatSetsItselfWaitsForTheNextTurn(t *testing.T) {
 	w := newWorld(t)
-	bus := app.Events[int](w.db)
+	bus := app.BusOf[int](w.db)
 	w.add("echo", reactive.ToEvent(reactive.On(bus.Stream()).Debounce(0), func(n int) {
 		w.stamps(n)
 		bus.Publish(n + 1)
@@ -132,7 +132,7 @@ func onDemand(t *testing.T, test func(w *world, do func(fn func(), thenWait time
 func TestTimersWakeAnOnDemandRoom(t *testing.T) {
 	for _, every := range []int{1, 10} {
 		onDemand(t, func(w *world, do func(func(), time.Duration)) {
-			bus := app.Events[int](w.db)
+			bus := app.BusOf[int](w.db)
 			do(func() {
 				w.add("quiet", reactive.ToEvent(reactive.On(bus.Stream()).Debounce(time.Minute), w.stamps), app.Every(every))
 				w.add("beat", reactive.ToEvent(reactive.Interval(time.Hour), w.stamps), app.Every(every))
@@ -147,7 +147,7 @@ func TestTimersWakeAnOnDemandRoom(t *testing.T) {
 
 func TestCollectingWakesAnOnDemandRoom(t *testing.T) {
 	onDemand(t, func(w *world, do func(func(), time.Duration)) {
-		bus := app.Events[int](w.db)
+		bus := app.BusOf[int](w.db)
 		collects := func() app.Logic { return reactive.ToEvent(reactive.On(bus.Stream()), w.stamps, reactive.Collect()) }
 		news := 0
 		do(func() {

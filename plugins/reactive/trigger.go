@@ -29,7 +29,7 @@ type opener[T any] func(l link, emit func(core.Key, T)) (stop func(), err error)
 type link struct {
 	*reactor
 	members database.Members // nil unless values are wanted by member
-	own     *parts           // of a member's own trigger; nil outside Each
+	own     *parts           // of a member's own trigger; nil outside PerMember
 }
 
 // admit returns the key that a value about an entity is to be emitted with, if

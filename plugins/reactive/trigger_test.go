@@ -46,7 +46,7 @@ func TestFromRunsItemsInOrderAndReportsAnError(t *testing.T) {
 func TestThroughUsesRxGoOperators(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t)
-		bus := app.Events[int](w.db)
+		bus := app.BusOf[int](w.db)
 		pairs := func(_ context.Context, o rxgo.Observable) rxgo.Observable {
 			return o.Filter(func(n any) bool { return n != 2 }).BufferWithCount(2)
 		}
@@ -66,7 +66,7 @@ func TestAMembersOwnObservableEndsWhenItLeaves(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t)
 		orders := make(chan rxgo.Item, 1)
-		w.add("orders", reactive.ToData(w.ships, reactive.Each(func(core.Key) reactive.Trigger[string] {
+		w.add("orders", reactive.ToData(w.ships, reactive.PerMember(func(core.Key) reactive.Trigger[string] {
 			return reactive.From[string](rxgo.FromChannel(orders))
 		}), func(key core.Key, order string) { w.notes(order)(key) }))
 		ship := w.ship(1)

@@ -50,7 +50,7 @@ func ExampleRelation_Unlinked() {
 	db := database.New()
 	aims, hull := relations.One[Aims](db), database.Register[Hull](db)
 
-	idle := groups.New(db, groups.All(hull), groups.None(aims.Component()))
+	idle := groups.New(db, groups.With(hull), groups.Without(aims.Component()))
 	aims.Unlinked().Subscribe(func(e relations.Event[Aims]) {
 		fmt.Println(e.Source, "has lost", e.Target)
 	})

@@ -68,9 +68,9 @@ func (h *Hierarchy) SetParent(child, parent core.Key) error {
 	return fmt.Errorf("%w: cannot make %v a child of %v", err, child, parent)
 }
 
-// Detach makes child a root, which keeps its own children. It is queued, and
+// RemoveParent makes child a root, which keeps its own children. It is queued, and
 // reports, like [Relation.Unlink].
-func (h *Hierarchy) Detach(child core.Key) bool { return h.relation.UnlinkAll(child) }
+func (h *Hierarchy) RemoveParent(child core.Key) bool { return h.relation.UnlinkAll(child) }
 
 // Under returns a parent as a value for a spawn, a clone or a prefab; see
 // [Relation.To]. A child whose parent is gone by then is destroyed at once.

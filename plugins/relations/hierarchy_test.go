@@ -28,8 +28,8 @@ func TestReparenting(t *testing.T) {
 	w.yields(w.tree.Children(k[1]), k[4], k[2])
 	w.yields(w.tree.Ancestors(k[3]), k[2], k[1], k[0])
 	assert.Equal(t, 2, w.tree.ChildCount(k[1]))
-	assert.True(t, w.tree.Detach(k[2]))
-	assert.False(t, w.tree.Detach(k[2]))
+	assert.True(t, w.tree.RemoveParent(k[2]))
+	assert.False(t, w.tree.RemoveParent(k[2]))
 	assert.Equal(t, []string{"-2>0 {} live", "+2>1 {} live", "-2>1 {} live"}, events())
 
 	w.Edit(k[4], w.tree.Under(core.Key{}))
@@ -77,7 +77,7 @@ func TestACycleIsRefused(t *testing.T) {
 	w.yields(w.tree.Subtree(k[0]), k...)
 
 	w.inLoop(func() {
-		w.tree.Detach(k[1])
+		w.tree.RemoveParent(k[1])
 		w.adopt(k[3], k[0]) // a cycle now, but not in its turn
 	})
 	w.yields(w.tree.Subtree(k[1]), k[1], k[2], k[3], k[0])

@@ -50,11 +50,11 @@ func TestRewindBringsBackLinksInOrder(t *testing.T) {
 	k := w.spawn(4)
 	w.adopt(k[0], k[3], k[1], k[2])
 	w.likes.Link(k[0], k[1], Likes{1})
-	journal, err := w.StartJournal()
+	journal, err := w.NewJournal()
 	require.NoError(t, err)
 	before := journal.Checkpoint()
 
-	w.tree.Detach(k[1])
+	w.tree.RemoveParent(k[1])
 	w.adopt(k[1], k[0]) // upside down
 	w.adopt(k[1], k[2])
 	w.likes.Link(k[0], k[1], Likes{2})

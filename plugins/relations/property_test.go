@@ -209,7 +209,7 @@ func (tr *trial) operate() {
 		if tr.writable(f.source) {
 			tr.later(func() { tr.drop(func(old fact) bool { return old.kind == f.kind && old.source == f.source }) })
 		}
-		[kinds]func(core.Key) bool{tr.aims.UnlinkAll, tr.likes.UnlinkAll, tr.tree.Detach}[f.kind](f.source)
+		[kinds]func(core.Key) bool{tr.aims.UnlinkAll, tr.likes.UnlinkAll, tr.tree.RemoveParent}[f.kind](f.source)
 	case n < 19:
 		if tr.Destroy(f.source) {
 			tr.later(tr.doom(f.source))
@@ -351,7 +351,7 @@ func TestBothDirectionsAgreeWithAModel(t *testing.T) {
 		follow(tr, childOf, tr.tree)
 		tr.alive = tr.spawn(10)
 		tr.known = slices.Clone(tr.alive)
-		journal, err := tr.StartJournal()
+		journal, err := tr.NewJournal()
 		require.NoError(t, err)
 		if rapid.Bool().Draw(t, "no journal") {
 			journal.Close()

@@ -118,7 +118,7 @@ func (r *Relation[R]) SourceCount(target core.Key) int { return r.index.count(ta
 // Component returns the component that an entity has while it has a target, for a
 // group's terms:
 //
-//	idle := groups.New(db, groups.All(turret), groups.None(aims.Component()))
+//	idle := groups.New(db, groups.With(turret), groups.Without(aims.Component()))
 //
 // Removing it removes the entity's links. It is "changed" when they or their data
 // change. When a last target dies, its removal is queued behind that death.

@@ -17,7 +17,7 @@ import (
 func TestOneTargetIsReplaced(t *testing.T) {
 	w := newWorld(t)
 	k, events := w.spawn(3), record(w.aims)
-	aiming := groups.New(w.DB, groups.All(w.aims.Component()))
+	aiming := groups.New(w.DB, groups.With(w.aims.Component()))
 	require.True(t, w.aims.Link(k[0], k[1], Aims{}))
 	aiming.Removed().Subscribe(func(database.Event) { t.Error("a new target made the source leave its group") })
 	w.aims.Unlinked().Subscribe(func(relations.Event[Aims]) { assert.True(t, w.aims.Has(k[0], k[2])) })
@@ -80,7 +80,7 @@ func TestEveryWayToLoseALinkGivesTheSameEvents(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
 			k := w.spawn(2)
-			fond, left := groups.New(w.DB, groups.All(w.likes.Component())), 0
+			fond, left := groups.New(w.DB, groups.With(w.likes.Component())), 0
 			fond.Removed().Subscribe(func(database.Event) { left++ })
 			w.likes.Link(k[0], k[1], Likes{7})
 			require.True(t, fond.Contains(k[0]))
@@ -143,7 +143,7 @@ func TestKeysOfNobodyDoNothing(t *testing.T) {
 	w.aims.Link(w.Spawn(), k[0], Aims{}) // in the dead key's slot
 	for _, bad := range []core.Key{{}, k[1], core.KeyFromBits(1<<57 | 1<<31), core.KeyFromBits(^uint64(0)), core.Entity().Forge("nobody")} {
 		assert.False(t, w.aims.Link(bad, k[0], Aims{}) || w.likes.Link(k[0], bad, Likes{}))
-		assert.False(t, w.aims.Unlink(bad, k[0]) || w.aims.UnlinkAll(bad) || w.tree.Detach(bad))
+		assert.False(t, w.aims.Unlink(bad, k[0]) || w.aims.UnlinkAll(bad) || w.tree.RemoveParent(bad))
 		assert.False(t, w.aims.Has(bad, k[0]) || w.aims.Has(k[0], bad) || w.likes.Has(bad, bad))
 		require.ErrorIs(t, w.tree.SetParent(bad, k[0]), relations.ErrAbsent)
 		require.ErrorIs(t, w.tree.SetParent(k[0], bad), relations.ErrAbsent)

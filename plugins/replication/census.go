@@ -1,8 +1,8 @@
 package replication
 
-// Clients returns how many clients are connected. Those that are [Dropped], and may
+// ClientCount returns how many clients are connected. Those that are [Dropped], and may
 // come back, are not among them.
-func (s *Server) Clients() int {
+func (s *Server) ClientCount() int {
 	count := 0
 	for _, session := range s.seats {
 		if session != nil && session.conn != nil {

@@ -117,7 +117,7 @@ func (c *Client) System() app.Logic {
 		Run: func(core.Step) {
 			update, ok, err := c.Poll()
 			if ok {
-				app.Events[Update](c.mirror.db).Publish(update)
+				app.BusOf[Update](c.mirror.db).Publish(update)
 			}
 			if !errors.Is(err, ErrQuit) {
 				c.wake.Load().Fail(err)

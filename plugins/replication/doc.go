@@ -10,18 +10,18 @@
 //		replication.Input[Move](),
 //	}
 //
-//	server, err := replication.NewServer(room, game)
+//	server, err := replication.Attach(room, game)
 //	http.Handle("/play", server)
 //
 // # By task
 //
-//   - Serve: [NewServer], or [Plugin] with fx. Guard the door: [Authenticate],
+//   - Serve: [Attach], or [Plugin] with fx. Guard the door: [Authenticate],
 //     [Origins], [MaxClients], [Server.Kick].
 //   - Hear of clients, on the room's buses: [Joined], [Dropped], [Reconnected],
 //     [Left], and their inputs as [From].
 //   - Give a client entities: [Owner], [Server.Owned].
 //   - Choose what clients see: [Server.Show] and [Server.ShowTo], with [Everything],
-//     [In], [Near], [Chosen] and [Interest.Where].
+//     [Among], [Near], [Chosen] and [Interest.Where].
 //   - Be a client in Go: [Dial], [Client.Next], [Client.System], [Send].
 //   - Be one in JavaScript: import the server's own URL as a module.
 //

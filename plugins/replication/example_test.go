@@ -40,7 +40,7 @@ func Example() {
 	defer room.Close()
 	room.DB().Spawn(database.Register[Position](room.DB()).Of(Position{3, 4}))
 
-	server, err := replication.NewServer(room, game)
+	server, err := replication.Attach(room, game)
 	check(err)
 	web := httptest.NewServer(server)
 	defer web.Close()
@@ -66,15 +66,15 @@ func players(server *replication.Server, db *database.DB) app.Logic {
 	server.Show(replication.Near(pos, 100, func(p Position) (x, y float64) { return p.X, p.Y }))
 
 	return app.Logic{Start: func(*app.Scope) error {
-		app.Events[replication.Joined](db).Stream().Subscribe(func(e replication.Joined) {
+		app.BusOf[replication.Joined](db).Stream().Subscribe(func(e replication.Joined) {
 			db.Spawn(pos.Of(Position{}), purse.Of(Purse{10}), owner.Of(replication.Owner{Client: e.Client}))
 		})
-		app.Events[replication.From[Move]](db).Stream().Subscribe(func(e replication.From[Move]) {
+		app.BusOf[replication.From[Move]](db).Stream().Subscribe(func(e replication.From[Move]) {
 			for ship := range server.Owned(e.Client) {
 				pos.Set(ship, Position(e.Input))
 			}
 		})
-		app.Events[replication.Left](db).Stream().Subscribe(func(e replication.Left) {
+		app.BusOf[replication.Left](db).Stream().Subscribe(func(e replication.Left) {
 			for ship := range server.Owned(e.Client) {
 				db.Destroy(ship)
 			}
@@ -101,7 +101,7 @@ func ExamplePlugin() {
 	check(err)
 	defer client.Close()
 	pos := database.Register[Position](mirror)
-	others := groups.New(mirror, groups.All(pos), groups.None(database.Register[replication.Owner](mirror)))
+	others := groups.New(mirror, groups.With(pos), groups.Without(database.Register[replication.Owner](mirror)))
 
 	check(replication.Send(ctx, client, Move{X: 450}))
 	for others.Count() == 0 {
@@ -120,7 +120,7 @@ func ExampleAuthenticate() {
 	room, err := app.NewRoom()
 	check(err)
 	defer room.Close()
-	server, err := replication.NewServer(room, game,
+	server, err := replication.Attach(room, game,
 		replication.Origins("*.example.com"),
 		replication.Authenticate(func(_ *http.Request, ticket string) (string, error) {
 			if user, ok := accounts[ticket]; ok {

@@ -24,8 +24,8 @@ func Everything() Interest {
 	return Interest{pick: func(s *Server, _ *session, see func(core.Key)) { s.pickMembers(s.everything, see) }}
 }
 
-// In picks the members of a group, plain or computed.
-func In(members database.Members) Interest {
+// Among picks the members of a group, plain or computed.
+func Among(members database.Members) Interest {
 	return Interest{db: members.DB(), pick: func(s *Server, _ *session, see func(core.Key)) { s.pickMembers(members, see) }}
 }
 

@@ -168,7 +168,7 @@ func newHostIn(t tester, mode app.Option, setUp func(*host), options ...replicat
 	room, err := app.NewRoom(mode, app.Logger(slog.New(slog.DiscardHandler)))
 	require.NoError(t, err)
 	h := &host{world: newWorld(room.DB()), t: t, room: room}
-	h.Server, err = replication.NewServer(room, schema, options...)
+	h.Server, err = replication.Attach(room, schema, options...)
 	require.NoError(t, err)
 	on(h, func(e replication.Joined) { h.events = append(h.events, e) })
 	on(h, func(e replication.Dropped) { h.events = append(h.events, e) })
@@ -188,7 +188,7 @@ func newHostIn(t tester, mode app.Option, setUp func(*host), options ...replicat
 	return h
 }
 
-func on[T any](h *host, fn func(T)) { app.Events[T](h.db).Stream().Subscribe(fn) }
+func on[T any](h *host, fn func(T)) { app.BusOf[T](h.db).Stream().Subscribe(fn) }
 
 // until runs ticks that take no time, so that no update falls due and no session
 // expires, until done.

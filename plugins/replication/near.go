@@ -68,7 +68,7 @@ func newRadar(position database.AnyComponent, radius float64) *radar {
 	// in reach two cells away.
 	return &radar{
 		position: position, radius: radius, perUnit: 1 / (radius * 1.001),
-		group: groups.New(position.DB(), groups.All(position)),
+		group: groups.New(position.DB(), groups.With(position)),
 	}
 }
 

@@ -48,14 +48,14 @@ func newOwners(db *database.DB) *owners {
 
 // follow keeps the index until stop is called.
 func (o *owners) follow() (stop func()) {
-	holders := groups.New(o.component.DB(), groups.All(o.component))
+	holders := groups.New(o.component.DB(), groups.With(o.component))
 	defer holders.Release()
 	for key := range holders.All() {
 		owner, _ := o.component.Get(key)
 		o.give(key, owner.Client, database.Restored)
 	}
 	return o.component.Events().Subscribe(func(e database.ValueEvent[Owner]) {
-		switch e.Phase {
+		switch e.Type {
 		case database.Added, database.Changed:
 			o.give(e.Key, e.Value.Client, e.Origin)
 		case database.Removed:

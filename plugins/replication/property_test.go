@@ -70,7 +70,7 @@ func TestEachMirrorIsItsVisiblePartOfTheServer(t *testing.T) {
 func newScenario(t *rapid.T) *scenario {
 	s := &scenario{host: newHost(t, replication.ReconnectWindow(time.Hour)), t: t, keys: []core.Key{{}}}
 	var err error
-	s.journal, err = s.db.StartJournal()
+	s.journal, err = s.db.NewJournal()
 	require.NoError(t, err)
 	require.NoError(t, s.journal.Include(s.pos, s.purse, s.label, s.links, s.diary, s.owner))
 	s.checkpoint = s.journal.Checkpoint()
@@ -81,7 +81,7 @@ func newScenario(t *rapid.T) *scenario {
 	flagged := func(_ replication.ID, key core.Key) bool { return s.flag.Has(key) }
 	s.rules = []rule{
 		{replication.Everything(), func(replication.ID, core.Key) bool { return true }},
-		{replication.In(groups.New(s.db, groups.All(s.flag))), flagged},
+		{replication.Among(groups.New(s.db, groups.With(s.flag))), flagged},
 		{near, s.isNear},
 		{near.Where(odd).Where(flagged), func(id replication.ID, key core.Key) bool {
 			return s.isNear(id, key) && odd(id, key) && flagged(id, key)

@@ -49,7 +49,7 @@ func OwnerOnly[T any]() Entry { return componentEntry[T](ownerOnly) }
 // Input is a type that clients may send. Each arrives as a [From] on the room's bus.
 func Input[T any]() Entry {
 	return Entry{role: input, goType: reflect.TypeFor[T](), inlet: func(db *database.DB) inlet {
-		bus, value := app.Events[From[T]](db), new(T)
+		bus, value := app.BusOf[From[T]](db), new(T)
 		return inlet{value: reflect.ValueOf(value).Elem(), publish: func(sender ID) { bus.Publish(From[T]{sender, *value}) }}
 	}}
 }

@@ -18,7 +18,7 @@ func newServer(t *testing.T, schema replication.Schema, options ...replication.O
 	room, err := app.NewRoom(app.Manual())
 	require.NoError(t, err)
 	defer room.Close()
-	_, err = replication.NewServer(room, schema, options...)
+	_, err = replication.Attach(room, schema, options...)
 	return err
 }
 
@@ -33,7 +33,7 @@ func TestWhatCannotBeSentIsRefused(t *testing.T) {
 		"T.Children[i] contains itself":    tree{},
 		"T has elements that hold nothing": []Flag{},
 		"T has keys that hold nothing":     map[Flag]Flag{},
-		"T.Ship is a typed key":            struct{ Ship core.Typed[Flag] }{},
+		"T.Ship is a typed key":            struct{ Ship core.TypedKey[Flag] }{},
 		"T has two fields named X": struct {
 			Position
 			X int
@@ -75,6 +75,6 @@ func TestBadOptionsAreRefused(t *testing.T) {
 }
 
 func TestARoomHasOneServer(t *testing.T) {
-	_, err := replication.NewServer(newHost(t).room, game)
+	_, err := replication.Attach(newHost(t).room, game)
 	assert.ErrorContains(t, err, "replication.receive")
 }

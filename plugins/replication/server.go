@@ -15,11 +15,11 @@ import (
 	"github.com/shoal-ecs/shoal/groups"
 )
 
-// Plugin provides the *[Server] that [NewServer] returns. If its options need
-// services, provide a constructor that calls NewServer instead.
+// Plugin provides the *[Server] that [Attach] returns. If its options need
+// services, provide a constructor that calls Attach instead.
 func Plugin(schema Schema, options ...Option) *app.Plugin {
 	return app.NewPlugin("replication",
-		app.Provide(func(room *app.Room) (*Server, error) { return NewServer(room, schema, options...) }),
+		app.Provide(func(room *app.Room) (*Server, error) { return Attach(room, schema, options...) }),
 		fx.Invoke(func(*Server) {}),
 	)
 }
@@ -57,10 +57,10 @@ type Server struct {
 	rows       []database.Rows
 }
 
-// NewServer returns a room's server, and adds its systems: "replication.receive",
+// Attach returns a room's server, and adds its systems: "replication.receive",
 // first in the Input phase, and "replication.send", last in Output. It stops with
 // the room, and tells its clients so.
-func NewServer(room *app.Room, schema Schema, options ...Option) (*Server, error) {
+func Attach(room *app.Room, schema Schema, options ...Option) (*Server, error) {
 	config, err := newConfig(options)
 	if err != nil {
 		return nil, err
@@ -96,7 +96,7 @@ func (s *Server) start(scope *app.Scope) error {
 	for _, c := range s.composer.columns {
 		replicated = append(replicated, c.handle)
 	}
-	s.everything = groups.New(s.db, groups.Any(replicated...))
+	s.everything = groups.New(s.db, groups.WithAny(replicated...))
 	scope.Defer(s.everything.Release)
 	scope.Defer(s.owners.follow())
 	scope.Defer(s.db.Removed().Subscribe(s.composer.forget))

@@ -69,7 +69,7 @@ func (s *Server) receive(step core.Step) {
 	s.clock += step.Delta
 	for _, id := range s.owners.takeRevived() {
 		if s.sessions[id] == nil && len(s.owners.owned[id]) != 0 {
-			app.Events[Left](s.db).Publish(Left{Client: id, Cause: ErrExpired})
+			app.BusOf[Left](s.db).Publish(Left{Client: id, Cause: ErrExpired})
 		}
 	}
 	for _, session := range s.seats {
@@ -126,14 +126,14 @@ func (s *Server) publish(from *session, message []byte) error {
 
 func (s *Server) drop(session *session) {
 	session.conn, session.expires = nil, s.clock+s.reconnect
-	app.Events[Dropped](s.db).Publish(Dropped{session.id, session.user})
+	app.BusOf[Dropped](s.db).Publish(Dropped{session.id, session.user})
 }
 
 func (s *Server) dismiss(session *session, cause Cause) {
 	s.seats[session.seat] = nil
 	delete(s.sessions, session.id)
 	delete(s.tokens, session.token)
-	app.Events[Left](s.db).Publish(Left{session.id, session.user, cause})
+	app.BusOf[Left](s.db).Publish(Left{session.id, session.user, cause})
 }
 
 func (s *Server) admit(c *connection) {
@@ -160,7 +160,7 @@ func (s *Server) join(c *connection) {
 	session.keyOf, session.stagger = session.view.key, stagger(session.seat, s.period)
 	s.seats[session.seat], s.sessions[session.id], s.tokens[session.token] = session, session, session
 	session.attach(c, token)
-	app.Events[Joined](s.db).Publish(Joined{session.id, session.user})
+	app.BusOf[Joined](s.db).Publish(Joined{session.id, session.user})
 }
 
 func (s *Server) resume(c *connection) {
@@ -177,7 +177,7 @@ func (s *Server) resume(c *connection) {
 		}
 	}
 	session.attach(c, c.token)
-	app.Events[Reconnected](s.db).Publish(Reconnected{session.id, session.user})
+	app.BusOf[Reconnected](s.db).Publish(Reconnected{session.id, session.user})
 }
 
 func (s *session) attach(c *connection, token string) {

@@ -53,7 +53,7 @@ func TestUpdatesHaveTheDocumentedBytes(t *testing.T) {
 
 func TestHiddenChangesLeaveNoTrace(t *testing.T) {
 	h := newHost(t)
-	h.Show(replication.In(groups.New(h.db, groups.All(h.flag))))
+	h.Show(replication.Among(groups.New(h.db, groups.With(h.flag))))
 	spy, other := h.spawn("spy"), h.spawn("other")
 	seen := h.spawn("seen", h.flag.Of(Flag{}), h.links.Of(Links{One: spy}), h.ownedBy(1))
 	s := h.joinByHand()
@@ -117,7 +117,7 @@ func TestKeysFollowTheView(t *testing.T) {
 	type ship struct{}
 	ships := core.NewKind[ship](7, "ship")
 	h := newHost(t)
-	h.Show(replication.In(groups.New(h.db, groups.All(h.flag))))
+	h.Show(replication.Among(groups.New(h.db, groups.With(h.flag))))
 	name := ships.Forge("flagship")
 	h.spawn("follower", h.flag.Of(Flag{}), h.links.Of(Links{One: name}))
 	leader := h.spawn("leader", database.Named(name))
@@ -144,7 +144,7 @@ func TestAMirrorsSubscribersSeeWholeEntities(t *testing.T) {
 	h := newHost(t)
 	g := h.join()
 	var seen []string
-	groups.New(g.db, groups.All(g.label)).Added().Subscribe(func(e database.Event) {
+	groups.New(g.db, groups.With(g.label)).Added().Subscribe(func(e database.Event) {
 		links, _ := g.links.Get(e.Key)
 		assert.True(t, g.db.Alive(links.One))
 		seen = append(seen, links.Note)
@@ -162,9 +162,9 @@ func TestAnInputCanNameOnlyWhatItsSenderSees(t *testing.T) {
 	h := newHost(t)
 	var targets []core.Key
 	on(h, func(e replication.From[Sample]) { targets = append(targets, e.Input.Target) })
-	h.Show(replication.In(groups.New(h.db, groups.All(h.flag))))
+	h.Show(replication.Among(groups.New(h.db, groups.With(h.flag))))
 	hidden := h.spawn("hidden")
-	journal, err := h.db.StartJournal()
+	journal, err := h.db.NewJournal()
 	require.NoError(t, err)
 	before := journal.Checkpoint()
 	seen := h.spawn("seen", h.flag.Of(Flag{}))
@@ -190,7 +190,7 @@ func TestAnInputCanNameOnlyWhatItsSenderSees(t *testing.T) {
 func TestARewindKeepsTheEntitiesThatItLeaves(t *testing.T) {
 	h := newHost(t)
 	h.spawn("old")
-	journal, err := h.db.StartJournal()
+	journal, err := h.db.NewJournal()
 	require.NoError(t, err)
 	before := journal.Checkpoint()
 	h.spawn("undone")
@@ -227,14 +227,14 @@ func TestASetThatIsNoGroupCanBeShown(t *testing.T) {
 	h := newHost(t)
 	h.spawn("in", h.flag.Of(Flag{}))
 	h.spawn("out")
-	h.Show(replication.In(struct{ database.Members }{groups.New(h.db, groups.All(h.flag))}))
+	h.Show(replication.Among(struct{ database.Members }{groups.New(h.db, groups.With(h.flag))}))
 	assert.Equal(t, []string{"in"}, h.join().labels())
 }
 
 func TestMistakenInterestsPanic(t *testing.T) {
 	h := newHost(t)
 	assert.Panics(t, func() { h.Show(replication.Interest{}) })
-	assert.Panics(t, func() { h.Show(replication.In(groups.New(database.New()))) })
+	assert.Panics(t, func() { h.Show(replication.Among(groups.New(database.New()))) })
 	for _, radius := range []float64{0, -1, math.NaN(), math.Inf(1)} {
 		assert.Panics(t, func() { replication.Near(h.pos, radius, xy) })
 	}
@@ -312,7 +312,7 @@ func TestAClientCanBeASystem(t *testing.T) {
 	room, err := app.NewRoom(app.OnDemand(), app.Logger(slog.New(slog.DiscardHandler)))
 	require.NoError(t, err)
 	w, counts := newWorld(room.DB()), make(chan int, 1)
-	app.Events[replication.Update](w.db).Stream().Subscribe(func(replication.Update) { counts <- w.db.Count() })
+	app.BusOf[replication.Update](w.db).Stream().Subscribe(func(replication.Update) { counts <- w.db.Count() })
 	var client *replication.Client
 	h.during(func() { client, err = replication.Dial(t.Context(), h.url, schema, w.db) })
 	require.NoError(t, err)

@@ -54,21 +54,21 @@ func startGame(t *testing.T, store snapshots.Store) *game {
 	room := newRoom(t, app.OnError(func(err error) { t.Error(err) }))
 	g := &game{world: worldIn(room.DB()), t: t, room: room, charge: database.Register[Charge](room.DB()), tree: relations.HierarchyOf(room.DB())}
 	var err error
-	g.line, err = timeline.In(room)
+	g.line, err = timeline.Attach(room)
 	require.NoError(t, err)
 	_, err = snapshots.Attach(room, store)
 	require.NoError(t, err)
 
 	g.add("populate", app.Task(func(core.Step) { g.SpawnMany(8, g.health.Of(Health{5, 9})) }).If(snapshots.Fresh(g.DB)), app.In(app.Startup))
 	g.add("play", app.Task(g.play))
-	living := groups.New(g.DB, groups.All(g.health))
+	living := groups.New(g.DB, groups.With(g.health))
 	wear := database.Register[Wear](g.DB)
 	computeds.Derive(wear, computeds.Map(living, g.health, func(h Health) Wear { return Wear(h.Most - h.Points) }))
 	dying := computeds.Filter(living, wear, func(w Wear) bool { return w > 4 }) // it catches up in a later round
 	g.addReactions(living, dying)
 	g.addDerived(living, dying)
-	g.add("recharge", timeline.Logic(timeline.Rule{
-		Name: "full", For: timeline.Each(groups.New(g.DB, groups.All(g.charge))),
+	g.add("recharge", timeline.System(timeline.Rule{
+		Name: "full", For: timeline.Cases(groups.New(g.DB, groups.With(g.charge))),
 		Predict: func(c *timeline.Case) timeline.Prediction {
 			charge, _ := timeline.Read(c, 0, g.charge)
 			return charge.Level.Above(timeline.Constant(1))
@@ -110,7 +110,7 @@ func (g *game) addReactions(living, dying database.Members) {
 	}
 	wounds, last := reactive.Values(g.health), reactive.Keep(g.health)
 	even := reactive.When(func(key core.Key) bool { h, _ := g.health.Get(key); return h.Points%2 == 0 }, g.health)
-	pulse := reactive.Each(func(core.Key) reactive.Trigger[int] { return reactive.Interval(3 * tick).Throttle(5 * tick) })
+	pulse := reactive.PerMember(func(core.Key) reactive.Trigger[int] { return reactive.Interval(3 * tick).Throttle(5 * tick) })
 	g.add("debounce", reactive.ToData(dying, wounds.Debounce(4*tick), heal("debounce")))
 	g.add("throttle", reactive.ToData(living, wounds.Throttle(6*tick), heal("throttle")))
 	g.add("collect", reactive.ToData(dying, wounds, heal("collect"), reactive.Collect()), app.Every(5))

@@ -16,7 +16,7 @@
 //   - Choose where: [Dir], or a [Store] of your own.
 //   - Change components between releases: [Migrate], [Drop], [database.Name]. Leave
 //     one out: [Transient].
-//   - Work with JSON: [ReadScene], [Scene.Spawn], [Scene.Prefab], [Export].
+//   - Work with JSON: [ReadScene], [Scene.Spawn], [Scene.Prefab], [WriteScene].
 //
 // # What is saved
 //

@@ -144,11 +144,11 @@ func ExampleReadScene() {
 	// {4 0} true
 }
 
-func ExampleExport() {
+func ExampleWriteScene() {
 	db := database.New()
 	pos := database.Register[Position](db, database.Name("position"))
 	db.Spawn(pos.Of(Position{X: 1.5}))
-	check(snapshots.Export(os.Stdout, db))
+	check(snapshots.WriteScene(os.Stdout, db))
 	// Output:
 	// {"entities": [
 	//   {"id": "1-0-0", "components": {"position": {"X": 1.5, "Y": 0}}}

@@ -17,12 +17,12 @@ import (
 	"github.com/shoal-ecs/shoal/database"
 )
 
-// Export writes the world's entities as a scene, one to a line, with their keys as
+// WriteScene writes the world's entities as a scene, one to a line, with their keys as
 // ids. It leaves out [Transient] components, and refuses those that cannot be saved.
 //
 // It is for reading, comparing and editing. Only a snapshot has the free slots and
 // plugins' states that a run needs to go on exactly.
-func Export(w io.Writer, db *database.DB, options ...Option) error {
+func WriteScene(w io.Writer, db *database.DB, options ...Option) error {
 	e := exporter{catalog: newCatalog(db, options), notations: notations{}}
 	if e.err = e.update(); e.err == nil {
 		e.world(bufio.NewWriter(w))

@@ -206,7 +206,7 @@ func (f *filler) styled(v reflect.Value, p *phrase, s style) (err error) {
 	var data []byte
 	switch {
 	case s == asTypedKey:
-		return p.errorf("%v is a core.Typed, which only its kind can make: leave it out, or use a core.Key", f)
+		return p.errorf("%v is a core.TypedKey, which only its kind can make: leave it out, or use a core.Key", f)
 	case v.Type() == reflect.TypeFor[time.Time]():
 		return f.moment(v, p)
 	case s == asJSON:

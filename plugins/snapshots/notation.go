@@ -84,7 +84,7 @@ func ownStyle(t reflect.Type) style {
 	switch {
 	case t.ConvertibleTo(reflect.TypeFor[core.Key]()):
 		return asKey
-	case t.ConvertibleTo(reflect.TypeFor[core.Typed[core.Key]]()):
+	case t.ConvertibleTo(reflect.TypeFor[core.TypedKey[core.Key]]()):
 		return asTypedKey
 	case t == reflect.TypeFor[time.Duration]():
 		return asDuration

@@ -41,7 +41,7 @@ func (w *world) stage(t require.TestingT, text string) map[string]core.Key {
 
 func export(t require.TestingT, db *database.DB, options ...snapshots.Option) string {
 	var text strings.Builder
-	require.NoError(t, snapshots.Export(&text, db, options...))
+	require.NoError(t, snapshots.WriteScene(&text, db, options...))
 	return text.String()
 }
 
@@ -60,7 +60,7 @@ func TestASceneSpawnsWhatItSays(t *testing.T) {
 			Wait: 1500 * time.Millisecond, Found: time.Date(2001, 2, 3, 4, 5, 6, 0, time.UTC), Cells: map[[2]int8]bool{{1, 2}: true},
 		}},
 	}, contents(w.DB))
-	assert.Equal(t, []database.ValueEvent[Guard]{{Event: database.Event{Key: ada, Phase: database.Added}, Value: Guard{pier}}}, heard)
+	assert.Equal(t, []database.ValueEvent[Guard]{{Event: database.Event{Key: ada, Type: database.Added}, Value: Guard{pier}}}, heard)
 }
 
 func inUTF16(text string, order binary.AppendByteOrder) string {
@@ -256,10 +256,10 @@ func TestEmbeddedFieldsAreLiftedUnlessTheyClash(t *testing.T) {
 func TestAnExportDropsNothingSilently(t *testing.T) {
 	w := newWorld()
 	w.Spawn(database.Register[Hook](w.DB).Of(Hook{}))
-	require.ErrorContains(t, snapshots.Export(io.Discard, w.DB), "Hook.Call")
+	require.ErrorContains(t, snapshots.WriteScene(io.Discard, w.DB), "Hook.Call")
 	assert.Contains(t, export(t, w.DB, snapshots.Transient[Hook]()), `"components": {}`)
 
 	closed, err := os.CreateTemp(t.TempDir(), "")
 	require.NoError(t, errors.Join(err, closed.Close()))
-	assert.ErrorIs(t, snapshots.Export(closed, newWorld().DB), os.ErrClosed)
+	assert.ErrorIs(t, snapshots.WriteScene(closed, newWorld().DB), os.ErrClosed)
 }

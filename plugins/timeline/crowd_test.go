@@ -46,7 +46,7 @@ type crowd[V timeline.Vec] struct {
 func newCrowd[V timeline.Vec](t require.TestingT, l layout, gridded bool) *crowd[V] {
 	c := &crowd[V]{world: newWorld(t), layout: l, random: rand.New(rand.NewPCG(l.Seed, 0))}
 	c.ball, c.tag = database.Register[Ball[V]](c.DB), database.Register[Tag](c.DB)
-	c.balls = groups.New(c.DB, groups.All(c.ball))
+	c.balls = groups.New(c.DB, groups.With(c.ball))
 	c.grid = timeline.Grid[V]{Cell: l.Cell, Body: func(k *timeline.Case) (timeline.Vector[V], float64) {
 		b, _ := timeline.Read(k, 0, c.ball)
 		return b.Path, b.Radius
@@ -56,7 +56,7 @@ func newCrowd[V timeline.Vec](t require.TestingT, l layout, gridded bool) *crowd
 			c.grid.Wrap[axis] = side
 		}
 	}
-	rule := timeline.Rule{Name: "meet", For: timeline.Each(c.balls, c.balls), Predict: c.onEveryLap}
+	rule := timeline.Rule{Name: "meet", For: timeline.Cases(c.balls, c.balls), Predict: c.onEveryLap}
 	if gridded {
 		rule.Near, rule.Predict = c.grid, func(k *timeline.Case) timeline.Prediction {
 			a, _ := timeline.Read(k, 0, c.ball)
@@ -65,7 +65,7 @@ func newCrowd[V timeline.Vec](t require.TestingT, l layout, gridded bool) *crowd
 		}
 	}
 	if l.Across {
-		rule.For[0] = groups.New(c.DB, groups.All(c.ball, c.tag))
+		rule.For[0] = groups.New(c.DB, groups.With(c.ball, c.tag))
 	}
 	if l.Bouncing {
 		rule.Begin, rule.Repeat, rule.RepeatWithin = c.bounce, c.coast, 50*millisecond

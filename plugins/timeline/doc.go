@@ -21,7 +21,7 @@
 //   - Predict: [Scalar.Below], [Scalar.Equal], [Vector.Within], [Vector.Contact],
 //     [During], [Search]. Combine: [Prediction.And] and its siblings.
 //   - Run rules with only a database: [Of], [Timeline.Add], [Timeline.Advance].
-//     In an app: [Logic], [Plugin], [In].
+//     In an app: [System], [Plugin], [Attach].
 //   - Scale a rule over pairs, or wrap space around: [Grid].
 //   - Have one value follow another: [NewField], [Field.Follow].
 //   - Go back, or look back: [Timeline.Remember], [Timeline.Rewind], [Past].

@@ -36,7 +36,7 @@ func Example() {
 
 	_, err := line.Add(timeline.Rule{
 		Name: "recharged",
-		For:  timeline.Each(groups.New(db, groups.All(shield))),
+		For:  timeline.Cases(groups.New(db, groups.With(shield))),
 		Predict: func(c *timeline.Case) timeline.Prediction {
 			s, _ := timeline.Read(c, 0, shield)
 			return s.Charge.Equal(timeline.Constant(100))
@@ -82,9 +82,9 @@ func ExamplePolynomial() {
 }
 
 func newHits(db *database.DB, line *timeline.Timeline, body *database.Component[Body], shot *database.Component[Shot], shield *database.Component[Shield]) app.Logic {
-	return timeline.Logic(timeline.Rule{
+	return timeline.System(timeline.Rule{
 		Name: "hit",
-		For:  timeline.Each(groups.New(db, groups.All(body, shot)), groups.New(db, groups.All(body, shield))),
+		For:  timeline.Cases(groups.New(db, groups.With(body, shot)), groups.New(db, groups.With(body, shield))),
 		Near: timeline.Grid[Vec]{Cell: 50, Body: func(c *timeline.Case) (timeline.Vector[Vec], float64) {
 			b, _ := timeline.Read(c, 0, body)
 			return b.Path, b.Radius
@@ -104,7 +104,7 @@ func newHits(db *database.DB, line *timeline.Timeline, body *database.Component[
 }
 
 // The shot passes the ship between two ticks, and still hits.
-func ExampleLogic() {
+func ExampleSystem() {
 	room, err := app.Open(context.Background(), app.Manual(), timeline.Plugin, app.System("hits", newHits))
 	check(err)
 	defer room.Close()

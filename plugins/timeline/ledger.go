@@ -21,8 +21,8 @@ type ledger struct {
 // An activeCase has begun and not ended.
 type activeCase struct {
 	keys   keys
-	left   bool            // a member has; the case is then in no member's list
-	places [maxArity]int32 // in its members' lists
+	left   bool             // a member has; the case is then in no member's list
+	places [MaxGroups]int32 // in its members' lists
 }
 
 type departure struct {

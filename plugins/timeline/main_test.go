@@ -52,7 +52,7 @@ func newWorld(t require.TestingT) *world {
 	w := &world{t: t, log: []record{}}
 	w.DB = database.New(database.OnError(func(err error) { w.reported = append(w.reported, err) }))
 	w.Timeline, w.gauge = timeline.Of(w.DB), database.Register[Gauge](w.DB)
-	w.gauges = groups.New(w.DB, groups.All(w.gauge))
+	w.gauges = groups.New(w.DB, groups.With(w.gauge))
 	return w
 }
 
@@ -76,7 +76,7 @@ func (w *world) add(rule timeline.Rule) (remove func()) {
 
 // negative is the rule that holds while a gauge is below zero.
 func (w *world) negative(name string) timeline.Rule {
-	return timeline.Rule{Name: name, For: timeline.Each(w.gauges), Predict: func(c *timeline.Case) timeline.Prediction {
+	return timeline.Rule{Name: name, For: timeline.Cases(w.gauges), Predict: func(c *timeline.Case) timeline.Prediction {
 		g, _ := timeline.Read(c, 0, w.gauge)
 		return g.Level.Below(timeline.Constant(0))
 	}}

@@ -63,7 +63,7 @@ func (t *Timeline) Remember(window time.Duration, components ...database.AnyComp
 	}
 	h := t.history
 	if h == nil {
-		journal, err := t.db.StartJournal()
+		journal, err := t.db.NewJournal()
 		if err != nil {
 			return fmt.Errorf("timeline: cannot remember: %w", err)
 		}

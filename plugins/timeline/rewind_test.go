@@ -48,9 +48,9 @@ func newGame(t require.TestingT, l layout) *game {
 	g.views = views.New(g.leaders, views.Handler[*core.Key]{Create: func(key core.Key) (*core.Key, error) { return &key, nil }})
 	g.views.Start()
 
-	g.add(timeline.Rule{Name: "lead", For: timeline.Each(g.leaders), Predict: always})
+	g.add(timeline.Rule{Name: "lead", For: timeline.Cases(g.leaders), Predict: always})
 	g.add(timeline.Rule{
-		Name: "east", For: timeline.Each(g.balls),
+		Name: "east", For: timeline.Cases(g.balls),
 		Predict: func(c *timeline.Case) timeline.Prediction {
 			b, _ := timeline.Read(c, 0, g.ball)
 			return b.Path.Axis(0).Above(timeline.Constant(1))

@@ -11,10 +11,10 @@ import (
 	"github.com/shoal-ecs/shoal/core"
 )
 
-// Plugin provides the room's *[Timeline], as [In] returns it.
-var Plugin = app.NewPlugin("timeline", app.Provide(In), fx.Invoke(func(*Timeline) {}))
+// Plugin provides the room's *[Timeline], as [Attach] returns it.
+var Plugin = app.NewPlugin("timeline", app.Provide(Attach), fx.Invoke(func(*Timeline) {}))
 
-// In returns the timeline of a room's world, and on first use has the room drive
+// Attach returns the timeline of a room's world, and on first use has the room drive
 // it, by two systems.
 //
 // "timeline.advance" is the first of each tick. It advances by the tick's length,
@@ -23,7 +23,7 @@ var Plugin = app.NewPlugin("timeline", app.Provide(In), fx.Invoke(func(*Timeline
 //
 // "timeline.wake" is the last. It runs the events that the tick's own changes
 // have made due, and has an [app.OnDemand] room wake for the next.
-func In(room *app.Room) (*Timeline, error) {
+func Attach(room *app.Room) (*Timeline, error) {
 	t := Of(room.DB())
 	if t.driven {
 		return t, nil
@@ -56,12 +56,12 @@ func In(room *app.Room) (*Timeline, error) {
 	return t, err
 }
 
-// Logic returns a system that is some rules. They are added when it starts, and
+// System returns a system that is some rules. They are added when it starts, and
 // removed when it stops.
-func Logic(rules ...Rule) app.Logic {
+func System(rules ...Rule) app.Logic {
 	rules = slices.Clone(rules)
 	return app.Logic{Start: func(scope *app.Scope) error {
-		t, err := In(scope.Room())
+		t, err := Attach(scope.Room())
 		if err != nil {
 			return err
 		}

@@ -24,10 +24,10 @@ func newRoom(t *testing.T, begin func(*world, timeline.Event), options ...app.Op
 	require.NoError(t, err)
 	db := room.DB()
 	w := &world{t: t, DB: db, Timeline: timeline.Of(db), gauge: database.Register[Gauge](db)}
-	w.gauges = groups.New(db, groups.All(w.gauge))
+	w.gauges = groups.New(db, groups.With(w.gauge))
 	rule := w.negative("low")
 	rule.Begin = func(e timeline.Event) { begin(w, e) }
-	require.NoError(t, room.Add("watch", timeline.Logic(rule)))
+	require.NoError(t, room.Add("watch", timeline.System(rule)))
 	t.Cleanup(func() { _ = room.Close() })
 	return room, w
 }

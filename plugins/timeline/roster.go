@@ -19,16 +19,16 @@ type roster struct {
 	changed  []int32
 
 	// A side is a distinct group, numbered by the first place that it has in For.
-	sideOf [maxArity]uint8
-	sides  [maxArity][]int32
+	sideOf [MaxGroups]uint8
+	sides  [MaxGroups][]int32
 }
 
 type member struct {
 	key     core.Key
 	sides   uint8 // a bit for each side that it is on
 	changed bool
-	joined  uint64          // the timeline's stamp then
-	places  [maxArity]int32 // in the lists of its sides
+	joined  uint64           // the timeline's stamp then
+	places  [MaxGroups]int32 // in the lists of its sides
 	active  []*activeCase
 }
 

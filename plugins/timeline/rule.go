@@ -12,14 +12,14 @@ import (
 	"github.com/shoal-ecs/shoal/database"
 )
 
-const maxArity = 4
+const MaxGroups = 4
 
 // A Rule predicts a condition for each of its cases, and runs handlers as that
 // begins and ends. A case is one member from each group in For.
 type Rule struct {
 	// Name is unique in the world. It identifies the rule in saves and errors.
 	Name string
-	// For is from one to four groups; see [Each].
+	// For is from one to four groups; see [Cases].
 	For []database.Members
 	// Near, if set, spares a rule over pairs the ones that are far apart.
 	Near Reach
@@ -38,22 +38,22 @@ type Rule struct {
 	RepeatWithin time.Duration
 }
 
-// Each lists the groups of a [Rule]. A case never has one entity twice, and where
+// Cases lists the groups of a [Rule]. A case never has one entity twice, and where
 // a group is listed more than once, its members come in the order of their keys:
-// Each(balls, balls) is every pair of balls, once.
-func Each(groups ...database.Members) []database.Members { return groups }
+// Cases(balls, balls) is every pair of balls, once.
+func Cases(groups ...database.Members) []database.Members { return groups }
 
 // An Event is a case beginning or ending.
 type Event struct {
 	At time.Duration
 	// Keys has a member for each of the rule's groups, and then zero keys.
-	Keys [maxArity]core.Key
+	Keys [MaxGroups]core.Key
 	// Left says that the case ends because a member has left its group. That
 	// member may no longer be alive.
 	Left bool
 }
 
-type keys [maxArity]core.Key
+type keys [MaxGroups]core.Key
 
 func (k keys) compare(other keys) int { return slices.CompareFunc(k[:], other[:], core.Key.Compare) }
 
@@ -107,8 +107,8 @@ func (d *Rule) check(t *Timeline) error {
 		return errors.New("it has no Name")
 	case slices.ContainsFunc(t.rules, func(r *rule) bool { return r != nil && r.Name == d.Name }):
 		return errors.New("another rule has that name")
-	case len(d.For) < 1 || len(d.For) > maxArity:
-		return fmt.Errorf("it is For %d groups: want 1 to %d", len(d.For), maxArity)
+	case len(d.For) < 1 || len(d.For) > MaxGroups:
+		return fmt.Errorf("it is For %d groups: want 1 to %d", len(d.For), MaxGroups)
 	case slices.ContainsFunc(d.For, func(g database.Members) bool { return g == nil || g.DB() != t.db }):
 		return errors.New("one of its groups is nil, or belongs to another world")
 	case d.Near != nil && len(d.For) != 2:

@@ -42,7 +42,7 @@ func TestOrderIsTimeThenEndsThenRuleThenKeys(t *testing.T) {
 	w := newWorld(t)
 	a, b := w.spawn(), w.spawn()
 	during := func(name string, first, last time.Duration) {
-		w.add(timeline.Rule{Name: name, For: timeline.Each(w.gauges), Predict: func(*timeline.Case) timeline.Prediction {
+		w.add(timeline.Rule{Name: name, For: timeline.Cases(w.gauges), Predict: func(*timeline.Case) timeline.Prediction {
 			return timeline.During(first, last)
 		}})
 	}
@@ -62,7 +62,7 @@ func TestAChangePredictsOnlyItsOwnCases(t *testing.T) {
 		keys = append(keys, w.spawn(1))
 	}
 	calls := 0
-	w.add(timeline.Rule{Name: "meet", For: timeline.Each(w.gauges, w.gauges), Predict: func(c *timeline.Case) timeline.Prediction {
+	w.add(timeline.Rule{Name: "meet", For: timeline.Cases(w.gauges, w.gauges), Predict: func(c *timeline.Case) timeline.Prediction {
 		calls++
 		a, _ := timeline.Read(c, 0, w.gauge)
 		b, _ := timeline.Read(c, 1, w.gauge)
@@ -81,7 +81,7 @@ func TestAChangePredictsOnlyItsOwnCases(t *testing.T) {
 func TestAComponentThatComesAndGoesIsAChange(t *testing.T) {
 	w := newWorld(t)
 	tag, key := database.Register[Tag](w.DB), w.spawn()
-	w.add(timeline.Rule{Name: "tagged", For: timeline.Each(w.gauges), Predict: func(c *timeline.Case) (p timeline.Prediction) {
+	w.add(timeline.Rule{Name: "tagged", For: timeline.Cases(w.gauges), Predict: func(c *timeline.Case) (p timeline.Prediction) {
 		if _, ok := timeline.Read(c, 0, tag); ok {
 			return timeline.Always()
 		}
@@ -97,10 +97,10 @@ func TestAComponentThatComesAndGoesIsAChange(t *testing.T) {
 func TestCombinations(t *testing.T) {
 	w := newWorld(t)
 	tag := database.Register[Tag](w.DB)
-	tagged := groups.New(w.DB, groups.All(tag))
+	tagged := groups.New(w.DB, groups.With(tag))
 	a, b, c := w.spawn(), w.spawn(), w.spawn()
 	tag.Set(b, Tag{})
-	w.add(timeline.Rule{Name: "trio", For: timeline.Each(w.gauges, tagged, w.gauges), Predict: always})
+	w.add(timeline.Rule{Name: "trio", For: timeline.Cases(w.gauges, tagged, w.gauges), Predict: always})
 	assert.Equal(t, []record{event("trio", "begin", 0, a, b, c)}, w.advance(1))
 	tag.Set(c, Tag{})
 	tag.Remove(b)
@@ -113,7 +113,7 @@ func TestAShotDestroyedByItsFirstHitHasNoSecond(t *testing.T) {
 	shot, ship := w.Spawn(tag.Of(Tag{})), w.spawn()
 	w.spawn()
 	w.add(timeline.Rule{
-		Name: "hit", For: timeline.Each(groups.New(w.DB, groups.All(tag)), w.gauges),
+		Name: "hit", For: timeline.Cases(groups.New(w.DB, groups.With(tag)), w.gauges),
 		Predict: func(*timeline.Case) timeline.Prediction { return timeline.During(7, 9) },
 		Begin:   func(e timeline.Event) { w.Destroy(e.Keys[0]) },
 	})
@@ -145,7 +145,7 @@ func TestABallComesToRest(t *testing.T) {
 		w := newWorld(t)
 		ball := w.spawn(5, 0, -5)
 		w.add(timeline.Rule{
-			Name: "bounce", For: timeline.Each(w.gauges),
+			Name: "bounce", For: timeline.Cases(w.gauges),
 			Predict: func(c *timeline.Case) timeline.Prediction {
 				g, _ := timeline.Read(c, 0, w.gauge)
 				return g.Level.Contact(timeline.Constant(0))
@@ -194,7 +194,7 @@ func TestACrowdAtOneMomentIsNoLoop(t *testing.T) {
 	for range 100 {
 		w.spawn()
 	}
-	w.add(timeline.Rule{Name: "all", For: timeline.Each(w.gauges, w.gauges), Predict: always})
+	w.add(timeline.Rule{Name: "all", For: timeline.Cases(w.gauges, w.gauges), Predict: always})
 	assert.Len(t, w.advance(1), 4950)
 }
 
@@ -225,12 +225,12 @@ func TestBadRulesAreRefused(t *testing.T) {
 	w := newWorld(t)
 	w.add(w.negative("taken"))
 	body := func(*timeline.Case) (v timeline.Vector[vec2], radius float64) { return v, 1 }
-	pairs := timeline.Each(w.gauges, w.gauges)
+	pairs := timeline.Cases(w.gauges, w.gauges)
 	for want, spoil := range map[string]func(*timeline.Rule){
 		"no Name":        func(r *timeline.Rule) { r.Name = "" },
 		"that name":      func(r *timeline.Rule) { r.Name = "taken" },
 		"For 0 groups":   func(r *timeline.Rule) { r.For = nil },
-		"another world":  func(r *timeline.Rule) { r.For = timeline.Each(newWorld(t).gauges) },
+		"another world":  func(r *timeline.Rule) { r.For = timeline.Cases(newWorld(t).gauges) },
 		"no Predict":     func(r *timeline.Rule) { r.Predict = nil },
 		"no handler":     func(r *timeline.Rule) { r.Begin = nil },
 		"RepeatWithin":   func(r *timeline.Rule) { r.RepeatWithin = -1 },
@@ -273,7 +273,7 @@ func TestEventsComeInOrderAtEveryScale(t *testing.T) {
 	w := newWorld(t)
 	random := rand.New(rand.NewPCG(1, 1))
 	due := map[core.Key]time.Duration{}
-	w.add(timeline.Rule{Name: "due", For: timeline.Each(w.gauges), Predict: func(c *timeline.Case) timeline.Prediction {
+	w.add(timeline.Rule{Name: "due", For: timeline.Cases(w.gauges), Predict: func(c *timeline.Case) timeline.Prediction {
 		g, _ := timeline.Read(c, 0, w.gauge)
 		return timeline.During(g.Level.Base, timeline.Forever)
 	}})

@@ -31,7 +31,7 @@ type savedRule struct {
 	began  []savedBeginning
 }
 
-type savedKeys [maxArity]uint64
+type savedKeys [MaxGroups]uint64
 
 type savedCase struct {
 	Keys savedKeys

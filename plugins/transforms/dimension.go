@@ -11,16 +11,16 @@ import (
 // The constraints here are all that the shared code knows of 2D and 3D. T is a
 // transform, W a world transform, V a vector and R a rotation.
 
-type vector interface{ mgl64.Vec2 | mgl64.Vec3 }
+type Vec interface{ mgl64.Vec2 | mgl64.Vec3 }
 
-// numeric is a T as a list of numbers.
-type numeric[T any] interface {
+// Transform is a T as a list of numbers.
+type Transform[T any] interface {
 	numbers() numbers
 	from(numbers) T
 }
 
-type transform[T, W, V, R any] interface {
-	numeric[T]
+type Local[T, W, V, R any] interface {
+	Transform[T]
 	World() W
 	parts() (V, R)
 	withPosition(V) T
@@ -29,7 +29,7 @@ type transform[T, W, V, R any] interface {
 	explicit() T
 }
 
-type world[T, W any] interface {
+type World[T, W any] interface {
 	Transform() T
 	// child returns where a child with a given transform is.
 	child(T) W
@@ -77,7 +77,7 @@ func sameBits(a, b []float64) bool {
 func sign(scale float64) float64 { return math.Copysign(1, scale) }
 
 // widen lets the plane be a slice of space.
-func widen[V vector](v V) (wide mgl64.Vec3) {
+func widen[V Vec](v V) (wide mgl64.Vec3) {
 	for axis := range len(v) {
 		wide[axis] = v[axis]
 	}

@@ -24,7 +24,7 @@
 //
 // # By task
 //
-//   - Get a space: [Plugin2D] in an app, [In2D] for a room without fx, or [Of2D]
+//   - Get a space: [Plugin2D] in an app, [Attach2D] for a room without fx, or [Of2D]
 //     with only a database.
 //   - Loop over entities, or subscribe: [Space.Local], [Space.World].
 //   - Aim: [Transform2D.Direction], [Transform2D.LookAt].

@@ -113,7 +113,7 @@ func ExampleSpace_Own() {
 
 	crate := Bodies.Forge("crate")
 	engine[crate] = transforms.Transform2D{}
-	space.Report(crate)
+	space.Refresh(crate)
 
 	space.Kine(crate).SetPosition(mgl64.Vec2{4, 2})
 	fmt.Println(engine[crate].Position)
@@ -161,7 +161,7 @@ func ExampleQueue() {
 	if err := room.Step(); err != nil {
 		log.Fatal(err)
 	}
-	fmt.Printf("%+v\n", queue.Counts())
+	fmt.Printf("%+v\n", queue.Stats())
 	room.Close()
 	<-room.Done()
 	// Output:

@@ -17,7 +17,7 @@ import (
 // A query appends to a slice, and allocates nothing if that has room. Its answer
 // depends only on where things are, never on how they came there. Queries only
 // read, so a parallel pass may make them.
-type Index[V vector] struct {
+type Index[V Vec] struct {
 	grid  grid
 	scope scope
 	ends  []func()

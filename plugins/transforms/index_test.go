@@ -96,6 +96,6 @@ func TestNewIndexPanicsAtAMistake(t *testing.T) {
 	for _, cell := range []float64{0, -1, math.NaN(), math.Inf(1)} {
 		assert.Panics(t, func() { s.NewIndex(cell) })
 	}
-	foreign := groups.New(other, groups.All(transforms.Of2D(other).Local()))
+	foreign := groups.New(other, groups.With(transforms.Of2D(other).Local()))
 	assert.Panics(t, func() { s.NewIndex(1, transforms.Among(foreign)) })
 }

@@ -22,7 +22,7 @@ type Kine3D = Kine[Transform3D, World3D, mgl64.Vec3, mgl64.Quat]
 // therefore ends its kines: keep the key, and ask [Space.Kine] when it is needed.
 //
 // A Kine is a plain value that holds nothing alive and needs no closing.
-type Kine[T transform[T, W, V, R], W world[T, W], V vector, R any] struct {
+type Kine[T Local[T, W, V, R], W World[T, W], V Vec, R any] struct {
 	space *Space[T, W, V, R]
 	key   core.Key
 	epoch uint64
@@ -122,7 +122,7 @@ func (s *Space[T, W, V, R]) write(key core.Key, t T, e extent) bool {
 	if owner := s.ownerOf(key); owner != nil {
 		old, ok := owner.Transform(key)
 		if ok = ok && owner.SetTransform(key, s.merge(old, t, e)); ok {
-			s.Report(key)
+			s.Refresh(key)
 		}
 		return ok
 	}

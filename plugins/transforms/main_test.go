@@ -96,13 +96,13 @@ func (s *scene) spawnUnder(parent core.Key, t flat) core.Key {
 func (s *scene) placeBody(t flat) core.Key {
 	key := Bodies.Forge("crate")
 	s.bodies[key] = t
-	s.Report(key)
+	s.Refresh(key)
 	return key
 }
 
 func (s *scene) removeBody(key core.Key) {
 	delete(s.bodies, key)
-	s.Report(key)
+	s.Refresh(key)
 }
 
 // settled settles the world, and returns an entity's world transform.
@@ -151,7 +151,7 @@ func capture(t require.TestingT, from, to *database.DB) *database.Image {
 
 // journalAll starts a journal of every component that keep accepts.
 func journalAll(t require.TestingT, db *database.DB, keep func(database.AnyComponent) bool) *database.Journal {
-	journal, err := db.StartJournal()
+	journal, err := db.NewJournal()
 	require.NoError(t, err)
 	for c := range db.Components() {
 		if keep == nil || keep(c) {

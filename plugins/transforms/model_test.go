@@ -42,7 +42,7 @@ func newModel(t *rapid.T) *model {
 	m.volume = transforms.Of3D(m.db)
 	cell := rapid.SampledFrom([]float64{4, 0.25, 16, 1000}).Draw(t, "cell")
 	m.all, m.all3D = m.NewIndex(cell), m.volume.NewIndex(cell)
-	m.some = m.NewIndex(cell, transforms.Among(groups.New(m.db, groups.All(m.tree.Component()))), transforms.AmongKind(Sparks.Kind))
+	m.some = m.NewIndex(cell, transforms.Among(groups.New(m.db, groups.With(m.tree.Component()))), transforms.AmongKind(Sparks.Kind))
 	withWorlds := rapid.Bool().Draw(t, "journal world transforms")
 	m.journal = journalAll(t, m.db, func(c database.AnyComponent) bool {
 		return withWorlds || c != database.AnyComponent(m.World()) && c != database.AnyComponent(m.volume.World())
@@ -83,7 +83,7 @@ func drawAction(t *rapid.T) action {
 		"move":          func(m *model) { m.Kine(m.pick(a)).SetPosition(f.Position) },
 		"turn":          func(m *model) { m.volume.Kine(m.pick(a)).SetRotation(d.Rotation) },
 		"set a parent":  func(m *model) { _ = m.tree.SetParent(m.pick(a), m.pick(b)) },
-		"detach":        func(m *model) { m.tree.Detach(m.pick(a)) },
+		"detach":        func(m *model) { m.tree.RemoveParent(m.pick(a)) },
 		"re-parent":     func(m *model) { _ = m.Reparent(m.pick(a), m.pick(b)) },
 		"destroy":       func(m *model) { m.db.DestroyMany([]core.Key{m.pick(a), m.pick(b), m.pick(c)}) },
 		"add a spark":   func(m *model) { m.sparks.Add(f) },

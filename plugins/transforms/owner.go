@@ -16,7 +16,7 @@ const kindCount = 128
 // of the world: a physics engine's bodies, say. It is given any key of its kind,
 // and reports false for one that it does not know.
 //
-// It calls [Space.Report] when it has added, moved or removed something by
+// It calls [Space.Refresh] when it has added, moved or removed something by
 // itself. To be saved and rewound, it should also be a [database.State].
 type Owner[T any] interface {
 	Transform(key core.Key) (T, bool)
@@ -45,7 +45,7 @@ func (s *Space[T, W, V, R]) Own(kind core.Kind, owner Owner[T]) (release func(),
 		x.grid.removeKind(number)
 	}
 	for key := range owner.Keys() {
-		s.Report(key)
+		s.Refresh(key)
 	}
 	return sync.OnceFunc(func() {
 		s.owners[number] = nil
@@ -61,10 +61,10 @@ func (s *Space[T, W, V, R]) ownerOf(key core.Key) Owner[T] {
 	return s.owners[key.KindNumber()%kindCount]
 }
 
-// Report tells the space that an [Owner] has added, moved or removed the thing
+// Refresh tells the space that an [Owner] has added, moved or removed the thing
 // behind a key. The indexes follow at once, and nothing is kept of what is gone.
 // Entities, swarms and writes through a [Kine] need no report.
-func (s *Space[T, W, V, R]) Report(key core.Key) {
+func (s *Space[T, W, V, R]) Refresh(key core.Key) {
 	if s.ownerOf(key) == nil || len(s.indexes)+len(s.queue.applied) == 0 {
 		return
 	}

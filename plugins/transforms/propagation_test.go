@@ -124,7 +124,7 @@ func TestAWorldTransformIsChangedOnlyByAnotherValue(t *testing.T) {
 	var events []database.Event
 	s.World().ChangedKeys().Subscribe(func(e database.Event) { events = append(events, e) })
 	both := func(origin database.Origin) []database.Event {
-		return []database.Event{{Key: ship, Phase: database.Changed, Origin: origin}, {Key: turret, Phase: database.Changed, Origin: origin}}
+		return []database.Event{{Key: ship, Type: database.Changed, Origin: origin}, {Key: turret, Type: database.Changed, Origin: origin}}
 	}
 
 	s.Local().Set(ship, at(1, 0))

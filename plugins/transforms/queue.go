@@ -24,14 +24,14 @@ var (
 // A Queue takes transforms from other goroutines, such as a physics engine's or
 // a connection's, and applies them at one point in the tick. Any goroutine may
 // call its methods, but for [Queue.Apply].
-type Queue[T numeric[T]] struct {
+type Queue[T Transform[T]] struct {
 	db     *database.DB
 	target target[T]
 
 	mu      sync.Mutex
 	waiting []update[T]
 	limit   int
-	counts  Counts
+	counts  QueueStats
 	wake    func()
 
 	spare   []update[T]
@@ -56,9 +56,9 @@ type update[T any] struct {
 	transform T
 }
 
-// Counts says what has become of the updates that a [Queue] accepted. They are
+// QueueStats says what has become of the updates that a [Queue] accepted. They are
 // for monitoring, and are neither saved nor rewound.
-type Counts struct {
+type QueueStats struct {
 	Applied uint64
 	Stale   uint64 // older than the last that was applied to the key
 	Unknown uint64 // for nothing, or for an allocated key from before a restore or a rewind
@@ -99,8 +99,8 @@ func (q *Queue[T]) SetLimit(updates int) {
 	q.limit = updates
 }
 
-// Counts returns the totals so far.
-func (q *Queue[T]) Counts() Counts {
+// Stats returns the totals so far.
+func (q *Queue[T]) Stats() QueueStats {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	return q.counts
@@ -118,7 +118,7 @@ func (q *Queue[T]) Apply() {
 	q.waiting, q.spare = q.spare, nil
 	q.mu.Unlock()
 
-	var counts Counts
+	var counts QueueStats
 	known := updates[:0]
 	for _, u := range updates {
 		if key, ok := q.target.identify(u.key); ok && holdsSince(u.key, u.epoch, q.db.Epoch()) {

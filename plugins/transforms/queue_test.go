@@ -33,13 +33,13 @@ func TestTheQueueDropsAndCounts(t *testing.T) {
 	assert.Equal(t, vec2{}, s.position(ship))
 	s.Queue().Apply()
 	assert.Equal(t, vec2{5, 0}, s.position(ship))
-	assert.Equal(t, transforms.Counts{Applied: 1, Stale: 1, Unknown: 3, Refused: 1}, s.Queue().Counts())
+	assert.Equal(t, transforms.QueueStats{Applied: 1, Stale: 1, Unknown: 3, Refused: 1}, s.Queue().Stats())
 
 	s.push(ship, 5, 6, 0)
 	s.push(ship, 3, 3, 0)
 	s.Queue().Apply()
 	assert.Equal(t, vec2{6, 0}, s.position(ship))
-	assert.Equal(t, transforms.Counts{Applied: 2, Stale: 2, Unknown: 3, Refused: 1}, s.Queue().Counts())
+	assert.Equal(t, transforms.QueueStats{Applied: 2, Stale: 2, Unknown: 3, Refused: 1}, s.Queue().Stats())
 }
 
 func TestAChildAndItsParentBothEndWhereTheyWereSent(t *testing.T) {
@@ -58,7 +58,7 @@ func TestAnUpdateFromAnotherHistoryIsUnknown(t *testing.T) {
 	s.push(ship, 1, 1, 0)
 	require.NoError(t, s.db.Restore(capture(t, s.db, s.db)))
 	s.Queue().Apply()
-	assert.Equal(t, transforms.Counts{Unknown: 1}, s.Queue().Counts())
+	assert.Equal(t, transforms.QueueStats{Unknown: 1}, s.Queue().Stats())
 }
 
 func TestTheQueueRefusesBadInput(t *testing.T) {
@@ -86,7 +86,7 @@ func TestManySendersWhileTheQueueIsApplied(t *testing.T) {
 		sending.Go(func() {
 			for i := range uint64(each) {
 				sequence := i*senders + sender
-				assert.Zero(t, s.Queue().Counts().Unknown)
+				assert.Zero(t, s.Queue().Stats().Unknown)
 				assert.NoError(t, s.Queue().Push(spark, sequence, at(float64(sequence), 0)))
 			}
 		})
@@ -96,7 +96,7 @@ func TestManySendersWhileTheQueueIsApplied(t *testing.T) {
 	}
 	sending.Wait()
 	s.Queue().Apply()
-	counts := s.Queue().Counts()
+	counts := s.Queue().Stats()
 	assert.EqualValues(t, senders*each, counts.Applied+counts.Stale)
 	assert.Equal(t, vec2{senders*each - 1, 0}, s.position(spark))
 }
@@ -105,9 +105,9 @@ func TestARoomAppliesTheQueueAtTheStartOfInput(t *testing.T) {
 	room, err := app.NewRoom(app.Manual())
 	require.NoError(t, err)
 	defer room.Close()
-	space, err := transforms.In2D(room)
+	space, err := transforms.Attach2D(room)
 	require.NoError(t, err)
-	_, err = transforms.In2D(room)
+	_, err = transforms.Attach2D(room)
 	require.NoError(t, err)
 	ship := room.DB().Spawn(space.Local().Of(flat{}))
 	var seen []float64
@@ -151,7 +151,7 @@ func TestAPushWakesARoom(t *testing.T) {
 		synctest.Wait()
 		require.NoError(t, space.Queue().Push(ship, 1, deep{Position: vec3{1, 2, 3}}))
 		synctest.Wait()
-		assert.Equal(t, transforms.Counts{Applied: 1}, space.Queue().Counts())
+		assert.Equal(t, transforms.QueueStats{Applied: 1}, space.Queue().Stats())
 		require.NoError(t, room.Close())
 		<-room.Done()
 	})

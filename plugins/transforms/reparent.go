@@ -27,7 +27,7 @@ func (s *Space[T, W, V, R]) Reparent(child, parent core.Key) (err error) {
 	if !parent.IsZero() {
 		err = s.tree.SetParent(child, parent)
 	} else if _, ok := s.db.Writable(child); ok {
-		s.tree.Detach(child)
+		s.tree.RemoveParent(child)
 	} else {
 		err = fmt.Errorf("transforms: cannot detach %v: %w", child, relations.ErrAbsent)
 	}

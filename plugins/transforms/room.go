@@ -10,20 +10,20 @@ import (
 	"github.com/shoal-ecs/shoal/plugins/relations"
 )
 
-// The plugins provide a room's *[Space2D] or *[Space3D], as [In2D] and [In3D]
+// The plugins provide a room's *[Space2D] or *[Space3D], as [Attach2D] and [Attach3D]
 // return them, and bring [relations.Plugin] along.
 var (
-	Plugin2D = app.NewPlugin(name2D, relations.Plugin, app.Provide(In2D), fx.Invoke(func(*Space2D) {}))
-	Plugin3D = app.NewPlugin(name3D, relations.Plugin, app.Provide(In3D), fx.Invoke(func(*Space3D) {}))
+	Plugin2D = app.NewPlugin(name2D, relations.Plugin, app.Provide(Attach2D), fx.Invoke(func(*Space2D) {}))
+	Plugin3D = app.NewPlugin(name3D, relations.Plugin, app.Provide(Attach3D), fx.Invoke(func(*Space3D) {}))
 )
 
-// In2D is [Of2D] for a room. On first use it adds the system "transforms.2d",
+// Attach2D is [Of2D] for a room. On first use it adds the system "transforms.2d",
 // which applies the space's [Queue] at the start of [app.Input], and has each
 // push wake a room that sleeps.
-func In2D(room *app.Room) (*Space2D, error) { return Of2D(room.DB()).drive(room) }
+func Attach2D(room *app.Room) (*Space2D, error) { return Of2D(room.DB()).drive(room) }
 
-// In3D is [In2D] in three dimensions. Its system is "transforms.3d".
-func In3D(room *app.Room) (*Space3D, error) { return Of3D(room.DB()).drive(room) }
+// Attach3D is [Attach2D] in three dimensions. Its system is "transforms.3d".
+func Attach3D(room *app.Room) (*Space3D, error) { return Of3D(room.DB()).drive(room) }
 
 func (s *Space[T, W, V, R]) drive(room *app.Room) (*Space[T, W, V, R], error) {
 	if s.driven {

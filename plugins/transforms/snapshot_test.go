@@ -29,5 +29,5 @@ func TestASnapshotKeepsEntitiesSwarmsAndSequences(t *testing.T) {
 	assert.Equal(t, vec3{1, 2, 3}, position)
 	loaded.push(spark, 4, 0, 0)
 	loaded.Queue().Apply()
-	assert.Equal(t, transforms.Counts{Stale: 1}, loaded.Queue().Counts())
+	assert.Equal(t, transforms.QueueStats{Stale: 1}, loaded.Queue().Stats())
 }

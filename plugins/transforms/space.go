@@ -24,7 +24,7 @@ type Space3D = Space[Transform3D, World3D, mgl64.Vec3, mgl64.Quat]
 // A Space is everything in a world that has a place, in two dimensions or in
 // three. Name it as [Space2D] or [Space3D], which set the transform T, the world
 // transform W, the vector V and the rotation R.
-type Space[T transform[T, W, V, R], W world[T, W], V vector, R any] struct {
+type Space[T Local[T, W, V, R], W World[T, W], V Vec, R any] struct {
 	db    *database.DB
 	name  string
 	tree  *relations.Hierarchy
@@ -46,7 +46,7 @@ type Space[T transform[T, W, V, R], W world[T, W], V vector, R any] struct {
 }
 
 // Of2D returns the world's one 2D space, which it makes on first use. In an app,
-// use [Plugin2D] or [In2D].
+// use [Plugin2D] or [Attach2D].
 func Of2D(db *database.DB) *Space2D {
 	return database.Local(db, func(db *database.DB) *Space2D { return new(Space2D).open(db, name2D) })
 }

@@ -19,7 +19,7 @@ const (
 // A Swarm is the [Owner] of things that are only a transform, such as sparks or
 // fish, packed in one array. Each has a key of the swarm's kind, which never
 // reaches a second one. A swarm is a [database.State] of its world.
-type Swarm[T numeric[T]] struct {
+type Swarm[T Transform[T]] struct {
 	kind       core.Kind
 	keys       []core.Key // by row; zero where one was removed during a loop
 	transforms []T        // by row
@@ -35,7 +35,7 @@ type Swarm[T numeric[T]] struct {
 
 // NewSwarm returns an empty swarm that owns a kind. It fails like [Space.Own].
 func (s *Space[T, W, V, R]) NewSwarm(kind core.Kind) (*Swarm[T], error) {
-	swarm := &Swarm[T]{kind: kind, report: s.Report}
+	swarm := &Swarm[T]{kind: kind, report: s.Refresh}
 	release, err := s.Own(kind, swarm)
 	if err != nil {
 		return nil, err

@@ -17,7 +17,7 @@
 //   - Look up: [Resolver.View], [Resolver.Entity], [Resolver.All].
 //   - Follow the world: [UpdateOn], [ActiveIn].
 //   - Follow the view: [Resolver.Drop], [DestroyEntity].
-//   - Reuse views: [NewPool], [Pooled].
+//   - Reuse views: [NewPool], [NewPooled].
 //
 // Views are not components, so an entity has one for each resolver that it is a
 // member of, of any types, and none is saved. They follow events of every

@@ -34,7 +34,7 @@ func Example() {
 	db := database.New()
 	pos := database.Register[Position](db)
 
-	markers := views.New(groups.New(db, groups.All(pos)), views.Handler[*Marker]{
+	markers := views.New(groups.New(db, groups.With(pos)), views.Handler[*Marker]{
 		Create:  func(core.Key) (*Marker, error) { return new(Marker), nil },
 		Update:  func(key core.Key, m *Marker) { m.At, _ = pos.Get(key) },
 		Destroy: func(m *Marker) { fmt.Println("last seen at", m.At) },
@@ -51,10 +51,10 @@ func Example() {
 
 // A terminal shows the two largest files. Two rows serve, however many pass
 // through them.
-func ExamplePooled() {
+func ExampleNewPooled() {
 	db := database.New()
 	file := database.Register[File](db)
-	sizes := computeds.Map(groups.New(db, groups.All(file)), file, func(f File) int { return f.Size })
+	sizes := computeds.Map(groups.New(db, groups.With(file)), file, func(f File) int { return f.Size })
 
 	pool := views.NewPool(views.Handler[*Row]{
 		Create: func(core.Key) (*Row, error) { return new(Row), nil },
@@ -63,7 +63,7 @@ func ExamplePooled() {
 			row.Text = fmt.Sprintf("%d %s", f.Size, f.Name)
 		},
 	})
-	rows := views.Pooled(computeds.Top(sizes, 2, computeds.Descending), pool, views.UpdateOn(file))
+	rows := views.NewPooled(computeds.Top(sizes, 2, computeds.Descending), pool, views.UpdateOn(file))
 	rows.Start()
 	defer rows.Stop()
 
@@ -74,7 +74,7 @@ func ExamplePooled() {
 	for _, row := range rows.All() {
 		fmt.Println(row.Text)
 	}
-	fmt.Println(pool.Idle()+pool.Taken(), "rows were made")
+	fmt.Println(pool.IdleCount()+pool.TakenCount(), "rows were made")
 	// Output:
 	// 900 film
 	// 300 song
@@ -82,7 +82,7 @@ func ExamplePooled() {
 }
 
 func newConnections(db *database.DB, player *database.Component[Player]) *views.Resolver[*Connection] {
-	return views.New(groups.New(db, groups.All(player)), views.Handler[*Connection]{
+	return views.New(groups.New(db, groups.With(player)), views.Handler[*Connection]{
 		Create: func(ship core.Key) (*Connection, error) {
 			p, _ := player.Get(ship)
 			return &Connection{p.Address}, nil

@@ -69,7 +69,7 @@ func newRoom(t require.TestingT) (*stage, *app.Room) {
 
 func (s *stage) in(db *database.DB) *stage {
 	s.db, s.size, s.visible = db, database.Register[size](db), database.Register[visible](db, database.Sparse())
-	s.things = groups.New(db, groups.All(s.size))
+	s.things = groups.New(db, groups.With(s.size))
 	s.fails, s.meddle = func() bool { return false }, func() {}
 	return s
 }

@@ -83,14 +83,14 @@ func (p *Pool[V]) Shrink(n int) {
 	}
 }
 
-// Empty destroys every idle view. Those that are taken can still be returned.
-func (p *Pool[V]) Empty() { p.Shrink(0) }
+// Clear destroys every idle view. Those that are taken can still be returned.
+func (p *Pool[V]) Clear() { p.Shrink(0) }
 
-// Idle returns the number of views that are ready to be taken.
-func (p *Pool[V]) Idle() int { return len(p.idle) }
+// IdleCount returns the number of views that are ready to be taken.
+func (p *Pool[V]) IdleCount() int { return len(p.idle) }
 
-// Taken returns the number of views that are in use.
-func (p *Pool[V]) Taken() int { return len(p.taken) - len(p.idle) }
+// TakenCount returns the number of views that are in use.
+func (p *Pool[V]) TakenCount() int { return len(p.taken) - len(p.idle) }
 
 func (p *Pool[V]) refill() error {
 	if len(p.idle) != 0 {

@@ -20,16 +20,16 @@ func TestAPoolGrowsShrinksAndEmpties(t *testing.T) {
 	_, err = pool.Take()
 	require.NoError(t, err)
 	s.expect("create 2", "create 3", "create 4", "active 4 true")
-	require.Equal(t, []int{2, 2}, []int{pool.Idle(), pool.Taken()})
+	require.Equal(t, []int{2, 2}, []int{pool.IdleCount(), pool.TakenCount()})
 
 	pool.Return(first)
 	require.Panics(t, func() { pool.Return(first) })
 	require.Panics(t, func() { pool.Return(new(sprite)) })
 	pool.Shrink(1)
 	s.expect("active 1 false", "destroy 1", "destroy 3")
-	pool.Empty()
+	pool.Clear()
 	s.expect("destroy 2")
-	require.Equal(t, []int{0, 1}, []int{pool.Idle(), pool.Taken()})
+	require.Equal(t, []int{0, 1}, []int{pool.IdleCount(), pool.TakenCount()})
 }
 
 func TestAPoolKeepsWhatItMadeBeforeAFailure(t *testing.T) {
@@ -38,10 +38,10 @@ func TestAPoolKeepsWhatItMadeBeforeAFailure(t *testing.T) {
 	pool := views.NewPool(s.handler(), views.Growth(5))
 	_, err := pool.Take()
 	require.ErrorIs(t, err, errFull)
-	require.Equal(t, 2, pool.Idle())
-	pool.Empty()
+	require.Equal(t, 2, pool.IdleCount())
+	pool.Clear()
 
-	r := views.Pooled(s.things, pool)
+	r := views.NewPooled(s.things, pool)
 	r.Start()
 	s.db.SpawnMany(3, s.size.Of(1))
 	require.Equal(t, 2, r.Count())
@@ -54,7 +54,7 @@ func TestAPooledResolverServesPresentMembersAndReuses(t *testing.T) {
 	s := newStage(t)
 	first := s.thing(10)
 	pool := views.NewPool(s.handler())
-	r, twin := views.Pooled(s.things, pool), views.Pooled(s.things, pool)
+	r, twin := views.NewPooled(s.things, pool), views.NewPooled(s.things, pool)
 	r.Start()
 	s.db.Destroy(first)
 	s.thing(20)
@@ -62,7 +62,7 @@ func TestAPooledResolverServesPresentMembersAndReuses(t *testing.T) {
 
 	twin.Start()
 	r.Stop()
-	require.Equal(t, 1, pool.Idle())
+	require.Equal(t, 1, pool.IdleCount())
 	twin.Stop()
 	require.Zero(t, s.alive)
 }
@@ -74,7 +74,7 @@ func TestPooledViewsAllocateNothing(t *testing.T) {
 		Create: func(core.Key) (*sprite, error) { return new(sprite), nil },
 		Update: func(core.Key, *sprite) { updates++ },
 	})
-	views.Pooled(s.things, pool, views.UpdateOn(s.size)).Start()
+	views.NewPooled(s.things, pool, views.UpdateOn(s.size)).Start()
 	require.Zero(t, testing.AllocsPerRun(99, func() {
 		key := s.thing(1)
 		s.size.Set(key, 2)

@@ -30,7 +30,7 @@ func TestViewsEqualMembership(t *testing.T) {
 		s, room := newRoom(t)
 		pool := views.NewPool(s.handler(), views.Growth(rapid.IntRange(1, 3).Draw(t, "growth")))
 		options := []views.Option{views.UpdateOn(s.size), views.DestroyEntity()}
-		shy := append([]views.Option{views.ActiveIn(groups.New(s.db, groups.All(s.visible)))}, options...)
+		shy := append([]views.Option{views.ActiveIn(groups.New(s.db, groups.With(s.visible)))}, options...)
 		var some database.Members = s.things
 		computed := rapid.Bool().Draw(t, "computed")
 		if computed {
@@ -39,8 +39,8 @@ func TestViewsEqualMembership(t *testing.T) {
 		casts := []*cast{
 			{Resolver: views.New(s.things, s.handler(), options...), members: s.things},
 			{Resolver: views.New(some, s.handler(), shy...), members: some, shy: true},
-			{Resolver: views.Pooled(some, pool, options...), members: some},
-			{Resolver: views.Pooled(s.things, pool, shy...), members: s.things, shy: true},
+			{Resolver: views.NewPooled(some, pool, options...), members: some},
+			{Resolver: views.NewPooled(s.things, pool, shy...), members: s.things, shy: true},
 		}
 		// The choices come from one draw, because the room would take rapid's way of
 		// ending a draw for a panic in the handler.
@@ -101,16 +101,16 @@ func TestViewsEqualMembership(t *testing.T) {
 				s.check(c)
 				inUse += c.Count()
 			}
-			require.Equal(t, inUse+pool.Idle(), s.alive, "a view has leaked")
+			require.Equal(t, inUse+pool.IdleCount(), s.alive, "a view has leaked")
 		}
 		budget = 0
 		for _, c := range casts {
 			c.Stop()
 		}
-		pool.Empty()
+		pool.Clear()
 		require.NoError(t, room.Close())
 		require.Zero(t, s.alive)
-		require.Zero(t, pool.Taken())
+		require.Zero(t, pool.TakenCount())
 		require.Equal(t, computed, s.size.Tracked())
 	})
 }

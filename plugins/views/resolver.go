@@ -44,9 +44,9 @@ func New[V comparable](members database.Members, handler Handler[V], options ...
 	}
 }
 
-// Pooled is like [New], but the resolver takes views from a pool and returns them
+// NewPooled is like [New], but the resolver takes views from a pool and returns them
 // to it. Several may share a pool; the last of them to stop empties it.
-func Pooled[V comparable](members database.Members, pool *Pool[V], options ...Option) *Resolver[V] {
+func NewPooled[V comparable](members database.Members, pool *Pool[V], options ...Option) *Resolver[V] {
 	r := New(members, pool.handler, options...)
 	r.pool = pool
 	return r
@@ -103,9 +103,9 @@ func (r *Resolver[V]) Drop(view V) bool {
 
 func (r *Resolver[V]) follow(e database.Event) {
 	switch {
-	case e.Phase == database.Added && !r.db.Doomed(e.Key):
+	case e.Type == database.Added && !r.db.Doomed(e.Key):
 		r.begin(e.Key)
-	case e.Phase == database.Removed:
+	case e.Type == database.Removed:
 		r.end(e.Key, true)
 	}
 }
@@ -136,7 +136,7 @@ func (r *Resolver[V]) begin(key core.Key) {
 // obtain returns both a view and an error if a pool grew by less than its step.
 func (r *Resolver[V]) obtain(key core.Key) (view V, ok bool, err error) {
 	if r.pool != nil {
-		if err = r.pool.refill(); r.pool.Idle() == 0 {
+		if err = r.pool.refill(); r.pool.IdleCount() == 0 {
 			return view, false, err
 		}
 		return r.pool.take(), true, err
@@ -199,6 +199,6 @@ func (r *Resolver[V]) destroy(view V) {
 // emptyPool empties the pool unless a resolver is using it.
 func (r *Resolver[V]) emptyPool() {
 	if r.pool != nil && r.pool.resolvers == 0 {
-		r.pool.Empty()
+		r.pool.Clear()
 	}
 }

@@ -83,7 +83,7 @@ func TestAllMayBeLeftEarly(t *testing.T) {
 
 func TestActiveIn(t *testing.T) {
 	s := newStage(t)
-	views.New(s.things, s.handler(), views.ActiveIn(groups.New(s.db, groups.All(s.visible)))).Start()
+	views.New(s.things, s.handler(), views.ActiveIn(groups.New(s.db, groups.With(s.visible)))).Start()
 	key := s.thing(1)
 	s.expect("create 1", "update 1 to 1")
 	s.visible.Set(key, visible{})
@@ -167,7 +167,7 @@ func TestNoViewForWhatAnEarlierSystemDestroyed(t *testing.T) {
 func TestAPanicAtStopCostsNoOtherViewItsEnd(t *testing.T) {
 	s, room := newRoom(t)
 	pool := views.NewPool(s.handler(), views.Growth(4))
-	require.NoError(t, room.Add("sprites", views.Pooled(s.things, pool).System()))
+	require.NoError(t, room.Add("sprites", views.NewPooled(s.things, pool).System()))
 	s.db.SpawnMany(2, s.size.Of(1))
 	s.meddle = func() { panic("boom") }
 	require.ErrorContains(t, room.Close(), "panic in sprites: boom")

@@ -80,7 +80,7 @@ func (r *Resolver[V]) start(report func(error), as ...core.SubscribeOption) {
 	r.db.Hold() // no handler runs until every subscription can be ended
 	// These come first, so that they find no view yet for an entity that is joining.
 	for _, input := range r.inputs {
-		holders := groups.New(r.db, groups.All(input))
+		holders := groups.New(r.db, groups.With(input))
 		this.cleanups = append(this.cleanups, holders.Release)
 		subscribe(holders.Added(), r.update)
 		subscribe(holders.Removed(), r.update)

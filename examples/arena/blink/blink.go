@@ -25,7 +25,7 @@ var ShipAbility = Ability{Range: 260, Wait: 3 * time.Second}
 
 func equip(db *database.DB, c ships.Components, table *Table) app.Logic {
 	attach := func(ship core.Key) { table.Attach(ship, ShipAbility) }
-	return reactive.Lifecycle(groups.New(db, groups.All(c.Pilot)), attach, table.Detach)
+	return reactive.Lifecycle(groups.New(db, groups.With(c.Pilot)), attach, table.Detach)
 }
 
 func jump(c ships.Components, table *Table) app.Logic {

@@ -37,7 +37,7 @@ type duel struct {
 func newDuel(t *testing.T) *duel {
 	d := &duel{T: t}
 	d.room = apptest.Start(t, combat.Plugin, fx.Supply(&space.Field{}), fx.Populate(&d.Components, &d.yard))
-	app.Events[combat.Kill](d.room.DB()).Stream().Subscribe(func(kill combat.Kill) { d.kills = append(d.kills, kill) })
+	app.BusOf[combat.Kill](d.room.DB()).Stream().Subscribe(func(kill combat.Kill) { d.kills = append(d.kills, kill) })
 	return d
 }
 
@@ -128,7 +128,7 @@ func TestShotHitsBetweenTicksAndOnlyOnce(t *testing.T) {
 	d.room.Tick(1)
 	db, fired := d.room.DB(), d.room.Now().Elapsed
 	var hits []time.Duration
-	app.Events[combat.Hit](db).Stream().Subscribe(func(combat.Hit) { hits = append(hits, timeline.Of(db).Now()-fired) })
+	app.BusOf[combat.Hit](db).Stream().Subscribe(func(combat.Hit) { hits = append(hits, timeline.Of(db).Now()-fired) })
 	db.Spawn(d.Shot.Of(combat.Shot{}), d.Fuse.Of(combat.Fuse{Until: time.Hour}),
 		d.Track.Of(space.NewTrack(fired, space.Vec{}, space.Vec{100_000, 0})))
 	d.room.Tick(1)

@@ -16,7 +16,7 @@ import (
 const wreckTime = 3 * time.Second
 
 func flying(db *database.DB, c Components) *groups.Group {
-	return groups.New(db, groups.All(c.Pilot, c.Hull))
+	return groups.New(db, groups.With(c.Pilot, c.Hull))
 }
 
 // arm readies a ship each time that it is launched.
@@ -56,6 +56,6 @@ func repair(db *database.DB, c Components, kills *app.Bus[Kill]) app.Logic {
 
 // respawn launches a ship again when it is a wreck no longer.
 func respawn(db *database.DB, c Components, yard *ships.Yard) app.Logic {
-	grounded := groups.New(db, groups.All(c.Health), groups.None(c.Hull, c.Wreck))
+	grounded := groups.New(db, groups.With(c.Health), groups.Without(c.Hull, c.Wreck))
 	return reactive.Setup(grounded, yard.Launch)
 }

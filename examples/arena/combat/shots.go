@@ -24,7 +24,7 @@ const (
 
 // shoot fires every turret of a loaded ship as soon as its trigger is held.
 func shoot(db *database.DB, c Components, line *timeline.Timeline, tree *relations.Hierarchy, plane *transforms.Space2D) app.Logic {
-	loaded := groups.New(db, groups.All(c.Helm, c.Hull), groups.None(c.Reload))
+	loaded := groups.New(db, groups.With(c.Helm, c.Hull), groups.Without(c.Reload))
 	firing := func(ship core.Key) bool {
 		helm, _ := c.Helm.Get(ship)
 		return helm.Fire
@@ -46,11 +46,11 @@ func shoot(db *database.DB, c Components, line *timeline.Timeline, tree *relatio
 // strike predicts when each shot reaches a ship or a body. The first to be reached
 // destroys it, which calls off the others.
 func strike(db *database.DB, c Components, hits *app.Bus[Hit]) app.Logic {
-	shots := groups.New(db, groups.All(c.Shot, c.Track))
-	targets := groups.New(db, groups.All(c.Track), groups.Any(c.Hull, c.Body))
-	return timeline.Logic(timeline.Rule{
+	shots := groups.New(db, groups.With(c.Shot, c.Track))
+	targets := groups.New(db, groups.With(c.Track), groups.WithAny(c.Hull, c.Body))
+	return timeline.System(timeline.Rule{
 		Name: "strike",
-		For:  timeline.Each(shots, targets),
+		For:  timeline.Cases(shots, targets),
 		Near: timeline.Grid[space.Vec]{
 			Cell: 4 * space.MaxRadius,
 			Body: func(one *timeline.Case) (timeline.Vector[space.Vec], float64) { return c.disc(one, 0) },
@@ -89,6 +89,6 @@ func (c *Components) disc(of *timeline.Case, member int) (timeline.Vector[space.
 
 // fizzle ends a shot that has hit nothing.
 func fizzle(db *database.DB, c Components) app.Logic {
-	spent := groups.New(db, groups.All(c.Shot), groups.None(c.Fuse))
+	spent := groups.New(db, groups.With(c.Shot), groups.Without(c.Fuse))
 	return reactive.Setup(spent, func(shot core.Key) { db.Destroy(shot) })
 }

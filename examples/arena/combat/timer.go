@@ -13,9 +13,9 @@ import (
 type Timer struct{ Until time.Duration }
 
 func expire[T Reload | Fuse | Wreck](db *database.DB, timer *database.Component[T]) app.Logic {
-	return timeline.Logic(timeline.Rule{
+	return timeline.System(timeline.Rule{
 		Name: "expire " + timer.Name(),
-		For:  timeline.Each(groups.New(db, groups.All(timer))),
+		For:  timeline.Cases(groups.New(db, groups.With(timer))),
 		Predict: func(c *timeline.Case) timeline.Prediction {
 			t, _ := timeline.Read(c, 0, timer)
 			return timeline.During(Timer(t).Until, timeline.Forever)

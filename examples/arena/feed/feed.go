@@ -84,13 +84,13 @@ func announce(feed *Feed, pilot *database.Component[ships.Pilot], kills *app.Bus
 
 func comingsAndGoings(_ context.Context, events rxgo.Observable) rxgo.Observable {
 	type event = database.ValueEvent[ships.Pilot]
-	verbs := map[database.Phase]string{database.Added: "joined", database.Removed: "left"}
+	verbs := map[database.EventType]string{database.Added: "joined", database.Removed: "left"}
 	return events.
 		Filter(func(item any) bool { return item.(event).Origin == database.Live }).
-		Filter(func(item any) bool { return verbs[item.(event).Phase] != "" }).
+		Filter(func(item any) bool { return verbs[item.(event).Type] != "" }).
 		Map(func(_ context.Context, item any) (any, error) {
 			e := item.(event)
-			return Line{Who: e.Value.Name, Did: verbs[e.Phase]}, nil
+			return Line{Who: e.Value.Name, Did: verbs[e.Type]}, nil
 		})
 }
 

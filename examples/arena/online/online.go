@@ -73,7 +73,7 @@ const (
 )
 
 func newServer(room *app.Room, seats Seats) (*replication.Server, error) {
-	return replication.NewServer(room, Schema,
+	return replication.Attach(room, Schema,
 		replication.SendRate(30),
 		replication.Authenticate(checkName),
 		replication.MaxClients(int(seats)),

@@ -16,7 +16,7 @@ import (
 type Roster = views.Resolver[replication.ID]
 
 func newRoster(db *database.DB, server *replication.Server, owner *database.Component[replication.Owner]) *Roster {
-	return views.New(groups.New(db, groups.All(owner)), views.Handler[replication.ID]{
+	return views.New(groups.New(db, groups.With(owner)), views.Handler[replication.ID]{
 		Create: func(ship core.Key) (replication.ID, error) {
 			o, _ := owner.Get(ship)
 			return o.Client, nil

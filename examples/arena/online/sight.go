@@ -19,7 +19,7 @@ func show(db *database.DB, c ships.Components, server *replication.Server, roste
 	})
 
 	// A turret has no track. It is wherever its ship has carried it.
-	index := plane.NewIndex(space.Sight, transforms.Among(groups.New(db, groups.All(c.Turret))))
+	index := plane.NewIndex(space.Sight, transforms.Among(groups.New(db, groups.With(c.Turret))))
 	var hits []transforms.Hit
 	turrets := replication.Chosen(func(client replication.ID, see func(core.Key)) {
 		ship, _ := roster.Entity(client)

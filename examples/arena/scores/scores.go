@@ -35,7 +35,7 @@ type Standing struct {
 type Leaderboard = *computeds.Ranking[Standing]
 
 func newLeaderboard(db *database.DB, pilot *database.Component[ships.Pilot], score *database.Component[Score]) Leaderboard {
-	pilots := groups.New(db, groups.All(pilot, score))
+	pilots := groups.New(db, groups.With(pilot, score))
 	standings := computeds.Map2(pilots, pilot, score, func(p ships.Pilot, s Score) Standing {
 		return Standing{p.Name, s.Points}
 	})
@@ -43,7 +43,7 @@ func newLeaderboard(db *database.DB, pilot *database.Component[ships.Pilot], sco
 }
 
 func enrol(db *database.DB, pilot *database.Component[ships.Pilot], score *database.Component[Score]) app.Logic {
-	newcomers := groups.New(db, groups.All(pilot), groups.None(score))
+	newcomers := groups.New(db, groups.With(pilot), groups.Without(score))
 	return reactive.Setup(newcomers, func(ship core.Key) { score.Set(ship, Score{}) })
 }
 

@@ -29,7 +29,7 @@ func TestLeaderboardEqualsSortingTheKillsOfABrawl(t *testing.T) {
 	room := apptest.Start(t, scores.Plugin, bots.Plugin,
 		fx.Supply(&space.Field{Bodies: 100}, bots.Count(20)), fx.Populate(&board, &c))
 	kills := map[core.Key]int{}
-	app.Events[combat.Kill](room.DB()).Stream().Subscribe(func(kill combat.Kill) { kills[kill.By]++ })
+	app.BusOf[combat.Kill](room.DB()).Stream().Subscribe(func(kill combat.Kill) { kills[kill.By]++ })
 
 	var want computeds.List[scores.Standing]
 	for tick := 1; tick <= 3600; tick++ {

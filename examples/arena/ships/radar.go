@@ -15,7 +15,7 @@ type Radar struct {
 }
 
 func newRadar(db *database.DB, c Components, plane *transforms.Space2D) *Radar {
-	flying := groups.New(db, groups.All(c.Pilot, c.Hull))
+	flying := groups.New(db, groups.With(c.Pilot, c.Hull))
 	return &Radar{index: plane.NewIndex(aimRange, transforms.Among(flying))}
 }
 

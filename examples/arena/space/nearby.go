@@ -17,10 +17,10 @@ type placedHull struct {
 
 // gridOfHulls returns a grid, and the hook that fills it before each pass. With
 // the few hulls in a grid, all cores can look the many bodies up in it.
-func gridOfHulls(c Components, reach float64) (*Grid[placedHull], batches.Hook) {
+func gridOfHulls(c Components, reach float64) (*Grid[placedHull], batches.PassOption) {
 	grid := NewGrid[placedHull](reach)
 	hulls := batches.New2(c.Transform, c.Hull, batches.ReadOnly(c.Transform, c.Hull))
-	return grid, batches.Before(func(*batches.Pass) {
+	return grid, batches.BeforePass(func(*batches.Pass) {
 		grid.Clear()
 		hulls.Each(func(key core.Key, t *transforms.Transform2D, h *Hull) {
 			grid.Add(placedHull{key, t.Position, h.Radius}, t.Position, h.Radius+reach)

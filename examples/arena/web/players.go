@@ -20,7 +20,7 @@ type playerList struct {
 }
 
 func newPlayerList(scope *app.Scope, pilot *database.Component[ships.Pilot], owner *database.Component[replication.Owner]) *playerList {
-	l := &playerList{mirror: groups.NewMirror(scope.Context(), pilot.DB(), groups.All(owner))}
+	l := &playerList{mirror: groups.NewMirror(scope.Context(), pilot.DB(), groups.With(owner))}
 	scope.Defer(pilot.Added().Subscribe(func(e database.ValueEvent[ships.Pilot]) { l.names.Store(e.Key, e.Value.Name) }))
 	scope.Defer(pilot.Removed().Subscribe(func(e database.ValueEvent[ships.Pilot]) { l.names.Delete(e.Key) }))
 	return l

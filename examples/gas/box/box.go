@@ -48,7 +48,7 @@ func New[V timeline.Vec](settings Settings) (*Box[V], error) {
 	}
 	db := database.New()
 	b := &Box[V]{settings: settings, timeline: timeline.Of(db), particle: database.Register[Particle[V]](db)}
-	b.particles = groups.New(db, groups.All(b.particle))
+	b.particles = groups.New(db, groups.With(b.particle))
 	for i, velocity := range velocities[V](len(positions), rand.New(rand.NewPCG(settings.Seed, 0))) {
 		db.Spawn(b.particle.Of(Particle[V]{timeline.Motion(0, positions[i], velocity)}))
 	}
@@ -62,7 +62,7 @@ func New[V timeline.Vec](settings Settings) (*Box[V], error) {
 	}
 	_, err = b.timeline.Add(timeline.Rule{
 		Name:    "collide",
-		For:     timeline.Each(b.particles, b.particles),
+		For:     timeline.Cases(b.particles, b.particles),
 		Near:    b.grid,
 		Predict: b.predict,
 		Begin:   b.collide,

@@ -17,7 +17,7 @@ import (
 // serves any number of rooms.
 func Plugin(registry prometheus.Registerer) *app.Plugin {
 	return app.NewPlugin("metrics",
-		fx.Provide(func(room *app.Room) (*Meter, error) { return NewMeter(room, registry) }),
+		fx.Provide(func(room *app.Room) (*Meter, error) { return Attach(room, registry) }),
 		fx.Invoke(func(*Meter) {}),
 	)
 }
@@ -40,9 +40,9 @@ type gauge struct {
 	read func() float64
 }
 
-// NewMeter returns a room's meter, and adds its system, "metrics". That fails to
+// Attach returns a room's meter, and adds its system, "metrics". That fails to
 // start while another room of the same name is on the registry.
-func NewMeter(room *app.Room, registry prometheus.Registerer) (*Meter, error) {
+func Attach(room *app.Room, registry prometheus.Registerer) (*Meter, error) {
 	if registry == nil {
 		return nil, errors.New("metrics: the registry is nil: make one with prometheus.NewRegistry")
 	}

@@ -73,7 +73,7 @@ func TestEveryMetric(t *testing.T) {
 			task("slow", func(core.Step) { time.Sleep(time.Second) }),
 			fx.Invoke(func(db *database.DB) {
 				tag := database.Register[Tag](db, database.Name("tag"))
-				groups.New(db, groups.All(tag))
+				groups.New(db, groups.With(tag))
 				db.SpawnMany(2, tag.Of(Tag{}))
 				db.Spawn()
 			}))
@@ -197,7 +197,7 @@ func TestSeriesFollowGroupsAndSystems(t *testing.T) {
 
 func TestAMeterCanJoinARunningRoom(t *testing.T) {
 	registry, room := prometheus.NewRegistry(), apptest.Start(t)
-	meter, err := metrics.NewMeter(room.Room, registry)
+	meter, err := metrics.Attach(room.Room, registry)
 	require.NoError(t, err)
 	seven := func() float64 { return 7 }
 	require.NoError(t, meter.Gauge("late", "Seven.", seven))

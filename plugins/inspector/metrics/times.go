@@ -60,7 +60,7 @@ func (t *times) ticked(timing app.Timing) {
 
 // forgetRemoved keeps systems that come and go from piling up series.
 func (t *times) forgetRemoved() {
-	present := t.room.Systems()
+	present := t.room.DescribeSystems()
 	for name := range t.bySystem {
 		if !slices.ContainsFunc(present, func(system app.SystemInfo) bool { return system.Name == name }) {
 			delete(t.bySystem, name)
