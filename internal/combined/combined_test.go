@@ -97,8 +97,8 @@ func TestTheLastSystemOfATickCanRewind(t *testing.T) {
 // is checks the world against the record of the tick that it has come back to.
 func (w *world) is(record []string) {
 	w.check()
-	start := slices.IndexFunc(record, func(line string) bool { return strings.HasPrefix(line, "derived ") })
-	require.Equal(w.t, strings.Join(record[start:], "\n"), strings.Join(w.describe(), "\n"))
+	from := slices.IndexFunc(record, func(line string) bool { return strings.HasPrefix(line, "derived ") })
+	require.Equal(w.t, strings.Join(record[from:], "\n"), strings.Join(w.describe(), "\n"))
 }
 
 func TestAFreshRoomContinuesASavedRun(t *testing.T) {

@@ -1,5 +1,34 @@
-// Package combined holds tests of the plugins working together. One seeded
-// simulation uses batches, reactive systems, computeds, views, relations,
-// transforms and the timeline at once, each feeding the others, and must come out
-// the same when it is observed, rewound or restored.
+// Package combined holds tests of the plugins working together, and of each
+// without the others.
+//
+// # Against a model
+//
+// One room has every simulation plugin on: sparse and table components, bulk
+// changes, relations, transforms, batches, reactive systems, computeds, views and
+// the timeline, with a replication client on loopback. Random operations are made
+// both to it and to a model of plain slices, which has its own account of what
+// each system does. Between ticks the room is now and then rewound, restored, or
+// replaced by a new one that loads a save. After every tick, and every return to
+// the past, all components, links, groups, derived values and views must be as the
+// model says; after every update, so must the client's mirror.
+//
+// Each world lives for 150 ticks, and its seed decides its size, its pace and which
+// components are sparse. A failure prints the command that repeats its world
+// alone. An operation is one call by the test that changed a world, however many
+// entities it touched; the last line of the log counts them by kind. The default
+// run takes seconds, and this one about a quarter of an hour on one core:
+//
+//	go test ./internal/combined -run Model -v -timeout 0 -seed 2 -operations 100000000
+//
+// # Against itself
+//
+// What a model cannot foretell, such as the order of rows and the bits of curved
+// motion, must at least repeat. A seeded simulation, in which each plugin feeds the
+// others, must come out the same when it is observed, rewound or restored. The flag
+// -seeds sets how many are run.
+//
+// # Apart
+//
+// Every subset of batches, reactive, computeds and views starts, works and stops
+// without leaving a goroutine, and so does each other plugin alone.
 package combined

@@ -193,29 +193,30 @@ func TestReplicationRunsAlone(t *testing.T) {
 	w.patient = core.Key{} // the client joins in a tick of its own choosing
 	want, _ := w.health.Get(patient)
 
-	client := join(t, w.Room.Room, server, schema)
+	client, leave := join(t, w.Room.Room, server, schema)
+	defer leave()
 	var got []Health
-	for h := range client.DB().All() {
-		value, _ := database.Register[Health](client.DB()).Get(h)
-		got = append(got, value)
+	for key := range client.DB().All() {
+		h, _ := database.Register[Health](client.DB()).Get(key)
+		got = append(got, h)
 	}
 	assert.Equal(t, []Health{want}, got)
 }
 
-// join serves a manual room on loopback until the test ends, and steps it until a
-// client has its first update.
-func join(t *testing.T, room *app.Room, server *replication.Server, schema replication.Schema) *replication.Client {
+// join serves a manual room on loopback, and steps it until a client has its first
+// update.
+func join(t *testing.T, room *app.Room, server *replication.Server, schema replication.Schema) (client *replication.Client, leave func()) {
 	web := httptest.NewServer(server)
-	t.Cleanup(web.Close)
-	var client *replication.Client
 	stepDuring(t, room, func() (err error) {
 		if client, err = replication.Dial(t.Context(), web.URL, schema, database.New()); err == nil {
-			t.Cleanup(client.Close)
 			_, err = client.Next(t.Context())
 		}
 		return err
 	})
-	return client
+	return client, func() {
+		client.Close()
+		web.Close()
+	}
 }
 
 // stepDuring runs ticks for as long as a call that needs them takes.

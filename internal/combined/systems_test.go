@@ -30,10 +30,7 @@ var simulation = app.NewPlugin("simulation",
 	app.System("rest", (*world).rest),
 	app.System("cheer", (*world).cheer),
 	app.System("lose", (*world).lose),
-	app.System("balance", (*world).balance),
 	app.System("rules", (*world).rules),
-	app.System("markers", func(w *world) app.Logic { return w.markers.System() }),
-	app.System("rows", func(w *world) app.Logic { return w.rows.System() }),
 )
 
 // input depends on the seed and the tick alone, but picks entities by their place
@@ -138,12 +135,17 @@ func (w *world) fly() app.Logic {
 }
 
 func (w *world) mend() app.Logic {
+	return w.mendAnd(func(key core.Key) { w.note("mend", key) })
+}
+
+// mendAnd heals the leaders, and calls then for each that needed it.
+func (w *world) mendAnd(then func(core.Key)) app.Logic {
 	mending := batches.New1(w.health, batches.With(w.place), batches.Marked(w.health))
 	return mending.System(func(_ *batches.Pass, key core.Key, h *Health) {
 		if *h < fullHealth {
 			*h++
 			w.health.Mark(key)
-			w.note("mend", key)
+			then(key)
 		}
 	})
 }

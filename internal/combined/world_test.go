@@ -139,11 +139,15 @@ func (w *world) handler() views.Handler[*marker] {
 		},
 		Update: func(key core.Key, m *marker) { *m = w.markerOf(key, m.active) },
 		Activate: func(m *marker, active bool) {
-			assert.NotEqual(w.t, m.active, active, "activations alternate")
+			if m.active == active {
+				w.t.Error("a view's activations do not alternate")
+			}
 			m.active = active
 		},
 		Destroy: func(m *marker) {
-			assert.True(w.t, w.created[m] && !m.active, "a view is destroyed once, and inactive")
+			if !w.created[m] || m.active {
+				w.t.Error("a view is destroyed twice, or while active")
+			}
 			delete(w.created, m)
 		},
 	}
@@ -166,16 +170,26 @@ func (w *world) note(what string, key core.Key, details ...any) {
 	}
 }
 
-// open starts a room, and closes it at the end of the test.
-func open(t *testing.T, seed uint64, options ...fx.Option) *world {
+// start starts a room that has all that is derived, and none of the systems that
+// write to the world.
+func start(t *testing.T, options ...fx.Option) *world {
 	var w *world
 	_, err := app.Open(t.Context(), append(options,
 		app.Manual(), app.TickRate(int(time.Second/tick)),
 		app.Logger(slog.New(slog.DiscardHandler)), app.OnError(func(err error) { t.Error(err) }),
 		reactive.Plugin, timeline.Plugin, transforms.Plugin2D, views.Plugin,
-		app.Provide(newWorld), fx.Invoke(func(made *world) { w, made.t, made.seed = made, t, seed }),
-		simulation)...)
+		app.Provide(newWorld), fx.Invoke(func(made *world) { w, made.t = made, t }),
+		app.System("balance", (*world).balance),
+		app.System("markers", func(w *world) app.Logic { return w.markers.System() }),
+		app.System("rows", func(w *world) app.Logic { return w.rows.System() }))...)
 	require.NoError(t, err)
+	return w
+}
+
+// open starts the simulation, and closes it at the end of the test.
+func open(t *testing.T, seed uint64, options ...fx.Option) *world {
+	w := start(t, append(options, simulation)...)
+	w.seed = seed
 	t.Cleanup(w.close)
 	return w
 }
