@@ -32,9 +32,12 @@ const (
 	Restored               // loading a saved world
 	Rewound                // going back in time
 	Arrived                // an entity's arrival from another world
+	Departed               // an entity's departure for another world
 )
 
-func (o Origin) String() string { return enumName(o, "live", "restored", "rewound", "arrived") }
+func (o Origin) String() string {
+	return enumName(o, "live", "restored", "rewound", "arrived", "departed")
+}
 
 func enumName[T ~uint8](value T, names ...string) string {
 	if int(value) < len(names) && names[value] != "" {

@@ -73,7 +73,7 @@ func TestExportAndImport(t *testing.T) {
 	cargo := from.Spawn(from.inventory.Of(Inventory{[]string{"rope"}}))
 	links := Links{cargo, from.Spawn(database.Named(port)), from.Spawn()}
 	ship := from.Spawn(database.Named(captain), database.Register[Links](from.DB, database.Sparse()).Of(links))
-	parcel, err := from.Export(ship, cargo, captain)
+	parcel, err := from.Export([]core.Key{ship, cargo, captain}, nil)
 	require.NoError(t, err)
 	get(t, from.inventory, cargo).Items[0] = "lost"
 
@@ -93,14 +93,62 @@ func TestExportAndImport(t *testing.T) {
 	assert.Equal(t, 4, from.Count())
 
 	_, err = to.Import(parcel)
-	require.ErrorContains(t, err, "an entity here has that name")
+	require.ErrorContains(t, err, "an entity here has the name "+captain.String())
 	assert.Equal(t, 7, to.Count())
 }
 
 func TestExportRefuses(t *testing.T) {
 	w := newWorld(t)
-	_, err := w.Export(core.Key{})
+	_, err := w.Export([]core.Key{{}}, nil)
 	require.ErrorContains(t, err, "there is no such entity")
-	_, err = w.Export(w.Spawn(w.route.Of(Route{})))
+	routed := []core.Key{w.Spawn(w.route.Of(Route{}))}
+	_, err = w.Export(routed, nil)
 	require.ErrorContains(t, err, "copies would share database_test.Route.Stops")
+
+	parcel, err := w.Export(routed, func(c database.AnyComponent) bool { return c == w.route })
+	require.NoError(t, err)
+	assert.Equal(t, []database.Table{{Keys: routed}}, parcel.Tables)
+}
+
+func TestImportRefusesAnInconsistentParcel(t *testing.T) {
+	w := newWorld(t)
+	key, other, name := w.Spawn(), w.Spawn(), ships.Forge("captain")
+	table := func(keys ...core.Key) []database.Table { return []database.Table{{Keys: keys}} }
+	column := func(c database.Column) []database.Table {
+		return []database.Table{{Keys: []core.Key{key}, Columns: []database.Column{c}}}
+	}
+	for what, parcel := range map[string]database.Parcel{
+		"a key twice":       {Tables: table(key, key)},
+		"the zero key":      {Tables: table(core.Key{})},
+		"a forged key":      {Tables: table(name)},
+		"a stranger's name": {Tables: table(key), Names: []database.Binding{{Name: name, Key: other}}},
+		"a name twice":      {Tables: table(key, other), Names: []database.Binding{{Name: name, Key: key}, {Name: name, Key: other}}},
+		"no name":           {Tables: table(key), Names: []database.Binding{{Name: other, Key: key}}},
+		"no component":      {Tables: column(database.Column{})},
+		"a short column":    {Tables: column(database.Column{Component: w.inventory, Values: []Inventory{}})},
+		"another type":      {Tables: column(database.Column{Component: w.inventory, Values: []int{1}})},
+		"an alias":          {Tables: column(database.Column{Component: w.route, Values: []Route{{}}})},
+	} {
+		_, err := w.Import(&parcel)
+		require.ErrorContains(t, err, "database: cannot import", what)
+		assert.Equal(t, 2, w.Count(), what)
+	}
+}
+
+func TestASealEndsRewindingButNotReading(t *testing.T) {
+	w := newWorld(t)
+	journal, err := w.StartJournal()
+	require.NoError(t, err)
+	require.NoError(t, journal.Include(w.inventory))
+	key := w.Spawn(w.inventory.Of(Inventory{[]string{"rope"}}))
+	before := journal.Checkpoint()
+	journal.Seal()
+	after := journal.Checkpoint()
+	w.inventory.Set(key, Inventory{})
+
+	require.ErrorIs(t, journal.Rewind(before), database.ErrUnreachable)
+	past, _ := w.inventory.Past(key, before)
+	assert.Equal(t, []string{"rope"}, past.Items)
+	require.NoError(t, journal.Rewind(after))
+	assert.Equal(t, past, get(t, w.inventory, key))
 }

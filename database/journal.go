@@ -20,6 +20,7 @@ type Journal struct {
 	blocks     []*block // oldest first; the last is being filled
 	spare      []*block
 	oldest     uint64 // no rewind goes further back than this serial
+	sealed     uint64 // nor than this, though values can be read there
 	serial     uint64 // of the last entry; never reused, even after a rewind
 	valueChain map[valueID]uint64
 	abandoned  []span // serials that rewinds have undone, ascending
@@ -139,6 +140,16 @@ func (j *Journal) Forget(before Checkpoint) {
 // undo runs in the middle of the rewind and must not touch the world, but may call
 // a [Deferred], which runs before Rewind returns.
 func (j *Journal) OnRewind(undo func()) { j.add(entry{what: entryCustom, undo: undo}) }
+
+// Seal makes all that has happened final, because something outside the world rests
+// on it. No rewind goes back to a checkpoint taken so far; [Component.Past] still does.
+func (j *Journal) Seal() {
+	j.OnRewind(func() {}) // so that the next checkpoint differs from the last
+	j.sealed = j.serial
+}
+
+// Sealed reports whether a checkpoint is from before a [Journal.Seal].
+func (j *Journal) Sealed(at Checkpoint) bool { return at.serial < j.sealed }
 
 // Past returns the value that an entity had at a checkpoint, without rewinding.
 // It reports false if it had none, if the journal does not reach that far, or if

@@ -232,9 +232,18 @@ func (t Table) check(db *DB, sparse bool) error {
 			return fmt.Errorf("%s is in a table twice, or in the wrong kind of table", c.name)
 		}
 		seen.add(c.id)
-		if _, n, ok := c.store.open(column.Values); column.Values != nil && (!ok || n != len(t.Keys)) {
-			return fmt.Errorf("the column of %s must be a []%v of length %d", c.name, c.goType, len(t.Keys))
+		if _, err := c.valuesIn(column, len(t.Keys)); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// valuesIn returns the first of a column's values, or nil if they are all zero.
+func (c *component) valuesIn(column Column, rows int) (address, error) {
+	first, n, ok := c.store.open(column.Values)
+	if column.Values != nil && (!ok || n != rows) {
+		return nil, fmt.Errorf("the column of %s must be a []%v of length %d", c.name, c.goType, rows)
+	}
+	return first, nil
 }

@@ -10,8 +10,8 @@ import (
 )
 
 // ErrUnreachable says that a journal cannot go back to a checkpoint; see
-// [Journal.Reaches].
-var ErrUnreachable = errors.New("database: the checkpoint has been forgotten or undone")
+// [Journal.Reaches] and [Journal.Seal].
+var ErrUnreachable = errors.New("database: the checkpoint has been forgotten, undone or sealed")
 
 // Rewind undoes all that was recorded after a checkpoint, and begins a new
 // history. It panics inside a loop or a callback.
@@ -22,7 +22,7 @@ var ErrUnreachable = errors.New("database: the checkpoint has been forgotten or 
 func (j *Journal) Rewind(to Checkpoint) error {
 	db := j.db
 	db.mustBeAtRest("Journal.Rewind")
-	if !j.Reaches(to) {
+	if !j.Reaches(to) || j.Sealed(to) {
 		return ErrUnreachable
 	}
 	db.WithOrigin(Rewound, func() {

@@ -107,7 +107,12 @@ func (s *store) capture(into any, from address, n int) any {
 	return values.Slice(0, n).Interface()
 }
 
-// open is the inverse of capture.
+// wrap returns n values as a slice.
+func (s *store) wrap(first address, n int) any {
+	return reflect.SliceAt(s.slice.Elem(), first, n).Interface()
+}
+
+// open is the inverse of capture and wrap.
 func (s *store) open(values any) (first address, n int, ok bool) {
 	if reflect.TypeOf(values) != s.slice {
 		return nil, 0, false

@@ -238,7 +238,7 @@ func (r *Ranking[V]) moved(key core.Key, from, to int) {
 		edge--
 	}
 	origin := r.DB().Origin()
-	if origin == database.Arrived {
+	if origin == database.Arrived || origin == database.Departed {
 		origin = database.Live // the other was here all along, and its logic has yet to run
 	}
 	if other, ok := r.order.at(edge); ok {

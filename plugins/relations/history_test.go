@@ -38,7 +38,7 @@ func (w *world) restore(from *world, edits ...func(database.Column)) {
 }
 
 func (w *world) receive(from *world, keys ...core.Key) []core.Key {
-	parcel, err := from.Export(keys...)
+	parcel, err := from.Export(keys, nil)
 	require.NoError(w.t, err)
 	arrived, err := w.Import(parcel)
 	require.NoError(w.t, err)

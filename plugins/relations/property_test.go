@@ -323,7 +323,7 @@ func (tr *trial) checkExport() {
 		j := tr.pick(i + 1)
 		keys[i], keys[j] = keys[j], keys[i]
 	}
-	parcel, err := tr.Export(keys...)
+	parcel, err := tr.Export(keys, nil)
 	require.NoError(tr.t, err)
 	there := newWorld(tr.t)
 	arrived, err := there.Import(parcel)

@@ -14,7 +14,7 @@ import (
 func Marshal(db *database.DB, options ...Option) (data []byte, err error) {
 	var c capture
 	if err = c.take(newCatalog(db, options)); err == nil {
-		data, err = c.encode()
+		data, err = c.encode(worldMagic)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("snapshots: cannot save: %w", err)
@@ -47,7 +47,7 @@ func (c *capture) take(from *catalog) error {
 	return from.db.Capture(&c.image, from.skips)
 }
 
-func (c *capture) encode() ([]byte, error) {
+func (c *capture) encode(magic string) ([]byte, error) {
 	e := encoder{entries: c.entries, places: map[*entry]int{}}
 	e.States = c.states
 	for _, t := range c.image.Tables {
@@ -70,7 +70,7 @@ func (c *capture) encode() ([]byte, error) {
 	for _, b := range c.image.Names {
 		e.Names = appendKeys(e.Names, b.Name, b.Key)
 	}
-	return e.seal()
+	return e.seal(magic)
 }
 
 // An encoder builds a document, and stops packing values at its first error.

@@ -44,7 +44,7 @@ func (c *catalog) image(d *document) (*database.Image, error) {
 	for pair := range slices.Chunk(readKeys(d.Names), 2) {
 		image.Names = append(image.Names, database.Binding{Name: pair[0], Key: pair[1]})
 	}
-	return image, rehouse(image)
+	return image, nil
 }
 
 // sources reports several components at once, so that one attempt shows all that a

@@ -12,7 +12,7 @@
 //   - Keep a room: [Plugin], or [Attach] without fx. Populate only a new world:
 //     [Fresh].
 //   - Keep a bare database: [New], [Saver.Load], [Saver.Save], [Saver.Begin]. To
-//     and from bytes: [Marshal], [Unmarshal].
+//     and from bytes: [Marshal], [Unmarshal]. Only some entities: [Saver.Export], [Saver.Import].
 //   - Choose where: [Dir], or a [Store] of your own.
 //   - Change components between releases: [Migrate], [Drop], [database.Name]. Leave
 //     one out: [Transient].

@@ -24,7 +24,8 @@ func corrupt(format string, args ...any) error {
 // document and a checksum. Every version keeps all but the document as it is.
 const (
 	formatVersion = 1
-	magic         = "\x6eshoal snapshot"
+	worldMagic    = "\x6eshoal snapshot"
+	parcelMagic   = "\x6cshoal parcel"
 	checksumHead  = 0x44 // a string of four bytes
 	checksumSize  = 5
 	maxFileSize   = math.MaxInt32
@@ -72,7 +73,7 @@ func checksum(data []byte) []byte {
 }
 
 // seal returns the document as a file.
-func (d *document) seal() ([]byte, error) {
+func (d *document) seal(magic string) ([]byte, error) {
 	mode, err := cbor.EncOptions{NilContainers: cbor.NilContainerAsEmpty}.UserBufferEncMode()
 	if err != nil {
 		return nil, err
@@ -113,14 +114,14 @@ func (d *document) roughSize() int {
 
 // unseal is the inverse of seal. The checksum comes first, so that damage is never
 // taken for a later version.
-func unseal(file []byte) (*document, error) {
+func unseal(file []byte, magic string) (*document, error) {
 	switch end := len(file) - checksumSize; {
 	case int64(len(file)) > maxFileSize:
 		return nil, tooLarge(int64(len(file)))
 	case end <= len(magic):
 		return nil, corrupt("it has only %d bytes", len(file))
 	case string(file[:len(magic)]) != magic:
-		return nil, corrupt("it does not begin as a snapshot does")
+		return nil, corrupt("it does not begin with %q", magic[1:])
 	case !bytes.Equal(file[end:], checksum(file[:end])):
 		return nil, corrupt("its checksum is wrong, so it was cut short or altered")
 	}

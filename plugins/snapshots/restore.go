@@ -44,12 +44,15 @@ func (c *catalog) restore(file []byte) error {
 	if err := c.update(); err != nil {
 		return err
 	}
-	d, err := unseal(file)
+	d, err := unseal(file, worldMagic)
 	if err != nil {
 		return err
 	}
 	image, err := c.image(d)
 	if err != nil {
+		return err
+	}
+	if err := rehouse(image); err != nil {
 		return err
 	}
 	var states []claim

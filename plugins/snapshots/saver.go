@@ -176,7 +176,7 @@ func (s *Saver) put(c *capture) (err error) {
 			err = core.NewPanicError("a save", value)
 		}
 	}()
-	file, err := c.encode()
+	file, err := c.encode(worldMagic)
 	if err != nil {
 		return err
 	}

@@ -84,7 +84,8 @@ func (t *Timeline) Remember(window time.Duration, components ...database.AnyComp
 // [database.State] goes back too, a room's clock to the last tick that had ended
 // by then. It predicts every case again at the next Advance.
 //
-// Outside the window it returns [ErrWindow], and changes nothing. It panics where
+// Outside the window, or past a [database.Journal.Seal], it returns [ErrWindow] and
+// changes nothing. It panics where
 // [Timeline.Advance] does.
 func (t *Timeline) Rewind(to time.Duration) error {
 	t.mustBeAtRest("Rewind")
@@ -93,6 +94,9 @@ func (t *Timeline) Rewind(to time.Duration) error {
 		return err
 	}
 	h := t.history
+	if h.journal.Sealed(h.marks[index].checkpoint) {
+		return fmt.Errorf("%w: something final, such as a hand-off, has happened since %v", ErrWindow, to)
+	}
 	t.db.Settle() // or a write of the future would be delivered, as live, in the past
 	t.db.WithOrigin(database.Rewound, func() {
 		if err = h.journal.Rewind(h.marks[index].checkpoint); err != nil {

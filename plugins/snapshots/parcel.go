@@ -1,0 +1,56 @@
+package snapshots
+
+import (
+	"fmt"
+
+	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database"
+)
+
+// Export is [database.DB.Export] to bytes, for a world in another process. They hold
+// components as a snapshot does, without the transient ones. Unlike a saver's other
+// methods, it and [Saver.Import] may be called inside a loop or a callback.
+func (s *Saver) Export(keys []core.Key) ([]byte, error) {
+	if err := s.catalog.update(); err != nil {
+		return nil, fmt.Errorf("snapshots: cannot export: %w", err)
+	}
+	parcel, err := s.catalog.db.Export(keys, s.catalog.skips)
+	if err != nil {
+		return nil, err
+	}
+	c := capture{image: database.Image{Tables: parcel.Tables, Names: parcel.Names}, entries: s.catalog.entries}
+	data, err := c.encode(parcelMagic)
+	if err != nil {
+		return nil, fmt.Errorf("snapshots: cannot export: %w", err)
+	}
+	return data, nil
+}
+
+// Import is [database.DB.Import] for the bytes of [Saver.Export]. It reads components
+// as a load does, by their names and with the saver's migrations. If it fails, it
+// spawns nothing.
+func (s *Saver) Import(data []byte) ([]core.Key, error) {
+	parcel, err := s.catalog.parcel(data)
+	if err != nil {
+		return nil, fmt.Errorf("snapshots: cannot import: %w", err)
+	}
+	return s.catalog.db.Import(parcel)
+}
+
+func (c *catalog) parcel(data []byte) (*database.Parcel, error) {
+	if err := c.update(); err != nil {
+		return nil, err
+	}
+	d, err := unseal(data, parcelMagic)
+	if err != nil {
+		return nil, err
+	}
+	if len(d.Sparse)+len(d.Free)+len(d.Retired)+len(d.States) > 0 {
+		return nil, corrupt("it has parts that only a whole world has")
+	}
+	image, err := c.image(d)
+	if err != nil {
+		return nil, err
+	}
+	return &database.Parcel{Tables: image.Tables, Names: image.Names}, nil
+}
