@@ -68,6 +68,9 @@ func openSubject(t *testing.T, dice *rand.Rand, input func(core.Step)) *subject 
 	s.blank, err = snapshots.Marshal(s.DB)
 	require.NoError(t, err)
 	require.NoError(t, s.line.Remember(rememberedTicks*tick, s.serial, s.health, s.scars, s.space.Local(), s.cargo, s.owner))
+	if dice.IntN(3) == 0 { // which need not be remembered, but may be
+		require.NoError(t, s.line.Remember(rememberedTicks*tick, s.wear, s.place, s.space.World()))
+	}
 	s.mirror = openMirror(s.world, server, interests[dice.IntN(len(interests))])
 	return s
 }

@@ -31,9 +31,15 @@ var (
 func TestEveryPluginAtOnceAgreesWithTheModel(t *testing.T) {
 	defer debug.SetGCPercent(debug.SetGCPercent(1000)) // a world is a few megabytes
 	sum, began := &tally{done: map[string]int{}}, time.Now()
-	for seed := *firstSeed; sum.total < *leastOps; seed = rand.New(rand.NewPCG(seed, 1)).Uint64() {
+	seed := *firstSeed
+	defer func() {
+		if t.Failed() {
+			t.Logf("to repeat: go test ./internal/combined -run Model -seed %d -operations 1", seed)
+		}
+	}()
+	for ; sum.total < *leastOps; seed = rand.New(rand.NewPCG(seed, 1)).Uint64() {
 		if runTrial(t, seed, sum); t.Failed() {
-			t.Fatalf("to repeat: go test ./internal/combined -run %s -seed %d -operations 1", t.Name(), seed)
+			return
 		}
 	}
 	if *firstSeed == quickSeed && *leastOps >= quickOperations {
