@@ -1,5 +1,12 @@
 // Arena is a game server made of a few small plugins. Run it, and open the
 // address that it prints.
+//
+// Its soak test has rooms open and close on loopback, and clients quit, reconnect
+// and vanish, in them and in one room that lasts. Between rounds it counts the
+// goroutines and the live heap, and it fails if either grows. It takes seconds
+// unless it is told otherwise:
+//
+//	go test ./examples/arena -run Soak -v -timeout 0 -soak 20m
 package main
 
 import (
