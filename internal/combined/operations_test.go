@@ -301,7 +301,7 @@ func (tr *trial) travel(root, _ core.Key) bool {
 		return false
 	}
 	subtree := tr.model.subtree(nil, root)
-	parcel, err := tr.Export(subtree...)
+	parcel, err := tr.Export(subtree, nil)
 	must(err)
 	tr.Destroy(root)
 	arrivals, err := tr.Import(parcel)
