@@ -1,0 +1,56 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// Delete removes a room that has been retired from the directory, with its snapshots.
+// It does nothing if there is no such room, and fails if it has not been retired or
+// hand-offs are waiting for it. See [Gate.Retire].
+//
+// With the room goes its memory of what it has received, so a later room of the same
+// name could receive an entity again. Give the next match a new name.
+func (n *Node) Delete(ctx context.Context, room string) error {
+	ctx, cancel := context.WithTimeout(ctx, n.grace())
+	defer cancel()
+	err := checkName("room", room)
+	if err == nil {
+		err = n.persist(ctx, func(ctx context.Context) error { return n.delete(ctx, room) })
+	}
+	if err != nil {
+		return fmt.Errorf("cluster: cannot delete room %.100q: %w", room, err)
+	}
+	return nil
+}
+
+func (n *Node) delete(ctx context.Context, room string) error {
+	key, subject := roomKey(room), n.subject(handOffSubject, room)
+	r, revision, err := n.read(ctx, key)
+	switch {
+	case err != nil:
+		return err
+	case n.directory.knowsLater(key, revision):
+		return errors.New("a replica of the directory is behind")
+	case revision == 0:
+		return nil
+	case !r.Retired:
+		return refusal{errors.New("it has not been retired")}
+	}
+	if waiting, err := n.count(ctx, n.handOffs, subject); err != nil {
+		return err
+	} else if waiting[subject] > 0 {
+		return refusal{errors.New("hand-offs are waiting for it: open it to receive them")}
+	}
+	if err := n.records.Delete(ctx, key, jetstream.LastRevision(revision)); err != nil {
+		return err
+	}
+	n.directory.remove(key, revision)
+	for _, o := range r.Snapshots {
+		n.discard(ctx, o)
+	}
+	return nil
+}

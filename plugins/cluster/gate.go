@@ -1,0 +1,212 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"sync"
+	"sync/atomic"
+
+	"github.com/shoal-ecs/shoal/app"
+	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database"
+	"github.com/shoal-ecs/shoal/plugins/relations"
+	"github.com/shoal-ecs/shoal/plugins/snapshots"
+)
+
+// A Gate is a room's place in a cluster: it holds the lease, saves the world, and lets
+// entities out and in. Its methods are for the goroutine that owns the world, unless
+// they say otherwise.
+type Gate struct {
+	node    *Node
+	room    *app.Room
+	scope   *app.Scope
+	saver   *snapshots.Saver
+	store   store
+	ledger  ledger
+	courier courier
+	exit
+	entrance
+
+	stopWork func() // ends the courier's goroutines, and waits for them
+	saves    sync.WaitGroup
+	saving   atomic.Bool
+	retiring atomic.Bool
+	opened   bool // the Startup phase went well
+	flushed  bool // the Shutdown phase did
+}
+
+// Attach makes a room that is yet to start part of a cluster, under its name. As it
+// starts it takes the room's lease, or fails with [ErrOwned], and loads its snapshot.
+// If the last owner has just died, that waits for its lease to run out. As it stops it
+// saves, and gives the room up to any node that [Node.StandBy] was called on.
+//
+// It does what [snapshots.Attach] does, with the given options and the cluster as the
+// store, and adds systems whose names begin with "cluster.".
+func Attach(room *app.Room, node *Node, options ...snapshots.Option) (g *Gate, err error) {
+	if node == nil {
+		return nil, errors.New("cluster: the node is nil: make one with cluster.Join")
+	}
+	db := room.DB()
+	g = &Gate{node: node, room: room, stopWork: func() {}}
+	g.exit = exit{tree: relations.HierarchyOf(db), requests: database.NewDeferred(db, "a hand-off", g.depart)}
+	g.entrance = entrance{deliveries: make(chan delivery, deliveryLimit), arrivals: app.BusOf[Arrived](db)}
+	if _, err := db.AddState("cluster", &g.ledger); err != nil {
+		return nil, errors.New("cluster: the room is in a cluster already")
+	}
+	first, last, phases := app.Priority(math.MaxInt), app.Priority(math.MinInt), room.Phases()
+	if err := room.Add("cluster.lease", app.Logic{Start: g.claim}, app.In(app.Startup), first); err != nil {
+		return nil, err
+	}
+	if g.saver, err = snapshots.Attach(room, &g.store, options...); err != nil {
+		return nil, err
+	}
+	return g, errors.Join(
+		room.Add("cluster.loaded", app.Task(g.loaded), app.In(app.Startup), first),
+		room.Add("cluster.open", app.Task(g.open), app.In(app.Startup), last),
+		room.Add("cluster.receive", app.Task(g.receive), app.In(app.Input), first),
+		room.Add("cluster.commit", app.Task(g.commit), app.In(phases[len(phases)-1]), last),
+		room.Add("cluster.flush", app.Task(g.flush), app.In(app.Shutdown), last))
+}
+
+// Saver returns the room's saver. Once a save of it has succeeded, no later owner of
+// the room goes back further, unless that snapshot is damaged. Any goroutine may call it.
+func (g *Gate) Saver() *snapshots.Saver { return g.saver }
+
+// Term returns a number that is higher than any earlier owner of the room had, or zero
+// before the room starts. Give it to any other store that the room writes to, so that
+// that too can refuse an owner which has been replaced.
+func (g *Gate) Term() uint64 {
+	if g.store.lease == nil {
+		return 0
+	}
+	return g.store.lease.term
+}
+
+// Retire stops the room, as [app.Room.Stop] does, and has no node resume it. It keeps
+// its snapshots, and runs again if it is opened; see [Node.Delete]. A room that fails
+// meanwhile is resumed after all. Any goroutine may call it.
+func (g *Gate) Retire() {
+	g.retiring.Store(true)
+	g.room.Stop()
+}
+
+func (g *Gate) claim(scope *app.Scope) error {
+	n := g.node
+	if err := n.enter(g); err != nil {
+		return fmt.Errorf("cluster: %w", err)
+	}
+	scope.Defer(func() { n.exit(g) })
+	brake := newBrake(g.room)
+	scope.Defer(brake.close)
+	ctx, cancel := context.WithTimeout(n.open, longestLease+n.grace())
+	defer cancel()
+	l, err := n.claim(ctx, g.room.Name(), brake.extend)
+	if err != nil {
+		return fmt.Errorf("cluster: %w", err)
+	}
+	g.scope, g.store = scope, store{lease: l, listed: l.found.Snapshots}
+	g.courier = courier{node: n, room: g.room.Name(), id: l.id, ledger: &g.ledger, cleared: newBell()}
+	var keeping sync.WaitGroup
+	keeping.Go(func() {
+		if l.keep(); !errors.Is(context.Cause(l.ctx), context.Canceled) {
+			g.room.Fail(fmt.Errorf("cluster: %w", context.Cause(l.ctx)))
+		}
+	})
+	scope.Defer(func() {
+		g.release()
+		keeping.Wait()
+	})
+	return nil
+}
+
+func (g *Gate) loaded(core.Step) { g.ledger.update(func() { g.ledger.running = true }) }
+
+func (g *Gate) open(core.Step) {
+	ctx, cancel := context.WithCancel(g.store.lease.ctx)
+	var work sync.WaitGroup
+	g.opened, g.stopWork = true, func() { cancel(); work.Wait() }
+	work.Go(func() { g.courier.dispatch(ctx, g.report) })
+	work.Go(func() {
+		g.courier.collect(ctx, func(d delivery) {
+			select {
+			case g.deliveries <- d:
+				g.room.Wake()
+			case <-ctx.Done():
+			}
+		})
+	})
+	g.Retry()
+}
+
+// report may be called on any goroutine.
+func (g *Gate) report(err error) {
+	if g.room.Post(func() { g.scope.Report(err) }) != nil && g.room.Err() == nil {
+		g.room.Logger().Error("system error", "error", err)
+	}
+}
+
+// commit begins a save if a hand-off waits for one.
+func (g *Gate) commit(core.Step) {
+	at, due := g.ledger.due(unsavedLimit)
+	if !due || g.saving.Swap(true) {
+		return
+	}
+	result := g.saver.Begin()
+	g.saves.Go(func() {
+		if err := <-result; err != nil {
+			g.report(err)
+			sleep(g.store.lease.ctx, g.node.patience())
+		} else {
+			g.ledger.saved(at)
+			g.courier.cleared.ring()
+		}
+		g.saving.Store(false)
+		g.room.Wake()
+	})
+}
+
+// flush sees the last hand-offs out. Any that it cannot are in the snapshot, for the
+// next owner to send.
+func (g *Gate) flush(core.Step) {
+	g.closed = true
+	if !g.opened || g.room.Err() != nil {
+		return
+	}
+	g.stopWork()
+	g.saves.Wait()
+	for at, due := g.ledger.due(1); due; at, due = g.ledger.due(1) {
+		if err := <-g.saver.Begin(); err != nil {
+			g.room.Fail(err)
+			return
+		}
+		g.ledger.saved(at)
+	}
+	ctx, cancel := context.WithTimeout(g.store.lease.ctx, g.node.grace())
+	defer cancel()
+	err := g.node.retry(ctx, g.node.grace(), g.node.grace(), g.courier.flush)
+	if g.flushed = err == nil; !g.flushed {
+		g.room.Fail(fmt.Errorf("cluster: hand-offs are left for the next owner to send: %w", err))
+	}
+}
+
+// release leaves a room that could not start as it found it, so that a new one is not
+// resumed for ever.
+func (g *Gate) release() {
+	l := g.store.lease
+	g.closed = true
+	g.stopWork()
+	retired := g.flushed && g.retiring.Load() || !g.opened && l.found.Retired
+	if err := l.release(retired); err != nil && g.room.Err() == nil && !errors.Is(err, ErrFenced) {
+		g.room.Fail(fmt.Errorf("cluster: the room was saved, but its lease is left to run out: %w", err))
+	}
+	g.saves.Wait()
+}
+
+// seal keeps a rewind from undoing a hand-off.
+func (g *Gate) seal() {
+	if journal := g.room.DB().Journal(); journal != nil {
+		journal.Seal()
+	}
+}

@@ -1,0 +1,97 @@
+package cluster_test
+
+import (
+	"context"
+	"net"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/shoal-ecs/shoal/plugins/cluster"
+)
+
+func TestAnUnreachableServerIsAClearErrorWithNoSecret(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	address := listener.Addr().String()
+	require.NoError(t, listener.Close())
+	for _, servers := range []string{
+		"nats://ann:hunter2@" + address, "hunter2@" + address, "nats://" + address + ",nats://hunter2@" + address, "nats://ann:hunter2%zz@" + address,
+	} {
+		_, err = cluster.Connect(servers)
+		require.ErrorContains(t, err, "cluster: cannot connect to NATS at")
+		require.ErrorContains(t, err, address)
+		assert.NotContains(t, err.Error(), "hunter2")
+	}
+	_, err = cluster.Connect(" ")
+	require.ErrorContains(t, err, "no NATS URL")
+}
+
+func serve(t *testing.T, options *server.Options) string {
+	options.Host, options.Port, options.StoreDir, options.NoSigs = "127.0.0.1", server.RANDOM_PORT, t.TempDir(), true
+	s, err := server.NewServer(options)
+	require.NoError(t, err)
+	s.Start()
+	t.Cleanup(func() { s.Shutdown(); s.WaitForShutdown() })
+	require.True(t, s.ReadyForConnections(patience))
+	return s.ClientURL()
+}
+
+func tryJoin(ctx context.Context, url string, options ...nats.Option) error {
+	conn, err := cluster.Connect(url, options...)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	node, err := cluster.Join(ctx, conn)
+	if err != nil {
+		return err
+	}
+	return node.Close()
+}
+
+func TestJoinSaysWhatIsWrongWithTheServer(t *testing.T) {
+	t.Parallel()
+	require.ErrorContains(t, tryJoin(t.Context(), serve(t, &server.Options{})), "start nats-server with -js")
+	require.ErrorContains(t, tryJoin(t.Context(), serve(t, &server.Options{JetStream: true, MaxPayload: 1024})), "max_payload is 1024")
+
+	guarded := serve(t, &server.Options{JetStream: true, Username: "ann", Password: "secret"})
+	require.ErrorIs(t, tryJoin(t.Context(), guarded), nats.ErrAuthorization)
+	require.NoError(t, tryJoin(t.Context(), guarded, nats.UserInfo("ann", "secret")))
+}
+
+func TestJoinRefusesStorageThatWouldLoseData(t *testing.T) {
+	h := newHarbour(t)
+	conn := h.connect(h.server.URL())
+	_, err := cluster.Join(t.Context(), conn, cluster.Replicas(3))
+	require.ErrorContains(t, err, "cannot create the stream KV_shoal_rooms")
+
+	_, err = h.js.CreateKeyValue(t.Context(), jetstream.KeyValueConfig{Bucket: "shoal_rooms", TTL: time.Hour})
+	require.NoError(t, err)
+	_, err = cluster.Join(t.Context(), conn)
+	require.ErrorContains(t, err, "the stream KV_shoal_rooms would lose data")
+}
+
+func TestJoinRefusesBadOptions(t *testing.T) {
+	h := newHarbour(t)
+	conn := h.connect(h.server.URL())
+	for want, option := range map[string]cluster.Option{
+		"the namespace":      cluster.Namespace("a.>"),
+		"the limit is 1024":  cluster.Address(strings.Repeat("x", 1025)),
+		"a lease of 1ms":     cluster.Lease(time.Millisecond),
+		"a lease of 1h":      cluster.Lease(time.Hour),
+		"6 replicas":         cluster.Replicas(6),
+		"the logger is nil:": cluster.Logger(nil),
+	} {
+		_, err := cluster.Join(t.Context(), conn, option)
+		require.ErrorContains(t, err, want)
+	}
+	_, err := cluster.Join(t.Context(), nil)
+	require.ErrorContains(t, err, "the connection is nil")
+}

@@ -1,0 +1,175 @@
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/fxamacker/cbor/v2"
+)
+
+const (
+	outboxLimit      = 4096
+	outboxBytesLimit = 32 << 20
+	// unsavedLimit is how many messages a room reads before it saves for their sake.
+	// They are safe in their stream, which only has to be kept short.
+	unsavedLimit = 256
+)
+
+// A ledger is a room's account of its hand-offs. It is saved with the world, so a
+// snapshot has an entity either as an entity or in the outbox, and has received one
+// either wholly or not at all.
+//
+// A room may resume from either of two snapshots. So nothing leaves the outbox, and
+// no message is purged from the room's subject, until two saves in a row have it.
+type ledger struct {
+	mu sync.Mutex
+	accounts
+	running bool // the load is over
+	bytes   int  // in the outbox
+
+	read       place // in the room's subject
+	once, safe mark  // what the last save has, and what the last two have
+}
+
+// accounts is the part of a ledger that is saved.
+type accounts struct {
+	// Changes counts what has been sent, received and discarded.
+	Changes uint64 `cbor:"changes"`
+	// Outbox is in the order of sending.
+	Outbox []handOff `cbor:"outbox"`
+	// Received has, by the id of each room that has sent any, the number of the last.
+	Received map[string]uint64 `cbor:"received"`
+	// Refused has those that were received, and could not be spawned.
+	Refused []handOff `cbor:"refused"`
+}
+
+// A handOff is an entity with its children, out of any world.
+type handOff struct {
+	_ struct{} `cbor:",toarray"`
+	// Number rises from each that a room sends to the next.
+	Number uint64
+	// Room is where it is going or, once it is there, where it came from.
+	Room   string
+	Parcel []byte
+}
+
+// A place is the last message that a room has read, and how many that makes.
+type place struct{ sequence, count uint64 }
+
+// A mark is how far a room had come.
+type mark struct {
+	changes uint64
+	read    place
+}
+
+func encode(value any) ([]byte, error) {
+	mode, err := cbor.CoreDetEncOptions().EncMode()
+	if err != nil {
+		return nil, err
+	}
+	return mode.Marshal(value)
+}
+
+func (l *ledger) MarshalBinary() ([]byte, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return encode(l.accounts)
+}
+
+// UnmarshalBinary keeps a running room from going back past a hand-off, which other
+// rooms know of.
+func (l *ledger) UnmarshalBinary(data []byte) error {
+	mode, err := cbor.DecOptions{MaxMapPairs: 1<<31 - 1}.DecMode()
+	var stored accounts
+	if err == nil {
+		err = mode.Unmarshal(data, &stored)
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch {
+	case err != nil:
+		return fmt.Errorf("cluster: the hand-offs cannot be read: %w", err)
+	case !l.running:
+		l.accounts, l.bytes = stored, sizeOf(stored.Outbox)
+	case stored.Changes != l.Changes:
+		return errors.New("cluster: the room has sent or received an entity since, which would be lost or doubled")
+	}
+	return nil
+}
+
+func sizeOf(handOffs []handOff) (bytes int) {
+	for _, h := range handOffs {
+		bytes += len(h.Parcel)
+	}
+	return bytes
+}
+
+// update calls fn with the ledger locked.
+func (l *ledger) update(fn func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	fn()
+}
+
+// hasRoom reports whether the outbox can take more than those that are queued for it.
+func (l *ledger) hasRoom(queued int) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.Outbox)+queued < outboxLimit && l.bytes < outboxBytesLimit
+}
+
+func (l *ledger) send(to string, parcel []byte) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.Changes++
+	l.Outbox, l.bytes = append(l.Outbox, handOff{Number: l.Changes, Room: to, Parcel: parcel}), l.bytes+len(parcel)
+}
+
+// receive reports whether a hand-off is new. Each reaches its subject before the next
+// from the same room is published there, so one number tells them all.
+func (l *ledger) receive(sender string, number uint64) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if number <= l.Received[sender] {
+		return false
+	}
+	if l.Received == nil {
+		l.Received = map[string]uint64{}
+	}
+	l.Changes++
+	l.Received[sender] = number
+	return true
+}
+
+// due returns the present mark, and whether a save is needed: for a hand-off to
+// leave, or because at least so many messages wait to be purged.
+func (l *ledger) due(unsaved uint64) (mark, bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	leaving := len(l.Outbox) > 0 && l.Outbox[len(l.Outbox)-1].Number > l.safe.changes
+	return mark{l.Changes, l.read}, leaving || l.read.count-l.safe.read.count >= unsaved
+}
+
+// saved records a save that began at a mark, after the one before had ended.
+func (l *ledger) saved(at mark) { l.update(func() { l.safe, l.once = l.once, at }) }
+
+// cleared returns the hand-offs that may leave, and the last message that may be purged.
+func (l *ledger) cleared() ([]handOff, uint64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	end := slices.IndexFunc(l.Outbox, func(h handOff) bool { return h.Number > l.safe.changes })
+	if end < 0 {
+		end = len(l.Outbox)
+	}
+	return slices.Clone(l.Outbox[:end]), l.safe.read.sequence
+}
+
+// published drops the hand-offs to a room, up to a number, since NATS has them.
+func (l *ledger) published(to string, number uint64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.Outbox = slices.DeleteFunc(l.Outbox, func(h handOff) bool { return h.Room == to && h.Number <= number })
+	l.bytes = sizeOf(l.Outbox)
+}

@@ -1,0 +1,66 @@
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"regexp"
+	"time"
+)
+
+// An Option configures [Join] or [Host].
+type Option func(*config)
+
+type config struct {
+	namespace string
+	address   string
+	lease     time.Duration
+	replicas  int // zero for the default
+	log       *slog.Logger
+}
+
+const (
+	shortestLease = 100 * time.Millisecond
+	longestLease  = time.Minute
+	mostReplicas  = 5 // JetStream's own limit
+	addressLimit  = 1024
+)
+
+func configure(options []Option) (config, error) {
+	c := config{namespace: "shoal", lease: 5 * time.Second, log: slog.Default()}
+	for _, option := range options {
+		option(&c)
+	}
+	switch {
+	case !regexp.MustCompile(`^[a-z0-9-]{1,64}$`).MatchString(c.namespace):
+		return c, fmt.Errorf("the namespace %.100q must be 1 to 64 lower-case letters, digits and hyphens", c.namespace)
+	case len(c.address) > addressLimit:
+		return c, fmt.Errorf("the address has %d bytes, and the limit is %d", len(c.address), addressLimit)
+	case c.lease < shortestLease || c.lease > longestLease:
+		return c, fmt.Errorf("a lease of %v is not between %v and %v", c.lease, shortestLease, longestLease)
+	case c.replicas < 0 || c.replicas > mostReplicas:
+		return c, fmt.Errorf("%d replicas is not between 1 and %d", c.replicas, mostReplicas)
+	case c.log == nil:
+		return c, errors.New("the logger is nil: for silence, use slog.New(slog.DiscardHandler)")
+	}
+	return c, nil
+}
+
+// Namespace keeps clusters apart that share a NATS account. It begins the name of
+// every subject, stream and bucket. The default is "shoal".
+func Namespace(name string) Option { return func(c *config) { c.namespace = name } }
+
+// Address sets what [Node.Locate] says of this node's rooms: where clients should
+// connect, in any form of up to 1,024 bytes.
+func Address(address string) Option { return func(c *config) { c.address = address } }
+
+// Lease sets how long this node may be silent before another takes its rooms, from
+// 100 ms to a minute. The default is 5 seconds.
+func Lease(d time.Duration) Option { return func(c *config) { c.lease = d } }
+
+// Replicas sets how many NATS servers keep the streams and buckets that this node
+// creates. The default is 3 in a NATS cluster, and otherwise 1.
+func Replicas(n int) Option { return func(c *config) { c.replicas = n } }
+
+// Logger sets where the node logs. The default is [slog.Default].
+func Logger(log *slog.Logger) Option { return func(c *config) { c.log = log } }

@@ -1,0 +1,43 @@
+package cluster
+
+import (
+	"context"
+	"slices"
+
+	"github.com/nats-io/nats.go"
+	"go.uber.org/fx"
+
+	"github.com/shoal-ecs/shoal/app"
+	"github.com/shoal-ecs/shoal/plugins/relations"
+	"github.com/shoal-ecs/shoal/plugins/snapshots"
+)
+
+// Plugin returns the plugin "cluster", which does what [Attach] does and provides the
+// *[Gate] and its *[snapshots.Saver]. It takes the place of [snapshots.Plugin], brings
+// [relations.Plugin] along, and needs a *[Node]: from [fx.Supply], or [Host] and
+// [app.Share]. One serves any number of rooms.
+func Plugin(options ...snapshots.Option) *app.Plugin {
+	options = slices.Clone(options)
+	attach := func(room *app.Room, node *Node) (*Gate, error) { return Attach(room, node, options...) }
+	return app.NewPlugin("cluster", relations.Plugin, fx.Provide(attach, (*Gate).Saver), fx.Invoke(func(*Gate) {}))
+}
+
+// Host returns the fx option that joins a program with an [app.Host] to a cluster. It
+// provides the *[Node], given a *[nats.Conn], and has it stand by to resume any room in
+// the program's [app.Rooms], with their common options.
+func Host(options ...Option) fx.Option {
+	options = slices.Clone(options)
+	join := func(lifecycle fx.Lifecycle, conn *nats.Conn) (*Node, error) {
+		node, err := Join(context.Background(), conn, options...)
+		if err == nil {
+			lifecycle.Append(fx.StopHook(node.Close))
+		}
+		return node, err
+	}
+	standBy := func(lifecycle fx.Lifecycle, node *Node, rooms *app.Rooms) {
+		lifecycle.Append(fx.StartHook(func() {
+			node.StandBy(func(ctx context.Context, room string) error { return errOf(rooms.Open(ctx, room)) })
+		}))
+	}
+	return fx.Module("cluster", fx.Provide(join), fx.Invoke(standBy))
+}

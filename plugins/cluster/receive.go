@@ -1,0 +1,122 @@
+package cluster
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/shoal-ecs/shoal/app"
+	"github.com/shoal-ecs/shoal/core"
+)
+
+// deliveryLimit is how many messages may wait for the loop.
+const deliveryLimit = 64
+
+// Arrived is published on a room's bus when an entity has come from another room, with
+// its children. It is live, so any system may react to it.
+type Arrived struct {
+	Key  core.Key // in this world
+	From string   // the room that sent it
+}
+
+// A Refusal is a hand-off that has reached a room and could not be spawned, because
+// its name is taken there or it has a component that the program cannot read.
+type Refusal struct {
+	From string
+	Err  error
+}
+
+// entrance is the half of a gate that lets entities in.
+type entrance struct {
+	deliveries chan delivery
+	arrivals   *app.Bus[Arrived]
+	reasons    []error // for those that the ledger has as refused
+}
+
+func (g *Gate) receive(core.Step) {
+	l := &g.ledger
+	for range len(g.deliveries) {
+		if len(l.Refused) >= outboxLimit || sizeOf(l.Refused) >= outboxBytesLimit {
+			return // the rest wait in NATS
+		}
+		d := <-g.deliveries
+		if d.err != nil {
+			g.scope.Report(d.err)
+		}
+		for _, p := range d.Parcels {
+			if l.receive(d.ID, p.Number) {
+				g.admit(handOff{Number: p.Number, Room: d.From, Parcel: p.Parcel})
+			}
+		}
+		l.update(func() { l.read = place{d.sequence, l.read.count + 1} })
+	}
+}
+
+// admit holds the world, so that no subscriber can save it, or retry, while the
+// hand-off is neither spawned nor listed.
+func (g *Gate) admit(h handOff) {
+	db := g.room.DB()
+	db.Hold()
+	defer db.Release()
+	g.seal()
+	keys, err := g.saver.Import(h.Parcel)
+	if err == nil && len(keys) == 0 {
+		err = errors.New("it has no entity")
+	}
+	if err == nil {
+		g.arrivals.Publish(Arrived{keys[0], h.Room})
+		return
+	}
+	g.ledger.update(func() { g.ledger.Refused = append(g.ledger.Refused, h) })
+	g.reasons = append(g.reasons, err)
+	g.scope.Report(fmt.Errorf("cluster: %w: the hand-off from room %q is kept for Gate.Retry: %w", ErrSetAside, h.Room, err))
+}
+
+// Refused lists the hand-offs that could not be spawned, oldest first. Each was reported
+// as [ErrSetAside], is saved with the world, and is tried again whenever the room starts.
+// While there are 4,096 of them, or 32 MiB, the room receives no more.
+func (g *Gate) Refused() []Refusal {
+	refusals := make([]Refusal, len(g.reasons))
+	for i, err := range g.reasons {
+		refusals[i] = Refusal{g.ledger.Refused[i].Room, err}
+	}
+	return refusals
+}
+
+// Retry tries again to spawn each of [Gate.Refused].
+func (g *Gate) Retry() {
+	if !g.opened {
+		return
+	}
+	db := g.room.DB()
+	db.Hold()
+	defer db.Release()
+	for _, h := range g.withdraw(func(int) bool { return true }) {
+		g.admit(h)
+	}
+}
+
+// Discard destroys for good those of [Gate.Refused] that unwanted returns true for.
+func (g *Gate) Discard(unwanted func(Refusal) bool) {
+	if refusals := g.Refused(); g.opened {
+		g.withdraw(func(i int) bool { return unwanted(refusals[i]) })
+	}
+}
+
+// withdraw takes hand-offs off the list of those that were refused.
+func (g *Gate) withdraw(chosen func(index int) bool) (taken []handOff) {
+	var kept []handOff
+	var reasons []error
+	for i, h := range g.ledger.Refused {
+		if chosen(i) {
+			taken = append(taken, h)
+		} else {
+			kept, reasons = append(kept, h), append(reasons, g.reasons[i])
+		}
+	}
+	if len(taken) > 0 {
+		g.seal()
+		g.ledger.update(func() { g.ledger.Refused, g.reasons, g.ledger.Changes = kept, reasons, g.ledger.Changes+1 })
+		g.room.Wake() // for those that waited behind them
+	}
+	return taken
+}

@@ -1,0 +1,99 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// A refusal is an error that trying again would not cure.
+type refusal struct{ error }
+
+func (r refusal) Unwrap() error { return r.error }
+
+// patience is how long a small request gets. NATS drops those that arrive while a
+// stream has no leader, so an owner must ask several times within its lease.
+func (c *config) patience() time.Duration { return c.lease / 4 }
+
+// persist calls try until it succeeds or is refused, or ctx ends. A request that
+// timed out may have been carried out, so try must be safe to repeat.
+func (n *Node) persist(ctx context.Context, try func(context.Context) error) error {
+	return n.retry(ctx, n.patience(), 2*n.patience(), try)
+}
+
+// transfer is persist for moving many bytes, over a link of unknown speed.
+func (n *Node) transfer(ctx context.Context, size int, try func(context.Context) error) error {
+	const usualBytesPerSecond = 8 << 20
+	return n.retry(ctx, n.patience()+time.Duration(size/usualBytesPerSecond)*time.Second, transferLimit, try)
+}
+
+func (n *Node) retry(ctx context.Context, limit, longest time.Duration, try func(context.Context) error) error {
+	for pause := 5 * time.Millisecond; ; pause = min(2*pause, n.patience()/4) {
+		err := n.attempt(ctx, limit, try)
+		if err == nil || isFinal(err) {
+			return err
+		}
+		if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, nats.ErrTimeout) {
+			limit = min(2*limit, longest)
+		}
+		if !sleep(ctx, pause) {
+			if cause := context.Cause(ctx); !errors.Is(err, cause) {
+				return fmt.Errorf("%w, after: %w", cause, err)
+			}
+			return err
+		}
+	}
+}
+
+// attempt sends nothing while the connection is down, when the client would keep it
+// and send it much later.
+func (n *Node) attempt(ctx context.Context, limit time.Duration, try func(context.Context) error) error {
+	switch {
+	case n.conn.IsClosed():
+		return nats.ErrConnectionClosed
+	case !n.conn.IsConnected():
+		return nats.ErrDisconnected
+	}
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	return try(ctx)
+}
+
+func isFinal(err error) bool {
+	_, refused := errors.AsType[refusal](err)
+	return refused || errors.Is(err, nats.ErrConnectionClosed) || errors.Is(err, nats.ErrMaxPayload)
+}
+
+// isConflict reports whether a write was refused for expecting another revision.
+func isConflict(err error) bool {
+	return errors.Is(err, jetstream.ErrKeyRevisionMismatch) || errors.Is(err, jetstream.ErrKeyExists)
+}
+
+// sleep reports whether it slept to the end.
+func sleep(ctx context.Context, d time.Duration) bool { return bell(nil).wait(ctx, d) }
+
+// A bell wakes a goroutine. Rings that it has yet to hear count as one.
+type bell chan struct{}
+
+func newBell() bell { return make(bell, 1) }
+
+func (b bell) ring() {
+	select {
+	case b <- struct{}{}:
+	default:
+	}
+}
+
+// wait returns at a ring or after d, and reports false if ctx has ended.
+func (b bell) wait(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-b:
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}

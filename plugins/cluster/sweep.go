@@ -1,0 +1,66 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// tidy removes, until the node closes, what crashes leave in the object store and
+// what deleted rooms leave in the directory.
+func (n *Node) tidy() {
+	var strays map[string]uint64
+	for sleep(n.ctx, 2*transferLimit) {
+		ctx, cancel := context.WithTimeout(n.ctx, time.Minute)
+		var err error
+		strays, err = n.sweep(ctx, strays)
+		if err = errors.Join(err, n.records.PurgeDeletes(ctx)); err != nil && n.ctx.Err() == nil {
+			n.log.Warn("cluster: cannot remove unused snapshots", "error", err)
+		}
+		cancel()
+	}
+}
+
+// sweep finds the subjects of the object store that no record lists. It purges those
+// that the last sweep found too, and returns the rest.
+func (n *Node) sweep(ctx context.Context, last map[string]uint64) (strays map[string]uint64, err error) {
+	if strays, err = n.count(ctx, n.chunks, ">"); err != nil {
+		return nil, err
+	}
+	listed, err := n.directory.snapshots()
+	if err != nil {
+		return nil, err
+	}
+	for _, o := range listed {
+		chunks, meta := n.subjectsOf(o)
+		delete(strays, chunks)
+		delete(strays, meta)
+	}
+	maps.DeleteFunc(strays, func(subject string, _ uint64) bool {
+		if _, old := last[subject]; !old || err != nil {
+			return false
+		}
+		err = n.chunks.Purge(ctx, jetstream.WithPurgeSubject(subject))
+		return err == nil
+	})
+	return strays, err
+}
+
+// snapshots returns every object that a record lists, or an error if it cannot be sure.
+func (d *directory) snapshots() (listed []object, err error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if time.Since(d.lastPulse) > d.longestGap {
+		return nil, errors.New("the directory is out of reach")
+	}
+	for _, e := range d.entries {
+		if e.err != nil {
+			return nil, e.err
+		}
+		listed = append(listed, e.Snapshots...)
+	}
+	return listed, nil
+}

@@ -1,0 +1,95 @@
+package cluster
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// beat writes the pulse until the node closes.
+func (n *Node) beat() {
+	for {
+		_ = n.attempt(n.ctx, n.patience(), func(ctx context.Context) error { // a missing pulse is its own report
+			return errOf(n.records.Put(ctx, pulseKey, nil))
+		})
+		if !sleep(n.ctx, n.lease/10) {
+			return
+		}
+	}
+}
+
+// follow keeps the copy true until the node closes, and calls loaded whenever it has
+// read all of the bucket.
+func (n *Node) follow(loaded func()) {
+	for {
+		if n.conn.IsConnected() {
+			n.watch(loaded)
+		}
+		if !sleep(n.ctx, n.lease/20) {
+			return
+		}
+	}
+}
+
+// watch returns when the bucket falls silent. A watcher that has lost its server
+// would take ten seconds to find that out.
+func (n *Node) watch(loaded func()) {
+	ctx, cancel := context.WithCancel(n.ctx)
+	defer cancel()
+	silence := time.AfterFunc(n.lease, cancel)
+	defer silence.Stop()
+	watcher, err := n.records.WatchAll(ctx)
+	if err != nil {
+		return
+	}
+	defer n.tasks.Go(func() { drain(watcher) })
+	found, latest := map[string]bool{}, uint64(0) // nil once all is loaded
+	for {
+		silence.Reset(n.lease / 2)
+		var update jetstream.KeyValueEntry
+		open := false
+		select {
+		case update, open = <-watcher.Updates():
+		case <-ctx.Done():
+		}
+		switch {
+		case !open:
+			return
+		case update == nil:
+			n.directory.keepOnly(found, latest)
+			found = nil
+			loaded()
+		case found != nil:
+			found[update.Key()], latest = true, update.Revision()
+			n.apply(update, false)
+		default:
+			n.apply(update, true)
+		}
+	}
+}
+
+func (n *Node) apply(update jetstream.KeyValueEntry, live bool) {
+	switch key := update.Key(); {
+	case key == pulseKey && live:
+		n.directory.pulse()
+	case !strings.HasPrefix(key, roomKeys):
+	case update.Operation() == jetstream.KeyValuePut:
+		n.directory.note(key, update.Revision(), update.Value(), live)
+	default:
+		n.directory.remove(key, update.Revision())
+	}
+}
+
+// drain frees the goroutine of a watcher whose context has ended, which may be stuck
+// on its channel. That is never closed if the context ended as it was being made.
+func drain(watcher jetstream.KeyWatcher) {
+	for open := true; open; {
+		select {
+		case _, open = <-watcher.Updates():
+		case <-time.After(time.Second):
+			return
+		}
+	}
+}
