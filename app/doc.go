@@ -21,7 +21,7 @@
 //   - Order systems: [In], [Before], [After], [Priority], [Every], [PhaseAfter].
 //   - Choose the loop: [TickRate], [OnDemand], or [Manual] with [Room.Step].
 //   - Reach in from other goroutines: [Room.Post], [Call].
-//   - Send events between systems: [Bus].
+//   - Send events between systems: [Bus]. Send a stream off the loop: [Pipe].
 //   - Look into a room: [Room.Timings], [Room.Pause], [Room.Advance].
 //   - Run many worlds: [Open], [Rooms], [Host].
 //

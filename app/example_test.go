@@ -161,6 +161,6 @@ func ExampleHost() {
 	fmt.Println(stats.Matches.Load(), "opened,", len(rooms.List()), "still open")
 	check(host.Stop(ctx))
 	// Output:
-	// room "duel": both players left
+	// app: room "duel": both players left
 	// 2 opened, 1 still open
 }

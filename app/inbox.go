@@ -3,7 +3,6 @@ package app
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -11,7 +10,7 @@ import (
 
 // ErrInboxFull says that a room has as many posts waiting as its [InboxSize]
 // allows. The post was not accepted.
-var ErrInboxFull = errors.New("the room's inbox is full")
+var ErrInboxFull = errors.New("app: the room's inbox is full")
 
 // inbox is what reaches the loop from outside, and what wakes it.
 type inbox struct {
@@ -47,9 +46,9 @@ func (r *Room) Post(fn func()) error {
 	defer r.postsMu.Unlock()
 	switch {
 	case r.inboxClosed:
-		return fmt.Errorf("room %q: %w", r.name, ErrStopped)
+		return roomError{r.name, ErrStopped}
 	case len(r.posts) >= r.inboxSize:
-		return fmt.Errorf("room %q: %w", r.name, ErrInboxFull)
+		return roomError{r.name, ErrInboxFull}
 	}
 	r.posts = append(r.posts, fn)
 	r.Wake()

@@ -100,14 +100,16 @@ func (h *handles) add(t reflect.Type) {
 				h.add(field.Type)
 			}
 		}
-	} else if (isBus(t) || database.IsHandle(t)) && !slices.Contains(h.types, t) {
+	} else if (isOneOf[anyBus](t) || isOneOf[database.AnyComponent](t)) && !slices.Contains(h.types, t) {
 		h.types = append(h.types, t)
 	}
 }
 
-func isBus(t reflect.Type) bool {
-	return t.Kind() == reflect.Pointer && t.Implements(reflect.TypeFor[anyBus]()) &&
-		t.Elem().PkgPath() == reflect.TypeFor[Room]().PkgPath()
+// isOneOf reports whether t implements the sealed interface I by itself, and not as
+// a type of the user's that embeds one which does.
+func isOneOf[I any](t reflect.Type) bool {
+	sealed := reflect.TypeFor[I]()
+	return t.Kind() == reflect.Pointer && t.Implements(sealed) && t.Elem().PkgPath() == sealed.PkgPath()
 }
 
 // register must come before anything else has the world.

@@ -57,8 +57,8 @@ func (r *Room) Advance(ctx context.Context) error {
 
 // rest is what a paused room does in place of a tick.
 func (r *Room) rest() {
-	r.db.Hub().Cork()
-	r.settleBetweenTicks()
-	r.drainInbox()
-	r.db.Hub().Uncork()
+	r.db.Hub().Batch(func() {
+		r.settleBetweenTicks()
+		r.drainInbox()
+	})
 }

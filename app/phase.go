@@ -21,32 +21,29 @@ const (
 	Shutdown   Phase = "shutdown"    // once, after the last tick
 )
 
-// PhaseBefore adds a phase to the tick, just before another.
-func PhaseBefore(phase, other Phase) Option { return insertPhase("PhaseBefore", phase, other, 0) }
+// Phases returns the phases of a tick, in order. A plugin whose system must end the
+// tick puts it in the last.
+func (r *Room) Phases() []Phase { return slices.Concat([]Phase{Early}, r.phases) }
 
-// PhaseAfter adds a phase to the tick, just after another.
-func PhaseAfter(phase, other Phase) Option { return insertPhase("PhaseAfter", phase, other, 1) }
+// PhaseAfter adds a phase to the tick, just after another. One that is after [Early]
+// is after the inbox too.
+func PhaseAfter(phase, other Phase) Option {
+	return setting("PhaseAfter", func(c *config) error {
+		at := slices.Index(c.phases, other)
+		if at < 0 && other != Early {
+			return fmt.Errorf("phase %q is not in the tick, which has %q: add it first", other, c.phases)
+		}
+		err := c.checkNew(phase)
+		c.phases = slices.Insert(c.phases, at+1, phase)
+		return err
+	})
+}
 
 // PhaseByHand adds a phase that, like [Draw], only [Room.RunPhase] runs.
 func PhaseByHand(phase Phase) Option {
 	return setting("PhaseByHand", func(c *config) error {
 		err := c.checkNew(phase)
 		c.handPhases = append(c.handPhases, phase)
-		return err
-	})
-}
-
-func insertPhase(name string, phase, other Phase, offset int) Option {
-	return setting(name, func(c *config) error {
-		at := slices.Index(c.phases, other)
-		if other == Early {
-			return fmt.Errorf("phase %q must stay next to the inbox: use PhaseBefore(%q, app.Input)", other, phase)
-		}
-		if at < 0 {
-			return fmt.Errorf("phase %q is not in the tick, which has %q: add it first", other, c.phases)
-		}
-		err := c.checkNew(phase)
-		c.phases = slices.Insert(c.phases, at+offset, phase)
 		return err
 	})
 }

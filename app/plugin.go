@@ -24,9 +24,6 @@ func NewPlugin(name string, options ...fx.Option) *Plugin {
 	return &Plugin{declaration(fmt.Sprintf("plugin %q", name)), name, slices.Clone(options)}
 }
 
-// Name returns the plugin's name.
-func (p *Plugin) Name() string { return p.name }
-
 type needs struct {
 	misplaced
 	names []string

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/fx"
 
@@ -18,7 +17,6 @@ func TestPluginListedTwiceIsIncludedOnce(t *testing.T) {
 	left, right := app.NewPlugin("left", base), app.NewPlugin("right", base, app.Needs("base"))
 	step(t, open(t, base, left, base, right, left), 1)
 	j.expect(t, "invoked", "base")
-	assert.Equal(t, "base", base.Name())
 }
 
 func TestPluginComesAfterThoseItNeeds(t *testing.T) {
@@ -74,7 +72,7 @@ func TestStartUpErrorsSayWhichAndWhatToDo(t *testing.T) {
 
 		`there is a phase "update" already`: {app.PhaseAfter(app.Update, app.Input)},
 		`there is a phase "draw" already`:   {app.PhaseByHand(app.Draw)},
-		`phase "draw" is not in the tick`:   {app.PhaseBefore("physics", app.Draw)},
+		`phase "draw" is not in the tick`:   {app.PhaseAfter("physics", app.Draw)},
 		`TickRate: 0 is not from 1 to`:      {app.TickRate(0)},
 		`CatchUp: -1 is not from 0 to`:      {app.CatchUp(-1)},
 		`InboxSize: 0 is not from 1 to`:     {app.InboxSize(0)},

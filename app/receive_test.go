@@ -69,8 +69,8 @@ func TestDrivePushesBack(t *testing.T) {
 
 func TestBadItemIsReportedAfterTheGoodOnes(t *testing.T) {
 	for want, bad := range map[string]rxgo.Item{
-		`system "driven": hung up`: rxgo.Error(errors.New("hung up")),
-		`system "driven": core: the observable gave an item of type int, but the sink takes string`: rxgo.Of(1),
+		`app: system "driven": hung up`: rxgo.Error(errors.New("hung up")),
+		`app: system "driven": core: the observable gave an item of type int, but the sink takes string`: rxgo.Of(1),
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			var j journal

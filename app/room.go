@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -13,7 +14,19 @@ import (
 )
 
 // ErrStopped says that a room has stopped, or is stopping.
-var ErrStopped = errors.New("the room has stopped")
+var ErrStopped = errors.New("app: the room has stopped")
+
+// A roomError says which room an error is of, after the package's name.
+type roomError struct {
+	room  string
+	cause error
+}
+
+func (e roomError) Error() string {
+	return fmt.Sprintf("app: room %q: %s", e.room, strings.TrimPrefix(e.cause.Error(), "app: "))
+}
+
+func (e roomError) Unwrap() error { return e.cause }
 
 type state int
 
@@ -104,17 +117,17 @@ func (r *Room) Start() error {
 		return errors.New("app: a room starts only once")
 	}
 	r.state = running
-	r.db.Hub().Cork()
-	r.Fail(r.validate())
-	for _, sys := range r.ordered {
-		if !r.quitting() && !sys.scope.ended && !sys.scope.started {
-			r.Fail(sys.scope.start())
+	r.db.Hub().Batch(func() {
+		r.Fail(r.validate())
+		for _, sys := range r.ordered {
+			if !r.quitting() && !sys.scope.ended && !sys.scope.started {
+				r.Fail(sys.scope.start())
+			}
 		}
-	}
-	r.pastStartup = true
-	r.settleBetweenTicks()
-	r.runPhase(Startup)
-	r.db.Hub().Uncork()
+		r.pastStartup = true
+		r.settleBetweenTicks()
+		r.runPhase(Startup)
+	})
 	if r.quitting() {
 		r.shutDown(r.Err() == nil)
 		return r.Err()
@@ -137,7 +150,7 @@ func (r *Room) Fail(err error) {
 		return
 	}
 	r.mu.Lock()
-	r.err = errors.Join(r.err, fmt.Errorf("room %q: %w", r.name, err))
+	r.err = errors.Join(r.err, roomError{r.name, err})
 	r.mu.Unlock()
 	r.closeInbox() // nothing more would run
 	r.Stop()
@@ -187,18 +200,19 @@ func (r *Room) shutDown(wasRunning bool) {
 		return
 	}
 	r.closeInbox()
-	r.db.Hub().Cork()
-	if wasRunning {
-		r.settleBetweenTicks()
-		r.drainInbox()
-	}
-	r.state = stopping
-	if wasRunning {
-		r.runPhase(Shutdown)
-	}
-	for len(r.started) > 0 {
-		r.retire(r.started[len(r.started)-1])
-	}
+	r.db.Hub().Batch(func() {
+		if wasRunning {
+			r.settleBetweenTicks()
+			r.drainInbox()
+		}
+		r.state = stopping
+		if wasRunning {
+			r.runPhase(Shutdown)
+		}
+		for len(r.started) > 0 {
+			r.retire(r.started[len(r.started)-1])
+		}
+	})
 	r.state = stopped
 	r.db.Close()
 	if err := r.Err(); err != nil && wasRunning {

@@ -11,7 +11,7 @@ import (
 )
 
 // ErrRoomExists says that a room of that name is open, or being opened.
-var ErrRoomExists = errors.New("a room of that name is open already")
+var ErrRoomExists = errors.New("app: a room of that name is open already")
 
 // Rooms keeps many isolated rooms by name. One that stops, or fails, is
 // forgotten and leaves the others running. Its methods are safe on any
@@ -66,7 +66,7 @@ func (rs *Rooms) Open(ctx context.Context, name string, options ...fx.Option) (*
 	return r, nil
 }
 
-var errRoomsClosed = fmt.Errorf("app: the rooms have been closed: %w", ErrStopped)
+var errRoomsClosed = fmt.Errorf("%w: the rooms have been closed", ErrStopped)
 
 func (rs *Rooms) claim(name string) error {
 	if err := checkName("room", name); err != nil {
@@ -78,7 +78,7 @@ func (rs *Rooms) claim(name string) error {
 		return errRoomsClosed
 	}
 	if r, taken := rs.byName[name]; taken && (r == nil || !rs.sweep(r)) {
-		return fmt.Errorf("app: cannot open %q: %w", name, ErrRoomExists)
+		return fmt.Errorf("%w: %q", ErrRoomExists, name)
 	}
 	rs.byName[name] = nil
 	rs.busy.Add(1)

@@ -89,7 +89,7 @@ func TestClosingRoomsKeepsEveryError(t *testing.T) {
 	}))
 	openIn(t, rooms, "a")
 	openIn(t, rooms, "b")
-	require.EqualError(t, rooms.Close(), "room \"b\": disk full\nroom \"a\": disk full")
+	require.EqualError(t, rooms.Close(), "app: room \"b\": disk full\napp: room \"a\": disk full")
 }
 
 // Rule 17: a room that fails to open leaves no goroutine, which synctest would

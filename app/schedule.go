@@ -25,7 +25,7 @@ func (r *Room) Add(name string, logic Logic, options ...SystemOption) error {
 		return err
 	}
 	if r.state == stopping || r.state == stopped {
-		return fmt.Errorf("app: cannot add system %q: %w", name, ErrStopped)
+		return fmt.Errorf("%w: cannot add system %q", ErrStopped, name)
 	}
 	if _, err := r.system(name); err == nil {
 		return fmt.Errorf("app: two systems are named %q: rename one", name)
@@ -80,7 +80,7 @@ func (r *Room) Replace(name string, logic Logic) error {
 		return err
 	}
 	if r.state == stopping || r.state == stopped {
-		return fmt.Errorf("app: cannot replace system %q: %w", name, ErrStopped)
+		return fmt.Errorf("%w: cannot replace system %q", ErrStopped, name)
 	}
 	old := sys.scope
 	if r.retire(old); sys.scope != old || !slices.Contains(r.declared, sys) {

@@ -92,7 +92,7 @@ func (s *Scope) Defer(fn func()) {
 // handler, with the system's name. To stop the room, use [Room.Fail].
 func (s *Scope) Report(err error) { s.room.db.Report(s.blame(err)) }
 
-func (s *Scope) blame(err error) error { return fmt.Errorf("system %q: %w", s.system.name, err) }
+func (s *Scope) blame(err error) error { return fmt.Errorf("app: system %q: %w", s.system.name, err) }
 
 // nextStep returns the room's step, with a Delta that covers the ticks that the
 // system sits out.

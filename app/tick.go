@@ -47,10 +47,10 @@ func (r *Room) RunPhase(phase Phase) error {
 		return fmt.Errorf("app: cannot run phase %q: it is not one of %q", phase, slices.Concat([]Phase{Early}, r.phases, r.handPhases))
 	}
 	return r.byHand(func() {
-		r.db.Hub().Cork()
-		r.settleBetweenTicks()
-		r.runPhase(phase)
-		r.db.Hub().Uncork()
+		r.db.Hub().Batch(func() {
+			r.settleBetweenTicks()
+			r.runPhase(phase)
+		})
 	})
 }
 
@@ -88,22 +88,22 @@ func (r *Room) stopReason() error {
 func (r *Room) failed() bool { return r.quitting() && r.Err() != nil }
 
 func (r *Room) tick(delta time.Duration) {
-	r.db.Hub().Cork()
-	r.clock.step = r.clock.step.Next(delta)
-	watch := &r.stopwatch
+	last, watch := r.clock.step, &r.stopwatch
+	r.clock.step = core.Step{Tick: last.Tick + 1, Delta: delta, Elapsed: last.Elapsed + delta}
 	watch.start(r.clock.step)
-	r.settleBetweenTicks()
-	watch.lap()
-	r.runPhase(Early)
-	r.drainInbox()
-	watch.timing.Inbox = watch.lap()
-	for _, phase := range r.phases {
-		r.runPhase(phase)
+	r.db.Hub().Batch(func() {
+		r.settleBetweenTicks()
+		watch.lap()
+		r.runPhase(Early)
+		r.drainInbox()
+		watch.timing.Inbox = watch.lap()
+		for _, phase := range r.phases {
+			r.runPhase(phase)
+		}
+	})
+	if watch.running { // only now, so that the time covers sending observers their batches
+		r.db.Hub().Batch(func() { r.Fail(r.db.Guard(watch.publish)) })
 	}
-	if watch.running {
-		r.Fail(r.db.Guard(watch.publish))
-	}
-	r.db.Hub().Uncork()
 }
 
 // settleBetweenTicks catches up with what was written, or began to observe, while

@@ -16,7 +16,7 @@ import (
 
 func TestPhases(t *testing.T) {
 	var j journal
-	r := newRoom(t, app.Manual(), app.PhaseAfter("physics", app.Update), app.PhaseBefore("ai", app.Update), app.PhaseByHand("save"))
+	r := newRoom(t, app.Manual(), app.PhaseAfter("physics", app.Update), app.PhaseAfter("ai", app.Early), app.PhaseByHand("save"))
 	for _, phase := range []app.Phase{app.Shutdown, "save", app.Draw, app.Output, app.PostUpdate, "physics", app.Update, "ai", app.Input, app.Early, app.Startup} {
 		require.NoError(t, r.Add(string(phase), j.task(string(phase)), app.In(phase)))
 	}
@@ -34,7 +34,7 @@ func TestPhases(t *testing.T) {
 	}
 
 	step(t, r, 1)
-	j.expect(t, "early", "inbox", "input", "ai", "update", "physics", "post-update", "output")
+	j.expect(t, "early", "inbox", "ai", "input", "update", "physics", "post-update", "output")
 	require.NoError(t, r.Close())
 	require.NoError(t, r.Close())
 	j.expect(t, "shutdown")
@@ -270,4 +270,11 @@ func TestTickAllocatesNothing(t *testing.T) {
 	assert.Zero(t, testing.AllocsPerRun(99, func() { err = errors.Join(err, r.Post(count), r.Step(), r.RunPhase(app.Draw)) }))
 	require.NoError(t, err)
 	assert.Equal(t, 350, calls)
+}
+
+func TestTimeDoesNotDrift(t *testing.T) {
+	const ticks, delta = 10_000, time.Second / 60
+	r := open(t)
+	step(t, r, ticks)
+	assert.Equal(t, core.Step{Tick: ticks, Delta: delta, Elapsed: ticks * delta}, r.Now())
 }

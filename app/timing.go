@@ -10,7 +10,7 @@ import (
 // A Timing says how much real time a tick took, and where it went.
 type Timing struct {
 	Step    core.Step
-	Took    time.Duration  // by the whole tick
+	Took    time.Duration  // by the whole tick, until observers have been sent its events
 	Inbox   time.Duration  // by posts and calls
 	Systems []SystemTiming // the enabled ones whose turn it was, in order
 }

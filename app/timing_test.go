@@ -77,3 +77,18 @@ func TestSystemsCarryProfileLabels(t *testing.T) {
 	look()
 	j.expect(t, "the inbox", "inner", "outer")
 }
+
+func TestATimingCoversTheSendingOfBatches(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := open(t)
+		batches := r.DB().Added().ObserveBatches(t.Context()).Observe()
+		sent := 0
+		r.Timings().Subscribe(func(app.Timing) {
+			synctest.Wait()
+			sent = len(batches)
+		})
+		r.DB().Spawn()
+		step(t, r, 1)
+		assert.Equal(t, 1, sent)
+	})
+}

@@ -156,11 +156,11 @@ func TestLogsAreSilentOnSuccessAndNameTheRoomOnFailure(t *testing.T) {
 	assert.Equal(t, "lobby", r.Name())
 
 	step(t, r, 1)
-	log.expect(t, `level=ERROR msg="system error" room=lobby error="system \"mail\": bounced\nagain"`)
+	log.expect(t, `level=ERROR msg="system error" room=lobby error="app: system \"mail\": bounced\nagain"`)
 	r.Logger().Info("hello")
 	r.Fail(errors.New("lost"))
 	require.Error(t, r.Close())
-	log.expect(t, `level=INFO msg=hello room=lobby`, `level=ERROR msg="room stopped" room=lobby error="room \"lobby\": lost"`)
+	log.expect(t, `level=INFO msg=hello room=lobby`, `level=ERROR msg="room stopped" room=lobby error="app: room \"lobby\": lost"`)
 }
 
 func TestWiringErrorGoesToTheGivenLogger(t *testing.T) {

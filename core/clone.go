@@ -115,5 +115,5 @@ func hasClone(receiver, result reflect.Type) bool {
 }
 
 func aliasError(path string, t reflect.Type) error {
-	return fmt.Errorf("copies would share %s (%s): give the type T that holds it a method Clone() T", path, t)
+	return fmt.Errorf("core: copies would share %s (%s): give the type T that holds it a method Clone() T", path, t)
 }

@@ -29,8 +29,8 @@ type Hub struct {
 	census     census
 	fellBehind atomic.Uint64
 
-	corks  int
-	filled []*observer // observers with events not yet sent
+	batching int
+	filled   []*observer // observers with events not yet sent
 
 	hasErrands atomic.Bool
 	pumps      sync.WaitGroup
@@ -54,10 +54,10 @@ func (h *Hub) Revision() uint64 { return h.revision.Load() }
 func (h *Hub) Revise() { h.revision.Add(1) }
 
 // Flush sends each observer the events published since the last flush, as one
-// batch, unless the hub is corked.
+// batch, except within [Hub.Batch].
 func (h *Hub) Flush() {
 	h.Admit()
-	if h.corks > 0 {
+	if h.batching > 0 {
 		return
 	}
 	for _, observer := range h.filled {
@@ -67,13 +67,12 @@ func (h *Hub) Flush() {
 	h.filled = h.filled[:0]
 }
 
-// Cork holds back flushes until the matching [Hub.Uncork]. It is how an app
-// settles many times in a tick and still sends one batch.
-func (h *Hub) Cork() { h.corks++ }
-
-// Uncork undoes one [Hub.Cork] and flushes.
-func (h *Hub) Uncork() {
-	h.corks = max(h.corks-1, 0) // Close may have undone it already
+// Batch calls fn, holds back the flushes within it, and then flushes. It is how an
+// app settles many times in a tick and still sends one batch. Calls nest.
+func (h *Hub) Batch(fn func()) {
+	h.batching++
+	fn()
+	h.batching = max(h.batching-1, 0) // Close may have undone it already
 	h.Flush()
 }
 
@@ -119,7 +118,7 @@ func (h *Hub) Post(errand func()) {
 // goroutines. A reader that has not caught up within a second is ended with
 // [ErrBehind]. Closing twice is harmless.
 func (h *Hub) Close() {
-	h.corks = 0
+	h.batching = 0
 	h.Flush()
 	h.mu.Lock()
 	h.closed = true

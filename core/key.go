@@ -51,23 +51,19 @@ func (k Key) Compare(other Key) int { return cmp.Compare(k.bits, other.bits) }
 
 // String returns the key's text form: kind-slot-generation for an allocated key
 // ("1-42-0") and kind-xhash for a forged one ("1-x3fa85f6457174b").
-func (k Key) String() string {
-	text, _ := k.AppendText(make([]byte, 0, maxKeyText))
-	return string(text)
-}
+func (k Key) String() string { return string(k.appendText(make([]byte, 0, maxKeyText))) }
 
-// AppendText appends the key's text form to text. It never fails.
-func (k Key) AppendText(text []byte) ([]byte, error) {
+func (k Key) appendText(text []byte) []byte {
 	text = append(strconv.AppendUint(text, uint64(k.KindNumber()), 10), '-')
 	if k.IsForged() {
-		return strconv.AppendUint(append(text, 'x'), k.bits&(forgedBit-1), 16), nil
+		return strconv.AppendUint(append(text, 'x'), k.bits&(forgedBit-1), 16)
 	}
 	text = append(strconv.AppendUint(text, uint64(k.Slot()), 10), '-')
-	return strconv.AppendUint(text, k.bits>>generationShift&maxGeneration, 10), nil
+	return strconv.AppendUint(text, k.bits>>generationShift&maxGeneration, 10)
 }
 
 // MarshalText makes a key a string in JSON, where a number would lose bits.
-func (k Key) MarshalText() ([]byte, error) { return k.AppendText(nil) }
+func (k Key) MarshalText() ([]byte, error) { return k.appendText(nil), nil }
 
 // UnmarshalText is [ParseKey]. It leaves k alone if it fails.
 func (k *Key) UnmarshalText(text []byte) error {

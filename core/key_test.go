@@ -6,7 +6,6 @@ import (
 	"math"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -63,6 +62,24 @@ func TestNarrowChecksTheKind(t *testing.T) {
 	assert.Zero(t, rock)
 	_, ok = ships.Narrow(core.Key{})
 	assert.False(t, ok)
+}
+
+func (Ship) KeyKind() core.Kind { return ships.Kind }
+
+// Rule 2: text cannot make a typed key of the wrong kind.
+func TestTypedKeyIsReadFromText(t *testing.T) {
+	flagship, _ := ships.Narrow(ships.Forge("flagship"))
+	want := []core.TypedKey[Ship]{flagship, {}}
+	text, err := json.Marshal(want)
+	require.NoError(t, err)
+	var got []core.TypedKey[Ship]
+	require.NoError(t, json.Unmarshal(text, &got))
+	assert.Equal(t, want, got)
+
+	require.EqualError(t, got[0].UnmarshalText([]byte("127-1-0")), `core: a key of kind 127 is not of kind 2, "ship"`)
+	require.ErrorContains(t, got[0].UnmarshalText([]byte("ship")), "is not a key")
+	assert.Equal(t, want, got)
+	require.ErrorContains(t, new(core.TypedKey[Rock]).UnmarshalText([]byte("127-1-0")), "a method KeyKind")
 }
 
 // Rule 2: kind numbers are declared, within the seven bits that a key has.
@@ -133,13 +150,4 @@ func FuzzParseKey(f *testing.F) {
 		require.NoError(t, err)
 		require.Equal(t, key, again)
 	})
-}
-
-func TestStepDoesNotDrift(t *testing.T) {
-	const delta = time.Second / 60
-	var step core.Step
-	for range 100_000 {
-		step = step.Next(delta)
-	}
-	assert.Equal(t, core.Step{Tick: 100_000, Delta: delta, Elapsed: 100_000 * delta}, step)
 }

@@ -33,7 +33,7 @@ func (k Kind) Forge(identity string) Key {
 }
 
 // A TypedKind is a [Kind] tied to a Go type T, which tells its keys from others at
-// compile time. T is only a label, and is never instantiated.
+// compile time. T is only a label.
 type TypedKind[T any] struct{ Kind }
 
 // NewKind declares a kind, usually in a package-level variable:
@@ -58,8 +58,7 @@ func (k TypedKind[T]) Narrow(key Key) (TypedKey[T], bool) {
 }
 
 // A TypedKey is a key known to be of the kind declared for T, or else zero. It
-// comes only from [TypedKind.Narrow], so read outside input as a [Key] and narrow
-// that.
+// comes from [TypedKind.Narrow] or [TypedKey.UnmarshalText], which both check that.
 type TypedKey[T any] struct{ key Key }
 
 // Key widens t, at no cost.
@@ -70,3 +69,29 @@ func (t TypedKey[T]) String() string { return t.key.String() }
 
 // MarshalText is [Key.MarshalText].
 func (t TypedKey[T]) MarshalText() ([]byte, error) { return t.key.MarshalText() }
+
+// UnmarshalText is [Key.UnmarshalText], but refuses a key of another kind. Kinds are
+// in no global table, so T must say which is its own, with a method
+//
+//	func (Ship) KeyKind() core.Kind { return Ships.Kind }
+func (t *TypedKey[T]) UnmarshalText(text []byte) error {
+	key, err := ParseKey(string(text))
+	if err == nil && !key.IsZero() {
+		err = checkKind(key, new(T))
+	}
+	if err == nil {
+		t.key = key
+	}
+	return err
+}
+
+func checkKind(key Key, label any) error {
+	labelled, ok := label.(interface{ KeyKind() Kind })
+	if !ok {
+		return fmt.Errorf("core: cannot check the kind of a typed key: give %T a method KeyKind() core.Kind, or read a core.Key and narrow that", label)
+	}
+	if kind := labelled.KeyKind(); key.KindNumber() != kind.number {
+		return fmt.Errorf("core: a key of kind %d is not of kind %d, %q", key.KindNumber(), kind.number, kind)
+	}
+	return nil
+}

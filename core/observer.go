@@ -12,7 +12,7 @@ import (
 
 // ErrBehind is the reason given to an observer that is ended for reading too
 // slowly. What it read until then has no gaps.
-var ErrBehind = errors.New("observer fell too far behind")
+var ErrBehind = errors.New("core: observer fell too far behind")
 
 const (
 	defaultBacklogBatches = 64
@@ -59,7 +59,7 @@ func (o *observer) mustStart(ctx context.Context, batched bool, options []Observ
 func (o *observer) start(ctx context.Context, batched bool, options []ObserveOption) (<-chan rxgo.Item, error) {
 	r := o.roster
 	if o.refusal != nil {
-		return nil, fmt.Errorf("core: cannot observe %s: %w", r.name, o.refusal)
+		return nil, fmt.Errorf("%w, to observe %s", o.refusal, r.name)
 	}
 	o.observeConfig = observeConfig{batches: defaultBacklogBatches, events: defaultBacklogEvents}
 	o.batched, o.ready = batched, make(chan struct{}, 1)
@@ -132,8 +132,8 @@ func (o *observer) flush() {
 	o.mailbox = append(o.mailbox, batch)
 	o.waiting += batch.size
 	if len(o.mailbox) > o.batches && o.waiting > o.events {
-		o.cancel(fmt.Errorf("%s: %w: %d events of %d ticks were waiting",
-			o.roster.name, ErrBehind, o.waiting, len(o.mailbox)))
+		o.cancel(fmt.Errorf("%w: %s: %d events of %d ticks were waiting",
+			ErrBehind, o.roster.name, o.waiting, len(o.mailbox)))
 	}
 	o.signal()
 }
@@ -144,8 +144,8 @@ func (o *observer) finish() {
 	defer o.mu.Unlock()
 	if o.deadline == nil && o.ctx.Err() == nil {
 		o.deadline = time.AfterFunc(closeGrace, func() {
-			o.cancel(fmt.Errorf("%s: %w: events were still unread %v after the stream closed",
-				o.roster.name, ErrBehind, closeGrace))
+			o.cancel(fmt.Errorf("%w: %s: events were still unread %v after the stream closed",
+				ErrBehind, o.roster.name, closeGrace))
 		})
 		o.signal()
 	}

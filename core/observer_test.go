@@ -66,28 +66,27 @@ func TestObserversGetClones(t *testing.T) {
 func TestObserveRefusesTypesThatAlias(t *testing.T) {
 	hub, _ := newNumbers()
 	stream := core.NewSource[[]int](hub, "lists").Stream()
-	const message = "core: cannot observe lists: copies would share []int ([]int): give the type T that holds it a method Clone() T"
+	const message = "core: copies would share []int ([]int): give the type T that holds it a method Clone() T, to observe lists"
 	assert.PanicsWithError(t, message, func() { stream.Observe(t.Context()) })
 	assert.EqualError(t, core.Pipe(t.Context(), stream, nil, func([]int) error { return nil }).Wait(), message)
 }
 
-// Rule 17: an observer is sent one batch per flush, and none while corked.
+// Rule 17: an observer is sent one batch per flush, and none within Hub.Batch.
 func TestOneBatchPerFlush(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		hub, source := newNumbers()
 		batches := source.Stream().ObserveBatches(t.Context())
 		tick(hub, source, 1, 2)
 		tick(hub, source)
-		hub.Cork()
-		hub.Cork()
-		tick(hub, source, 3)
-		hub.Uncork()
-		tick(hub, source, 4)
-		hub.Uncork()
+		hub.Batch(func() {
+			hub.Batch(func() { tick(hub, source, 3) })
+			tick(hub, source, 4)
+		})
 		tick(hub, source, 5)
-		hub.Cork()
-		tick(hub, source, 6)
-		go hub.Close()
+		go hub.Batch(func() {
+			tick(hub, source, 6)
+			hub.Close()
+		})
 		assert.Equal(t, [][]int{{1, 2}, {3, 4}, {5}, {6}}, drain[[]int](batches))
 	})
 }
@@ -133,7 +132,7 @@ func TestStalledReaderIsEnded(t *testing.T) {
 		assert.Equal(t, upTo(1000), <-read)
 		err := <-reason
 		require.ErrorIs(t, err, core.ErrBehind)
-		require.EqualError(t, err, "numbers: observer fell too far behind: 11 events of 11 ticks were waiting")
+		require.EqualError(t, err, "core: observer fell too far behind: numbers: 11 events of 11 ticks were waiting")
 		assert.Contains(t, log.String(), "stream=numbers")
 		got := drain[int](stalled)
 		assert.NotEmpty(t, got)

@@ -62,7 +62,7 @@ func walker(t reflect.Type, path string, known map[reflect.Type]*keyWalk) (keyWa
 	case reflect.Map:
 		*known[t], err = mapWalker(t, path, known)
 	default:
-		err = fmt.Errorf("keys lie behind the pointer %s: give the type T that holds it a method (*T) RemapKeys(func(core.Key) core.Key)", path)
+		err = fmt.Errorf("core: keys lie behind the pointer %s: give the type T that holds it a method (*T) RemapKeys(func(core.Key) core.Key)", path)
 	}
 	return *known[t], err
 }

@@ -9,8 +9,3 @@ type Step struct {
 	Delta   time.Duration // the length of this tick
 	Elapsed time.Duration // the sum of every Delta, this one included
 }
-
-// Next returns the step that follows s and lasts for delta.
-func (s Step) Next(delta time.Duration) Step {
-	return Step{Tick: s.Tick + 1, Delta: delta, Elapsed: s.Elapsed + delta}
-}

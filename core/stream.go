@@ -1,7 +1,6 @@
 package core
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/reactivex/rxgo/v2"
@@ -15,11 +14,11 @@ type Stream[T any] struct{ roster roster }
 func (s *Stream[T]) Name() string { return s.roster.name }
 
 // A SubscribeOption configures [Stream.Subscribe].
-type SubscribeOption struct{ actor *Actor }
+type SubscribeOption func(*subscription)
 
 // As makes a subscriber run as an actor: after all plain subscribers, and among
 // those of other actors by rank.
-func As(actor *Actor) SubscribeOption { return SubscribeOption{actor} }
+func As(actor *Actor) SubscribeOption { return func(s *subscription) { s.order.actor = actor } }
 
 // Subscribe calls fn for each later event, at the moment it happens, until
 // unsubscribe is called. Subscribers run in the order they subscribed. Both
@@ -31,19 +30,14 @@ func (s *Stream[T]) Subscribe(fn func(T), options ...SubscribeOption) (unsubscri
 		panic("core: Subscribe to " + s.roster.name + " with a nil function")
 	}
 	sub := &Subscriber[T]{fn: fn}
-	if actor := actorAmong(options); actor != nil {
-		sub.state.order.actor = actor
+	for _, option := range options {
+		option(&sub.state)
+	}
+	if actor := sub.state.order.actor; actor != nil {
 		sub.fn = func(event T) { actor.Run(func() { fn(event) }) }
 	}
 	sub.state.typed = sub
 	return s.roster.subscribe(&sub.state)
-}
-
-func actorAmong(options []SubscribeOption) (actor *Actor) {
-	for _, option := range options {
-		actor = cmp.Or(option.actor, actor)
-	}
-	return actor
 }
 
 // Observe returns an RxGo observable of copies of the stream's events, as items

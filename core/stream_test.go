@@ -144,7 +144,7 @@ func TestTraceLinksEffectsToCauses(t *testing.T) {
 	source.Stream().Observe(t.Context()) // leaves no span
 	defer hub.Close()
 	var spans []core.Span
-	hub.Trace(func(span core.Span) { spans = append(spans, span) })
+	stop := hub.Trace(func(span core.Span) { spans = append(spans, span) })
 
 	var cause core.SpanID
 	hub.NewActor("system").Run(func() {
@@ -153,7 +153,7 @@ func TestTraceLinksEffectsToCauses(t *testing.T) {
 	})
 	hub.SetCause(cause)
 	hub.Record(core.SpanChange, "put off", before)
-	hub.Trace(nil)
+	stop()
 	source.Publish(2)
 
 	assert.Equal(t, []core.Span{

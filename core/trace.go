@@ -1,5 +1,7 @@
 package core
 
+import "slices"
+
 // A SpanID identifies a [Span] among those of one trace. Zero is "no cause".
 type SpanID uint32
 
@@ -23,28 +25,47 @@ type Span struct {
 }
 
 type tracer struct {
-	hook        func(Span)
+	hooks       []*func(Span)
 	last, cause SpanID
 }
 
-// Trace sends every span to hook, which must not touch the world, until it is
-// called again with nil. A world that is not traced pays nothing.
-func (h *Hub) Trace(hook func(Span)) {
-	h.hook, h.cause = hook, 0
+// Trace sends every span to hook, which must not touch the world, until stop is
+// called. A world that is not traced pays nothing.
+func (h *Hub) Trace(hook func(Span)) (stop func()) {
+	if hook == nil {
+		panic("core: Trace with a nil hook: to end a trace, call the function that Trace returned")
+	}
+	h.setHooks(append(h.hooks, &hook))
+	return func() {
+		h.setHooks(slices.DeleteFunc(slices.Clone(h.hooks), func(other *func(Span)) bool { return other == &hook }))
+	}
+}
+
+func (h *Hub) setHooks(hooks []*func(Span)) {
+	if len(hooks) == 0 || len(h.hooks) == 0 {
+		h.cause = 0
+	}
+	h.hooks = hooks
 	h.Revise()
 }
 
-// Tracing reports whether a hook is set.
-func (h *Hub) Tracing() bool { return h.hook != nil }
+// Tracing reports whether there is a hook.
+func (h *Hub) Tracing() bool { return len(h.hooks) != 0 }
 
 // Record reports a span, and makes it the cause of those that follow until
-// [Hub.SetCause]. It does nothing unless a hook is set.
+// [Hub.SetCause]. It does nothing unless there is a hook.
 func (h *Hub) Record(t SpanType, name string, key Key) {
-	if h.hook != nil {
-		h.last++
-		h.hook(Span{ID: h.last, Cause: h.cause, Type: t, Name: name, Key: key})
-		h.cause = h.last
+	if h.Tracing() {
+		h.record(t, name, key)
 	}
+}
+
+func (h *Hub) record(t SpanType, name string, key Key) {
+	h.last++
+	for _, hook := range h.hooks {
+		(*hook)(Span{ID: h.last, Cause: h.cause, Type: t, Name: name, Key: key})
+	}
+	h.cause = h.last
 }
 
 // Cause returns the span that is under way. Keep it with work that is put off,

@@ -33,9 +33,6 @@ func (db *DB) ArchetypeOf(key core.Key) *Archetype {
 	return nil
 }
 
-// Count returns the number of entities.
-func (a *Archetype) Count() int { return len(a.keys) }
-
 // Has reports whether c is one of the archetype's components. A sparse one never
 // is.
 func (a *Archetype) Has(c AnyComponent) bool { return a.mask.has(c.ID()) }

@@ -69,7 +69,7 @@ func (c *change) String() string {
 	case edit, editMany:
 		what = "edit " + c.shape.String()
 	case call:
-		what = c.callee.String()
+		what = c.callee.title()
 	case destroy, destroyMany:
 	}
 	return what + by(c.by)

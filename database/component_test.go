@@ -139,8 +139,7 @@ func TestRegisterReturnsOneHandle(t *testing.T) {
 	w := newWorld(t)
 	assert.Same(t, w.poison, database.Register[Poison](w.DB))
 	assert.Same(t, w.pos, database.RegisterHandle(w.DB, reflect.TypeOf(w.pos)))
-	assert.True(t, database.IsHandle(reflect.TypeOf(w.pos)))
-	assert.False(t, database.IsHandle(reflect.TypeFor[*struct{ *database.Component[Health] }]()))
+	assert.Panics(t, func() { database.RegisterHandle(w.DB, reflect.TypeFor[*struct{ *database.Component[Health] }]()) })
 
 	assert.Equal(t, "database_test.Velocity", database.Register[Velocity](w.DB).Name())
 	type Velocity struct{}
@@ -194,7 +193,7 @@ func TestRowsOfAnArchetype(t *testing.T) {
 	a := w.ArchetypeOf(keys[0])
 	assert.Contains(t, slices.Collect(w.Archetypes()), a)
 	assert.Equal(t, []database.AnyComponent{w.health, w.frozen}, slices.Collect(a.Components()))
-	assert.Equal(t, 3, a.Count())
+	assert.Equal(t, 3, a.Rows().Count())
 
 	tail := database.Rows{Archetype: a, From: 1, To: 3}
 	assert.Equal(t, keys[1:], tail.Keys())

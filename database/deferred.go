@@ -5,7 +5,7 @@ package database
 type callee interface {
 	run()
 	skip()
-	String() string
+	title() string
 }
 
 // A Deferred is a function whose calls take their turn among structural changes.
@@ -34,8 +34,7 @@ func (d *Deferred[T]) Call(argument T) {
 	d.db.Release()
 }
 
-// String returns the name.
-func (d *Deferred[T]) String() string { return d.name }
+func (d *Deferred[T]) title() string { return d.name }
 
 func (d *Deferred[T]) run() {
 	argument := d.arguments[d.next]

@@ -32,7 +32,7 @@
 //
 //   - [Selection], [Rows] and [DB.Hold] are what loops are made of, and [Buffer]
 //     and [DB.Share] make them parallel.
-//   - [Watcher] sees the moves between archetypes, and [Feed] publishes a set of
+//   - [DB.Watch] sees the moves between archetypes, and [Feed] publishes a set of
 //     [Members].
 //   - [Deferred] (with [DB.EditInTurn]) and [DB.AtSettle] put off work; [Local]
 //     keeps a plugin's state with the world; [State] has it saved and rewound.

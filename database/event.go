@@ -139,7 +139,8 @@ func (c *Component[T]) Removed() *core.Stream[ValueEvent[T]] { return c.sources[
 // only while somebody listens.
 func (c *Component[T]) Changed() *core.Stream[ValueEvent[T]] { return c.changed.Stream() }
 
-// ChangedKeys is [Component.Changed] without the values.
+// ChangedKeys is [Component.Changed] without the values. Code that lacks the type
+// hears of the other events from the group of the component's holders.
 func (c *face) ChangedKeys() *core.Stream[Event] { return c.changedKeys.Stream() }
 
 // Events returns the stream of all four types of event, in order.

@@ -21,37 +21,30 @@ type history struct {
 func (db *DB) Origin() Origin { return db.origin }
 
 // WithOrigin calls fn, and gives origin to the events of the changes that it
-// makes and of all that those cause. [Restored] and [Rewound] begin a new
-// history, and so raise the [DB.Epoch].
+// makes and of all that those cause. Work that an event caused and that was put
+// off, as by [DB.AtSettle], uses it to keep that event's origin.
 func (db *DB) WithOrigin(origin Origin, fn func()) {
 	db.mustOwn()
 	outer := db.origin
-	if origin != outer && (origin == Restored || origin == Rewound) {
-		db.epoch.Add(1)
-	}
 	db.origin = origin
 	fn()
 	db.origin = outer
 }
 
-// Relay calls fn under the origin of an earlier event, for work that the event
-// caused and that was put off, as by [DB.AtSettle]. Unlike [DB.WithOrigin], it
-// begins no new history.
-func (db *DB) Relay(origin Origin, fn func()) {
-	db.mustOwn()
-	outer := db.origin
-	db.origin = origin
-	fn()
-	db.origin = outer
+// beginHistory is WithOrigin for a restore or a rewind.
+func (db *DB) beginHistory(origin Origin, fn func()) {
+	db.epoch.Add(1)
+	db.WithOrigin(origin, fn)
 }
 
-// Epoch counts the histories before this one. Within one, an allocated key never
-// reaches a second entity; whoever keeps keys outside the world should drop
-// them when the epoch changes. Any goroutine may call it.
+// Epoch counts the restores and rewinds, each of which begins a new history. Within
+// one, an allocated key never reaches a second entity; whoever keeps keys outside
+// the world should drop them when the epoch changes. Any goroutine may call it.
 func (db *DB) Epoch() uint64 { return db.epoch.Load() }
 
 // A State is simulation state that a plugin keeps outside components, and that
-// must be saved and rewound with them. Unmarshalling replaces it whole.
+// must be saved and rewound with them. Unmarshalling replaces it whole. Package
+// codec makes one of a plain variable.
 type State interface {
 	encoding.BinaryMarshaler
 	encoding.BinaryUnmarshaler

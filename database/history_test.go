@@ -27,15 +27,18 @@ func TestOriginFollowsAChange(t *testing.T) {
 	assert.Equal(t, journal{"added restored", "added live", "changed rewound"}, got)
 }
 
-// Rule 3: restore and rewind begin a new history; an arrival does not.
+// Rule 3: restore and rewind begin a new history, and nothing else does.
 func TestEpochCountsHistories(t *testing.T) {
 	w := newWorld(t)
-	var epochs []uint64
-	for _, origin := range []database.Origin{database.Live, database.Restored, database.Arrived, database.Rewound} {
-		w.WithOrigin(origin, func() { w.WithOrigin(origin, func() { assert.Equal(t, origin, w.Origin()) }) })
-		epochs = append(epochs, w.Epoch())
-	}
-	assert.Equal(t, []uint64{0, 1, 1, 2}, epochs)
+	w.WithOrigin(database.Restored, func() { w.Spawn() })
+	assert.Zero(t, w.Epoch(), "an origin alone hands out no key twice")
+
+	journal, err := w.NewJournal()
+	require.NoError(t, err)
+	w.WithOrigin(database.Rewound, func() { require.NoError(t, journal.Rewind(journal.Checkpoint())) })
+	assert.EqualValues(t, 1, w.Epoch())
+	require.NoError(t, w.Restore(new(database.Image)))
+	assert.EqualValues(t, 2, w.Epoch())
 }
 
 func TestStatesAreListedByName(t *testing.T) {
@@ -137,7 +140,7 @@ func TestImportRefusesAnInconsistentParcel(t *testing.T) {
 
 func TestASealEndsRewindingButNotReading(t *testing.T) {
 	w := newWorld(t)
-	journal, err := w.StartJournal()
+	journal, err := w.NewJournal()
 	require.NoError(t, err)
 	require.NoError(t, journal.Include(w.inventory))
 	key := w.Spawn(w.inventory.Of(Inventory{[]string{"rope"}}))

@@ -86,7 +86,7 @@ func (db *DB) NewFeed(name string, members iter.Seq[core.Key]) *Feed {
 func (f *Feed) Streams() *Streams { return &f.streams }
 
 // Publish tells the subscribers, with the world held, that key is at a stage of
-// joining or leaving. A set that a [Watcher] routes has no need of it.
+// joining or leaving. A set that [DB.Watch] routes has no need of it.
 func (f *Feed) Publish(key core.Key, what EventType) {
 	db := f.streams.db
 	if revision := db.hub.Revision(); f.revision != revision {

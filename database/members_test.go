@@ -44,7 +44,7 @@ type holders struct {
 	count, plans int
 }
 
-func (h *holders) Plan(move *database.Move) {
+func (h *holders) plan(move *database.Move) {
 	h.plans++
 	if !move.MayChange(h.component) {
 		return
@@ -61,7 +61,7 @@ func (h *holders) Plan(move *database.Move) {
 func TestWatcherIsAskedOncePerKindOfMove(t *testing.T) {
 	w := newWorld(t)
 	h := &holders{component: w.poison, feed: w.NewFeed("poisoned", nil)}
-	w.Watch(h)
+	stop := w.Watch(h.plan)
 	got := recordSet(h.feed.Streams().Events())
 	first, second := w.Spawn(w.poison.Of(1)), w.Spawn(w.poison.Of(1))
 	assert.Equal(t, 1, h.plans)
@@ -70,6 +70,10 @@ func TestWatcherIsAskedOncePerKindOfMove(t *testing.T) {
 	w.Destroy(second)
 	assert.Equal(t, []string{"0 added", "1 added", "1 removing", "1 removed"}, got.take())
 	assert.Equal(t, 1, h.count)
+
+	stop()
+	w.Spawn(w.poison.Of(1))
+	assert.Empty(t, got.take())
 }
 
 func TestSelectionFollowsArchetypes(t *testing.T) {

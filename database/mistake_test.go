@@ -37,7 +37,7 @@ func TestMistakesPanicWithARemedy(t *testing.T) {
 		{"SpawnMany with a negative count", func() { w.SpawnMany(-1) }},
 		{"OfEach has 1 values of health for 2 entities", func() { w.EditMany(keys, w.health.OfEach([]Health{1})) }},
 		{"cannot give one route to many entities", func() { w.SpawnMany(2, w.route.Of(Route{})) }},
-		{"cannot clone entity 1-0-0: copies would share database_test.Route.Stops", func() { w.Clone(keys[0]) }},
+		{"cannot clone entity 1-0-0: core: copies would share database_test.Route.Stops", func() { w.Clone(keys[0]) }},
 		{"poison is sparse and has no column: fetch its values by key", func() { w.poison.Peek(rows) }},
 		{"health is not sparse: register it with database.Sparse()", func() {
 			w.NewSelection(func(*database.Archetype) bool { return true }).AppendRowsWith(nil, w.health)

@@ -6,7 +6,7 @@ import "github.com/shoal-ecs/shoal/core"
 type notifier struct {
 	entities   eventSources[Event]
 	events     *core.Source[AnyEvent]
-	watchers   []Watcher
+	watchers   []*func(*Move)
 	announcing bool // "removing" is being delivered, and the move is yet to come
 	guards     int
 	failure    error // the first panic under the innermost guard

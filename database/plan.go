@@ -124,8 +124,8 @@ func (db *DB) replan(e *edge) {
 		db.planEntity(p, Removed)
 	}
 	move := &Move{e, p}
-	for _, w := range db.watchers {
-		w.Plan(move)
+	for _, watcher := range db.watchers {
+		(*watcher)(move)
 	}
 	if db.hub.Tracing() {
 		p.description = e.String()

@@ -98,16 +98,11 @@ func (db *DB) uniqueName(asked string, t reflect.Type) string {
 	return name
 }
 
-// IsHandle reports whether t is the type of a *[Component].
-func IsHandle(t reflect.Type) bool {
-	return t.Kind() == reflect.Pointer && t.Implements(reflect.TypeFor[AnyComponent]()) &&
-		t.Elem().PkgPath() == reflect.TypeFor[DB]().PkgPath()
-}
-
 // RegisterHandle is [Register] for code that works by reflection, such as
-// dependency injection. It panics unless [IsHandle] accepts the type.
+// dependency injection. It panics unless handle is the type of a *[Component].
 func RegisterHandle(db *DB, handle reflect.Type) AnyComponent {
-	if !IsHandle(handle) {
+	if handle.Kind() != reflect.Pointer || !handle.Implements(reflect.TypeFor[AnyComponent]()) ||
+		handle.Elem().PkgPath() != reflect.TypeFor[DB]().PkgPath() {
 		panic(fmt.Sprintf("database: RegisterHandle of %v: want the type of a *database.Component[T]", handle))
 	}
 	c, _ := reflect.TypeAssert[AnyComponent](reflect.Zero(handle))

@@ -19,7 +19,7 @@ func (db *DB) Restore(image *Image) (err error) {
 	if err := image.check(db); err != nil {
 		return fmt.Errorf("database: cannot restore: %w", err)
 	}
-	db.WithOrigin(Restored, func() {
+	db.beginHistory(Restored, func() {
 		for attempts := db.cascadeLimit; db.count > 0; attempts-- {
 			if attempts == 0 {
 				err = fmt.Errorf("%w: subscribers keep spawning while the world is cleared for a restore", ErrCascade)

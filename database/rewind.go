@@ -25,7 +25,7 @@ func (j *Journal) Rewind(to Checkpoint) error {
 	if !j.Reaches(to) || j.Sealed(to) {
 		return ErrUnreachable
 	}
-	db.WithOrigin(Rewound, func() {
+	db.beginHistory(Rewound, func() {
 		db.Hold()
 		d := j.difference(to)
 		db.transact(d.keys, d.edges, func([]mover) {

@@ -42,7 +42,7 @@ func New(db *database.DB, terms ...Term) *Group {
 	d, r := define(db, terms), registryOf(db)
 	if r.byKey == nil { // not in registryOf, so that List leaves the world as it is
 		r.byKey = map[string]*Group{}
-		db.Watch(r)
+		db.Watch(r.plan)
 	}
 	g := r.byKey[d.key()]
 	if g == nil {
@@ -78,8 +78,7 @@ func (g *Group) Release() {
 	g.DB().Hub().Revise()
 }
 
-// Plan implements [database.Watcher].
-func (r *registry) Plan(move *database.Move) {
+func (r *registry) plan(move *database.Move) {
 	for _, g := range r.groups {
 		switch from, to := g.selection.Contains(move.From()), g.selection.Contains(move.To()); {
 		case g.sparse != nil:

@@ -10,6 +10,14 @@ import (
 // ErrMalformed says that bytes, or a layout, were not made by this package.
 var ErrMalformed = errors.New("the data is malformed")
 
+// failure puts the package's name before an error that leaves it.
+func failure(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("codec: %w", err)
+}
+
 // A Codec packs and unpacks slices of one type. It is safe for concurrent use.
 type Codec struct {
 	layout string
@@ -21,11 +29,11 @@ type Codec struct {
 func New(t reflect.Type) (*Codec, error) {
 	layout, err := describe(t, t.String(), nil)
 	if err != nil {
-		return nil, err
+		return nil, failure(err)
 	}
 	p, err := newPlan(layout, t)
 	if err != nil {
-		return nil, fmt.Errorf("%v is too large or too deep to describe: give it MarshalBinary and UnmarshalBinary", t)
+		return nil, fmt.Errorf("codec: %v is too large or too deep to describe: give it MarshalBinary and UnmarshalBinary", t)
 	}
 	return &Codec{layout, p}, nil
 }
@@ -42,7 +50,7 @@ func (c *Codec) Append(data []byte, values any) ([]byte, error) {
 	}
 	p := packer{data: data}
 	p.list(c.plan, list)
-	return p.data, p.err
+	return p.data, failure(p.err)
 }
 
 // A Decoder unpacks one layout into one type. It is safe for concurrent use.
@@ -56,7 +64,7 @@ func (c *Codec) Decoder(layout string) (*Decoder, error) {
 	}
 	p, err := newPlan(layout, c.plan.goType)
 	if err != nil {
-		return nil, err
+		return nil, failure(err)
 	}
 	return &Decoder{p}, nil
 }
@@ -65,13 +73,13 @@ func (c *Codec) Decoder(layout string) (*Decoder, error) {
 // fields take no bytes, so it is for the caller to limit n.
 func (d *Decoder) Decode(data []byte, n int) (any, error) {
 	if n < 0 || d.plan.least > 0 && n > len(data)/d.plan.least {
-		return nil, ErrMalformed
+		return nil, failure(ErrMalformed)
 	}
 	list := reflect.MakeSlice(reflect.SliceOf(d.plan.goType), n, n)
 	u := unpacker{data: data, elements: len(data)}
 	u.list(d.plan, list)
 	if !u.check(len(u.data) == 0) {
-		return nil, u.err
+		return nil, failure(u.err)
 	}
 	return list.Interface(), nil
 }
@@ -102,7 +110,7 @@ func unmarshal(t reflect.Type, data []byte) (any, error) {
 	}
 	layout, packed, ok := bytes.Cut(data, []byte("\n"))
 	if !ok {
-		return nil, ErrMalformed
+		return nil, failure(ErrMalformed)
 	}
 	d, err := c.Decoder(string(layout))
 	if err != nil {

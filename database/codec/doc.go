@@ -1,6 +1,6 @@
 // Package codec turns Go values into bytes and back, whole and bit for bit. It
 // is how saved worlds hold their components, and an easy way to write a
-// database.State: see [Marshal] and [Unmarshal].
+// database.State: see [State].
 //
 // Bytes come with a layout, a short text such as "{X float64,Y float64}" that
 // says what was packed. Reading matches it to today's type by field name, so

@@ -59,19 +59,12 @@ func share[B any](options []Option, build func(loop) *B, components ...database.
 	l.db.Hold() // panics in a parallel pass, where the registries must not be touched
 	l.db.Release()
 
-	var id identity
-	copy(id.components[:], components)
-	var terms []groups.Term
+	given := config{components: components}
 	for _, option := range options {
-		terms = append(terms, option.term)
-		for _, c := range option.components {
-			at := slices.Index(components, c)
-			if at < 0 {
-				panic(fmt.Sprintf("batches: %s is Optional, ReadOnly or Marked, but is not one of the batch's typed terms", c.Name()))
-			}
-			id.uses[at] |= option.use
-		}
+		option(&given)
 	}
+	id, terms := identity{uses: given.uses}, given.terms
+	copy(id.components[:], components)
 	for i, c := range components {
 		if slices.Index(components, c) != i {
 			panic(fmt.Sprintf("batches: %s is a typed term twice: list it once", c.Name()))

@@ -24,7 +24,7 @@ func TestOptionsChooseTheEntities(t *testing.T) {
 	w.spawn(4, w.b.Without())
 	w.spawn(5, w.a.Without())
 	for want, options := range map[string][]batches.Option{
-		"[0 1 2 3]":   {{}},
+		"[0 1 2 3]":   {batches.With()},
 		"[1 3]":       {batches.With(w.tag)},
 		"[2 3]":       {batches.With(w.flag)},
 		"[3]":         {batches.With(w.flag, w.tag)},

@@ -73,7 +73,7 @@ func (b *backlog[T]) drain(db *database.DB, handle func(T)) {
 		it := b.items[b.next]
 		b.next++
 		db.Hub().SetCause(it.cause)
-		db.Relay(it.origin, func() { handle(it.item) })
+		db.WithOrigin(it.origin, func() { handle(it.item) })
 	}
 	clear(b.items)
 	b.items, b.next = b.items[:0], 0

@@ -229,7 +229,6 @@ func TestOriginIsPassedOn(t *testing.T) {
 	w.WithOrigin(database.Rewound, func() { w.score.Set(key, 2) })
 	w.Settle()
 	assert.Equal(t, slices.Repeat([]database.Origin{database.Rewound}, 4), origins)
-	assert.Equal(t, uint64(1), w.Epoch())
 }
 
 func TestWhoeverAnArrivalDisplacesLeavesLive(t *testing.T) {

@@ -81,7 +81,7 @@ func (g *graph) catchUp() {
 		return
 	}
 	g.changed = false
-	g.db.Relay(g.origin, g.push)
+	g.db.WithOrigin(g.origin, g.push)
 	finished = true
 }
 

@@ -7,63 +7,6 @@ import (
 	"github.com/shoal-ecs/shoal/database"
 )
 
-// A roster is the membership of a computed group. Its members change in a job,
-// except that one which leaves the source leaves at once, so that it gets its
-// "removing" while its values can be read.
-type roster struct {
-	graph   *graph
-	from    lineage
-	job     *node
-	signal  *node
-	feed    *database.Feed
-	members table[struct{}]
-}
-
-func (r *roster) open(g *graph, name string, from lineage, job func(), all iter.Seq[core.Key]) *database.Streams {
-	r.graph, r.from = g, from
-	r.job, r.signal, r.feed = g.newJob(name, from.level, job), g.newNode(name), g.db.NewFeed(name, all)
-	return r.feed.Streams()
-}
-
-// Count returns the number of members.
-func (r *roster) Count() int {
-	r.signal.track()
-	return r.members.len
-}
-
-// Contains reports whether key stands for a member.
-func (r *roster) Contains(key core.Key) bool {
-	r.signal.track()
-	return r.has(r.graph.allocated(key))
-}
-
-func (r *roster) descent() lineage { return r.from }
-
-func (r *roster) has(key core.Key) bool { return r.members.find(key) != nil }
-
-func (r *roster) join(key core.Key) {
-	if !r.has(key) {
-		r.members.add(key, struct{}{})
-		r.signal.invalidate()
-		r.feed.Publish(key, database.Added)
-	}
-}
-
-func (r *roster) warn(key core.Key) {
-	if r.has(key) {
-		r.feed.Publish(key, database.Removing)
-	}
-}
-
-// leave must follow warn.
-func (r *roster) leave(key core.Key) {
-	if r.has(key) {
-		r.members.remove(key)
-		r.signal.invalidate()
-		r.feed.Publish(key, database.Removed)
-	}
-}
-
 // A Group is the members of another whose value passes a test. It implements
 // [database.Members], so it can drive a system, a view or another computed.
 type Group struct {
@@ -92,6 +35,12 @@ func Filter[A any](members database.Members, a *database.Component[A], keep func
 	c.graph.inTurn(g.Name(), g.catchUp)
 	return g
 }
+
+// Count returns the number of members.
+func (g *Group) Count() int { return g.count() }
+
+// Contains reports whether key stands for a member.
+func (g *Group) Contains(key core.Key) bool { return g.contains(key) }
 
 // All yields the members, in the order of their slots. It is a loop, so
 // structural changes are queued until it ends.

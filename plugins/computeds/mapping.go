@@ -43,7 +43,7 @@ func (m *mapping[V]) catchUp() {
 	job.suspect, job.alerted = false, false
 	if suspect && job.inputsDiffer() {
 		job.forgetInputs()
-		g.db.Relay(g.origin, func() {
+		g.db.WithOrigin(g.origin, func() {
 			for key := range m.elements.all() {
 				m.markStale(key)
 			}

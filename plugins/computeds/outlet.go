@@ -22,9 +22,9 @@ type delivery[T any] struct {
 
 func (v *Value[T]) open() {
 	db, name := v.node.graph.db, v.node.name
-	v.source = core.NewSource[T](db.Hub(), name)
-	v.source.OnSubscribe(v.greet)
-	v.courier = database.NewDeferred(db, "subscribers of "+name, v.deliver)
+	v.out.source = core.NewSource[T](db.Hub(), name)
+	v.out.source.OnSubscribe(v.greet)
+	v.out.courier = database.NewDeferred(db, "subscribers of "+name, v.deliver)
 }
 
 func (v *Value[T]) greet(sub *core.Subscriber[T]) {
@@ -46,23 +46,23 @@ func (v *Value[T]) greet(sub *core.Subscriber[T]) {
 // pushToSubscribers queues its calls, so that every value is worked out before
 // any subscriber can change an input.
 func (v *Value[T]) pushToSubscribers() {
-	if !v.source.Subscribed() {
+	if !v.out.source.Subscribed() {
 		return
 	}
 	v.node.update()
-	for _, sub := range v.source.Subscribers() {
+	for _, sub := range v.out.source.Subscribers() {
 		if !sub.IsObserver() {
-			v.courier.Call(delivery[T]{sub, v.result})
+			v.out.courier.Call(delivery[T]{sub, v.result})
 		}
 	}
 }
 
 func (v *Value[T]) pushToObservers() {
-	if !v.source.Observed() {
+	if !v.out.source.Observed() {
 		return
 	}
 	v.shadow().update()
-	for _, sub := range v.source.Subscribers() {
+	for _, sub := range v.out.source.Subscribers() {
 		if sub.IsObserver() {
 			v.deliver(delivery[T]{sub, v.peeked})
 		}
@@ -70,14 +70,14 @@ func (v *Value[T]) pushToObservers() {
 }
 
 func (v *Value[T]) deliver(d delivery[T]) {
-	last, known := v.sent[d.to]
+	last, known := v.out.sent[d.to]
 	if d.to.Ended() || known && v.equal(last, d.result) {
 		return
 	}
 	if !known {
-		v.makeRoom()
+		v.out.makeRoom()
 	}
-	v.sent[d.to] = d.result
+	v.out.sent[d.to] = d.result
 	hub := v.node.graph.db.Hub()
 	cause := hub.Cause()
 	if hub.Tracing() && !d.to.IsObserver() {

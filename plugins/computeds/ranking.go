@@ -101,6 +101,12 @@ func newRanking[V any](name string, c *Collection[V], limit int, compare func(a,
 	return r
 }
 
+// Count returns the number of members.
+func (r *Ranking[V]) Count() int { return r.count() }
+
+// Contains reports whether key stands for a member.
+func (r *Ranking[V]) Contains(key core.Key) bool { return r.contains(key) }
+
 // All yields the members in order. It is a loop, so structural changes are
 // queued until it ends.
 func (r *Ranking[V]) All() iter.Seq[core.Key] {
@@ -242,7 +248,7 @@ func (r *Ranking[V]) moved(key core.Key, from, to int) {
 		origin = database.Live // the other was here all along, and its logic has yet to run
 	}
 	if other, ok := r.order.at(edge); ok {
-		r.DB().Relay(origin, func() { r.crossed.add(r.job, other.Key) })
+		r.DB().WithOrigin(origin, func() { r.crossed.add(r.job, other.Key) })
 	}
 }
 

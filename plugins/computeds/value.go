@@ -21,7 +21,7 @@ type Value[T any] struct {
 
 	peeked T // the shadow's result
 
-	outlet[T]
+	out outlet[T]
 }
 
 // An Option configures [New] or [NewProperty].
@@ -128,7 +128,7 @@ func (v *Value[T]) Get() T {
 // Stream returns the stream of results. A newcomer gets the present one, and
 // then each that differs from its last, when the world settles. Any goroutine
 // may call it.
-func (v *Value[T]) Stream() *core.Stream[T] { return v.source.Stream() }
+func (v *Value[T]) Stream() *core.Stream[T] { return v.out.source.Stream() }
 
 // Refresh says that data which the function reads, other than computeds, has
 // changed.
@@ -141,7 +141,7 @@ func (v *Value[T]) Close() {
 		return
 	}
 	v.node.update()
-	v.closed, v.node.retired, v.sent = true, true, nil
+	v.closed, v.node.retired, v.out.sent = true, true, nil
 	for _, stop := range v.stops {
 		stop()
 	}
@@ -149,7 +149,7 @@ func (v *Value[T]) Close() {
 	if v.node.shadow != nil {
 		v.node.shadow.forgetInputs()
 	}
-	v.source.Close()
+	v.out.source.Close()
 }
 
 // A Property is a [Value] that is set by hand. It is not saved or rewound with

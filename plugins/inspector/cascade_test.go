@@ -2,7 +2,6 @@ package inspector_test
 
 import (
 	"fmt"
-	"net/http"
 	"strings"
 	"testing"
 
@@ -84,8 +83,15 @@ func TestARecordingIsBounded(t *testing.T) {
 
 func TestAnotherTraceIsLeftAlone(t *testing.T) {
 	g := newGame(t)
-	g.do(func() { g.db.Hub().Trace(func(core.Span) {}) })
-	g.refused(http.StatusConflict, "something else", "POST api/recording", "")
+	spans := 0
+	g.do(func() { g.db.Hub().Trace(func(core.Span) { spans++ }) })
+	g.ok("POST api/recording", "")
+	g.ok("DELETE api/recording", "")
+	g.do(func() {
+		before := spans
+		g.db.Spawn()
+		assert.Greater(t, spans, before)
+	})
 }
 
 func TestThePictureShowsWhatReactsToWhat(t *testing.T) {

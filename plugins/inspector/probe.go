@@ -30,7 +30,7 @@ type probe struct {
 
 	stopwatch
 	recording *recording // the latest, if any
-	tracing   bool       // the trace hook is this probe's
+	stopTrace func()     // nil unless a recording is tracing the world
 }
 
 func newProbe(room *app.Room) *probe {

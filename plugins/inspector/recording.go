@@ -52,12 +52,9 @@ func (p *probe) record(r request) (any, error) {
 		p.recording.end("stopped")
 		p.untrace()
 	}
-	if p.db.Hub().Tracing() {
-		return nil, refuse(http.StatusConflict, "something else is tracing this room")
-	}
 	rec := &recording{progress: progress{Serial: serial, Wanted: ticks}, room: p.room, until: time.Now().Add(longestRecording)}
-	p.recording, p.tracing = rec, true
-	p.db.Hub().Trace(func(s core.Span) {
+	p.recording = rec
+	p.stopTrace = p.db.Hub().Trace(func(s core.Span) {
 		if rec.Ended != "" {
 			return
 		}
@@ -80,9 +77,9 @@ func (p *probe) stopRecording(request) (any, error) {
 var errNoRecording = refuse(http.StatusNotFound, "nothing has been recorded")
 
 func (p *probe) untrace() {
-	if p.tracing && p.recording.Ended != "" {
-		p.tracing = false
-		p.db.Hub().Trace(nil)
+	if p.stopTrace != nil && p.recording.Ended != "" {
+		p.stopTrace()
+		p.stopTrace = nil
 	}
 }
 

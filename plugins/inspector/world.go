@@ -50,7 +50,7 @@ func (p *probe) world(request) (any, error) {
 	}
 	archetypes := slices.Collect(p.db.Archetypes())
 	for id, a := range archetypes {
-		report.Archetypes = append(report.Archetypes, archetypeReport{id, []string{}, a.Count(), a.Bytes()})
+		report.Archetypes = append(report.Archetypes, archetypeReport{id, []string{}, a.Rows().Count(), a.Bytes()})
 		report.Bytes += a.Bytes()
 	}
 	slices.SortStableFunc(report.Archetypes, func(a, b archetypeReport) int { return cmp.Compare(b.Count, a.Count) })
@@ -84,7 +84,7 @@ func (p *probe) describeComponents() []componentReport {
 func bytesOf(runs []database.Rows) int {
 	total := 0.0
 	for _, rows := range runs {
-		total += float64(rows.Archetype.Bytes()) * float64(rows.Count()) / float64(max(rows.Archetype.Count(), 1))
+		total += float64(rows.Archetype.Bytes()) * float64(rows.Count()) / float64(max(rows.Archetype.Rows().Count(), 1))
 	}
 	return int(total)
 }

@@ -194,7 +194,7 @@ func (l *lifecycle) finish() {
 	l.db.Hold()
 	l.drain(func(_ core.Key, e database.Event) {
 		if e.Type == database.Removing {
-			l.db.Relay(e.Origin, func() { guarded(l.tearDownLate, e.Key) })
+			l.db.WithOrigin(e.Origin, func() { guarded(l.tearDownLate, e.Key) })
 		}
 	})
 	l.ready.drain(func(key core.Key, _ struct{}) { guarded(l.teardown, key) })

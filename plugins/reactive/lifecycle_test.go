@@ -249,5 +249,4 @@ func TestWorkThatIsPutOffKeepsItsOrigin(t *testing.T) {
 	w.db.WithOrigin(database.Rewound, w.db.Clear)
 	w.step(1)
 	w.expect("restored", "restored", "restored", "rewound")
-	require.Equal(t, uint64(2), w.db.Epoch())
 }

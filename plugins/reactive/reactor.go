@@ -109,7 +109,7 @@ func (r *reactor) listening() bool { return r.wantsOrigin() && (r.collects || r.
 // its cause.
 func (r *reactor) handle(origin database.Origin, work func()) {
 	r.db.Hold()
-	r.db.Relay(origin, work)
+	r.db.WithOrigin(origin, work)
 	r.db.Release()
 	r.settle()
 }

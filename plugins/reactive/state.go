@@ -97,7 +97,7 @@ func (l *loading) schedule() {
 	l.db.AtSettle("reactive state", func() {
 		if l.loading == l {
 			l.due, l.step = false, l.scope.Room().Now()
-			l.db.Relay(l.origin, l.apply)
+			l.db.WithOrigin(l.origin, l.apply)
 		}
 	})
 }

@@ -27,7 +27,7 @@ func (w *world) remember() (restore func()) {
 	}
 	return func() {
 		require.NoError(w.t, w.db.Restore(&image))
-		w.db.Relay(database.Restored, func() {
+		w.db.WithOrigin(database.Restored, func() {
 			for name, state := range w.db.States() {
 				require.NoError(w.t, state.UnmarshalBinary(saved[name]))
 			}

@@ -9,7 +9,7 @@ import (
 )
 
 // An Option configures a [Server].
-type Option func(*config) error
+type Option func(*config)
 
 type config struct {
 	period       time.Duration // between two updates to a client
@@ -21,6 +21,7 @@ type config struct {
 	inputBurst   int
 	reconnect    time.Duration
 	timeout      time.Duration
+	err          error // of every bad value
 }
 
 const defaultTimeout = 15 * time.Second
@@ -36,12 +37,13 @@ func newConfig(options []Option) (config, error) {
 		reconnect:    30 * time.Second,
 		timeout:      defaultTimeout,
 	}
-	var err error
 	for _, option := range options {
-		err = errors.Join(err, option(&c))
+		option(&c)
 	}
-	return c, err
+	return c, c.err
 }
+
+func (c *config) refuse(err error) { c.err = errors.Join(c.err, err) }
 
 func within[T int | time.Duration](name string, value, least, most T) error {
 	if value < least || value > most {
@@ -53,9 +55,9 @@ func within[T int | time.Duration](name string, value, least, most T) error {
 // SendRate sets the updates that each client gets in a second of the room's time,
 // though never more than one a tick. The default is 20.
 func SendRate(perSecond int) Option {
-	return func(c *config) error {
+	return func(c *config) {
 		c.period = time.Second / time.Duration(max(perSecond, 1))
-		return within("SendRate", perSecond, 1, 1000)
+		c.refuse(within("SendRate", perSecond, 1, 1000))
 	}
 }
 
@@ -63,14 +65,13 @@ func SendRate(perSecond int) Option {
 // pattern is a host, perhaps after a scheme, as for [path.Match]: "*.example.com".
 // Programs other than browsers send no origin, and are not checked.
 func Origins(patterns ...string) Option {
-	return func(c *config) error {
+	return func(c *config) {
 		for _, pattern := range patterns {
 			if _, err := path.Match(pattern, ""); err != nil {
-				return fmt.Errorf("replication: the origin %q: %w", pattern, err)
+				c.refuse(fmt.Errorf("replication: the origin %q: %w", pattern, err))
 			}
 		}
 		c.origins = append(c.origins, patterns...)
-		return nil
 	}
 }
 
@@ -81,29 +82,28 @@ func Origins(patterns ...string) Option {
 // The hook runs off the loop, for many clients at once. It must return when the
 // request's context is done. Without one, anybody may join.
 func Authenticate(hook func(r *http.Request, credentials string) (user string, err error)) Option {
-	return func(c *config) error {
+	return func(c *config) {
 		if c.authenticate = hook; hook == nil {
-			return errors.New("replication: the hook of Authenticate is nil")
+			c.refuse(errors.New("replication: the hook of Authenticate is nil"))
 		}
-		return nil
 	}
 }
 
 // MaxClients limits the sessions, including dropped ones that may yet reconnect.
 // The default is 1,024.
 func MaxClients(n int) Option {
-	return func(c *config) error {
+	return func(c *config) {
 		c.maxClients = n
-		return within("MaxClients", n, 1, 1<<20)
+		c.refuse(within("MaxClients", n, 1, 1<<20))
 	}
 }
 
 // InputSize limits an encoded input, in bytes. A client that sends a larger one
 // is put out. The default is 1,024.
 func InputSize(bytes int) Option {
-	return func(c *config) error {
+	return func(c *config) {
 		c.inputSize = bytes
-		return within("InputSize", bytes, 1, 1<<24)
+		c.refuse(within("InputSize", bytes, 1, 1<<24))
 	}
 }
 
@@ -111,26 +111,26 @@ func InputSize(bytes int) Option {
 // may save up and send at once. A client that sends more is put out. The defaults
 // are 120 and 240.
 func InputRate(perSecond, burst int) Option {
-	return func(c *config) error {
+	return func(c *config) {
 		c.inputRate, c.inputBurst = perSecond, burst
-		return errors.Join(within("InputRate", perSecond, 1, 1<<20), within("the burst of InputRate", burst, 1, 1<<16))
+		c.refuse(errors.Join(within("InputRate", perSecond, 1, 1<<20), within("the burst of InputRate", burst, 1, 1<<16)))
 	}
 }
 
 // ReconnectWindow sets how long a dropped client's session is kept, in the room's
 // time. With zero it leaves at once. The default is 30 seconds.
 func ReconnectWindow(d time.Duration) Option {
-	return func(c *config) error {
+	return func(c *config) {
 		c.reconnect = d
-		return within("ReconnectWindow", d, 0, 24*time.Hour)
+		c.refuse(within("ReconnectWindow", d, 0, 24*time.Hour))
 	}
 }
 
 // Timeout sets how long either end waits to hear from the other before it takes
 // the connection for lost. It bounds the handshake too. The default is 15 seconds.
 func Timeout(d time.Duration) Option {
-	return func(c *config) error {
+	return func(c *config) {
 		c.timeout = d
-		return within("Timeout", d, 10*time.Millisecond, time.Hour)
+		c.refuse(within("Timeout", d, 10*time.Millisecond, time.Hour))
 	}
 }

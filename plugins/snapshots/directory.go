@@ -23,26 +23,28 @@ const (
 // file for each snapshot. Only one process at a time may save a given world.
 type Directory struct {
 	path string
-	keep int
+	dirConfig
 }
 
+type dirConfig struct{ keep int }
+
 // A DirOption configures [Dir].
-type DirOption func(*Directory)
+type DirOption func(*dirConfig)
 
 // Keep sets how many snapshots of each world are kept. The default is 3.
 func Keep(snapshots int) DirOption {
 	if snapshots < 1 {
 		panic(fmt.Sprintf("snapshots: Keep(%d): the least is 1", snapshots))
 	}
-	return func(d *Directory) { d.keep = snapshots }
+	return func(c *dirConfig) { c.keep = snapshots }
 }
 
 // Dir returns the store at a path, which the first save creates if need be. Only
 // the program's user may read what it creates.
 func Dir(path string, options ...DirOption) *Directory {
-	d := &Directory{path: path, keep: 3}
+	d := &Directory{path, dirConfig{keep: 3}}
 	for _, option := range options {
-		option(d)
+		option(&d.dirConfig)
 	}
 	return d
 }

@@ -205,8 +205,6 @@ func (f *filler) styled(v reflect.Value, p *phrase, s style) (err error) {
 	text, isString := p.token.(string)
 	var data []byte
 	switch {
-	case s == asTypedKey:
-		return p.errorf("%v is a core.TypedKey, which only its kind can make: leave it out, or use a core.Key", f)
 	case v.Type() == reflect.TypeFor[time.Time]():
 		return f.moment(v, p)
 	case s == asJSON:
@@ -220,6 +218,8 @@ func (f *filler) styled(v reflect.Value, p *phrase, s style) (err error) {
 		return p.isNot(f, "a string")
 	case s == asKey:
 		*keyIn(v), err = f.resolve(text)
+	case s == asTypedKey:
+		err = f.typedKey(v, text)
 	case s == asText:
 		err = pointerTo(v).(textCodec).UnmarshalText([]byte(text))
 	case s == asBytes:
@@ -234,4 +234,17 @@ func (f *filler) styled(v reflect.Value, p *phrase, s style) (err error) {
 		return p.errorf("%v: %w", f, err)
 	}
 	return nil
+}
+
+// typedKey goes through text, which is where a typed key checks its kind.
+func (f *filler) typedKey(v reflect.Value, id string) error {
+	typed, ok := pointerTo(v).(textCodec)
+	if !ok {
+		return fmt.Errorf("a %v cannot check its kind: use a core.TypedKey itself, or a core.Key", v.Type())
+	}
+	key, err := f.resolve(id)
+	if err != nil {
+		return err
+	}
+	return typed.UnmarshalText([]byte(key.String()))
 }

@@ -56,7 +56,7 @@ func (c *catalog) restore(file []byte) error {
 		return err
 	}
 	var states []claim
-	c.db.Relay(database.Restored, func() { // so that no logic takes a rehearsal for a live change
+	c.db.WithOrigin(database.Restored, func() { // so that no logic takes a rehearsal for a live change
 		states, err = c.claimStates(d.States)
 		c.db.Settle()
 	})
@@ -69,7 +69,7 @@ func (c *catalog) restore(file []byte) error {
 		return corrupt("%w", err)
 	}
 	historyOf(c.db).loaded = true
-	c.db.Relay(database.Restored, func() {
+	c.db.WithOrigin(database.Restored, func() {
 		for _, s := range states {
 			err = errors.Join(err, s.load())
 		}

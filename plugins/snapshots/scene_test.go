@@ -63,6 +63,28 @@ func TestASceneSpawnsWhatItSays(t *testing.T) {
 	assert.Equal(t, []database.ValueEvent[Guard]{{Event: database.Event{Key: ada, Type: database.Added}, Value: Guard{pier}}}, heard)
 }
 
+// A Tow leads to another tow, and so is the label of its own kind.
+type Tow struct{ By core.TypedKey[Tow] }
+
+var tows = core.NewKind[Tow](9, "tow")
+
+func (Tow) KeyKind() core.Kind { return tows.Kind }
+
+func TestASceneChecksTheKindOfATypedKey(t *testing.T) {
+	w := newWorld()
+	tow := database.Register[Tow](w.DB, database.Name("Tow"))
+	require.NoError(t, w.Declare(tows.Kind))
+	const text = `{"prefabs": {"tug": {"kind": "tow"}}, "entities": [
+		{"id": "barge", "components": {"Tow": {"by": "tug"}}}, {"id": "tug", "prefab": "tug"}]}`
+	keys := w.stage(t, text)
+	barge, _ := tow.Get(keys["barge"])
+	assert.Equal(t, keys["tug"], barge.By.Key())
+	w.scene(t, export(t, w.DB))
+
+	_, err := snapshots.ReadScene(w.DB, strings.NewReader(strings.Replace(text, `"by": "tug"`, `"by": "barge"`, 1)))
+	require.ErrorContains(t, err, `line 2: Tow.By: core: a key of kind 1 is not of kind 9, "tow"`)
+}
+
 func inUTF16(text string, order binary.AppendByteOrder) string {
 	var data []byte
 	for _, unit := range utf16.Encode([]rune("\ufeff" + text)) {

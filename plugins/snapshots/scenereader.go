@@ -2,7 +2,6 @@ package snapshots
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -91,7 +90,7 @@ func (r *sceneReader) read(root *phrase) error {
 		}
 	}
 	names, room := map[core.Key]int{}, maxExpansion*len(root.text)
-	for i, t := range all {
+	for _, t := range all {
 		size, err := r.inherit(t)
 		if err != nil {
 			return err
@@ -99,7 +98,12 @@ func (r *sceneReader) read(root *phrase) error {
 		if room -= size; room < 0 {
 			return t.at.errorf("prefabs make the scene more than %d times as large as its text: spawn them from code", maxExpansion)
 		}
-		if err := errors.Join(r.name(t, names), r.checkValues(t, i-len(prefabs))); err != nil {
+		if err := r.name(t, names); err != nil {
+			return err
+		}
+	}
+	for i, t := range all { // a typed key needs the kind of an entity further on
+		if err := r.checkValues(t, i-len(prefabs)); err != nil {
 			return err
 		}
 	}
@@ -236,7 +240,7 @@ func (r *sceneReader) checkValues(t *template, place int) error {
 			return key, fmt.Errorf("a prefab cannot refer to the entity %.64q: set this where the prefab is used", id)
 		case ok:
 			r.entities[target].early = r.entities[target].early || target >= place
-			return core.KeyFromBits(uint64(target) + 1), nil // any will do, so long as they differ
+			return r.entities[target].standIn(target), nil
 		case err != nil:
 			return key, unknown("id", id, "", slices.Sorted(maps.Keys(r.ids)))
 		default:
@@ -251,4 +255,11 @@ func (r *sceneReader) checkValues(t *template, place int) error {
 		}
 	}
 	return nil
+}
+
+// standIn returns a key of the entity's kind, which differs from that of any other place.
+func (t *template) standIn(place int) core.Key {
+	const kindShift = 57 // see core.Key.Bits
+	kind := cmp.Or(t.name.KindNumber(), t.kind.Number(), core.Entity().Number())
+	return core.KeyFromBits(uint64(kind)<<kindShift | uint64(place))
 }

@@ -84,7 +84,7 @@ func (p *Prediction) toggle(at time.Duration) {
 // a prediction never holds, and nor does any that is made from it.
 func (p Prediction) Err() error {
 	if p.refused {
-		return ErrNotFinite
+		return fmt.Errorf("timeline: %w", ErrNotFinite)
 	}
 	return nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/shoal-ecs/shoal/database"
 )
 
+// MaxGroups is how many groups a [Rule] may be for.
 const MaxGroups = 4
 
 // A Rule predicts a condition for each of its cases, and runs handlers as that

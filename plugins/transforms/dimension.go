@@ -8,17 +8,18 @@ import (
 	"github.com/go-gl/mathgl/mgl64"
 )
 
-// The constraints here are all that the shared code knows of 2D and 3D. T is a
-// transform, W a world transform, V a vector and R a rotation.
+// The constraints here are all that the shared code knows of 2D and 3D.
 
+// A Vec is a point or a direction, in two dimensions or in three.
 type Vec interface{ mgl64.Vec2 | mgl64.Vec3 }
 
-// Transform is a T as a list of numbers.
+// A Transform is a [Transform2D] or a [Transform3D], which is T itself.
 type Transform[T any] interface {
 	numbers() numbers
 	from(numbers) T
 }
 
+// A Local is a [Transform] T, with its [World] W, its [Vec] V and its rotation R.
 type Local[T, W, V, R any] interface {
 	Transform[T]
 	World() W
@@ -29,6 +30,7 @@ type Local[T, W, V, R any] interface {
 	explicit() T
 }
 
+// A World is a [World2D] or a [World3D], which is W itself, with its [Transform] T.
 type World[T, W any] interface {
 	Transform() T
 	// child returns where a child with a given transform is.

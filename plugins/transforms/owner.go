@@ -25,11 +25,11 @@ type Owner[T any] interface {
 	Keys() iter.Seq[core.Key]
 }
 
-// Own gives the keys of a kind to an owner until release is called, after which
+// Own gives the keys of a kind to an owner until stop is called, after which
 // the space keeps nothing of either. The keys of a kind with no owner are
 // entities'. It fails if the kind is [core.Entity], has an owner, or has the
 // number of another.
-func (s *Space[T, W, V, R]) Own(kind core.Kind, owner Owner[T]) (release func(), err error) {
+func (s *Space[T, W, V, R]) Own(kind core.Kind, owner Owner[T]) (stop func(), err error) {
 	if owner == nil {
 		panic(fmt.Sprintf("transforms: Own of kind %q with a nil owner", kind))
 	}

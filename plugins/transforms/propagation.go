@@ -76,7 +76,7 @@ func (s *Space[T, W, V, R]) update() {
 			return s.ownerOf(key) == nil && !s.local.Has(key)
 		})
 	}
-	s.db.Relay(s.stale.origin, func() {
+	s.db.WithOrigin(s.stale.origin, func() {
 		s.stale.drain(s.recompute)
 		s.newcomers.admit(s.world)
 	})

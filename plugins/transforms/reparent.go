@@ -29,7 +29,7 @@ func (s *Space[T, W, V, R]) Reparent(child, parent core.Key) (err error) {
 	} else if _, ok := s.db.Writable(child); ok {
 		s.tree.RemoveParent(child)
 	} else {
-		err = fmt.Errorf("transforms: cannot detach %v: %w", child, relations.ErrAbsent)
+		err = fmt.Errorf("transforms: cannot remove the parent of %v: %w", child, relations.ErrAbsent)
 	}
 	s.reparenting.Call(reparentStep{child: child, after: true})
 	s.db.Release()

@@ -9,15 +9,17 @@ import (
 // A Pool keeps inactive views for reuse. Taking and returning one cost O(1) and
 // allocate nothing. It is for one goroutine.
 type Pool[V comparable] struct {
-	handler   Handler[V]
-	growth    int
+	handler Handler[V]
+	poolConfig
 	idle      []V
 	taken     map[V]bool // has every view that exists
 	resolvers int        // that are running
 }
 
 // A PoolOption configures a [Pool].
-type PoolOption struct{ growth int }
+type PoolOption func(*poolConfig)
+
+type poolConfig struct{ growth int }
 
 // Growth sets how many views a pool creates when it has none to give. The
 // default is 1.
@@ -25,14 +27,14 @@ func Growth(step int) PoolOption {
 	if step < 1 {
 		panic(fmt.Sprintf("views: Growth(%d): the least is 1", step))
 	}
-	return PoolOption{step}
+	return func(c *poolConfig) { c.growth = step }
 }
 
 // NewPool returns an empty pool.
 func NewPool[V comparable](handler Handler[V], options ...PoolOption) *Pool[V] {
-	p := &Pool[V]{handler: handler.complete(), growth: 1, taken: map[V]bool{}}
+	p := &Pool[V]{handler: handler.complete(), poolConfig: poolConfig{growth: 1}, taken: map[V]bool{}}
 	for _, option := range options {
-		p.growth = max(option.growth, 1)
+		option(&p.poolConfig)
 	}
 	return p
 }

@@ -14,7 +14,9 @@ import (
 // Plugin adds the system "views.stop", which, as the room stops, stops the
 // resolvers that were started by [Resolver.Start] and are still running. Those
 // that run as systems stop with or without it.
-var Plugin = app.NewPlugin("views", app.System("views.stop", func(db *database.DB) app.Logic {
+var Plugin = app.NewPlugin("views", app.System("views.stop", newStopper, app.In(app.Startup)))
+
+func newStopper(db *database.DB) app.Logic {
 	return app.Logic{Start: func(scope *app.Scope) error {
 		scope.Defer(func() {
 			for all := runsOf(db); len(*all) != 0; {
@@ -23,7 +25,7 @@ var Plugin = app.NewPlugin("views", app.System("views.stop", func(db *database.D
 		})
 		return nil
 	}}
-}, app.In(app.Startup)))
+}
 
 // A run is a resolver's time from a start to a stop.
 type run struct {

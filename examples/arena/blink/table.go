@@ -1,7 +1,6 @@
 package blink
 
 import (
-	"maps"
 	"time"
 
 	"github.com/shoal-ecs/shoal/core"
@@ -28,7 +27,7 @@ type Table struct {
 
 func newTable(db *database.DB, plane *transforms.Space2D, line *timeline.Timeline) (*Table, error) {
 	t := &Table{plane, line, map[core.Key]Ability{}}
-	_, err := db.AddState("arena.blink", t)
+	_, err := db.AddState("arena.blink", codec.State(&t.abilities))
 	return t, err
 }
 
@@ -56,17 +55,4 @@ func (t *Table) Use(key core.Key) {
 		ability.ReadyAt = t.line.Now() + ability.Wait
 		t.abilities[key] = ability
 	}
-}
-
-// MarshalBinary implements [database.State].
-func (t *Table) MarshalBinary() ([]byte, error) { return codec.Marshal(t.abilities) }
-
-// UnmarshalBinary implements [database.State].
-func (t *Table) UnmarshalBinary(data []byte) error {
-	saved, err := codec.Unmarshal[map[core.Key]Ability](data)
-	if err == nil {
-		clear(t.abilities)
-		maps.Copy(t.abilities, saved)
-	}
-	return err
 }

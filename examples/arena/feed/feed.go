@@ -2,7 +2,6 @@ package feed
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"slices"
 	"sync"
@@ -10,7 +9,6 @@ import (
 	"github.com/reactivex/rxgo/v2"
 
 	"github.com/shoal-ecs/shoal/app"
-	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
 	"github.com/shoal-ecs/shoal/examples/arena/combat"
 	"github.com/shoal-ecs/shoal/examples/arena/ships"
@@ -64,20 +62,10 @@ func (f *Feed) add(line Line) error {
 	return nil
 }
 
-// follow keeps a pipeline for as long as its system runs.
-func follow(s *app.Scope, pipeline *core.Pipeline) {
-	s.Defer(func() {
-		pipeline.Stop()
-		if err := pipeline.Wait(); err != nil && !errors.Is(err, context.Canceled) {
-			s.Report(err)
-		}
-	})
-}
-
 func announce(feed *Feed, pilot *database.Component[ships.Pilot], kills *app.Bus[combat.Kill]) app.Logic {
 	return app.Logic{Start: func(s *app.Scope) error {
-		follow(s, core.Pipe(s.Context(), pilot.Events(), comingsAndGoings, feed.add))
-		follow(s, core.Pipe(s.Context(), kills.Stream(), victories, feed.add))
+		app.Pipe(s, pilot.Events(), comingsAndGoings, feed.add)
+		app.Pipe(s, kills.Stream(), victories, feed.add)
 		return nil
 	}}
 }

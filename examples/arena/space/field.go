@@ -17,22 +17,7 @@ type Field struct {
 // Radius grows with the number of bodies, so that they lie equally thick.
 func (f *Field) Radius() float64 { return max(1200, 105*math.Sqrt(float64(f.Bodies))) }
 
-// plainField has no methods, so a codec packs its fields.
-type plainField Field
-
-// MarshalBinary implements [database.State].
-func (f *Field) MarshalBinary() ([]byte, error) { return codec.Marshal(plainField(*f)) }
-
-// UnmarshalBinary implements [database.State].
-func (f *Field) UnmarshalBinary(data []byte) error {
-	saved, err := codec.Unmarshal[plainField](data)
-	if err == nil {
-		*f = Field(saved)
-	}
-	return err
-}
-
 func saveField(db *database.DB, field *Field) error {
-	_, err := db.AddState("arena.field", field)
+	_, err := db.AddState("arena.field", codec.State(field))
 	return err
 }

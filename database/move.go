@@ -1,23 +1,25 @@
 package database
 
 import (
+	"slices"
+
 	"github.com/shoal-ecs/shoal/core"
 )
 
-// A Watcher keeps sets of entities in step with the database by archetype rather
-// than by entity. It is asked which of its sets a kind of move enters and
-// leaves, and the answer is cached, so a move costs nothing for the sets that it
-// does not affect.
-type Watcher interface {
-	// Plan calls Enter and Leave on the move. It must not change the world.
-	Plan(move *Move)
-}
-
-// Watch adds a watcher. When its answers change for any reason but a new or
-// ended subscription, call Revise on the world's [DB.Hub].
-func (db *DB) Watch(w Watcher) {
-	db.watchers = append(db.watchers, w)
+// Watch keeps sets of entities in step with the database by archetype rather than
+// by entity, until stop is called. plan is asked about each kind of move, and calls
+// [Move.Enter] and [Move.Leave] for its sets; it must not change the world.
+//
+// The answers are cached, so a move costs nothing for the sets that it does not
+// affect. When they change for any reason but a new or ended subscription, call
+// [core.Hub.Revise].
+func (db *DB) Watch(plan func(*Move)) (stop func()) {
+	db.watchers = append(db.watchers, &plan)
 	db.hub.Revise()
+	return func() {
+		db.watchers = slices.DeleteFunc(db.watchers, func(other *func(*Move)) bool { return other == &plan })
+		db.hub.Revise()
+	}
 }
 
 // A Move is one kind of structural change to the entities of one archetype.

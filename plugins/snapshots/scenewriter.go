@@ -23,18 +23,18 @@ import (
 // It is for reading, comparing and editing. Only a snapshot has the free slots and
 // plugins' states that a run needs to go on exactly.
 func WriteScene(w io.Writer, db *database.DB, options ...Option) error {
-	e := exporter{catalog: newCatalog(db, options), notations: notations{}}
+	e := sceneWriter{catalog: newCatalog(db, options), notations: notations{}}
 	if e.err = e.update(); e.err == nil {
 		e.world(bufio.NewWriter(w))
 	}
 	if e.err != nil {
-		return fmt.Errorf("snapshots: cannot export: %w", e.err)
+		return fmt.Errorf("snapshots: cannot write the scene: %w", e.err)
 	}
 	return nil
 }
 
-// An exporter writes no more values after its first error. They are addressable.
-type exporter struct {
+// A sceneWriter writes no more values after its first error. They are addressable.
+type sceneWriter struct {
 	*catalog
 	notations
 	text  []byte
@@ -42,34 +42,34 @@ type exporter struct {
 	err   error
 }
 
-func (e *exporter) write(text string) { e.text = append(e.text, text...) }
+func (e *sceneWriter) write(text string) { e.text = append(e.text, text...) }
 
-func (e *exporter) fail(err error) {
+func (e *sceneWriter) fail(err error) {
 	if e.err == nil {
 		e.err = err
 	}
 }
 
-func (e *exporter) quote(text string) {
+func (e *sceneWriter) quote(text string) {
 	quoted, err := json.Marshal(text)
 	e.text = append(e.text, quoted...)
 	e.fail(err)
 }
 
 // separate writes what goes before part number i of an object or a list.
-func (e *exporter) separate(i int) {
+func (e *sceneWriter) separate(i int) {
 	if i > 0 {
 		e.write(", ")
 	}
 }
 
-func (e *exporter) member(i int, name string) {
+func (e *sceneWriter) member(i int, name string) {
 	e.separate(i)
 	e.quote(name)
 	e.write(": ")
 }
 
-func (e *exporter) world(out *bufio.Writer) {
+func (e *sceneWriter) world(out *bufio.Writer) {
 	e.write(`{"entities": [`)
 	before := "\n  "
 	for key := range e.db.All() {
@@ -87,7 +87,7 @@ func (e *exporter) world(out *bufio.Writer) {
 	e.fail(out.Flush())
 }
 
-func (e *exporter) entity(key core.Key) {
+func (e *sceneWriter) entity(key core.Key) {
 	e.write(`{"id": "` + key.String() + `"`)
 	if number := key.KindNumber(); number != core.Entity().Number() {
 		e.write(`, "kind": `)
@@ -113,7 +113,7 @@ func (e *exporter) entity(key core.Key) {
 }
 
 // component avoids null, which would say that the component is absent.
-func (e *exporter) component(v reflect.Value) {
+func (e *sceneWriter) component(v reflect.Value) {
 	if v.Kind() == reflect.Slice && v.IsNil() {
 		v.Set(reflect.MakeSlice(v.Type(), 0, 0))
 	} else if v.Kind() == reflect.Map && v.IsNil() {
@@ -123,7 +123,7 @@ func (e *exporter) component(v reflect.Value) {
 }
 
 // keyAsText is value, but it writes even the zero key as a string.
-func (e *exporter) keyAsText(v reflect.Value) {
+func (e *sceneWriter) keyAsText(v reflect.Value) {
 	if s := e.of(v.Type()).style; s == asKey || s == asTypedKey {
 		e.quote(keyIn(v).String())
 	} else {
@@ -137,7 +137,7 @@ func addressable(v reflect.Value) reflect.Value {
 	return kept
 }
 
-func (e *exporter) value(v reflect.Value) {
+func (e *sceneWriter) value(v reflect.Value) {
 	const deepest = 1000
 	if e.depth++; e.depth > deepest {
 		e.fail(fmt.Errorf("it is more than %d levels deep, or leads back to itself", deepest))
@@ -172,7 +172,7 @@ func (e *exporter) value(v reflect.Value) {
 	e.depth--
 }
 
-func (e *exporter) mapping(v reflect.Value) {
+func (e *sceneWriter) mapping(v reflect.Value) {
 	named, outer := e.namesMembers(v.Type().Key()), e.text
 	var entries [][]byte
 	for key, elem := range v.Seq2() {
@@ -200,7 +200,7 @@ func (e *exporter) mapping(v reflect.Value) {
 	e.text = append(append(append(outer, brackets[0]), bytes.Join(entries, []byte(", "))...), brackets[1])
 }
 
-func (e *exporter) scalar(v reflect.Value) {
+func (e *sceneWriter) scalar(v reflect.Value) {
 	switch {
 	case v.CanInt():
 		e.text = strconv.AppendInt(e.text, v.Int(), 10)
@@ -223,7 +223,7 @@ func (e *exporter) scalar(v reflect.Value) {
 	}
 }
 
-func (e *exporter) float(x float64, bits int) {
+func (e *sceneWriter) float(x float64, bits int) {
 	if text := strconv.FormatFloat(x, 'g', -1, bits); math.IsNaN(x) || math.IsInf(x, 0) {
 		e.quote(text)
 	} else {
@@ -231,7 +231,7 @@ func (e *exporter) float(x float64, bits int) {
 	}
 }
 
-func (e *exporter) styled(v reflect.Value, s style) {
+func (e *sceneWriter) styled(v reflect.Value, s style) {
 	var data []byte
 	var err error
 	switch s {
