@@ -75,12 +75,19 @@ func (c *courier) flush(ctx context.Context) (err error) {
 			err = fmt.Errorf("to room %q: %w", to, failure)
 		}
 	}
-	if read > c.purged && err == nil {
-		if err = c.node.attempt(ctx, 2*c.node.patience(), func(ctx context.Context) error {
-			return c.node.handOffs.Purge(ctx, jetstream.WithPurgeSubject(c.node.subject(handOffSubject, c.room)), jetstream.WithPurgeSequence(read+1))
-		}); err == nil {
-			c.purged = read
-		}
+	return errors.Join(err, c.purge(ctx, read)) // even so, or two full rooms would wait for each other
+}
+
+func (c *courier) purge(ctx context.Context, through uint64) error {
+	if through <= c.purged {
+		return nil
+	}
+	n := c.node
+	err := n.attempt(ctx, 2*n.patience(), func(ctx context.Context) error {
+		return n.handOffs.Purge(ctx, jetstream.WithPurgeSubject(n.subject(handOffSubject, c.room)), jetstream.WithPurgeSequence(through+1))
+	})
+	if err == nil {
+		c.purged = through
 	}
 	return err
 }

@@ -106,7 +106,7 @@ func (g *Gate) claim(scope *app.Scope) error {
 	if err != nil {
 		return fmt.Errorf("cluster: %w", err)
 	}
-	g.scope, g.store = scope, store{lease: l, listed: l.found.Snapshots}
+	g.scope, g.store = scope, store{lease: l, listed: l.record.Snapshots}
 	g.courier = courier{node: n, room: g.room.Name(), id: l.id, ledger: &g.ledger, cleared: newBell()}
 	var keeping sync.WaitGroup
 	keeping.Go(func() {
@@ -197,7 +197,7 @@ func (g *Gate) release() {
 	l := g.store.lease
 	g.closed = true
 	g.stopWork()
-	retired := g.flushed && g.retiring.Load() || !g.opened && l.found.Retired
+	retired := g.flushed && g.retiring.Load() || !g.opened && l.wasRetired
 	if err := l.release(retired); err != nil && g.room.Err() == nil && !errors.Is(err, ErrFenced) {
 		g.room.Fail(fmt.Errorf("cluster: the room was saved, but its lease is left to run out: %w", err))
 	}

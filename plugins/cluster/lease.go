@@ -16,8 +16,8 @@ type lease struct {
 	key  string
 	id   string // the room's
 	term uint64
-	// found is the record as it was before the claim.
-	found record
+	// wasRetired says that the room was retired, or unknown, before the claim.
+	wasRetired bool
 	// ctx ends with the lease, and its cause is [ErrFenced] if that was taken.
 	ctx context.Context
 	end context.CancelCauseFunc
@@ -75,7 +75,7 @@ func (n *Node) claim(ctx context.Context, room string, renewed func(time.Time)) 
 					continue
 				}
 			}
-			l.found = seen
+			l.wasRetired = seen.Retired
 			seen.Term, seen.Holder, seen.Address, seen.Lease, seen.Retired = seen.Term+1, holder, n.address, n.lease, false
 		}
 		err := n.attempt(ctx, 2*n.patience(), func(ctx context.Context) error { return l.swap(ctx, seen) })

@@ -33,7 +33,7 @@ func (s *store) Put(ctx context.Context, _ string, data []byte) error {
 	ctx, cancel := s.lease.within(ctx)
 	defer cancel()
 	n := s.lease.node
-	saved, err := n.upload(ctx, token(s.lease.found.Room), data)
+	saved, err := n.upload(ctx, s.lease.key, data)
 	if err != nil {
 		return err
 	}
