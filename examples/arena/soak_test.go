@@ -36,8 +36,9 @@ const (
 	leastRounds = 8
 	visitLength = 6           // updates
 	patience    = time.Minute // for what takes milliseconds on an idle machine
-	// heapSlack allows for what the lasting room's fights need from time to time. It
-	// does not grow with the run, so a longer one finds a smaller leak.
+	// heapSlack allows for the memory that the lasting room keeps for reuse, which
+	// rises until each slot has held the largest kind of entity. It does not grow with
+	// the run, so a longer one finds a smaller leak.
 	heapSlack = 256 << 10
 )
 
@@ -126,9 +127,8 @@ func (s *soak) round(number int, lasting venue) {
 	assert.NoError(s.t, get(ctx, lasting.url+"/players"))
 	assert.NoError(s.t, get(ctx, s.inspector.URL()+"api/world?room=lasting"))
 	_, err := s.registry.Gather()
-	assert.NoError(s.t, err)
 	visitors.Wait()
-	require.NoError(s.t, errors.Join(fresh.Close(), resumed.Close(), lasting.Err()))
+	require.NoError(s.t, errors.Join(err, fresh.Close(), resumed.Close(), lasting.Err()))
 }
 
 func get(ctx context.Context, url string) error {

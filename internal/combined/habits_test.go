@@ -103,7 +103,8 @@ func (tr *trial) component(p parts) database.AnyComponent {
 
 // valuesOf returns a change as the world takes it, until the next call.
 func (tr *trial) valuesOf(c change, more ...database.Value) []database.Value {
-	list := append(tr.values[:0], more...)
+	list := tr.values[:0]
+	list = append(list, more...)
 	for p := parts(1); p < allParts; p <<= 1 {
 		switch {
 		case c.unset&p != 0:

@@ -303,7 +303,11 @@ func (tr *trial) travel(root, _ core.Key) bool {
 	subtree := tr.model.subtree(nil, root)
 	parcel, err := tr.Export(subtree, nil)
 	must(err)
-	tr.Destroy(root)
+	if tr.dice.IntN(2) == 0 {
+		tr.Destroy(root)
+	} else {
+		tr.WithOrigin(database.Departed, func() { tr.DestroyMany(subtree) })
+	}
 	arrivals, err := tr.Import(parcel)
 	must(err)
 	tr.model.travel(subtree, arrivals)
