@@ -50,7 +50,7 @@ func TestSoakKeepsMemoryAndGoroutinesFlat(t *testing.T) {
 	s.round(0, lasting)
 	fewest := runtime.NumGoroutine()
 
-	var samples []sample
+	samples := make([]sample, 0, leastRounds+*soakTime/(100*time.Millisecond)) // or they would look like a leak
 	defer func() { logSeries(t, samples) }()
 	for began := time.Now(); len(samples) < leastRounds || time.Since(began) < *soakTime; {
 		s.round(1+len(samples), lasting)

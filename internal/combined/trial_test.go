@@ -197,9 +197,7 @@ func (tr *trial) timeTravel() {
 	var name string
 	switch n := tr.dice.IntN(600 * tr.calm); {
 	case n < 15:
-		data, err := snapshots.Marshal(tr.DB)
-		must(err)
-		tr.saved, tr.savedModel = data, tr.model.clone()
+		tr.save()
 		return
 	case n < 60:
 		name = "rewind"
@@ -211,8 +209,9 @@ func (tr *trial) timeTravel() {
 	case n < 70:
 		name = "restore"
 		tr.restore()
-	case n < 72:
+	case n < 76:
 		name = "restart" // in a room that may store its components otherwise
+		tr.save()
 		old := tr.subject
 		tr.subject = nil
 		old.close()
@@ -222,6 +221,12 @@ func (tr *trial) timeTravel() {
 		return
 	}
 	tr.tally.count(name)
+}
+
+func (tr *trial) save() {
+	data, err := snapshots.Marshal(tr.DB)
+	must(err)
+	tr.saved, tr.savedModel = data, tr.model.clone()
 }
 
 func (tr *trial) restore() {
