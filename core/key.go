@@ -67,15 +67,19 @@ func (k Key) MarshalText() ([]byte, error) { return k.appendText(nil), nil }
 
 // UnmarshalText is [ParseKey]. It leaves k alone if it fails.
 func (k *Key) UnmarshalText(text []byte) error {
-	key, err := ParseKey(string(text))
+	const enough = 64 // to be refused, and quoted
+	key, err := ParseKey(string(text[:min(len(text), enough)]))
 	if err == nil {
 		*k = key
 	}
 	return err
 }
 
-// ParseKey is the inverse of [Key.String].
+// ParseKey is the inverse of [Key.String], whose result has at most 23 bytes.
 func ParseKey(text string) (Key, error) {
+	if len(text) > maxKeyText {
+		return Key{}, fmt.Errorf("core: %.32q is not a key, which has at most %d bytes", text, maxKeyText)
+	}
 	kindText, rest, _ := strings.Cut(text, "-")
 	kind, err := strconv.ParseUint(kindText, 10, 7)
 	bits := kind << kindShift
