@@ -33,7 +33,7 @@ func New(t reflect.Type) (*Codec, error) {
 	}
 	p, err := newPlan(layout, t)
 	if err != nil {
-		return nil, fmt.Errorf("codec: %v is too large or too deep to describe: give it MarshalBinary and UnmarshalBinary", t)
+		return nil, fmt.Errorf("codec: %.100s does not fit in %s: give it MarshalBinary and UnmarshalBinary", t, layoutLimits)
 	}
 	return &Codec{layout, p}, nil
 }

@@ -11,6 +11,7 @@ import (
 const (
 	maxLayoutBytes = 64 << 10
 	maxLayoutDepth = 64
+	layoutLimits   = "a layout of at most 64 KiB and 64 levels"
 )
 
 const remedy = "give the type that holds it the methods MarshalBinary and UnmarshalBinary"
@@ -82,7 +83,7 @@ func parse(layout string) (*node, error) {
 	p := parser{rest: layout, bad: len(layout) > maxLayoutBytes}
 	n := p.node()
 	if p.bad || p.rest != "" {
-		return nil, fmt.Errorf("%w: %.40q is not a layout", ErrMalformed, layout)
+		return nil, fmt.Errorf("%w: %.40q is not %s", ErrMalformed, layout, layoutLimits)
 	}
 	return n, nil
 }

@@ -146,7 +146,11 @@ func (u *unpacker) custom(plan *plan, v reflect.Value) {
 
 func (u *unpacker) reference(plan *plan, v reflect.Value) {
 	n := u.count() - 1
-	if n < 0 || !u.check(u.depth < maxValueDepth) {
+	if n < 0 {
+		return
+	}
+	if u.depth == maxValueDepth {
+		u.err = fmt.Errorf("%w: %s is more than %d levels deep", ErrMalformed, plan.path, maxValueDepth)
 		return
 	}
 	u.depth++
