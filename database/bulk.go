@@ -22,6 +22,7 @@ func (db *DB) spawnMany(n int, out []core.Key, values []Value) {
 	if n < 0 {
 		panic("database: SpawnMany with a negative count")
 	}
+	mustFit(n, db.count)
 	s.check(values, n, true)
 	if s.name != nil {
 		copy(out, []core.Key{db.Spawn(values...)})

@@ -6,6 +6,7 @@ import "maps"
 // that spawning them allocates nothing. Without it, storage doubles as needed.
 func (db *DB) Reserve(n int, components ...AnyComponent) {
 	db.mustBeAtRest("Reserve")
+	mustFit(n, db.count)
 	var mask bitset
 	for _, handle := range components {
 		switch c := handle.untyped(); {

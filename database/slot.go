@@ -1,6 +1,7 @@
 package database
 
 import (
+	"fmt"
 	"math"
 
 	"github.com/shoal-ecs/shoal/core"
@@ -100,10 +101,19 @@ func (db *DB) addSlot() {
 }
 
 func (db *DB) growRecords(extra int) {
-	if len(db.records) >= math.MaxInt32 {
-		panic("database: the world is full: it holds at most 2,147,483,647 entities")
-	}
+	mustFit(1, len(db.records))
+	extra = min(extra, maxEntities-len(db.records))
 	db.records = append(make([]record, 0, len(db.records)+extra), db.records...)
+}
+
+const maxEntities = math.MaxInt32
+
+// mustFit comes before any memory is taken for n more entities, because running
+// out of that ends the process.
+func mustFit(n, present int) {
+	if n > maxEntities-present {
+		panic(fmt.Sprintf("database: no room for %d more entities: a world holds at most 2,147,483,647", n))
+	}
 }
 
 func (db *DB) recycle(slot uint32, r *record) { db.free = r.vacate(slot, db.free) }
