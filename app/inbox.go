@@ -3,6 +3,7 @@ package app
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -48,7 +49,7 @@ func (r *Room) Post(fn func()) error {
 	case r.inboxClosed:
 		return roomError{r.name, ErrStopped}
 	case len(r.posts) >= r.inboxSize:
-		return roomError{r.name, ErrInboxFull}
+		return roomError{r.name, fmt.Errorf("%w: its InboxSize is %d", ErrInboxFull, r.inboxSize)}
 	}
 	r.posts = append(r.posts, fn)
 	r.Wake()

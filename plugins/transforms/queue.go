@@ -80,7 +80,7 @@ func (q *Queue[T]) Push(key core.Key, sequence uint64, t T) error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if len(q.waiting) >= q.limit {
-		return ErrQueueFull
+		return fmt.Errorf("%w: its limit is %d updates", ErrQueueFull, q.limit)
 	}
 	q.waiting = append(q.waiting, update[T]{key: key, sequence: sequence, epoch: q.db.Epoch(), arrival: len(q.waiting), transform: t})
 	if q.wake != nil {
