@@ -62,8 +62,10 @@ func readJSON(r io.Reader) (*phrase, error) {
 	if len(bytes.TrimSpace(text)) == 0 {
 		return nil, errors.New(`it is empty: the least is {"entities": []}`)
 	}
-	// Only a whole reading says exactly where a mistake is.
-	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(json.RawMessage))); ok {
+	// Only a whole reading says exactly where a mistake is. Its limit on depth is far
+	// beyond a scene's, which the phrase reader will meet and name.
+	syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(json.RawMessage)))
+	if ok && !strings.Contains(syntax.Error(), "exceeded max depth") {
 		return nil, explain(text, syntax)
 	}
 	reader := phraseReader{Decoder: json.NewDecoder(bytes.NewReader(text)), text: text, line: 1}

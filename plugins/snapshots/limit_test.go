@@ -1,0 +1,57 @@
+package snapshots_test
+
+import (
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/shoal-ecs/shoal/database"
+	"github.com/shoal-ecs/shoal/plugins/snapshots"
+)
+
+func readScene(text string) error {
+	_, err := snapshots.ReadScene(database.New(), strings.NewReader(text))
+	return err
+}
+
+func TestASceneMayBe64LevelsDeep(t *testing.T) {
+	ofDepth := func(levels int) string {
+		return "{\n\"$schema\": " + strings.Repeat("[", levels-1) + strings.Repeat("]", levels-1) + "\n}"
+	}
+	require.NoError(t, readScene(ofDepth(64)))
+	for _, levels := range []int{65, 100_000} { // package json has a limit of its own between these
+		assert.ErrorContains(t, readScene(ofDepth(levels)), "line 2: this is nested more than 64 levels deep")
+	}
+}
+
+func TestPrefabsMayExtendEachOther32Deep(t *testing.T) {
+	ofDepth := func(prefabs int) string {
+		var chain strings.Builder
+		for i := 1; i < prefabs; i++ {
+			fmt.Fprintf(&chain, `"%d": {"prefab": "%d"}, `, i, i+1)
+		}
+		return fmt.Sprintf(`{"prefabs": {%s"%d": {}}, "entities": [{"prefab": "1"}]}`, &chain, prefabs)
+	}
+	require.NoError(t, readScene(ofDepth(32)))
+	assert.ErrorContains(t, readScene(ofDepth(33)), "more than 32 deep")
+}
+
+func TestAFileOf2GiBIsRefusedUnread(t *testing.T) {
+	folder := t.TempDir()
+	store := snapshots.Dir(folder)
+	require.NoError(t, store.Put(t.Context(), "main", nil))
+	ids, err := store.List(t.Context(), "main")
+	require.NoError(t, err)
+	path := filepath.Join(folder, "main", ids[0])
+	require.NoError(t, os.Truncate(path, math.MaxInt32+1)) // a hole, which takes no disk
+
+	frugally(t, nil, func() { _, err = store.Get(t.Context(), "main", ids[0]) })
+	require.ErrorContains(t, err, "has 2147483648 bytes, and the limit is 2147483647")
+	assert.NotErrorIs(t, err, snapshots.ErrCorrupt, "or a load would pass over it to an older save")
+}
