@@ -1,0 +1,165 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"go.uber.org/fx"
+
+	"github.com/shoal-ecs/shoal/app"
+	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database"
+	"github.com/shoal-ecs/shoal/examples/zones/travel"
+	"github.com/shoal-ecs/shoal/plugins/cluster"
+	"github.com/shoal-ecs/shoal/plugins/cluster/embedded"
+	"github.com/shoal-ecs/shoal/plugins/snapshots"
+)
+
+// A realm is the whole world, as the process that starts it sees it.
+type realm struct {
+	settings
+	log      *slog.Logger
+	folder   string           // the broker's
+	broker   *embedded.Server // nil with -nats
+	conn     *nats.Conn
+	board    board
+	children []*process
+}
+
+// connect returns a realm that has yet to start.
+func connect(s settings, log *slog.Logger) (_ *realm, err error) {
+	r := &realm{settings: s, log: log, board: board{latest: map[string]report{}}}
+	defer func() {
+		if err != nil {
+			r.close()
+		}
+	}()
+	if r.url == "" {
+		if r.folder, err = os.MkdirTemp("", "zones-"); err != nil {
+			return nil, err
+		}
+		if r.broker, err = embedded.Start(r.folder, embedded.Logger(log)); err != nil {
+			return nil, err
+		}
+		r.url = r.broker.URL()
+	}
+	if r.conn, err = cluster.Connect(r.url); err != nil {
+		return nil, err
+	}
+	_, err = r.conn.Subscribe(reportSubject(r.namespace), r.board.post)
+	return r, err
+}
+
+// start founds the zones once every process stands by, so that each gets its share.
+func (r *realm) start(ctx context.Context) error {
+	node, err := cluster.Join(ctx, r.conn, r.nodeOptions(r.log)...)
+	if err != nil {
+		return err
+	}
+	defer node.Close()
+	for range r.processes {
+		p, err := startProcess(r.settings)
+		if err != nil {
+			return err
+		}
+		r.children = append(r.children, p)
+	}
+	for _, p := range r.children {
+		select {
+		case <-p.ready:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+	for zone := range r.Zones {
+		if err := r.found(ctx, node, zone); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// found populates a zone and closes it, which hands it to a process that stands by. It
+// leaves alone one that an earlier run made.
+func (r *realm) found(ctx context.Context, node *cluster.Node, zone int) error {
+	if _, running := node.Locate(travel.ZoneName(zone)); running {
+		return nil
+	}
+	room, err := r.open(ctx, node, zone, populating(r.Plan, zone))
+	if errors.Is(err, cluster.ErrOwned) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return room.Close()
+}
+
+func populating(plan travel.Plan, zone int) fx.Option {
+	return app.System("populate", func(db *database.DB, w *travel.World) app.Logic {
+		return app.Task(func(core.Step) { w.Populate(plan, zone) }).If(snapshots.Fresh(db))
+	}, app.In(app.Startup))
+}
+
+// open runs a zone in this process, and lets nobody leave it.
+func (r *realm) open(ctx context.Context, node *cluster.Node, zone int, options ...fx.Option) (*app.Room, error) {
+	return app.Open(ctx, append(options, app.Name(travel.ZoneName(zone)), app.Logger(r.log), fx.Supply(node), cluster.Plugin(), travel.Arrivals)...)
+}
+
+// await polls until done holds. It fails if a process has ended by itself.
+func (r *realm) await(ctx context.Context, done func() bool) error {
+	for {
+		if i := slices.IndexFunc(r.children, (*process).ended); i >= 0 {
+			return r.children[i].failure()
+		}
+		if done() {
+			return nil
+		}
+		if err := sleep(ctx, time.Millisecond); err != nil {
+			return err
+		}
+	}
+}
+
+// ownerOf returns the index of the process that last ran a zone or, if that has been
+// replaced, of some other.
+func (r *realm) ownerOf(zone int) int {
+	owner := r.board.zone(zone).Owner
+	if at := slices.IndexFunc(r.children, func(p *process) bool { return addressOf(p.Pid) == owner }); at >= 0 {
+		return at
+	}
+	return zone % len(r.children)
+}
+
+// replace starts a process in the place of one that has ended.
+func (r *realm) replace(at int) error {
+	p, err := startProcess(r.settings)
+	if err == nil {
+		r.children[at] = p
+	}
+	return err
+}
+
+func (r *realm) kill() {
+	for _, p := range r.children {
+		p.kill()
+	}
+	r.children = nil
+}
+
+func (r *realm) close() {
+	r.kill()
+	if r.conn != nil {
+		r.conn.Close()
+	}
+	if r.broker != nil {
+		r.broker.Close()
+	}
+	if err := os.RemoveAll(r.folder); err != nil {
+		r.log.Warn("cannot remove the embedded server's data", "error", err)
+	}
+}
