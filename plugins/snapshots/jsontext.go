@@ -13,8 +13,9 @@ import (
 )
 
 const (
-	maxSceneSize  = 64 << 20
-	maxSceneDepth = 64
+	maxSceneSize   = 64 << 20
+	maxSceneDepth  = 64
+	maxSceneValues = 1 << 22 // each takes two bytes or more as text, but over a hundred as a phrase
 )
 
 // A phrase is a JSON value, and where it was written.
@@ -62,6 +63,9 @@ func readJSON(r io.Reader) (*phrase, error) {
 	if len(bytes.TrimSpace(text)) == 0 {
 		return nil, errors.New(`it is empty: the least is {"entities": []}`)
 	}
+	if n := countValues(text); n > maxSceneValues {
+		return nil, fmt.Errorf("it has %d values, and the limit is %d: split it, or use a snapshot", n, maxSceneValues)
+	}
 	// Only a whole reading says exactly where a mistake is. Its limit on depth is far
 	// beyond a scene's, which the phrase reader will meet and name.
 	syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(json.RawMessage)))
@@ -71,6 +75,27 @@ func readJSON(r io.Reader) (*phrase, error) {
 	reader := phraseReader{Decoder: json.NewDecoder(bytes.NewReader(text)), text: text, line: 1}
 	reader.UseNumber()
 	return reader.phrase(1)
+}
+
+// countValues returns the number of phrases in valid JSON. Each but the outermost
+// is followed by a comma or a closing bracket.
+func countValues(text []byte) int {
+	n, quoted, last := 1, false, byte(0)
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case c == '\\':
+			i++
+		case c == '"':
+			quoted, last = !quoted, c
+		case quoted || c <= ' ':
+		default:
+			if c == ',' || c == ']' && last != '[' || c == '}' && last != '{' {
+				n++
+			}
+			last = c
+		}
+	}
+	return n
 }
 
 func toUTF8(text []byte) ([]byte, error) {

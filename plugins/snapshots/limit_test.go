@@ -30,6 +30,12 @@ func TestASceneMayBe64LevelsDeep(t *testing.T) {
 	}
 }
 
+func TestASceneWithTooManyValuesIsRefusedBeforeItIsBuilt(t *testing.T) {
+	const fiveValues = `[ ], {}, {"a,]": "\",}"}, "\\", `
+	text := `{"$schema": [` + fiveValues + strings.Repeat("0,", 1<<22-7) + `0]}`
+	assert.ErrorContains(t, readScene(text), "it has 4194305 values, and the limit is 4194304")
+}
+
 func TestPrefabsMayExtendEachOther32Deep(t *testing.T) {
 	ofDepth := func(prefabs int) string {
 		var chain strings.Builder

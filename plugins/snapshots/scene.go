@@ -50,8 +50,8 @@ type setting struct {
 //	  ]
 //	}
 //
-// A file is at most 64 MiB and 64 levels deep. Prefabs extend each other at most 32
-// deep, and may make the scene at most 256 times as large as its text.
+// A file has at most 64 MiB, 64 levels and 4,194,304 values. Prefabs extend each other
+// at most 32 deep, and may make the scene at most 256 times as large as its text.
 func ReadScene(db *database.DB, r io.Reader) (*Scene, error) {
 	root, err := readJSON(r)
 	s := &Scene{db: db, notations: notations{}, prefabs: map[string]*template{}, ids: map[string]int{}}
