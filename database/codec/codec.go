@@ -112,7 +112,7 @@ func unmarshal(t reflect.Type, data []byte) (any, error) {
 	if !ok {
 		return nil, failure(ErrMalformed)
 	}
-	d, err := c.Decoder(string(layout))
+	d, err := c.Decoder(string(layout[:min(len(layout), maxLayoutBytes+1)]))
 	if err != nil {
 		return nil, err
 	}
