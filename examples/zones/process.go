@@ -83,9 +83,13 @@ func (p *process) ended() bool {
 	}
 }
 
+func (p *process) askToStop() {
+	_, _ = io.WriteString(p.input, "\n") // which fails only if it has ended
+}
+
 // stop has the process hand its zones over, and waits for that.
 func (p *process) stop() error {
-	_, _ = io.WriteString(p.input, "\n") // which fails only if it has ended
+	p.askToStop()
 	select {
 	case <-p.done:
 	case <-time.After(stopLimit):
@@ -110,7 +114,7 @@ func stopAll(processes []*process) error {
 }
 
 func (p *process) kill() {
-	_ = p.Kill() // as in stop
+	_ = p.Kill() // as in askToStop
 	<-p.done
 }
 

@@ -48,7 +48,7 @@ func connect(s settings, log *slog.Logger) (_ *realm, err error) {
 		}
 		r.url = r.broker.URL()
 	}
-	if r.conn, err = cluster.Connect(r.url); err != nil {
+	if r.conn, err = dial(r.url, log); err != nil {
 		return nil, err
 	}
 	_, err = r.conn.Subscribe(reportSubject(r.namespace), r.board.post)
@@ -69,6 +69,18 @@ func (r *realm) start(ctx context.Context) error {
 		}
 		r.children = append(r.children, p)
 	}
+	if err := r.awaitReady(ctx); err != nil {
+		return err
+	}
+	for zone := range r.Zones {
+		if err := r.found(ctx, node, zone); err != nil {
+			return err
+		}
+	}
+	return node.Close() // which hands the zones to those that stand by
+}
+
+func (r *realm) awaitReady(ctx context.Context) error {
 	for _, p := range r.children {
 		select {
 		case <-p.ready:
@@ -76,27 +88,18 @@ func (r *realm) start(ctx context.Context) error {
 			return context.Cause(ctx)
 		}
 	}
-	for zone := range r.Zones {
-		if err := r.found(ctx, node, zone); err != nil {
-			return err
-		}
-	}
 	return nil
 }
 
-// found populates a zone and closes it, which hands it to a process that stands by. It
-// leaves alone one that an earlier run made.
+// found opens a zone and populates it, unless an earlier run did.
 func (r *realm) found(ctx context.Context, node *cluster.Node, zone int) error {
 	if _, running := node.Locate(travel.ZoneName(zone)); running {
 		return nil
 	}
-	room, err := r.open(ctx, node, zone, populating(r.Plan, zone))
-	if errors.Is(err, cluster.ErrOwned) {
-		return nil
-	} else if err != nil {
+	if _, err := r.open(ctx, node, zone, populating(r.Plan, zone)); !errors.Is(err, cluster.ErrOwned) {
 		return err
 	}
-	return room.Close()
+	return nil
 }
 
 func populating(plan travel.Plan, zone int) fx.Option {

@@ -130,6 +130,9 @@ func (t *trial) restartBroker(ctx context.Context, outage time.Duration) error {
 	if err != nil {
 		return err
 	}
+	if err := t.awaitReady(ctx); err != nil { // one that finds no server as it starts gives up
+		return err
+	}
 	t.broker.Close()
 	if err := sleep(ctx, outage); err != nil {
 		return err

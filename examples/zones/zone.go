@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"math/rand/v2"
 	"os"
 	"sync/atomic"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"go.uber.org/fx"
 
 	"github.com/shoal-ecs/shoal/app"
@@ -17,13 +19,14 @@ import (
 	"github.com/shoal-ecs/shoal/plugins/cluster"
 )
 
-// courtesy is how long a process lets others go first, for each zone that it has.
+// courtesy is how long a process lets others go first, for each zone that it has. That
+// spreads the zones. Nothing else depends on it: of those that try, only one succeeds.
 const courtesy = 20 * time.Millisecond
 
 // serve is a zone process. It runs any zone that has no owner until ctx ends, and then
 // hands its zones over.
 func serve(ctx context.Context, s settings, log *slog.Logger, stdout io.Writer) error {
-	conn, err := cluster.Connect(s.url)
+	conn, err := dial(s.url, log)
 	if err != nil {
 		return err
 	}
@@ -39,7 +42,7 @@ func serve(ctx context.Context, s settings, log *slog.Logger, stdout io.Writer) 
 	node.StandBy(func(ctx context.Context, zone string) error {
 		load := len(rooms.List()) + int(opening.Add(1)) - 1
 		defer opening.Add(-1)
-		if err := sleep(ctx, time.Duration(load)*courtesy); err != nil {
+		if err := sleep(ctx, time.Duration(load)*courtesy+rand.N(courtesy)); err != nil {
 			return err
 		}
 		if _, taken := node.Locate(zone); taken {
@@ -52,6 +55,12 @@ func serve(ctx context.Context, s settings, log *slog.Logger, stdout io.Writer) 
 
 	<-ctx.Done()
 	return node.Close()
+}
+
+func dial(url string, log *slog.Logger) (*nats.Conn, error) {
+	return cluster.Connect(url, nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+		log.Warn("trouble with NATS", "error", err)
+	}))
 }
 
 // addressOf names a process of this machine. A real server would give the address that
