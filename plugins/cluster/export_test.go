@@ -6,3 +6,9 @@ import "context"
 func (n *Node) Sweep(ctx context.Context, last map[string]uint64) (map[string]uint64, error) {
 	return n.sweep(ctx, last)
 }
+
+// Retriers returns each way in which a node repeats a small request.
+func (n *Node) Retriers() map[string]func(context.Context, func(context.Context) error) error {
+	transfer := func(ctx context.Context, try func(context.Context) error) error { return n.transfer(ctx, 1000, try) }
+	return map[string]func(context.Context, func(context.Context) error) error{"persist": n.persist, "transfer": transfer, "setUp": n.setUp}
+}

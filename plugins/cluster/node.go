@@ -13,8 +13,12 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// joinLimit bounds [Join], which outlasts an election among NATS servers.
-const joinLimit = 30 * time.Second
+const (
+	// joinLimit bounds [Join], which outlasts an election among NATS servers.
+	joinLimit = 30 * time.Second
+	// setUpPatience is how long one try at a step of it gets.
+	setUpPatience = 3 * time.Second
+)
 
 // A Node is one process's part in a cluster. Its methods are safe on any goroutine.
 type Node struct {
@@ -72,7 +76,7 @@ func newNode(conn *nats.Conn, options []Option) (n *Node, err error) {
 func (n *Node) join(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, joinLimit)
 	defer cancel()
-	if err := n.retry(ctx, 2*time.Second, joinLimit, n.provision); err != nil {
+	if err := n.setUp(ctx, n.provision); err != nil {
 		return err
 	}
 	loaded := newBell()

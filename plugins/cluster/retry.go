@@ -27,10 +27,19 @@ func (n *Node) persist(ctx context.Context, try func(context.Context) error) err
 
 // transfer is persist for moving many bytes, over a link of unknown speed.
 func (n *Node) transfer(ctx context.Context, size int, try func(context.Context) error) error {
-	const usualBytesPerSecond = 8 << 20
-	return n.retry(ctx, n.patience()+time.Duration(size/usualBytesPerSecond)*time.Second, transferLimit, try)
+	const usualBytesPerSecond, fewestBytesPerSecond = 8 << 20, 16 << 10
+	return n.retry(ctx, n.patience()+time.Duration(size/usualBytesPerSecond)*time.Second,
+		max(2*n.patience(), time.Second)+time.Duration(size/fewestBytesPerSecond)*time.Second, try)
 }
 
+// setUp is persist for joining, whatever the lease.
+func (n *Node) setUp(ctx context.Context, try func(context.Context) error) error {
+	return n.retry(ctx, setUpPatience, setUpPatience, try)
+}
+
+// retry doubles a try's limit each time it is reached, up to the longest. That should be
+// no more than the work can need: a try that NATS has dropped is waited out in full,
+// however soon NATS is back.
 func (n *Node) retry(ctx context.Context, limit, longest time.Duration, try func(context.Context) error) error {
 	for pause := 5 * time.Millisecond; ; pause = min(2*pause, n.patience()/4) {
 		err := n.attempt(ctx, limit, try)

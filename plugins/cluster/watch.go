@@ -38,7 +38,7 @@ func (n *Node) follow(loaded func()) {
 func (n *Node) watch(loaded func()) {
 	ctx, cancel := context.WithCancel(n.ctx)
 	defer cancel()
-	silence := time.AfterFunc(n.lease, cancel)
+	silence := time.AfterFunc(min(n.lease, setUpPatience), cancel)
 	defer silence.Stop()
 	watcher, err := n.records.WatchAll(ctx)
 	if err != nil {
