@@ -130,12 +130,12 @@ func (d *directory) pulse() {
 
 // orphans returns the rooms that should have an owner and have none, in no order, and
 // a channel that is closed when there may be others.
-func (d *directory) orphans() (rooms []string, news <-chan struct{}) {
+func (d *directory) orphans() (rooms []Location, news <-chan struct{}) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for _, e := range d.entries {
 		if e.err == nil && !e.Retired && !d.owned(e) {
-			rooms = append(rooms, e.Room)
+			rooms = append(rooms, Location{Room: e.Room, Term: e.Term})
 		}
 	}
 	return rooms, d.news

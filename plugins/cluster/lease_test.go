@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/assert"
@@ -67,6 +68,34 @@ func TestACleanShutdownHandsEverythingOver(t *testing.T) {
 	}
 	_, err := first.tryOpen(t.Context(), "late")
 	require.ErrorIs(t, err, cluster.ErrClosed)
+}
+
+// As in a rolling deployment, the room is handed over twice within a lease.
+func TestANodeThatLostARoomToAnotherTakesItWhenThatOneStops(t *testing.T) {
+	h := newHarbour(t)
+	first, winner, loser := h.join(), h.join(), h.join(cluster.Lease(time.Minute))
+	ctx, cancel := context.WithTimeout(t.Context(), patience/2)
+	defer cancel()
+	first.open("north")
+	asked, lost, results := make(chan bool, 1), make(chan bool), make(chan error, 2)
+	loser.StandBy(func(_ context.Context, room string) error {
+		asked <- true
+		select {
+		case <-lost:
+		case <-ctx.Done():
+		}
+		_, err := loser.tryOpen(ctx, room)
+		results <- err
+		return err
+	})
+	require.NoError(t, first.Close())
+	next(t, asked)
+	winner.open("north")
+	close(lost)
+	require.ErrorIs(t, next(t, results), cluster.ErrOwned)
+
+	require.NoError(t, winner.Close())
+	require.NoError(t, next(t, results))
 }
 
 func TestADeadOwnersRoomResumesFromItsLastSave(t *testing.T) {

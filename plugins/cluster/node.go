@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -34,8 +35,8 @@ type Node struct {
 	close        func() error
 
 	mu      sync.Mutex
-	gates   map[string]*Gate     // by room, from before its claim until its release
-	resting map[string]time.Time // when this node last stopped, or tried to resume, a room
+	gates   map[string]*Gate // by room, from before its claim until its release
+	resting map[string]rest
 	standby sync.WaitGroup
 }
 
@@ -59,7 +60,7 @@ func newNode(conn *nats.Conn, options []Option) (n *Node, err error) {
 	if conn == nil {
 		return nil, errors.New("the connection is nil: make one with cluster.Connect")
 	}
-	n = &Node{conn: conn, gates: map[string]*Gate{}, resting: map[string]time.Time{}}
+	n = &Node{conn: conn, gates: map[string]*Gate{}, resting: map[string]rest{}}
 	if n.config, err = configure(options); err != nil {
 		return nil, err
 	}
@@ -140,5 +141,7 @@ func (n *Node) exit(g *Gate) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	delete(n.gates, g.room.Name())
-	n.rest(g.room.Name())
+	if g.store.lease != nil {
+		n.rest(g.room.Name(), math.MaxUint64)
+	}
 }

@@ -17,7 +17,8 @@ const resumeLimit = 4
 // StandBy has the node resume rooms that have lost their owner, until it closes. It
 // calls open, on other goroutines, with the name of each: one that was stopped but not
 // retired, or whose lease has run out. open should open the room with [Plugin], or
-// return nil to leave it to others. It is asked again after a [Lease].
+// return nil to leave it to others. It is asked again after a [Lease], or when the
+// room has lost another owner.
 //
 // Every node that stands by may try. One succeeds, and the rest get [ErrOwned].
 // Any other error is logged.
@@ -34,11 +35,11 @@ func (n *Node) standBy(open func(context.Context, string) error) {
 	for {
 		orphans, news := n.directory.orphans()
 		rand.Shuffle(len(orphans), func(i, j int) { orphans[i], orphans[j] = orphans[j], orphans[i] })
-		for _, room := range orphans {
-			if len(slots) < cap(slots) && n.mayResume(room) {
+		for _, o := range orphans {
+			if len(slots) < cap(slots) && n.mayResume(o.Room, o.Term) {
 				slots <- struct{}{}
 				n.standby.Go(func() {
-					n.resume(room, open)
+					n.resume(o.Room, open)
 					<-slots
 					freed.ring()
 				})
@@ -53,22 +54,29 @@ func (n *Node) standBy(open func(context.Context, string) error) {
 	}
 }
 
-// mayResume lets a room rest after each try, so that one which cannot start is not
-// tried without pause, and one that was closed here goes elsewhere.
-func (n *Node) mayResume(room string) bool {
+// A rest keeps a node from resuming a room for a lease, so that one which cannot start
+// is not tried without pause, and one that was closed here goes elsewhere.
+type rest struct {
+	since time.Time
+	// term is the last that it holds for. A node that only lost the room to another
+	// must be free to take it as soon as that one gives it up.
+	term uint64
+}
+
+func (n *Node) mayResume(room string, term uint64) bool {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.gates[room] != nil || time.Since(n.resting[room]) < n.lease {
+	if r := n.resting[room]; n.gates[room] != nil || term <= r.term && time.Since(r.since) < n.lease {
 		return false
 	}
-	n.rest(room)
+	n.rest(room, term)
 	return true
 }
 
 // rest is called with the node locked.
-func (n *Node) rest(room string) {
-	maps.DeleteFunc(n.resting, func(_ string, since time.Time) bool { return time.Since(since) >= n.lease })
-	n.resting[room] = time.Now()
+func (n *Node) rest(room string, term uint64) {
+	maps.DeleteFunc(n.resting, func(_ string, r rest) bool { return time.Since(r.since) >= n.lease })
+	n.resting[room] = rest{time.Now(), term}
 }
 
 func (n *Node) resume(room string, open func(context.Context, string) error) {
