@@ -19,8 +19,8 @@
 //   - React to a [Trigger]: [ToEvent] once, [ToGroup] for every member, [ToEntity]
 //     and [ToData] for the member that it is about.
 //   - Make a trigger: [On] a stream, [From] an observable, [Through] RxGo
-//     operators, by [Interval] or [Delay]. Make one that is about a member:
-//     [Changes], [Values], [PerMember], [Trigger.For].
+//     operators, by [Interval] or [Delay], or with [NewTrigger]. Make one that is
+//     about a member: [Changes], [Values], [PerMember], [Trigger.For].
 //   - Thin one out: [Trigger.Filter], [Trigger.Throttle], [Trigger.Debounce].
 //   - Adjust a system: [When], [Collect], [AllOrigins], [Unsaved], [BeforePass],
 //     [AfterPass].
