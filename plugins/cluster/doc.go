@@ -16,6 +16,8 @@
 //   - Resume the rooms of nodes that stop or die: [Node.StandBy].
 //   - End a room: [Gate.Retire], [Node.Delete].
 //   - Move entities: [Gate.Send], [Arrived], [Gate.Refused].
+//   - Carry a stream to other processes: [Publish] and [Observe], or in systems
+//     [Publisher] and [From]. What is lost on the way is a [Gap].
 //
 // # What holds
 //

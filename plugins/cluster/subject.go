@@ -20,6 +20,7 @@ const (
 const (
 	handOffSubject = "handoff" // what is on its way to a room
 	nudgeSubject   = "nudge"   // says that there is some
+	streamSubject  = "stream"  // the events of a subject that a user has named
 	asideSubject   = "aside"   // followed by the rest of the subject that a message had
 )
 
