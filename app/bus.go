@@ -14,7 +14,7 @@ type Bus[T any] struct {
 	publish *database.Deferred[T]
 }
 
-// BusOf returns a world's one bus for events of type T.
+// BusOf returns a world's one bus for events of type T. Any goroutine may call it.
 func BusOf[T any](db *database.DB) *Bus[T] {
 	return database.Local(db, func(db *database.DB) *Bus[T] {
 		name := "event " + reflect.TypeFor[T]().String()

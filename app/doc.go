@@ -15,12 +15,13 @@
 //
 // # By task
 //
-//   - Wire a world: [New], [NewPlugin], [Needs], [System], [Provide], [Component].
+//   - Wire a world: [New], [NewPlugin], [Needs], [System], [Provide], [Service],
+//     [Component].
 //     Without fx: [NewRoom] and [Room.Add].
 //   - Write a system: [Task], [Drive], or a [Logic] with hooks.
 //   - Order systems: [In], [Before], [After], [Priority], [Every], [PhaseAfter].
 //   - Choose the loop: [TickRate], [OnDemand], or [Manual] with [Room.Step].
-//   - Reach in from other goroutines: [Room.Post], [Call].
+//   - Reach in from other goroutines: [Room.Post], [Room.Do], [Call], [ServiceOf].
 //   - Send events between systems: [Bus]. Send a stream off the loop: [Pipe].
 //   - Look into a room: [Room.Timings], [Room.Pause], [Room.Advance].
 //   - Run many worlds: [Open], [Rooms], [Host].

@@ -43,7 +43,7 @@ func Host(common ...fx.Option) fx.Option {
 		lifecycle.Append(fx.StopHook(rooms.Close))
 		return []reflect.Value{reflect.ValueOf(rooms)}
 	})
-	return fx.Options(logTo(loggerAmong(common)), fx.Provide(newRooms.Interface()))
+	return fx.Options(logTo(loggerAmong(common), logStart), fx.Provide(newRooms.Interface()))
 }
 
 // supply is fx.Supply under a declared type, which may be an interface.

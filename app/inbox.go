@@ -78,42 +78,57 @@ func (r *Room) drainInbox() {
 	r.spare = posts[:0]
 }
 
-// Call runs fn on a room's loop, as [Room.Post] does, and returns its result. If
-// it returns ctx's error, fn has not run and never will; once fn has begun, Call
-// waits for it. A system must not use it on its own room.
-func Call[T any](ctx context.Context, r *Room, fn func() (T, error)) (T, error) {
+// Do runs fn on the loop, as [Room.Post] does, waits for it and returns its error.
+// If it returns ctx's error, fn has not run and never will; once fn has begun, Do
+// waits for it. If the room stops first, the error has [ErrStopped] and [Room.Err].
+//
+// Any goroutine may call it but the room's own, which would wait for itself.
+func (r *Room) Do(ctx context.Context, fn func() error) error {
+	const patience = 10 * time.Second
 	var (
-		result   T
 		err      error
 		claimed  atomic.Bool
 		returned = make(chan struct{})
 	)
 	if ctx.Err() != nil {
-		return result, context.Cause(ctx)
+		return context.Cause(ctx)
 	}
 	if err := r.Post(func() {
 		if claimed.CompareAndSwap(false, true) {
-			result, err = fn()
+			err = fn()
 			close(returned)
 		}
 	}); err != nil {
-		return result, err
+		return err
 	}
-	for cancelled := ctx.Done(); ; cancelled = nil {
+	overdue := time.NewTimer(patience)
+	defer overdue.Stop()
+	for cancelled := ctx.Done(); ; {
 		select {
 		case <-returned:
-			return result, err
+			return err
 		case <-cancelled:
-			if claimed.CompareAndSwap(false, true) {
-				return result, context.Cause(ctx)
+			if cancelled = nil; claimed.CompareAndSwap(false, true) {
+				return context.Cause(ctx)
 			}
+		case <-overdue.C:
+			r.log.Warn("a call is still waiting: is it made on the room's own loop, or to a manual room that nobody steps?", "waited", patience)
 		case <-r.finished:
 			select {
 			case <-returned:
-				return result, err
+				return err
 			default:
-				return result, errors.Join(ErrStopped, r.Err())
+				return errors.Join(ErrStopped, r.Err())
 			}
 		}
 	}
+}
+
+// Call is [Room.Do] for a function with a result.
+func Call[T any](ctx context.Context, r *Room, fn func() (T, error)) (result T, err error) {
+	err = r.Do(ctx, func() (err error) {
+		result, err = fn()
+		return err
+	})
+	return result, err
 }

@@ -7,6 +7,7 @@ import (
 
 	"go.uber.org/fx"
 
+	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
 )
 
@@ -29,10 +30,15 @@ func (d systemDeclaration) wire() (fx.Option, error) {
 	if err := checkName("system", d.name); err != nil {
 		return nil, err
 	}
-	t := reflect.TypeOf(d.constructor)
-	if t == nil || t.Kind() != reflect.Func || t.NumOut() == 0 || t.NumOut() > 2 ||
-		t.Out(0) != reflect.TypeFor[Logic]() || t.NumOut() == 2 && t.Out(1) != reflect.TypeFor[error]() {
-		return nil, fmt.Errorf("app: the constructor of system %q is a %v: want a func that returns app.Logic, or app.Logic and error", d.name, t)
+	if resultOf(d.constructor) != reflect.TypeFor[Logic]() {
+		remedy := "want a func that returns app.Logic, or app.Logic and error"
+		switch d.constructor.(type) {
+		case Logic:
+			remedy = "pass a func that returns it, so that each room gets its own"
+		case func(core.Step):
+			remedy = "pass a func that returns app.Task of it"
+		}
+		return nil, fmt.Errorf("app: the constructor of system %q has type %T: %s", d.name, d.constructor, remedy)
 	}
 	return fx.Options(
 		// fx.Annotated, unlike fx.Annotate, keeps the constructor's name in errors.

@@ -110,6 +110,7 @@ func (r *Room) loopOnDemand() {
 		owed    time.Duration // real time, pauses aside, that no tick has covered
 		resting = r.Paused()
 	)
+	var asleep bool // the last tick ended with no stop in sight
 	account := func() {
 		now := time.Now()
 		if !resting {
@@ -133,11 +134,18 @@ func (r *Room) loopOnDemand() {
 			return
 		}
 		run(owed)
-		owed = 0
+		owed, asleep = 0, !r.quitting()
 		if timer.Stop(); r.alarmSet {
 			timer.Reset(r.alarm - r.clock.step.Elapsed - time.Since(last))
 		}
 	}
+	r.inTurn(func() {
+		r.lastTick = func() {
+			if account(); asleep && !resting && owed > 0 {
+				run(owed)
+			}
+		}
+	})
 	for {
 		select {
 		case <-r.quit:
@@ -147,8 +155,10 @@ func (r *Room) loopOnDemand() {
 		case <-timer.C:
 			r.inTurn(tick)
 		case ticked := <-r.advance:
-			account()
-			r.inTurn(func() { run(r.delta) })
+			r.inTurn(func() {
+				account()
+				run(r.delta)
+			})
 			close(ticked)
 		}
 	}

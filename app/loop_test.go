@@ -136,3 +136,25 @@ func TestWakeAtKeepsTheEarliestRequest(t *testing.T) {
 		j.expect(t, "0s", "2s", "5s", "8s", "8s")
 	})
 }
+
+func TestARoomThatStopsInItsSleepCountsThatTime(t *testing.T) {
+	for name, c := range map[string]struct {
+		before func(*app.Room)
+		want   time.Duration
+	}{
+		"asleep": {func(*app.Room) {}, time.Hour},
+		"paused": {func(r *app.Room) { _ = r.Pause() }, 0},
+		"failed": {func(r *app.Room) { r.Fail(assert.AnError) }, 0},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			r := newRoom(t, app.OnDemand())
+			atShutdown := time.Duration(-1)
+			require.NoError(t, r.Add("save", app.Task(func(step core.Step) { atShutdown = step.Elapsed }), app.In(app.Shutdown)))
+			require.NoError(t, r.Start())
+			pass(time.Hour)
+			c.before(r)
+			_ = r.Close()
+			assert.Equal(t, c.want, atShutdown, name)
+		})
+	}
+}

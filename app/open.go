@@ -26,11 +26,11 @@ func Open(ctx context.Context, options ...fx.Option) (*Room, error) {
 	container := fx.New(
 		fx.Decorate(hooks.wrap),
 		fx.Module("room", fx.Invoke(func(room *Room) { r, room.done = room, make(chan struct{}) })),
-		wire(options),
+		wire(options, returnStart),
 	)
 	hooks.stopTimeout = container.StopTimeout()
 	if err := container.Start(context.WithoutCancel(ctx)); err != nil {
-		return nil, err
+		return nil, explain(err)
 	}
 	started = true
 	go func() {

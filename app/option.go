@@ -129,7 +129,8 @@ func CatchUp(ticks int) Option {
 }
 
 // OnDemand makes the loop sleep, using no CPU, until something arrives or
-// [Room.WakeAt] is due. A tick's Delta is then the real time since the last.
+// [Room.WakeAt] is due. A tick's Delta is then the real time since the last. A room
+// that is stopped in its sleep ticks once more, so that its clock covers that.
 func OnDemand() Option { return simple("OnDemand", func(c *config) { c.mode = onDemand }) }
 
 // Manual gives the room no loop. Its owner, a test or an engine, calls

@@ -73,7 +73,7 @@ func (f *flattener) discover(options []fx.Option) error {
 			return err
 		}
 		if f.known[p.name] != nil {
-			return fmt.Errorf("app: two different plugins are named %q: list only one, or rename the other", p.name)
+			return fmt.Errorf("app: two different plugins are named %q: list only one, and have plugins that depend on it use app.Needs", p.name)
 		}
 		f.known[p.name] = p
 		if err := f.discover(p.options); err != nil {
@@ -111,9 +111,9 @@ func (f *flattener) require(by *Plugin, name string) error {
 	p := f.known[name]
 	switch {
 	case p == nil && by == nil:
-		return fmt.Errorf("app: the program needs plugin %q: add it to app.New", name)
+		return fmt.Errorf("app: the program needs plugin %q: add it to the room's plugins", name)
 	case p == nil:
-		return fmt.Errorf("app: plugin %q needs plugin %q: add it to app.New", by.name, name)
+		return fmt.Errorf("app: plugin %q needs plugin %q: add it to the room's plugins", by.name, name)
 	case slices.Contains(f.path, name):
 		return fmt.Errorf("app: plugins need each other: %s: move what they share into a third", cycle(f.path, name, " needs "))
 	case f.included[p]:

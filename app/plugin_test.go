@@ -32,13 +32,13 @@ func TestStartUpErrorsSayWhichAndWhatToDo(t *testing.T) {
 	var idle app.Logic
 	type unprovided struct{}
 	for want, options := range map[string][]fx.Option{
-		`plugin "a" needs plugin "b": add it to app.New`:  {app.NewPlugin("a", app.Needs("b"))},
-		`the program needs plugin "b": add it to app.New`: {app.Needs("b")},
+		`plugin "a" needs plugin "b": add it to the room's plugins`:  {app.NewPlugin("a", app.Needs("b"))},
+		`the program needs plugin "b": add it to the room's plugins`: {app.Needs("b")},
 		`plugins need each other: "b" needs "c" needs "b": move what they share into a third`: {
 			app.NewPlugin("a", app.Needs("b")), app.NewPlugin("b", app.Needs("c")), app.NewPlugin("c", app.Needs("b")),
 		},
 		`plugins need each other: "a" needs "a"`: {app.NewPlugin("a", app.Needs("a"))},
-		`two different plugins are named "a": list only one, or rename the other`: {
+		`two different plugins are named "a": list only one`: {
 			app.NewPlugin("a"), app.NewPlugin("b", app.NewPlugin("a")),
 		},
 		`two systems are named "s", in "a" and in "b": rename one`: {
@@ -54,11 +54,13 @@ func TestStartUpErrorsSayWhichAndWhatToDo(t *testing.T) {
 		`app.TickRate was given to fx`:                            {app.NewPlugin("a", fx.Options(app.TickRate(1)))},
 		`app.Share belongs directly in app.Host`:                  {app.Share[int]()},
 
-		`constructor of system "s" is a app.Logic: want a func that returns app.Logic`: {app.System("s", idle)},
-		`constructor of system "s" is a <nil>`:                                         {app.System("s", nil)},
-		`constructor of system "s" is a func() int`:                                    {app.System("s", func() int { return 0 })},
-		`missing type: app_test.unprovided`:                                            {app.System("s", func(unprovided) app.Logic { return idle })},
-		`no map`:                                                                       {app.System("s", func() (app.Logic, error) { return idle, errors.New("no map") })},
+		`constructor of system "s" has type app.Logic: pass a func that returns it`: {app.System("s", idle)},
+		`constructor of system "s" has type <nil>`:                                  {app.System("s", nil)},
+		`constructor of system "s" has type func() int`:                             {app.System("s", func() int { return 0 })},
+		`app_test.unprovided`: {app.System("s", func(unprovided) app.Logic { return idle })},
+		`has type func(core.Step): pass a func that returns app.Task`: {app.System("s", func(core.Step) {})},
+		`Service has type func() error`:                               {app.Service(func() error { return nil })},
+		`no map`:                                                      {app.System("s", func() (app.Logic, error) { return idle, errors.New("no map") })},
 
 		`system "s" is ordered against "typo", but there is no such system`: {system("s", idle, app.After("typo"))},
 		`"a" runs after "b" runs after "a": drop one Before or After`: {

@@ -119,7 +119,7 @@ func TestItemsWakeARoomOnDemand(t *testing.T) {
 			pass(time.Hour)
 			j.expect(t, "a")
 			require.NoError(t, r.Close())
-			assert.EqualValues(t, max(every, 2), r.Now().Tick)
+			assert.EqualValues(t, max(every, 2)+1, r.Now().Tick, "the last covers the sleep")
 		})
 	}
 }

@@ -3,9 +3,8 @@ package app
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
-	"strings"
+	"reflect"
 	"sync"
 	"sync/atomic"
 
@@ -15,18 +14,6 @@ import (
 
 // ErrStopped says that a room has stopped, or is stopping.
 var ErrStopped = errors.New("app: the room has stopped")
-
-// A roomError says which room an error is of, after the package's name.
-type roomError struct {
-	room  string
-	cause error
-}
-
-func (e roomError) Error() string {
-	return fmt.Sprintf("app: room %q: %s", e.room, strings.TrimPrefix(e.cause.Error(), "app: "))
-}
-
-func (e roomError) Unwrap() error { return e.cause }
 
 type state int
 
@@ -51,6 +38,7 @@ type Room struct {
 	db       *database.DB
 	overruns *core.Source[Overrun]
 	settle   func()
+	services map[reflect.Type]any // written only while fx builds the room
 
 	stopwatch stopwatch
 	labels    context.Context // those of the agent at work
@@ -60,6 +48,9 @@ type Room struct {
 	// turn is locked by whoever is starting, ticking or stopping the room.
 	turn  sync.Mutex
 	state state
+	// lastTick, if set, covers the time that the loop has slept. Without it, a room
+	// would be saved with the clock of whenever it last woke.
+	lastTick func()
 
 	quit     chan struct{} // closed to ask for a stop
 	askStop  func()
@@ -143,19 +134,6 @@ func (r *Room) Start() error {
 // next [Room.Step] or [Room.Close].
 func (r *Room) Stop() { r.askStop() }
 
-// Fail stops the room with an error, skipping the rest of the tick. It does
-// nothing if err is nil. Any goroutine may call it.
-func (r *Room) Fail(err error) {
-	if err == nil {
-		return
-	}
-	r.mu.Lock()
-	r.err = errors.Join(r.err, roomError{r.name, err})
-	r.mu.Unlock()
-	r.closeInbox() // nothing more would run
-	r.Stop()
-}
-
 // Close stops the room, waits until it is [Room.Done], and returns [Room.Err].
 // Any goroutine may call it, any number of times, but not a system, which would
 // wait for itself: use [Room.Stop] there.
@@ -176,14 +154,6 @@ func (r *Room) halt() {
 // Done is closed when the room has stopped. Any goroutine may call it.
 func (r *Room) Done() <-chan struct{} { return r.done }
 
-// Err returns every error that the room has failed with, or nil. Any goroutine
-// may call it.
-func (r *Room) Err() error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.err
-}
-
 func (r *Room) quitting() bool {
 	select {
 	case <-r.quit:
@@ -198,6 +168,9 @@ func (r *Room) quitting() bool {
 func (r *Room) shutDown(wasRunning bool) {
 	if r.state == stopping || r.state == stopped {
 		return
+	}
+	if r.lastTick != nil && r.Err() == nil {
+		r.lastTick()
 	}
 	r.closeInbox()
 	r.db.Hub().Batch(func() {
@@ -215,19 +188,8 @@ func (r *Room) shutDown(wasRunning bool) {
 	})
 	r.state = stopped
 	r.db.Close()
-	if err := r.Err(); err != nil && wasRunning {
-		r.log.Error("room stopped", "error", err)
+	if err := r.Err(); err != nil && (wasRunning || stackOf(err) != nil) { // else Start has returned it all
+		r.logError("room stopped", err)
 	}
 	close(r.finished)
-}
-
-func (r *Room) report(err error) {
-	switch {
-	case errors.Is(err, database.ErrCascade):
-		r.Fail(err)
-	case r.onError != nil:
-		r.onError(err)
-	default:
-		r.log.Error("system error", "error", err)
-	}
 }

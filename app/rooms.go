@@ -66,7 +66,7 @@ func (rs *Rooms) Open(ctx context.Context, name string, options ...fx.Option) (*
 	return r, nil
 }
 
-var errRoomsClosed = fmt.Errorf("%w: the rooms have been closed", ErrStopped)
+var errRoomsClosed = explanation{"app: the rooms have been closed", ErrStopped}
 
 func (rs *Rooms) claim(name string) error {
 	if err := checkName("room", name); err != nil {

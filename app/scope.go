@@ -62,7 +62,8 @@ func (s *Scope) Room() *Room { return s.room }
 // room's order and under the system's name.
 func (s *Scope) Actor() *core.Actor { return s.system.actor }
 
-// Context is cancelled when the system has stopped.
+// Context is cancelled as the system stops, just before its Stop, which can then
+// wait for goroutines that end with it.
 func (s *Scope) Context() context.Context { return s.ctx }
 
 // Active reports whether the system is enabled and its conditions hold. The
@@ -140,11 +141,11 @@ func (s *Scope) stop() {
 
 func (s *Scope) finish() {
 	s.ended = true
-	if s.started && s.logic.Stop != nil {
-		s.room.perform(&s.system.agent, s.logic.Stop)
-	}
 	if s.cancel != nil {
 		s.cancel()
+	}
+	if s.started && s.logic.Stop != nil {
+		s.room.perform(&s.system.agent, s.logic.Stop)
 	}
 	s.cleanUp()
 	s.cleaned = true

@@ -190,6 +190,7 @@ func TestPanicStopsTheRoom(t *testing.T) {
 	require.ErrorAs(t, r.Step(), &panicked)
 	assert.Equal(t, "culprit", panicked.In)
 	assert.Contains(t, string(panicked.Stack), "TestPanicStopsTheRoom")
+	assert.Regexp(t, `^panic in culprit: boom \(tick_test\.go:\d+\)$`, panicked.Error())
 	j.expect(t, "start later", "count 2", "stop later")
 	require.ErrorContains(t, r.Step(), `room "main": panic in culprit: boom`)
 }

@@ -6,7 +6,6 @@ import (
 	"reflect"
 
 	"go.uber.org/fx"
-	"go.uber.org/fx/fxevent"
 )
 
 // New returns the fx option of one room, made of plugins, systems, settings and
@@ -16,16 +15,16 @@ import (
 // before their stop hooks. If it stops by itself it shuts the fx app down, with
 // exit code 1 if it failed.
 func New(options ...fx.Option) fx.Option {
-	return fx.Options(wire(options), fx.Invoke(shutDownWithRoom))
+	return fx.Options(wire(options, logStart), fx.Invoke(shutDownWithRoom))
 }
 
-func wire(options []fx.Option) fx.Option {
+func wire(options []fx.Option, start startFailure) fx.Option {
 	w, err := newWiring(options)
 	if err != nil {
-		return fx.Options(logTo(loggerAmong(options)), fx.Error(err))
+		return fx.Options(logTo(loggerAmong(options), start), fx.Error(err))
 	}
 	return fx.Options(
-		logTo(w.log),
+		logTo(w.log, start),
 		fx.Provide(w.newRoom, (*Room).DB),
 		w.handles.providers(),
 		fx.Options(w.root...),
@@ -45,15 +44,6 @@ func loggerAmong(options []fx.Option) *slog.Logger {
 	}
 	c, _ := newConfig(settings) // whoever builds the room reports bad settings
 	return c.log
-}
-
-// logTo keeps fx silent unless something fails.
-func logTo(log *slog.Logger) fx.Option {
-	return fx.WithLogger(func() fxevent.Logger {
-		logger := &fxevent.SlogLogger{Logger: log}
-		logger.UseLogLevel(slog.LevelDebug)
-		return logger
-	})
 }
 
 // wiring is a program's options, sorted by what they are.
@@ -133,6 +123,9 @@ func (w *wiring) take(p part) (fx.Option, error) {
 			w.handles.scan(constructor)
 		}
 		return fx.Provide(option.constructors...), nil
+	case serviceDeclaration:
+		w.handles.scan(option.constructor)
+		return option.wire()
 	case systemDeclaration:
 		if first, taken := w.systems[option.name]; taken {
 			return nil, fmt.Errorf("app: two systems are named %q, in %q and in %q: rename one", option.name, nameOf(first), nameOf(p.plugin))
@@ -151,6 +144,7 @@ func (w *wiring) newRoom() (*Room, error) {
 	if err != nil {
 		return nil, err
 	}
+	r.services = map[reflect.Type]any{}
 	return r, w.handles.register(r.db)
 }
 

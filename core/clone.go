@@ -26,7 +26,7 @@ func Cloner[T any]() (func(T) T, error) {
 	if _, ok := any(new(T)).(interface{ Clone() T }); ok {
 		return func(v T) T { return any(&v).(interface{ Clone() T }).Clone() }, nil
 	}
-	detach, err := detacher(t, t.String())
+	detach, err := detacher(t, t.String(), nil)
 	if detach == nil {
 		return nil, err
 	}
@@ -45,8 +45,9 @@ func valueClone(t reflect.Type) any {
 }
 
 // detacher returns a function that replaces, in place, whatever an addressable
-// value of type t shares. It is nil if there is nothing to replace.
-func detacher(t reflect.Type, path string) (func(reflect.Value), error) {
+// value of type t shares. It is nil if there is nothing to replace. holder
+// is the innermost type on the path that could be given a method, if any.
+func detacher(t reflect.Type, path string, holder reflect.Type) (func(reflect.Value), error) {
 	switch t {
 	case reflect.TypeFor[time.Time](), reflect.TypeFor[netip.Addr]():
 		return nil, nil // they point only at data that never changes
@@ -64,11 +65,14 @@ func detacher(t reflect.Type, path string) (func(reflect.Value), error) {
 			}
 		}, nil
 	}
+	if t.PkgPath() != "" && t.Kind() != reflect.Interface && t.Kind() != reflect.UnsafePointer {
+		holder = t
+	}
 	switch t.Kind() {
 	case reflect.Struct:
-		return structDetacher(t, path)
+		return structDetacher(t, path, holder)
 	case reflect.Array:
-		detach, err := detacher(t.Elem(), path+"[i]")
+		detach, err := detacher(t.Elem(), path+"[i]", holder)
 		if detach == nil {
 			return nil, err
 		}
@@ -78,23 +82,23 @@ func detacher(t reflect.Type, path string) (func(reflect.Value), error) {
 			}
 		}, nil
 	case reflect.Pointer, reflect.Slice, reflect.Map, reflect.Chan, reflect.Func, reflect.Interface, reflect.UnsafePointer:
-		return nil, aliasError(path, t)
+		return nil, aliasError(path, t, holder)
 	default:
 		return nil, nil
 	}
 }
 
-func structDetacher(t reflect.Type, path string) (func(reflect.Value), error) {
+func structDetacher(t reflect.Type, path string, holder reflect.Type) (func(reflect.Value), error) {
 	var fields []func(reflect.Value)
 	for i := range t.NumField() {
 		field := t.Field(i)
-		detach, err := detacher(field.Type, path+"."+field.Name)
+		detach, err := detacher(field.Type, path+"."+field.Name, holder)
 		switch {
 		case err != nil:
 			return nil, err
 		case detach == nil:
 		case !field.IsExported():
-			return nil, aliasError(path+"."+field.Name, field.Type)
+			return nil, aliasError(path+"."+field.Name, field.Type, holder)
 		default:
 			fields = append(fields, func(v reflect.Value) { detach(v.Field(i)) })
 		}
@@ -114,6 +118,10 @@ func hasClone(receiver, result reflect.Type) bool {
 	return ok && method.Type.NumIn() == 1 && method.Type.NumOut() == 1 && method.Type.Out(0) == result
 }
 
-func aliasError(path string, t reflect.Type) error {
-	return fmt.Errorf("core: copies would share %s (%s): give the type T that holds it a method Clone() T", path, t)
+func aliasError(path string, t, holder reflect.Type) error {
+	remedy := "hold it in a type T with a method Clone() T"
+	if holder != nil {
+		remedy = fmt.Sprintf("add a method func (%v) Clone() %[1]v, or the like to a type that holds it", holder)
+	}
+	return fmt.Errorf("core: copies would share %s (%s): %s", path, t, remedy)
 }

@@ -74,7 +74,7 @@ func TestClonerUsesCloneMethods(t *testing.T) {
 func TestClonerRefusesTypesThatAlias(t *testing.T) {
 	type path struct{ Legs [2]struct{ Points []int } }
 	type hidden struct{ bag Bag } //nolint:unused // only its type is looked at
-	require.ErrorContains(t, errorOf(core.Cloner[path]()), "path.Legs[i].Points ([]int): give the type T that holds it a method Clone() T")
+	require.ErrorContains(t, errorOf(core.Cloner[path]()), "path.Legs[i].Points ([]int): add a method func (core_test.path) Clone() core_test.path")
 	require.ErrorContains(t, errorOf(core.Cloner[hidden]()), "hidden.bag")
 	for _, err := range []error{
 		errorOf(core.Cloner[*int]()), errorOf(core.Cloner[map[int]int]()), errorOf(core.Cloner[chan int]()),

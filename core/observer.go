@@ -35,6 +35,9 @@ type observeConfig struct {
 // number of events, so neither one huge tick nor many tiny ones end a healthy
 // reader. The defaults are 64 and 65,536.
 func Backlog(batches, events int) ObserveOption {
+	if batches < 0 || events < 0 {
+		panic(fmt.Sprintf("core: Backlog(%d, %d): the least of each is 0", batches, events))
+	}
 	return func(c *observeConfig) { c.batches, c.events = batches, events }
 }
 

@@ -66,7 +66,7 @@ func TestObserversGetClones(t *testing.T) {
 func TestObserveRefusesTypesThatAlias(t *testing.T) {
 	hub, _ := newNumbers()
 	stream := core.NewSource[[]int](hub, "lists").Stream()
-	const message = "core: copies would share []int ([]int): give the type T that holds it a method Clone() T, to observe lists"
+	const message = "core: copies would share []int ([]int): hold it in a type T with a method Clone() T, to observe lists"
 	assert.PanicsWithError(t, message, func() { stream.Observe(t.Context()) })
 	assert.EqualError(t, core.Pipe(t.Context(), stream, nil, func([]int) error { return nil }).Wait(), message)
 }
@@ -89,6 +89,10 @@ func TestOneBatchPerFlush(t *testing.T) {
 		})
 		assert.Equal(t, [][]int{{1, 2}, {3, 4}, {5}, {6}}, drain[[]int](batches))
 	})
+}
+
+func TestANegativeBacklogIsRefused(t *testing.T) {
+	assert.PanicsWithValue(t, "core: Backlog(1, -1): the least of each is 0", func() { core.Backlog(1, -1) })
 }
 
 // Rule 17: neither one huge tick nor many small ones end a reader that is late.

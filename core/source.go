@@ -17,7 +17,9 @@ func NewSource[T any](hub *Hub, name string) *Source[T] {
 func (s *Source[T]) Stream() *Stream[T] { return &s.stream }
 
 // Publish gives event to every subscriber now, and to every observer at the
-// next flush.
+// next flush. It neither holds the world nor waits for its queue. For subscribers
+// that run as callbacks, in order with changes and within the cascade limit, give
+// Publish to database.NewDeferred and call that, as an app.Bus does.
 func (s *Source[T]) Publish(event T) {
 	hub := s.stream.roster.hub
 	cause := hub.cause

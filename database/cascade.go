@@ -39,7 +39,7 @@ func (db *DB) abandon(recent []change) error {
 	}
 	clear(db.claims)
 	db.forgetChanges()
-	return fmt.Errorf("%w: after %d generations, these were still firing: %s; break the loop, or raise CascadeLimit",
+	return fmt.Errorf("%w: after %d generations, these were still firing: %s; break the loop or, if the chain is long but ends, spread it over ticks or raise CascadeLimit",
 		ErrCascade, db.cascadeLimit, strings.Join(culprits, ", "))
 }
 

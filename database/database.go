@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"log/slog"
 	"reflect"
+	"sync"
 
 	"github.com/shoal-ecs/shoal/core"
 )
@@ -42,7 +43,7 @@ type DB struct {
 	tracker
 	history
 
-	locals map[reflect.Type]any
+	locals sync.Map // by reflect.Type
 	config
 }
 
@@ -56,7 +57,12 @@ type config struct {
 type Option func(*config)
 
 // Logger sets where the world logs. The default is [slog.Default].
-func Logger(log *slog.Logger) Option { return func(c *config) { c.log = log } }
+func Logger(log *slog.Logger) Option {
+	if log == nil {
+		panic("database: Logger(nil): for silence, use slog.New(slog.DiscardHandler)")
+	}
+	return func(c *config) { c.log = log }
+}
 
 // OnError sets the handler for errors that have no caller to return to, such as
 // [ErrCascade]. The default logs them.
@@ -107,15 +113,18 @@ func (db *DB) Report(err error) {
 }
 
 // Local returns the world's one T, which create makes on first use. It is how a
-// plugin keeps state per world, under an unexported type, with no globals.
+// plugin keeps state per world, under an unexported type, with no globals. To have
+// that saved and rewound, see [DB.AddState].
+//
+// Any goroutine may call it if create does not touch the world. Of the results of
+// calls that overlap, one is kept.
 func Local[T any](db *DB, create func(*DB) *T) *T {
 	t := reflect.TypeFor[T]()
-	local, ok := db.locals[t].(*T)
+	local, ok := db.locals.Load(t)
 	if !ok {
-		local = create(db)
-		put(&db.locals, t, any(local))
+		local, _ = db.locals.LoadOrStore(t, create(db))
 	}
-	return local
+	return local.(*T)
 }
 
 // put stores in a map that is made on first use, which keeps New cheap.

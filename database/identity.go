@@ -42,7 +42,8 @@ func (db *DB) Kind(number uint8) (core.Kind, bool) {
 	return core.Kind{}, false
 }
 
-// Resolve returns the allocated key of the living entity that key stands for.
+// Resolve returns the allocated key of the living entity that key stands for. A
+// name is never == to that, so resolve it before comparing it or keeping it in a map.
 func (db *DB) Resolve(key core.Key) (core.Key, bool) {
 	key, r := db.living(key)
 	return key, r != nil

@@ -37,7 +37,7 @@ func TestMistakesPanicWithARemedy(t *testing.T) {
 		{"SpawnMany with a negative count", func() { w.SpawnMany(-1) }},
 		{"OfEach has 1 values of health for 2 entities", func() { w.EditMany(keys, w.health.OfEach([]Health{1})) }},
 		{"cannot give one route to many entities", func() { w.SpawnMany(2, w.route.Of(Route{})) }},
-		{"cannot clone entity 1-0-0: core: copies would share database_test.Route.Stops", func() { w.Clone(keys[0]) }},
+		{"cannot clone entity 1-0-0: core: copies would share database_test.Route.Stops ([]int): add a method func (database_test.Route) Clone() database_test.Route", func() { w.Clone(keys[0]) }},
 		{"poison is sparse and has no column: fetch its values by key", func() { w.poison.Peek(rows) }},
 		{"health is not sparse: register it with database.Sparse()", func() {
 			w.NewSelection(func(*database.Archetype) bool { return true }).AppendRowsWith(nil, w.health)
@@ -45,6 +45,7 @@ func TestMistakesPanicWithARemedy(t *testing.T) {
 		{"Settle inside a loop or a callback: call it after that ends", func() { w.inLoop(w.Settle) }},
 		{"Shrink inside a loop or a callback", func() { w.inLoop(w.Shrink) }},
 		{"Reserve inside a loop or a callback", func() { w.inLoop(func() { w.Reserve(1) }) }},
+		{"Logger(nil): for silence", func() { database.Logger(nil) }},
 		{"Release without Hold", w.Release},
 		{"CascadeLimit(0): the limit must be at least 1", func() { database.CascadeLimit(0) }},
 	} {

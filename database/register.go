@@ -23,7 +23,7 @@ func Sparse() ComponentOption { return func(c *componentConfig) { c.sparse = tru
 
 // Name gives a component a name that outlives refactoring. The default is its
 // type's, such as "game.Position", numbered ("game.Position#2") if another
-// component has that already.
+// component has that already. A world with a numbered name cannot be saved.
 func Name(name string) ComponentOption { return func(c *componentConfig) { c.name = name } }
 
 // Register returns the world's handle for components of type T, which may be

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/reactivex/rxgo/v2"
+	"github.com/stretchr/testify/require"
 	"go.uber.org/fx"
 
 	"github.com/shoal-ecs/shoal/app"
@@ -71,4 +72,20 @@ func TestPoisonIsDeterministic(t *testing.T) {
 		db.SpawnMany(3, health.OfEach([]Health{10, 50, 200}))
 	})
 	apptest.Agree(apptest.Start(t, Poison, crowd), apptest.Start(t, Poison, crowd), 100)
+}
+
+func TestARoomSleepsUntilItIsDue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		hourly := func(room *app.Room) app.Logic {
+			return app.Task(func(step core.Step) { room.WakeAt(step.Elapsed + time.Hour) })
+		}
+		room, err := app.Open(t.Context(), app.OnDemand(), app.System("hourly", hourly))
+		require.NoError(t, err)
+		defer room.Close()
+
+		time.Sleep(24*time.Hour + time.Minute)
+		ticks, err := app.Call(t.Context(), room, func() (uint64, error) { return room.Now().Tick, nil })
+		require.NoError(t, err)
+		require.EqualValues(t, 26, ticks) // the first, one an hour, and that of the call
+	})
 }

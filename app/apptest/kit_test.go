@@ -135,8 +135,8 @@ func TestRecordKeepsCopiesAndHandsThemOverOnce(t *testing.T) {
 }
 
 func TestExpectShowsBothSides(t *testing.T) {
-	for message, want := range map[string][]int{"nothing": nil, "1:\n\t1": {1}, "2:\n\t2\n\t1": {2, 1}, "3:": {1, 2, 3}} {
-		fails(t, "numbers gave 2:\n\t1\n\t2\nbut the test expects "+message, func(t testing.TB) {
+	for message, want := range map[string][]int{"nothing": nil, "1 in all:\n\t1": {1}, "2 in all:\n\t2\n\t1": {2, 1}, "3 in all:": {1, 2, 3}} {
+		fails(t, "numbers gave 2 in all:\n\t1\n\t2\nbut the test expects "+message, func(t testing.TB) {
 			source := core.NewSource[int](core.NewHub(nil), "numbers")
 			numbers := apptest.Record(t, source.Stream())
 			source.Publish(1)
@@ -158,10 +158,10 @@ func TestCollectWaitsOutsideABubble(t *testing.T) {
 }
 
 func TestCollectFails(t *testing.T) {
-	fails(t, "gave 1:", func(t testing.TB) { apptest.Collect[int](t, rxgo.Just(1)()).Expect(1, 2) })
+	fails(t, "gave 1 in all:", func(t testing.TB) { apptest.Collect[int](t, rxgo.Just(1)()).Expect(1, 2) })
 	synctest.Test(t, func(t *testing.T) {
 		fails(t, "gave nothing", func(t testing.TB) { apptest.Collect[int](t, rxgo.Never()).Expect(1) })
-		fails(t, "gave 2:", func(t testing.TB) { apptest.Collect[int](t, rxgo.Just(1, 2)()).Expect(1) })
+		fails(t, "gave 2 in all:", func(t testing.TB) { apptest.Collect[int](t, rxgo.Just(1, 2)()).Expect(1) })
 		fails(t, "failed: broken", func(t testing.TB) { apptest.Collect[int](t, rxgo.Thrown(errBroken)).Expect() })
 		fails(t, "of type string", func(t testing.TB) { apptest.Collect[int](t, rxgo.Just("one")()).Expect() })
 	})

@@ -130,7 +130,7 @@ func listing[T any](events []T) string {
 		return "nothing"
 	}
 	var text strings.Builder
-	fmt.Fprintf(&text, "%d:", len(events))
+	fmt.Fprintf(&text, "%d in all:", len(events))
 	for _, event := range events {
 		fmt.Fprintf(&text, "\n\t%+v", event)
 	}

@@ -22,7 +22,8 @@ type Room struct {
 }
 
 // Start opens a room with the options of [app.Open], and closes it when the test
-// ends. It is [app.Manual] whatever the options say. Unless they say otherwise, it
+// ends. It is [app.Manual] whatever the options say; to test that a room sleeps and
+// wakes, use [app.Open] in a synctest bubble. Unless the options say otherwise, it
 // logs to the test, and an error that goes to [app.OnError] fails that.
 func Start(t testing.TB, options ...fx.Option) *Room {
 	t.Helper()
@@ -74,7 +75,7 @@ func (r *Room) tick(delta time.Duration) {
 	}
 	if err := r.StepBy(delta); err != nil {
 		r.answered = true
-		r.t.Fatalf("apptest: tick %d: %v", r.Now().Tick, err)
+		r.t.Fatalf("apptest: tick %d: %v (to expect that, call Step or StepBy, and judge its error)", r.Now().Tick, err)
 	}
 	if r.inBubble {
 		synctest.Wait()

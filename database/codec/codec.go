@@ -1,7 +1,6 @@
 package codec
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"reflect"
@@ -82,39 +81,4 @@ func (d *Decoder) Decode(data []byte, n int) (any, error) {
 		return nil, failure(u.err)
 	}
 	return list.Interface(), nil
-}
-
-// Marshal returns a value's layout, a newline and its bytes. It works the layout
-// out each time; to pack often, keep a [Codec].
-func Marshal[T any](value T) ([]byte, error) {
-	c, err := New(reflect.TypeFor[T]())
-	if err != nil {
-		return nil, err
-	}
-	return c.Append([]byte(c.layout+"\n"), []T{value})
-}
-
-// Unmarshal is the inverse of [Marshal].
-func Unmarshal[T any](data []byte) (value T, err error) {
-	values, err := unmarshal(reflect.TypeFor[T](), data)
-	if list, ok := values.([]T); ok {
-		value = list[0]
-	}
-	return value, err
-}
-
-func unmarshal(t reflect.Type, data []byte) (any, error) {
-	c, err := New(t)
-	if err != nil {
-		return nil, err
-	}
-	layout, packed, ok := bytes.Cut(data, []byte("\n"))
-	if !ok {
-		return nil, failure(ErrMalformed)
-	}
-	d, err := c.Decoder(string(layout[:min(len(layout), maxLayoutBytes+1)]))
-	if err != nil {
-		return nil, err
-	}
-	return d.Decode(packed, 1)
 }

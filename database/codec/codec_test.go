@@ -229,7 +229,7 @@ func TestValuesThatCannotBePackedAreErrors(t *testing.T) {
 	require.ErrorContains(t, err, "leads back to itself")
 	_, err = codec.Marshal([]stubborn{{}})
 	require.ErrorIs(t, err, errStubborn)
-	_, err = codec.Unmarshal[stubborn]([]byte("binary\n\x00"))
+	_, err = codec.Unmarshal[[1]stubborn]([]byte("[1]binary\n\x00"))
 	require.ErrorIs(t, err, errStubborn)
 }
 
@@ -259,4 +259,27 @@ func TestMalformedDataIsRefusedCheaply(t *testing.T) {
 		require.ErrorIs(t, err, codec.ErrMalformed, c.layout)
 		assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(256<<10), c.layout)
 	}
+}
+
+// A selfish is written the way that comes to mind first.
+type selfish struct{ N int }
+
+func (s *selfish) MarshalBinary() ([]byte, error) { return codec.Marshal(s) }
+
+func (s *selfish) UnmarshalBinary(data []byte) (err error) {
+	*s, err = codec.Unmarshal[selfish](data)
+	return err
+}
+
+func TestAMethodThatWouldCallItselfIsRefused(t *testing.T) {
+	_, err := new(selfish).MarshalBinary()
+	require.ErrorContains(t, err, "use codec.State")
+	require.ErrorContains(t, new(selfish).UnmarshalBinary([]byte("binary\n")), "use codec.State")
+
+	moment := time.Unix(1, 2).UTC()
+	data, err := codec.State(&moment).MarshalBinary()
+	require.NoError(t, err)
+	var back time.Time
+	require.NoError(t, codec.State(&back).UnmarshalBinary(data))
+	assert.Equal(t, moment, back)
 }

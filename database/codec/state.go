@@ -13,10 +13,10 @@ func State[T any](variable *T) database.State {
 
 type state[T any] struct{ variable *T }
 
-func (s state[T]) MarshalBinary() ([]byte, error) { return Marshal(*s.variable) }
+func (s state[T]) MarshalBinary() ([]byte, error) { return marshal(*s.variable) }
 
 func (s state[T]) UnmarshalBinary(data []byte) error {
-	value, err := Unmarshal[T](data)
+	value, err := unmarshal[T](data)
 	if err == nil {
 		*s.variable = value
 	}

@@ -409,7 +409,7 @@ func TestStreamsRefuseAtSetUp(t *testing.T) {
 		{failure(cluster.Publish(ctx, p.Node, "", source.Stream())), "from 1 to 200 bytes"},
 		{failure(cluster.Publish[Line](ctx, p.Node, "chat", nil)), "the stream is nil"},
 		{failure(cluster.Publish(ctx, p.Node, "chat", core.NewSource[hooked](hub, "").Stream())), "hooked.Hook"},
-		{failure(cluster.Publish(ctx, p.Node, "chat", core.NewSource[shared](hub, "").Stream())), "Clone() T"},
+		{failure(cluster.Publish(ctx, p.Node, "chat", core.NewSource[shared](hub, "").Stream())), "Clone() cluster_test.shared"},
 		{failure(cluster.Publish(ctx, closed.Node, "chat", source.Stream())), "the node has been closed"},
 		{failure(cluster.Observe[Line](ctx, nil, "chat")), `cannot observe "chat": the node is nil`},
 		{failure(cluster.Observe[Line](ctx, p.Node, strings.Repeat("x", 201))), "from 1 to 200 bytes"},

@@ -70,3 +70,23 @@ func TestATraceLeadsThroughComputeds(t *testing.T) {
 	}
 	assert.Equal(t, "writer", last.Name)
 }
+
+func TestClosingTwiceIsHarmless(t *testing.T) {
+	w := newWorld()
+	w.spawn(1, 2)
+	scores := w.scores()
+	sum, top := computeds.Sum(scores), computeds.Top(scores, 1, computeds.Descending)
+	top.Ranks()
+	for _, c := range []interface{ Close() }{
+		top, computeds.NewIndex(scores), computeds.SumBy(scores, scores), w.scores(), computeds.Count(w.shown),
+		computeds.Filter(w.shown, w.score, func(Score) bool { return true }),
+	} {
+		w.Settle()
+		c.Close()
+		c.Close()
+	}
+	w.spawn(3)
+	w.Settle()
+	assert.EqualValues(t, 6, sum.Get())
+	assert.Empty(t, w.errors)
+}

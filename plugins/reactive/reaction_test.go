@@ -239,7 +239,6 @@ func TestMistakesAreErrorsAtTheStart(t *testing.T) {
 		{"Interval(0s)", reactive.ToEvent(reactive.Interval(0), count)},
 		{"Throttle(-1ns)", reactive.ToEvent(every.Throttle(-1), count)},
 		{"Debounce(-1ns)", reactive.ToEvent(every.Debounce(-1), count)},
-		{"Delay(-1ns)", reactive.ToEvent(reactive.Delay(-1), func(struct{}) {})},
 		{"PerMember has no members", reactive.ToEvent(reactive.PerMember(func(core.Key) reactive.Trigger[int] { return every }), count)},
 		{"another world", reactive.Setup(groups.New(elsewhere), handle)},
 		{"another world", reactive.ToEntity(w.ships, reactive.Changes(foreign), handle)},
@@ -264,13 +263,13 @@ func TestABadOwnTriggerIsReported(t *testing.T) {
 		if w.shield.Has(key) {
 			return reactive.Changes(w.shield)
 		}
-		return reactive.Delay(-1)
+		return reactive.Delay(0).Throttle(-1)
 	}), w.notes("fired")))
 	w.ship(1)
 	w.db.Spawn(w.hull.Of(1), w.shield.Of(1))
 	w.db.Clear()
 	require.Len(t, w.errs, 2)
-	require.ErrorContains(t, w.errs[0], "Delay(-1ns)")
+	require.ErrorContains(t, w.errs[0], "Throttle(-1ns)")
 	require.ErrorContains(t, w.errs[1], "in place of PerMember")
 }
 

@@ -27,10 +27,12 @@ func Interval(period time.Duration) Trigger[int] {
 	}}
 }
 
-// Delay fires once, when wait has passed. It counts as [Interval] does.
+// Delay fires once, when wait has passed. It counts as [Interval] does. A wait
+// that is negative has passed already.
 func Delay(wait time.Duration) Trigger[struct{}] {
+	wait = max(wait, 0)
 	return Trigger[struct{}]{open: func(l link, emit func(core.Key, struct{})) (func(), error) {
-		if err := l.needTime("Delay", wait, 0); err != nil {
+		if err := l.joinClock(); err != nil {
 			return nil, err
 		}
 		a := &alarm{l.reactor, timer{fire: func() { emit(core.Key{}, struct{}{}) }}}

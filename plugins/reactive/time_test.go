@@ -167,3 +167,10 @@ func TestCollectingWakesAnOnDemandRoom(t *testing.T) {
 		require.Equal(t, uint64(10), w.Now().Tick)
 	})
 }
+
+func TestADelayThatIsOverdueFiresInTheNextTurn(t *testing.T) {
+	w, fired := newWorld(t), 0
+	w.add("overdue", reactive.ToEvent(reactive.Delay(-time.Hour), func(struct{}) { fired++ }))
+	w.step(1)
+	require.Equal(t, 1, fired)
+}

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"iter"
 
-	"go.uber.org/fx"
-
 	"github.com/shoal-ecs/shoal/app"
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
@@ -16,7 +14,7 @@ import (
 // asks for it. A relation needs no plugin, only a constructor:
 //
 //	app.Provide(relations.One[Aims])
-var Plugin = app.NewPlugin("relations", app.Provide(HierarchyOf), fx.Invoke(func(*Hierarchy) {}))
+var Plugin = app.NewPlugin("relations", app.Service(HierarchyOf))
 
 // Why [Hierarchy.SetParent] fails.
 var (

@@ -79,6 +79,9 @@ func (r *Relation[R]) UnlinkAll(source core.Key) bool {
 // A target that is gone by then is treated as if it had just died, and the zero
 // key is no link. In an edit of an entity that has links, the value replaces them
 // all, but look-ups and streams may not show it until the world settles.
+//
+// Of several in one list the last wins, even in a relation from [Many]: make the
+// further links with [Relation.Link].
 func (r *Relation[R]) To(target core.Key, data R) database.Value {
 	return r.store.of(link[R]{Data: data, Target: target})
 }

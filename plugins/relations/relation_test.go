@@ -305,3 +305,11 @@ func TestSteadyStateDoesNotAllocate(t *testing.T) {
 	}
 	assert.Positive(t, visited)
 }
+
+func TestOfSeveralLinksInASpawnTheLastWins(t *testing.T) {
+	w := newWorld(t)
+	k := w.spawn(2)
+	var data Likes
+	source := w.Spawn(w.likes.To(k[0], data), w.likes.To(k[1], data))
+	assert.Equal(t, k[1:], slices.Collect(w.likes.Targets(source)))
+}

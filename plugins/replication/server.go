@@ -7,8 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"go.uber.org/fx"
-
 	"github.com/shoal-ecs/shoal/app"
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
@@ -16,11 +14,10 @@ import (
 )
 
 // Plugin provides the *[Server] that [Attach] returns. If its options need
-// services, provide a constructor that calls Attach instead.
+// services, give [app.Service] a constructor that calls Attach instead.
 func Plugin(schema Schema, options ...Option) *app.Plugin {
 	return app.NewPlugin("replication",
-		app.Provide(func(room *app.Room) (*Server, error) { return Attach(room, schema, options...) }),
-		fx.Invoke(func(*Server) {}),
+		app.Service(func(room *app.Room) (*Server, error) { return Attach(room, schema, options...) }),
 	)
 }
 

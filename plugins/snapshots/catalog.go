@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/shoal-ecs/shoal/database"
 	"github.com/shoal-ecs/shoal/database/codec"
@@ -33,6 +34,9 @@ func newCatalog(db *database.DB, options []Option) *catalog {
 // update takes in the components that have been registered since the last time, or
 // else says what is wrong with every one of them that cannot be saved.
 func (c *catalog) update() error {
+	if c.err != nil {
+		return c.err
+	}
 	entries := c.entries
 	var errs []error
 	for component := range c.db.Components() {
@@ -58,9 +62,13 @@ func (c *catalog) newEntry(component database.AnyComponent) (e *entry, err error
 	if c.isTransient(t) {
 		return nil, nil
 	}
+	if strings.HasPrefix(component.Name(), t.String()+"#") {
+		// Which of them has the number depends on the order of registration.
+		return nil, fmt.Errorf("two components are named %v, and their values could be swapped: give the one of package %s a database.Name", t, t.PkgPath())
+	}
 	e = &entry{component: component}
 	if e.codec, err = codec.New(t); err != nil {
-		return nil, fmt.Errorf("component %s: %w, or mark the component snapshots.Transient", component.Name(), err)
+		return nil, fmt.Errorf("component %s: %w, or leave it out with the option snapshots.Transient[%v]()", component.Name(), err, t)
 	}
 	if e.version, e.routes, err = c.routesTo(t); err != nil {
 		return nil, err

@@ -3,18 +3,17 @@ package snapshots
 import (
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
 )
 
 const (
+	nameFile   = "name" // has the world's name, in a folder whose own differs
 	extension  = ".shoal"
 	unfinished = ".unfinished"
 )
@@ -77,12 +76,12 @@ func numberOf(name string) (uint64, bool) {
 // that a crash left unfinished.
 func scan(folder string) (numbers []uint64, litter []string, err error) {
 	entries, err := os.ReadDir(folder)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if unlessAbsent(err) != nil {
 		return nil, nil, err
 	}
 	for _, entry := range entries {
 		name, isLitter := strings.CutSuffix(entry.Name(), unfinished)
-		if number, ours := numberOf(name); ours && isLitter {
+		if number, ours := numberOf(name); isLitter && (ours || name == nameFile) {
 			litter = append(litter, entry.Name())
 		} else if ours {
 			numbers = append(numbers, number)
@@ -128,8 +127,11 @@ func (d *Directory) Put(ctx context.Context, world string, data []byte) error {
 	if err != nil {
 		return err
 	}
-	for _, name := range litter {
-		if err := os.Remove(filepath.Join(folder, name)); err != nil {
+	if err := removeFiles(folder, litter); err != nil {
+		return err
+	}
+	if len(numbers) == 0 && filepath.Base(folder) != world {
+		if err := writeFile(filepath.Join(folder, nameFile), []byte(world)); err != nil {
 			return err
 		}
 	}
@@ -147,45 +149,68 @@ func (d *Directory) Put(ctx context.Context, world string, data []byte) error {
 	return nil
 }
 
-func writeFile(path string, data []byte) error {
-	file, err := os.OpenFile(path+unfinished, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
+// Worlds returns the names of the worlds that have a snapshot, sorted.
+func (d *Directory) Worlds(ctx context.Context) (worlds []string, err error) {
+	entries, err := os.ReadDir(d.path)
+	if unlessAbsent(err) != nil {
+		return nil, fmt.Errorf("snapshots: cannot list the worlds: %w", err)
 	}
-	if _, err = file.Write(data); err == nil {
-		err = file.Sync()
+	for _, entry := range entries {
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
+		world, err := d.worldIn(entry.Name())
+		if err != nil {
+			return nil, fmt.Errorf("snapshots: cannot list the worlds: %w", err)
+		}
+		worlds = append(worlds, world...)
 	}
-	if err = errors.Join(err, file.Close()); err == nil {
-		err = os.Rename(file.Name(), path)
-	}
-	if err != nil {
-		return errors.Join(err, os.Remove(file.Name()))
-	}
-	return syncFolder(filepath.Dir(path))
+	slices.Sort(worlds)
+	return worlds, nil
 }
 
-// makeFolder is [os.MkdirAll], made durable.
-func makeFolder(path string) error {
-	parent := filepath.Dir(path)
-	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) || parent == path {
-		return err
+// worldIn returns the world that is saved under an entry of the directory, or none.
+func (d *Directory) worldIn(entry string) ([]string, error) {
+	folder, world := filepath.Join(d.path, entry), entry
+	if info, err := os.Stat(folder); err != nil || !info.IsDir() {
+		return nil, unlessAbsent(err)
 	}
-	if err := makeFolder(parent); err != nil {
-		return err
+	if d.folder(world) != folder {
+		name, err := os.ReadFile(filepath.Join(folder, nameFile))
+		if world = string(name); err != nil || d.folder(world) != folder {
+			return nil, unlessAbsent(err)
+		}
 	}
-	if err := os.Mkdir(path, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
-		return err
+	if numbers, _, err := scan(folder); len(numbers) == 0 {
+		return nil, err
 	}
-	return syncFolder(parent)
+	return []string{world}, nil
 }
 
-func syncFolder(path string) error {
-	if runtime.GOOS == "windows" { // it cannot sync a folder
-		return nil
+// Delete removes a world's snapshots for good, and no file that is not the store's.
+// Nothing may be saving the world: in a room, call it from a system's Stop, which
+// comes after the last save and before the room's name is free.
+func (d *Directory) Delete(ctx context.Context, world string) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
 	}
-	folder, err := os.Open(path)
+	folder := d.folder(world)
+	numbers, names, err := scan(folder)
+	for _, number := range slices.Backward(numbers) { // so that a crash brings back no older one
+		names = append(names, fileName(number))
+	}
+	if filepath.Base(folder) != world {
+		names = append(names, nameFile)
+	}
+	if err == nil {
+		err = removeFiles(folder, names)
+	}
+	if err == nil {
+		err = unlessAbsent(syncFolder(folder))
+	}
 	if err != nil {
-		return err
+		return fmt.Errorf("snapshots: cannot delete world %q: %w", world, err)
 	}
-	return errors.Join(folder.Sync(), folder.Close())
+	_ = os.Remove(folder) // it stays if it holds files of the user's
+	return nil
 }

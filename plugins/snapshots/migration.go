@@ -21,7 +21,7 @@ type migration struct {
 // latest. Fields that are added or reordered need none.
 func Migrate[Old, New any](version int, upgrade func(Old) New) Option {
 	if version < 1 || upgrade == nil {
-		panic(fmt.Sprintf("snapshots: Migrate(%d) to %v: want a version from 1 up, and a function", version, reflect.TypeFor[New]()))
+		return refusal("Migrate(%d) to %v: want a version from 1 up, and a function", version, reflect.TypeFor[New]())
 	}
 	m := &migration{version, reflect.TypeFor[Old](), reflect.TypeFor[New](), func(values any) any {
 		old, _ := values.([]Old)

@@ -1,6 +1,7 @@
 package snapshots
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"reflect"
@@ -20,6 +21,13 @@ type config struct {
 	transient  []reflect.Type
 	dropped    []string
 	migrations []*migration
+	err        error // of every bad value
+}
+
+// refusal is what an option with a bad value becomes.
+func refusal(format string, arguments ...any) Option {
+	err := fmt.Errorf(format, arguments...)
+	return func(c *config) { c.err = errors.Join(c.err, err) }
 }
 
 func configure(options []Option) config {
@@ -38,7 +46,7 @@ func Name(world string) Option { return func(c *config) { c.name = world } }
 // room, [slog.Default].
 func Logger(log *slog.Logger) Option {
 	if log == nil {
-		panic("snapshots: Logger(nil): for silence, use slog.New(slog.DiscardHandler)")
+		return refusal("Logger(nil): for silence, use slog.New(slog.DiscardHandler)")
 	}
 	return func(c *config) { c.log = log }
 }
@@ -47,7 +55,7 @@ func Logger(log *slog.Logger) Option {
 // minute. With zero, it is saved only at shutdown and when asked.
 func Every(period time.Duration) Option {
 	if period < 0 {
-		panic(fmt.Sprintf("snapshots: Every(%v): a period is not negative", period))
+		return refusal("Every(%v): a period is not negative", period)
 	}
 	return func(c *config) { c.every = period }
 }
@@ -56,7 +64,7 @@ func Every(period time.Duration) Option {
 // default is a minute.
 func Timeout(limit time.Duration) Option {
 	if limit <= 0 {
-		panic(fmt.Sprintf("snapshots: Timeout(%v): the limit must be positive", limit))
+		return refusal("Timeout(%v): the limit must be positive", limit)
 	}
 	return func(c *config) { c.timeout = limit }
 }

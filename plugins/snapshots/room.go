@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"go.uber.org/fx"
-
 	"github.com/shoal-ecs/shoal/app"
 	"github.com/shoal-ecs/shoal/core"
 )
@@ -17,7 +15,7 @@ import (
 func Plugin(store Store, options ...Option) *app.Plugin {
 	options = slices.Clone(options)
 	attach := func(room *app.Room) (*Saver, error) { return Attach(room, store, options...) }
-	return app.NewPlugin("snapshots", fx.Provide(attach), fx.Invoke(func(*Saver) {}))
+	return app.NewPlugin("snapshots", app.Service(attach))
 }
 
 // Attach has a room that is yet to start keep its world in a store, by four
@@ -35,7 +33,11 @@ func Plugin(store Store, options ...Option) *app.Plugin {
 // stopped in the middle of a tick.
 func Attach(room *app.Room, store Store, options ...Option) (*Saver, error) {
 	defaults := []Option{Name(room.Name()), Logger(room.Logger())}
-	k := &keeper{Saver: New(room.DB(), store, append(defaults, options...)...), room: room}
+	saver, err := newSaver(room.DB(), store, append(defaults, options...))
+	if err != nil {
+		return nil, err
+	}
+	k := &keeper{Saver: saver, room: room}
 	start := func(scope *app.Scope) error {
 		k.scope = scope
 		return nil

@@ -156,7 +156,7 @@ func TestWhatCannotBeSavedStopsTheStart(t *testing.T) {
 		"component late": app.System("late", func(db *database.DB) app.Logic {
 			return app.Task(func(core.Step) { database.Register[Hook](db, database.Name("late")) })
 		}, app.In(app.Startup)),
-		"a method Clone": app.Component[shared](),
+		"add a method func": app.Component[shared](),
 		"reactive.Unsaved": app.System("all", func(db *database.DB) app.Logic {
 			return reactive.ToEvent(reactive.On(db.Events()), func(database.AnyEvent) {}, reactive.Collect())
 		}),
@@ -197,4 +197,18 @@ func TestOnePluginKeepsManyRoomsApart(t *testing.T) {
 	require.NoError(t, rooms.Close())
 	assert.Equal(t, [][2]int{{0, 0}}, history(t, store, "lobby"))
 	assert.Equal(t, [][2]int{{1, 0}}, history(t, store, "Cave 1"))
+}
+
+func TestABadOptionIsAnErrorWhereThereIsOneToReturn(t *testing.T) {
+	store := snapshots.Dir(t.TempDir())
+	for want, option := range map[string]snapshots.Option{
+		"Every(-1ns)": snapshots.Every(-1), "Timeout(0s)": snapshots.Timeout(0), "Logger(nil)": snapshots.Logger(nil),
+		"Migrate(0)": snapshots.Migrate[Hook, Hook](0, nil),
+	} {
+		_, err := app.Open(t.Context(), snapshots.Plugin(store, option))
+		require.ErrorContains(t, err, "snapshots: "+want)
+		_, err = snapshots.Marshal(database.New(), option)
+		require.ErrorContains(t, err, want)
+		assert.Panics(t, func() { snapshots.New(database.New(), store, option) })
+	}
 }

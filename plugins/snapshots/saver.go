@@ -33,10 +33,22 @@ type job struct {
 // New returns a saver for a world that has no room. For one that has, see [Plugin]
 // and [Attach].
 func New(db *database.DB, store Store, options ...Option) *Saver {
-	if store == nil {
-		panic("snapshots: the store is nil: make one with snapshots.Dir")
+	s, err := newSaver(db, store, options)
+	if err != nil {
+		panic(err)
 	}
-	return &Saver{catalog: newCatalog(db, options), store: store}
+	return s
+}
+
+func newSaver(db *database.DB, store Store, options []Option) (*Saver, error) {
+	c := newCatalog(db, options)
+	switch {
+	case store == nil:
+		return nil, errors.New("snapshots: the store is nil: make one with snapshots.Dir")
+	case c.err != nil:
+		return nil, fmt.Errorf("snapshots: %w", c.err)
+	}
+	return &Saver{catalog: c, store: store}, nil
 }
 
 // Load replaces the world with its newest snapshot, as [Unmarshal] does, and
@@ -97,7 +109,7 @@ func (s *Saver) Save(ctx context.Context) error {
 
 // Begin settles and copies the world, and returns while another goroutine encodes
 // and stores the copy. The channel gets one value: nil once this world, or a later
-// one, is durable.
+// one, is durable. Nobody else is told of a failure.
 //
 // Saves are stored in order. One that is still waiting for its turn gives way to
 // the next, so a slow store costs at most two copies of the world.
@@ -108,6 +120,9 @@ func (s *Saver) Begin() <-chan error {
 }
 
 func (s *Saver) begin(done func(error)) {
+	if s.catalog.db.Held() {
+		panic("snapshots: Saver.Begin or Save inside a loop or a callback, such as a reactive handler: give the call to Room.Post")
+	}
 	s.catalog.db.Settle() // first, so that a panic in it strands nobody who waits
 	j := s.claimJob()
 	j.waiters = append(j.waiters, done)

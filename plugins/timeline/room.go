@@ -5,14 +5,12 @@ import (
 	"math"
 	"slices"
 
-	"go.uber.org/fx"
-
 	"github.com/shoal-ecs/shoal/app"
 	"github.com/shoal-ecs/shoal/core"
 )
 
 // Plugin provides the room's *[Timeline], as [Attach] returns it.
-var Plugin = app.NewPlugin("timeline", app.Provide(Attach), fx.Invoke(func(*Timeline) {}))
+var Plugin = app.NewPlugin("timeline", app.Service(Attach))
 
 // Attach returns the timeline of a room's world, and on first use has the room drive
 // it, by two systems.

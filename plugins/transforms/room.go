@@ -3,8 +3,6 @@ package transforms
 import (
 	"math"
 
-	"go.uber.org/fx"
-
 	"github.com/shoal-ecs/shoal/app"
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/plugins/relations"
@@ -13,8 +11,8 @@ import (
 // The plugins provide a room's *[Space2D] or *[Space3D], as [Attach2D] and [Attach3D]
 // return them, and bring [relations.Plugin] along.
 var (
-	Plugin2D = app.NewPlugin(name2D, relations.Plugin, app.Provide(Attach2D), fx.Invoke(func(*Space2D) {}))
-	Plugin3D = app.NewPlugin(name3D, relations.Plugin, app.Provide(Attach3D), fx.Invoke(func(*Space3D) {}))
+	Plugin2D = app.NewPlugin(name2D, relations.Plugin, app.Service(Attach2D))
+	Plugin3D = app.NewPlugin(name3D, relations.Plugin, app.Service(Attach3D))
 )
 
 // Attach2D is [Of2D] for a room. On first use it adds the system "transforms.2d",

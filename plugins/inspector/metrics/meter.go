@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"go.uber.org/fx"
 
 	"github.com/shoal-ecs/shoal/app"
 	"github.com/shoal-ecs/shoal/core"
@@ -17,8 +16,7 @@ import (
 // serves any number of rooms.
 func Plugin(registry prometheus.Registerer) *app.Plugin {
 	return app.NewPlugin("metrics",
-		fx.Provide(func(room *app.Room) (*Meter, error) { return Attach(room, registry) }),
-		fx.Invoke(func(*Meter) {}),
+		app.Service(func(room *app.Room) (*Meter, error) { return Attach(room, registry) }),
 	)
 }
 

@@ -1,0 +1,69 @@
+package codec
+
+import (
+	"bytes"
+	"fmt"
+	"reflect"
+)
+
+// Marshal returns a value's layout, a newline and its bytes. It works the layout
+// out each time; to pack often, keep a [Codec].
+//
+// It refuses a T that has MarshalBinary itself, since a call from that method would
+// never end. To save a variable with a world, use [State].
+func Marshal[T any](value T) ([]byte, error) {
+	if err := refuseSelf(reflect.TypeFor[T]()); err != nil {
+		return nil, err
+	}
+	return marshal(value)
+}
+
+// Unmarshal is the inverse of [Marshal].
+func Unmarshal[T any](data []byte) (value T, err error) {
+	if err := refuseSelf(reflect.TypeFor[T]()); err != nil {
+		return value, err
+	}
+	return unmarshal[T](data)
+}
+
+func refuseSelf(t reflect.Type) error {
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	if declares(t, reflect.TypeFor[binaryCodec]()) {
+		return fmt.Errorf("codec: %v has MarshalBinary of its own: call that or, if it is the caller, drop it and use codec.State", t)
+	}
+	return nil
+}
+
+func marshal[T any](value T) ([]byte, error) {
+	c, err := New(reflect.TypeFor[T]())
+	if err != nil {
+		return nil, err
+	}
+	return c.Append([]byte(c.layout+"\n"), []T{value})
+}
+
+func unmarshal[T any](data []byte) (value T, err error) {
+	values, err := decodeOne(reflect.TypeFor[T](), data)
+	if list, ok := values.([]T); ok {
+		value = list[0]
+	}
+	return value, err
+}
+
+func decodeOne(t reflect.Type, data []byte) (any, error) {
+	c, err := New(t)
+	if err != nil {
+		return nil, err
+	}
+	layout, packed, ok := bytes.Cut(data, []byte("\n"))
+	if !ok {
+		return nil, failure(ErrMalformed)
+	}
+	d, err := c.Decoder(string(layout[:min(len(layout), maxLayoutBytes+1)]))
+	if err != nil {
+		return nil, err
+	}
+	return d.Decode(packed, 1)
+}
