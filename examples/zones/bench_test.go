@@ -109,7 +109,7 @@ func BenchmarkFailOver(b *testing.B) {
 			reportMilliseconds(b)
 		}
 	}
-	b.Run("kill-5s-lease", func(b *testing.B) { onEachBroker(b, measure(kill, "5s")) })
+	b.Run("kill-10s-lease", func(b *testing.B) { onEachBroker(b, measure(kill, "10s")) })
 	b.Run("kill-1s-lease", func(b *testing.B) { onEachBroker(b, measure(kill, "1s")) })
 	b.Run("clean-stop", func(b *testing.B) { onEachBroker(b, measure(stop, "1s")) })
 }

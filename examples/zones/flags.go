@@ -50,7 +50,7 @@ func parseFlags(args []string, stderr io.Writer) (settings, error) {
 	flags.SetOutput(stderr)
 	flags.StringVar(&s.url, "nats", "", "the `URL` of NATS, or several with commas (default $"+urlVariable+", or else an embedded server)")
 	flags.StringVar(&s.namespace, "namespace", "zones", "the `name` that keeps this world apart from others in NATS")
-	flags.DurationVar(&s.lease, "lease", 5*time.Second, "how long a process may be silent before it loses its zones; with -check, 1s")
+	flags.DurationVar(&s.lease, "lease", 10*time.Second, "how long a process may be silent before it loses its zones; with -check, 1s")
 	flags.BoolVar(&s.join, "join", false, "be one zone process, which stands by for those that are running")
 	flags.IntVar(&s.processes, "processes", 3, "the number of zone processes to start")
 	flags.IntVar(&s.Zones, "zones", 4, "the number of zones")

@@ -68,6 +68,13 @@ func startNATS(t testing.TB, size int) *natsCluster {
 		for name := range c.running {
 			c.kill(name)
 		}
+		if t.Failed() {
+			logs, _ := filepath.Glob(filepath.Join(c.folder, "*.log"))
+			for _, name := range logs {
+				text, _ := os.ReadFile(name)
+				t.Logf("%s ends:\n%s", name, text[max(0, len(text)-4000):])
+			}
+		}
 	})
 	addresses := freeAddresses(2 * size)
 	clients, routes := addresses[:size], addresses[size:]

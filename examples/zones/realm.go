@@ -48,7 +48,7 @@ func connect(s settings, log *slog.Logger) (_ *realm, err error) {
 		}
 		r.url = r.broker.URL()
 	}
-	if r.conn, err = dial(r.url, log); err != nil {
+	if r.conn, err = dial(r.settings, log); err != nil {
 		return nil, err
 	}
 	_, err = r.conn.Subscribe(reportSubject(r.namespace), r.board.post)

@@ -26,7 +26,7 @@ const courtesy = 20 * time.Millisecond
 // serve is a zone process. It runs any zone that has no owner until ctx ends, and then
 // hands its zones over.
 func serve(ctx context.Context, s settings, log *slog.Logger, stdout io.Writer) error {
-	conn, err := dial(s.url, log)
+	conn, err := dial(s, log)
 	if err != nil {
 		return err
 	}
@@ -57,8 +57,9 @@ func serve(ctx context.Context, s settings, log *slog.Logger, stdout io.Writer) 
 	return node.Close()
 }
 
-func dial(url string, log *slog.Logger) (*nats.Conn, error) {
-	return cluster.Connect(url, nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+// dial pings often enough to leave a silent server before the lease runs out.
+func dial(s settings, log *slog.Logger) (*nats.Conn, error) {
+	return cluster.Connect(s.url, nats.PingInterval(s.lease/10), nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
 		log.Warn("trouble with NATS", "error", err)
 	}))
 }
