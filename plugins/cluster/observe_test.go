@@ -107,7 +107,7 @@ func TestASlowReaderIsToldHowMuchItMissed(t *testing.T) {
 			h := newHarbour(t)
 			p := h.join()
 			slow, prompt, m := h.joinMortal().tune("chat"), p.tune("chat"), broadcast[Line](p, "chat")
-			for _, line := range lines(0, c.messages, c.size) {
+			for _, line := range lines(c.messages, c.size) {
 				m.tick(line)
 				prompt.expect(line)
 			}
@@ -126,7 +126,7 @@ func TestAnObserverIsToldOfItsOwnOutage(t *testing.T) {
 	require.NoError(t, m.finish()) // it has come and gone unheard
 	receiver.wire.drop()
 	receiver.wire.hold(false)
-	r.gap("the connection to NATS was down")
+	assert.Zero(t, r.gap("the connection to NATS was down").Missed)
 }
 
 func TestHowAnObserverEnds(t *testing.T) {
@@ -148,7 +148,7 @@ func TestHowAnObserverEnds(t *testing.T) {
 			c.end(p, cancel)
 			assert.Zero(t, next(t, observable.Observe()))
 			if c.err != nil {
-				assert.ErrorIs(t, next(t, gaps), c.err)
+				require.ErrorIs(t, next(t, gaps), c.err)
 			}
 			assert.Empty(t, gaps)
 		})
@@ -165,7 +165,7 @@ func TestFromKeepsGapsInTheirPlaceAndEndsWithItsSystem(t *testing.T) {
 		app.System("plain", func() app.Logic { return reactive.ToEvent(cluster.From[Line](receiver.Node, "chat"), func(Line) {}) }))
 	p.inject(frameOf(0, 10), frameOf(3, 13))
 	assert.Equal(t, []any{10, uint64(2), 13}, []any{next(t, log), next(t, log), next(t, log)})
-	assert.ErrorContains(t, next(t, z.errors), `system "plain": cluster: subject "chat" lost 2 of its events`)
+	require.ErrorContains(t, next(t, z.errors), `system "plain": cluster: subject "chat" lost 2 of its events`)
 
 	before := receiver.conn.NumSubscriptions()
 	z.do(func(*database.DB) { assert.NoError(t, z.room.Remove("hooked")) })

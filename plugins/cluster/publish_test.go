@@ -95,9 +95,9 @@ func (r *radio) gap(reason string) cluster.Gap {
 	}
 }
 
-func lines(from, to, size int) (all []Line) {
+func lines(count, size int) (all []Line) {
 	text := strings.Repeat("x", size)
-	for i := from; i < to; i++ {
+	for i := range count {
 		all = append(all, Line{i, text})
 	}
 	return all
@@ -134,7 +134,7 @@ func TestATickIsOneMessageUnlessItMustBeSplit(t *testing.T) {
 	tap, err := p.conn.SubscribeSync("shoal.stream.chat")
 	require.NoError(t, err)
 	r, m := p.tune("chat"), broadcast[Line](p, "chat")
-	ticks := [][]Line{lines(0, 1000, 10), lines(0, 4, 200<<10), lines(0, 20_000, 0)}
+	ticks := [][]Line{lines(1000, 10), lines(4, 200<<10), lines(20_000, 0)}
 	for _, tick := range ticks {
 		m.tick(tick...)
 		r.expect(tick...)
@@ -154,7 +154,7 @@ func TestATickIsOneMessageUnlessItMustBeSplit(t *testing.T) {
 func TestAnEventThatIsTooLargeIsAGapAtBothEnds(t *testing.T) {
 	p := newHarbour(t).joinMortal()
 	r, m := p.tune("chat"), broadcast[Line](p, "chat")
-	huge := lines(0, 1, 600<<10)[0]
+	huge := lines(1, 600<<10)[0]
 	m.tick(huge, Line{Number: 1}, huge, huge, Line{Number: 2})
 	assert.EqualValues(t, 1, r.gap("dropped").Missed)
 	r.expect(Line{Number: 1})
@@ -162,7 +162,7 @@ func TestAnEventThatIsTooLargeIsAGapAtBothEnds(t *testing.T) {
 	r.expect(Line{Number: 2})
 	gap := next(t, m.gaps)
 	assert.EqualValues(t, 3, gap.Missed)
-	assert.ErrorContains(t, gap, "a message holds 524288")
+	require.ErrorContains(t, gap, "a message holds 524288")
 
 	m.tick(huge) // and then nothing, for the gap to show by
 	assert.EqualError(t, r.gap("dropped"), `cluster: subject "chat" lost 1 of its events: they were dropped by their publisher, or on the way`)
@@ -195,8 +195,8 @@ func TestAPanicInAnEventsMethodsIsAGap(t *testing.T) {
 		m.tick(f + 1)
 	}
 	assert.Equal(t, fuse(3), next(t, observable.Observe()).V)
-	assert.ErrorContains(t, next(t, m.gaps), "blown")
-	assert.ErrorContains(t, next(t, gaps), "dropped")
+	require.ErrorContains(t, next(t, m.gaps), "blown")
+	require.ErrorContains(t, next(t, gaps), "dropped")
 	assert.ErrorIs(t, next(t, gaps), cluster.ErrSetAside)
 }
 
@@ -209,9 +209,9 @@ func TestAStalledLinkOverflowsThePublisherAndNotTheWorld(t *testing.T) {
 	r.expect(Line{Number: -1})
 	sender.wire.hold(true)
 	const total = 160
-	m.tick(lines(0, total, 400<<10)...)
+	m.tick(lines(total, 400<<10)...)
 	own := next(t, m.gaps)
-	assert.ErrorContains(t, own, "the publisher's buffer was full")
+	require.ErrorContains(t, own, "the publisher's buffer was full")
 	sender.wire.hold(false)
 	r.account(total)
 }
@@ -314,7 +314,7 @@ func TestHowAPublisherEnds(t *testing.T) {
 			require.ErrorIs(t, m.Wait(), c.err)
 			h.until("the stream is let go", func() bool { return !m.source.Observed() })
 			if c.err != nil {
-				assert.ErrorIs(t, next(t, m.gaps), c.err)
+				require.ErrorIs(t, next(t, m.gaps), c.err)
 				assert.Zero(t, r.gap(c.observersGap).Missed)
 				return
 			}
@@ -335,7 +335,7 @@ func TestAPublishersLastWordOutlivesItsConnection(t *testing.T) {
 	m.tick(Line{})
 	r.expect(Line{})
 	sender.wire.set(trap{text: "\r\n\x01\x01"}) // the version, and that it has finished
-	m.tick(lines(0, 1, 600<<10)...)
+	m.tick(lines(1, 600<<10)...)
 	require.NoError(t, m.finish())
 	assert.EqualValues(t, 1, next(t, r.gaps).Missed)
 }
@@ -355,15 +355,15 @@ func TestAPublisherSystemSendsItsLastTickAndReportsToItsRoom(t *testing.T) {
 		app.System("farewell", func(bus *app.Bus[Line]) app.Logic {
 			return app.Task(func(core.Step) { bus.Publish(Line{Text: "farewell"}) })
 		}, app.In(app.Shutdown)))
-	z.do(func(db *database.DB) {
+	z.do(func(*database.DB) {
 		assert.NoError(t, z.room.SetEnabled("radio", false))
 	})
 	z.do(func(db *database.DB) {
 		app.BusOf[Line](db).Publish(Line{Text: "unheard"})
 		assert.NoError(t, z.room.SetEnabled("radio", true))
 	})
-	z.do(func(db *database.DB) { app.BusOf[Line](db).Publish(lines(0, 1, 600<<10)[0]) })
-	assert.ErrorContains(t, next(t, z.errors), `system "radio": cluster: subject "chat" lost 1 of its events`)
+	z.do(func(db *database.DB) { app.BusOf[Line](db).Publish(lines(1, 600<<10)[0]) })
+	require.ErrorContains(t, next(t, z.errors), `system "radio": cluster: subject "chat" lost 1 of its events`)
 	require.NoError(t, p.Close())
 	r.expect(Line{Text: "farewell"})
 }
@@ -416,7 +416,7 @@ func TestStreamsRefuseAtSetUp(t *testing.T) {
 		{failure(cluster.Observe[hooked](ctx, p.Node, "chat")), "hooked.Hook"},
 		{failure(cluster.Observe[Line](ctx, closed.Node, "chat")), "the node has been closed"},
 	} {
-		assert.ErrorContains(t, c.err, c.want)
+		require.ErrorContains(t, c.err, c.want)
 	}
 	h.until("the stream is let go", func() bool { return !source.Observed() })
 	p.wire.close()
