@@ -16,6 +16,7 @@ type brake struct {
 	mu      sync.Mutex
 	until   time.Time
 	applied bool
+	closed  bool
 }
 
 func newBrake(room *app.Room) *brake {
@@ -41,10 +42,19 @@ func (b *brake) extend(until time.Time) {
 func (b *brake) apply() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if !time.Now().Before(b.until) && !b.room.Paused() && b.room.Pause() == nil {
+	if b.closed || time.Now().Before(b.until) {
+		return
+	}
+	b.timer.Reset(shortestLease) // in case somebody resumes it
+	if !b.room.Paused() && b.room.Pause() == nil {
 		b.applied = true
 		b.room.Logger().Warn("cluster: the lease could not be renewed in time, and the room is paused")
 	}
 }
 
-func (b *brake) close() { b.timer.Stop() }
+func (b *brake) close() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.closed = true
+	b.timer.Stop()
+}

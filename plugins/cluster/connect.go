@@ -11,14 +11,14 @@ import (
 )
 
 // Connect is [nats.Connect] with the settings that a node needs: it reconnects soon,
-// and for ever, and finds a dead link within seconds. Credentials and TLS go among
+// and for ever, and finds a dead link within three seconds. Credentials and TLS go among
 // the options, which override those settings. It fails at once if no server answers.
 func Connect(servers string, options ...nats.Option) (*nats.Conn, error) {
 	if strings.Trim(servers, ", \t") == "" {
 		return nil, errors.New("cluster: no NATS URL was given: give one, or start a server with package embedded")
 	}
 	conn, err := nats.Connect(servers, append([]nats.Option{
-		nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(), nats.ReconnectWait(100 * time.Millisecond), nats.PingInterval(2 * time.Second),
+		nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(), nats.ReconnectWait(100 * time.Millisecond), nats.PingInterval(time.Second),
 	}, options...)...)
 	if _, quotesTheURL := errors.AsType[*url.Error](err); quotesTheURL {
 		err = errors.New("that is not a URL, or a list of them with commas")

@@ -27,16 +27,16 @@ type courier struct {
 
 // An envelope is one message: hand-offs from one room to another, in order.
 type envelope struct {
-	From    string     `cbor:"from"`
-	ID      string     `cbor:"id"`
-	Parcels []numbered `cbor:"parcels"`
+	Version  int       `cbor:"version"`
+	From     string    `cbor:"from"`
+	ID       string    `cbor:"id"`
+	HandOffs []handOff `cbor:"handoffs"`
 }
 
-type numbered struct {
-	_      struct{} `cbor:",toarray"`
-	Number uint64
-	Parcel []byte
-}
+const envelopeVersion = 1
+
+// errLater stops a room at a message, which must not be lost to the release that can read it.
+var errLater = errors.New("cluster: hand-offs wait behind one that needs a later release")
 
 // A delivery is a message for the loop: an envelope, or the report of one that was
 // set aside.
@@ -93,15 +93,15 @@ func (c *courier) purge(ctx context.Context, through uint64) error {
 }
 
 func (c *courier) publish(ctx context.Context, to string, handOffs []handOff) error {
-	const perParcel = 16 // bytes of CBOR around it
+	const perParcel = 64 + nameLimit // bytes around it
 	n := c.node
 	for len(handOffs) > 0 {
-		e, size := envelope{From: c.room, ID: c.id}, 0
+		e, size := envelope{Version: envelopeVersion, From: c.room, ID: c.id}, 0
 		for _, h := range handOffs {
-			if size += len(h.Parcel) + perParcel; size > payloadLimit && len(e.Parcels) > 0 {
+			if size += len(h.Parcel) + perParcel; size > payloadLimit && len(e.HandOffs) > 0 {
 				break
 			}
-			e.Parcels = append(e.Parcels, numbered{Number: h.Number, Parcel: h.Parcel})
+			e.HandOffs = append(e.HandOffs, h)
 		}
 		data, err := encode(e)
 		if err != nil {
@@ -112,8 +112,8 @@ func (c *courier) publish(ctx context.Context, to string, handOffs []handOff) er
 		}); err != nil {
 			return err
 		}
-		c.ledger.published(to, e.Parcels[len(e.Parcels)-1].Number)
-		handOffs = handOffs[len(e.Parcels):]
+		c.ledger.published(to, e.HandOffs[len(e.HandOffs)-1].Number)
+		handOffs = handOffs[len(e.HandOffs):]
 		_ = n.conn.Publish(n.subject(nudgeSubject, to), nil) // the room also looks by itself
 	}
 	if !n.directory.has(to) {
@@ -123,7 +123,7 @@ func (c *courier) publish(ctx context.Context, to string, handOffs []handOff) er
 }
 
 // collect passes on the messages of the room's subject, in order, until ctx ends.
-func (c *courier) collect(ctx context.Context, deliver func(delivery)) {
+func (c *courier) collect(ctx context.Context, deliver func(delivery), report func(error)) {
 	n, nudged := c.node, newBell()
 	if nudges, err := n.conn.Subscribe(n.subject(nudgeSubject, c.room), func(*nats.Msg) { nudged.ring() }); err == nil {
 		defer func() { _ = nudges.Unsubscribe() }() // it fails only if the connection is closed
@@ -142,7 +142,10 @@ func (c *courier) collect(ctx context.Context, deliver func(delivery)) {
 			continue
 		}
 		d := delivery{sequence: message.Sequence}
-		if d.envelope, err = open(message.Data); err != nil {
+		if d.envelope, err = open(message.Data); errors.Is(err, errLater) {
+			report(err)
+			return
+		} else if err != nil {
 			if d.err, err = n.setAside(ctx, subject, message.Data, err); err != nil {
 				sleep(ctx, n.patience())
 				continue
@@ -154,11 +157,13 @@ func (c *courier) collect(ctx context.Context, deliver func(delivery)) {
 }
 
 func open(data []byte) (e envelope, err error) {
-	if err := cbor.Unmarshal(data, &e); err != nil {
+	switch err := cbor.Unmarshal(data, &e); {
+	case e.Version > envelopeVersion:
+		return envelope{}, fmt.Errorf("%w: it has version %d", errLater, e.Version)
+	case err != nil:
 		return envelope{}, fmt.Errorf("it is not a hand-off: %w", err)
-	}
-	if checkName("room", e.From) != nil || checkName("room", e.ID) != nil || len(e.Parcels) == 0 {
-		return envelope{}, errors.New("it is not a hand-off: it lacks a sender or a parcel")
+	case e.Version != envelopeVersion || checkRoom(e.From) != nil || checkRoom(e.ID) != nil || len(e.HandOffs) == 0:
+		return envelope{}, errors.New("it is not a hand-off: it lacks a version, a sender or an entity")
 	}
 	return e, nil
 }

@@ -9,15 +9,15 @@ import (
 )
 
 // Delete removes a room that has been retired from the directory, with its snapshots.
-// It does nothing if there is no such room, and fails if it has not been retired or
-// hand-offs are waiting for it. See [Gate.Retire].
+// It does nothing if there is no such room, and fails with [ErrInUse] if it has not been
+// retired or hand-offs are waiting for it. See [Gate.Retire].
 //
 // With the room goes its memory of what it has received, so a later room of the same
 // name could receive an entity again. Give the next match a new name.
 func (n *Node) Delete(ctx context.Context, room string) error {
 	ctx, cancel := context.WithTimeout(ctx, n.grace())
 	defer cancel()
-	err := checkName("room", room)
+	err := checkRoom(room)
 	if err == nil {
 		err = n.persist(ctx, func(ctx context.Context) error { return n.delete(ctx, room) })
 	}
@@ -35,15 +35,16 @@ func (n *Node) delete(ctx context.Context, room string) error {
 		return err
 	case n.directory.knowsLater(key, revision):
 		return errors.New("a replica of the directory is behind")
-	case revision == 0:
-		return nil
-	case !r.Retired:
-		return refusal{errors.New("it has not been retired")}
+	case revision != 0 && !r.Retired:
+		return refusal{fmt.Errorf("%w: it has not been retired", ErrInUse)}
 	}
 	if waiting, err := n.count(ctx, n.handOffs, subject); err != nil {
 		return err
 	} else if waiting[subject] > 0 {
-		return refusal{errors.New("hand-offs are waiting for it: open it to receive them")}
+		return refusal{fmt.Errorf("%w: hand-offs are waiting for it: open it to receive them", ErrInUse)}
+	}
+	if revision == 0 {
+		return nil
 	}
 	if err := n.records.Delete(ctx, key, jetstream.LastRevision(revision)); err != nil {
 		return err

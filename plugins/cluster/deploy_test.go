@@ -86,7 +86,9 @@ func TestVersion1IsRead(t *testing.T) {
 			return data
 		})
 	}
-	message, err := cbor.Marshal(map[string]any{"from": "west", "id": "WEST", "later": true, "parcels": [][]any{{1, parcel("again")}, {2, parcel("new")}}})
+	message, err := cbor.Marshal(map[string]any{"version": 1, "from": "west", "id": "WEST", "unknown": true, "handoffs": []map[string]any{
+		{"number": 1, "parcel": parcel("again")}, {"number": 2, "parcel": parcel("new")},
+	}})
 	require.NoError(t, err)
 	publish("shoal.handoff.north=20sea", message)
 

@@ -3,7 +3,6 @@ package cluster
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -45,6 +44,20 @@ func (n *Node) Locations() (all []Location) {
 	return all
 }
 
+// Retired returns the names of the rooms that have been retired and not deleted, in order.
+func (n *Node) Retired() (rooms []string) {
+	d := &n.directory
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, e := range d.entries {
+		if e.err == nil && e.Retired {
+			rooms = append(rooms, e.Room)
+		}
+	}
+	slices.Sort(rooms)
+	return rooms
+}
+
 // A directory is a node's copy of the records, and its sense of who is alive.
 //
 // No clocks are compared. A lease has run out when this node has seen no renewal for
@@ -54,24 +67,33 @@ func (n *Node) Locations() (all []Location) {
 type directory struct {
 	longestGap time.Duration // between pulses that are steady
 
-	mu          sync.Mutex
-	entries     map[string]*entry
-	steadySince time.Time
-	lastPulse   time.Time
-	news        chan struct{} // closed, and replaced, at each pulse and vacancy
+	mu        sync.Mutex
+	entries   map[string]*entry
+	deleted   map[string]uint64 // the revisions of the markers that deletions leave
+	watched   uint64            // the last revision that the watcher has given
+	steady    time.Duration     // the sum of the gaps that were not too long
+	lastPulse time.Time
+	news      chan struct{} // closed, and replaced, at each pulse and vacancy
 }
 
 type entry struct {
 	record
 	err      error // if the record could not be read
 	revision uint64
-	seen     time.Time
-	live     bool // it was written at that time, rather than found
+	seen     time.Duration // in steady time
+	heard    time.Time     // zero if it was found, and so may be old
 }
 
-func (d *directory) lapsed(e *entry) bool {
-	return min(d.lastPulse.Sub(e.seen), d.lastPulse.Sub(d.steadySince)) >= e.Lease
-}
+// A sighting is how a node has learned of a revision.
+type sighting int
+
+const (
+	wasWritten sighting = iota // just now, by this node or another
+	wasRead                    // from a replica that may be behind
+	wasLoaded                  // by a new watcher, which goes on from there even if that is back
+)
+
+func (d *directory) lapsed(e *entry) bool { return d.steady-e.seen >= e.Lease }
 
 func (d *directory) owned(e *entry) bool { return e.err == nil && e.Holder != "" && !d.lapsed(e) }
 
@@ -80,13 +102,18 @@ func (d *directory) announce() {
 	d.news = make(chan struct{})
 }
 
-// note takes in a revision of a record, unless it knows a later one.
-func (d *directory) note(key string, revision uint64, data []byte, live bool) {
-	e := &entry{revision: revision, seen: time.Now(), live: live}
-	e.record, e.err = decodeRecord(key, data)
+// note takes in a revision of a record, unless it knows better.
+func (d *directory) note(key string, revision uint64, data []byte, how sighting) {
+	e := &entry{revision: revision}
+	if e.record, e.err = decodeRecord(key, data); how == wasWritten {
+		e.heard = time.Now()
+	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if known := d.entries[key]; known == nil || known.revision < revision {
+	switch known := d.entries[key]; {
+	case how == wasRead && revision <= d.watched: // or it could bring back one that was deleted
+	case known == nil || known.revision < revision || known.revision > revision && how == wasLoaded:
+		e.seen = d.steady + min(time.Since(d.lastPulse), d.longestGap)
 		if d.entries[key] = e; e.Holder == "" {
 			d.announce()
 		}
@@ -102,11 +129,11 @@ func (d *directory) remove(key string, revision uint64) {
 	}
 }
 
-// keepOnly is remove for every key but some.
-func (d *directory) keepOnly(keys map[string]bool, revision uint64) {
+// update calls fn with the directory locked.
+func (d *directory) update(fn func()) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	maps.DeleteFunc(d.entries, func(key string, e *entry) bool { return e.revision <= revision && !keys[key] })
+	fn()
 }
 
 func (d *directory) knowsLater(key string, revision uint64) bool {
@@ -121,8 +148,8 @@ func (d *directory) pulse() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	now := time.Now()
-	if now.Sub(d.lastPulse) > d.longestGap {
-		d.steadySince = now
+	if gap := now.Sub(d.lastPulse); gap <= d.longestGap {
+		d.steady += gap
 	}
 	d.lastPulse = now
 	d.announce()
@@ -147,8 +174,8 @@ func (d *directory) outlast(ctx context.Context, key string, revision uint64) (b
 	for {
 		d.mu.Lock()
 		e, news := d.entries[key], d.news
-		heard := e == nil || e.revision > revision || e.live && time.Since(e.seen) < e.Lease/2
-		lapsed := !heard && d.lapsed(e)
+		heard := e == nil && d.watched >= revision || e != nil && (e.revision > revision || time.Since(e.heard) < e.Lease/2)
+		lapsed := !heard && e != nil && e.revision == revision && d.lapsed(e)
 		d.mu.Unlock()
 		if heard || lapsed {
 			return lapsed, nil

@@ -14,7 +14,7 @@
 //   - Put a room in the cluster: [Plugin], or [Attach] without fx.
 //   - Find a room: [Node.Locate], [Node.Locations].
 //   - Resume the rooms of nodes that stop or die: [Node.StandBy].
-//   - End a room: [Gate.Retire], [Node.Delete].
+//   - End a room: [Gate.Retire], [Node.Retired], [Node.Delete].
 //   - Move entities: [Gate.Send], [Arrived], [Gate.Refused].
 //   - Carry a stream to other processes: [Publish] and [Observe], or in systems
 //     [Publisher] and [From]. What is lost on the way is a [Gap].

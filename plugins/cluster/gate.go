@@ -48,6 +48,9 @@ func Attach(room *app.Room, node *Node, options ...snapshots.Option) (g *Gate, e
 	if node == nil {
 		return nil, errors.New("cluster: the node is nil: make one with cluster.Join")
 	}
+	if err := checkRoom(room.Name()); err != nil {
+		return nil, fmt.Errorf("cluster: %w", err)
+	}
 	db := room.DB()
 	g = &Gate{node: node, room: room, stopWork: func() {}}
 	g.exit = exit{tree: relations.HierarchyOf(db), requests: database.NewDeferred(db, "a hand-off", g.depart)}
@@ -62,12 +65,16 @@ func Attach(room *app.Room, node *Node, options ...snapshots.Option) (g *Gate, e
 	if g.saver, err = snapshots.Attach(room, &g.store, options...); err != nil {
 		return nil, err
 	}
-	return g, errors.Join(
+	if err := errors.Join(
 		room.Add("cluster.loaded", app.Task(g.loaded), app.In(app.Startup), first),
 		room.Add("cluster.open", app.Task(g.open), app.In(app.Startup), last),
 		room.Add("cluster.receive", app.Task(g.receive), app.In(app.Input), first),
 		room.Add("cluster.commit", app.Task(g.commit), app.In(phases[len(phases)-1]), last),
-		room.Add("cluster.flush", app.Task(g.flush), app.In(app.Shutdown), last))
+		room.Add("cluster.flush", app.Task(g.flush), app.In(app.Shutdown), last),
+	); err != nil {
+		return nil, err
+	}
+	return g, nil
 }
 
 // Saver returns the room's saver. Once a save of it has succeeded, no later owner of
@@ -102,15 +109,16 @@ func (g *Gate) claim(scope *app.Scope) error {
 	scope.Defer(brake.close)
 	ctx, cancel := context.WithTimeout(n.open, longestLease+n.grace())
 	defer cancel()
+	defer context.AfterFunc(scope.Context(), cancel)()
 	l, err := n.claim(ctx, g.room.Name(), brake.extend)
 	if err != nil {
 		return fmt.Errorf("cluster: %w", err)
 	}
-	g.scope, g.store = scope, store{lease: l, listed: l.record.Snapshots}
+	g.scope, g.store = scope, store{lease: l, ledger: &g.ledger, listed: l.record.Snapshots}
 	g.courier = courier{node: n, room: g.room.Name(), id: l.id, ledger: &g.ledger, cleared: newBell()}
 	var keeping sync.WaitGroup
 	keeping.Go(func() {
-		if l.keep(); !errors.Is(context.Cause(l.ctx), context.Canceled) {
+		if l.keep(); !l.releasing.Load() {
 			g.room.Fail(fmt.Errorf("cluster: %w", context.Cause(l.ctx)))
 		}
 	})
@@ -121,7 +129,7 @@ func (g *Gate) claim(scope *app.Scope) error {
 	return nil
 }
 
-func (g *Gate) loaded(core.Step) { g.ledger.update(func() { g.ledger.running = true }) }
+func (g *Gate) loaded(core.Step) { g.room.Fail(g.ledger.run()) }
 
 func (g *Gate) open(core.Step) {
 	ctx, cancel := context.WithCancel(g.store.lease.ctx)
@@ -135,7 +143,14 @@ func (g *Gate) open(core.Step) {
 				g.room.Wake()
 			case <-ctx.Done():
 			}
-		})
+		}, g.report)
+	})
+	work.Go(func() {
+		for sleep(ctx, g.node.lease) {
+			if g.ledger.hurry() {
+				g.room.Wake()
+			}
+		}
 	})
 	g.Retry()
 }
@@ -149,7 +164,7 @@ func (g *Gate) report(err error) {
 
 // commit begins a save if a hand-off waits for one.
 func (g *Gate) commit(core.Step) {
-	at, due := g.ledger.due(unsavedLimit)
+	at, due := g.ledger.due()
 	if !due || g.saving.Swap(true) {
 		return
 	}
@@ -176,7 +191,8 @@ func (g *Gate) flush(core.Step) {
 	}
 	g.stopWork()
 	g.saves.Wait()
-	for at, due := g.ledger.due(1); due; at, due = g.ledger.due(1) {
+	g.ledger.hurry()
+	for at, due := g.ledger.due(); due; at, due = g.ledger.due() {
 		if err := <-g.saver.Begin(); err != nil {
 			g.room.Fail(err)
 			return
@@ -186,9 +202,13 @@ func (g *Gate) flush(core.Step) {
 	ctx, cancel := context.WithTimeout(g.store.lease.ctx, g.node.grace())
 	defer cancel()
 	err := g.node.retry(ctx, g.node.grace(), g.node.grace(), g.courier.flush)
-	if g.flushed = err == nil; !g.flushed {
-		g.room.Fail(fmt.Errorf("cluster: hand-offs are left for the next owner to send: %w", err))
+	if err != nil {
+		err = fmt.Errorf("cluster: hand-offs are left for the next owner to send: %w", err)
+	} else if g.ledger.sent { // or the next owner would send them again, perhaps to a room that is gone
+		err = <-g.saver.Begin()
 	}
+	g.flushed = err == nil
+	g.room.Fail(err)
 }
 
 // release leaves a room that could not start as it found it, so that a new one is not

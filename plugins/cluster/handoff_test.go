@@ -196,6 +196,9 @@ func TestSendRefusesAndTheEntityStays(t *testing.T) {
 	z.spawn("ark", 1)
 	require.ErrorContains(t, z.send("nobody", "south"), "there is no such entity")
 	require.ErrorContains(t, z.send("ark", "north"), "it is there already")
+	for _, name := range []string{"caf\xe9", "a\nb", "a`b"} {
+		require.ErrorContains(t, z.send("ark", name), "printable text")
+	}
 	require.ErrorContains(t, z.send("ark", ""), "from 1 to 200 bytes")
 	require.ErrorContains(t, z.send("ark", strings.Repeat("x", 201)), "from 1 to 200 bytes")
 	z.do(func(*database.DB) { z.cargo.Set(ships.Forge("ark"), Cargo{Notes: strings.Repeat("x", 512<<10)}) })
@@ -303,7 +306,7 @@ func TestAHandOffThatCannotBeSpawnedIsKept(t *testing.T) {
 	require.ErrorContains(t, refused[1].Err, "an entity here has the name")
 
 	south.do(func(db *database.DB) {
-		south.gate.Discard(func(r cluster.Refusal) bool { return strings.Contains(r.Err.Error(), ships.Forge("tug").String()) })
+		south.gate.Discard(func(r cluster.Refusal) bool { return r.Name == ships.Forge("tug") })
 		db.Clear()
 		south.gate.Retry()
 		assert.Len(t, south.gate.Refused(), 1)

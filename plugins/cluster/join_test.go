@@ -72,10 +72,13 @@ func TestJoinRefusesStorageThatWouldLoseData(t *testing.T) {
 	_, err := cluster.Join(t.Context(), conn, cluster.Replicas(3))
 	require.ErrorContains(t, err, "cannot create the stream KV_shoal_rooms")
 
-	_, err = h.js.CreateKeyValue(t.Context(), jetstream.KeyValueConfig{Bucket: "shoal_rooms", TTL: time.Hour})
-	require.NoError(t, err)
-	_, err = cluster.Join(t.Context(), conn)
-	require.ErrorContains(t, err, "the stream KV_shoal_rooms would lose data")
+	for namespace, config := range map[string]jetstream.KeyValueConfig{"expiring": {TTL: time.Hour}, "volatile": {Storage: jetstream.MemoryStorage}} {
+		config.Bucket = namespace + "_rooms"
+		_, err = h.js.CreateKeyValue(t.Context(), config)
+		require.NoError(t, err)
+		_, err = cluster.Join(t.Context(), conn, cluster.Namespace(namespace))
+		require.ErrorContains(t, err, config.Bucket+" would lose data")
+	}
 }
 
 func TestJoinRefusesBadOptions(t *testing.T) {

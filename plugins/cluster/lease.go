@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -23,10 +24,13 @@ type lease struct {
 	end context.CancelCauseFunc
 	// renewed is told until when nobody else can take the room.
 	renewed func(until time.Time)
+	// releasing says that a successor is expected.
+	releasing atomic.Bool
 
 	turn     chan struct{} // full during a write, which alone may use what follows
 	record   record
 	revision uint64
+	doubted  time.Time // since when each write has met a conflict that no read explains
 }
 
 // read returns a room's record and revision, or zero for a room that has none. Any
@@ -38,7 +42,7 @@ func (n *Node) read(ctx context.Context, key string) (record, uint64, error) {
 	} else if err != nil {
 		return record{}, 0, err
 	}
-	n.directory.note(key, stored.Revision(), stored.Value(), false)
+	n.directory.note(key, stored.Revision(), stored.Value(), wasRead)
 	r, err := decodeRecord(key, stored.Value())
 	if err != nil {
 		return r, 0, refusal{err}
@@ -63,6 +67,9 @@ func (n *Node) claim(ctx context.Context, room string, renewed func(time.Time)) 
 			seen = record{Version: recordVersion, Room: room, ID: rand.Text(), Retired: true}
 		}
 		if seen.Holder != holder { // or else an attempt that seemed to fail did not
+			if seen.Retired && n.countResuming(room, 0) > 0 {
+				return nil, errRetired
+			}
 			if seen.Holder != "" {
 				if heard {
 					return nil, fmt.Errorf("%w, at %q", ErrOwned, seen.Address)
@@ -103,7 +110,7 @@ func (l *lease) swap(ctx context.Context, next record) (err error) {
 		return err
 	}
 	l.record, l.revision = next, revision
-	n.directory.note(l.key, revision, data, true)
+	n.directory.note(l.key, revision, data, wasWritten)
 	l.renewed(asked.Add(n.lease))
 	return nil
 }
@@ -127,25 +134,33 @@ func (l *lease) write(ctx context.Context, change func(*record)) error {
 		if isConflict(err) {
 			return errors.Join(l.explain(ctx), err)
 		}
+		l.doubted = time.Time{}
 		return err
 	})
 }
 
 // explain finds out who wrote the revision that is in the way: a successor, or this
-// lease by a request whose answer was lost.
+// lease by a request whose answer was lost. A read that shows neither is from a replica
+// that is behind, unless that goes on: then the record is gone, or NATS has lost writes.
 func (l *lease) explain(ctx context.Context) error {
 	seen, revision, err := l.node.read(ctx, l.key)
 	switch {
 	case err != nil && !isFinal(err):
 		return err
-	case err == nil && revision <= l.revision && l.node.directory.has(l.record.Room): // an old answer
-		return nil
+	case err == nil && revision <= l.revision:
+		if l.doubted.IsZero() {
+			l.doubted = time.Now()
+		}
+		if time.Since(l.doubted) < l.node.lease {
+			return nil
+		}
+		l.end(fmt.Errorf("%w, or the directory has lost its entry", ErrFenced))
 	case err == nil && seen.ID == l.id && seen.Term == l.term:
-		l.revision = revision
+		l.revision, l.doubted = revision, time.Time{}
 		return nil
 	}
 	l.end(ErrFenced)
-	return refusal{ErrFenced}
+	return refusal{context.Cause(l.ctx)}
 }
 
 // keep renews the lease until it ends.
@@ -159,6 +174,7 @@ func (l *lease) keep() {
 
 // release ends the lease, and spares the next owner the wait for it to run out.
 func (l *lease) release(retired bool) error {
+	l.releasing.Store(true)
 	defer l.end(nil)
 	ctx, cancel := context.WithTimeout(l.ctx, l.node.grace())
 	defer cancel()

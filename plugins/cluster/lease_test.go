@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
-	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -20,7 +18,6 @@ import (
 	"github.com/shoal-ecs/shoal/app"
 	"github.com/shoal-ecs/shoal/database"
 	"github.com/shoal-ecs/shoal/plugins/cluster"
-	"github.com/shoal-ecs/shoal/plugins/cluster/embedded"
 	"github.com/shoal-ecs/shoal/plugins/snapshots"
 )
 
@@ -138,18 +135,13 @@ func TestAFrozenOwnerPausesAndCannotCommit(t *testing.T) {
 
 func TestAnOutageOfNATSPausesRoomsAndLosesNothing(t *testing.T) {
 	h := newHarbour(t)
-	first, second := h.join(cluster.Lease(4*shortLease)), h.joinMortal()
+	first, second := h.join(cluster.Lease(6*shortLease)), h.joinMortal()
 	z, resumed := first.open("north"), second.standBy()
 	z.spawn("unsaved", 1)
-	address, err := url.Parse(h.server.URL())
-	require.NoError(t, err)
-	port, err := strconv.Atoi(address.Port())
-	require.NoError(t, err)
-	h.server.Close()
-	h.until("the room pauses", z.room.Paused)
-
-	first.wire.hold(true) // the other is first to be back, and finds the owner silent for a whole lease
-	h.start(embedded.Port(port))
+	h.restart(func() {
+		h.until("the room pauses", z.room.Paused)
+		first.wire.hold(true) // the other is first to be back, and finds the owner silent for a whole lease
+	})
 	second.open("south")
 	first.wire.hold(false)
 	h.until("the room goes on", func() bool { return !z.room.Paused() })
@@ -256,7 +248,7 @@ func TestADamagedSnapshotIsPassedOverAndTwoStopTheStart(t *testing.T) {
 	listed := h.record("north").Snapshots
 	chunk := func(i int) string { return "$O.shoal_snapshots.C." + listed[i].NUID }
 	h.damage("north")
-	_, err := h.js.Publish(t.Context(), chunk(0), []byte("rot"))
+	_, err := h.js.Publish(t.Context(), chunk(0), make([]byte, listed[0].Size))
 	require.NoError(t, err)
 
 	z = p.open("north")

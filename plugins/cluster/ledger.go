@@ -12,8 +12,8 @@ import (
 const (
 	outboxLimit      = 4096
 	outboxBytesLimit = 32 << 20
-	// unsavedLimit is how many messages a room reads before it saves for their sake.
-	// They are safe in their stream, which only has to be kept short.
+	// unsavedLimit is how many messages a room reads before it saves for their sake,
+	// unless a lease passes first. They are safe in their stream, which only has to be kept short.
 	unsavedLimit = 256
 )
 
@@ -26,11 +26,14 @@ const (
 type ledger struct {
 	mu sync.Mutex
 	accounts
-	running bool // the load is over
-	bytes   int  // in the outbox
+	running bool  // the load is over
+	bytes   int   // in the outbox
+	refusal error // of the stored accounts
+	sent    bool  // something has left the outbox
 
-	read       place // in the room's subject
-	once, safe mark  // what the last save has, and what the last two have
+	read       place  // in the room's subject
+	goal       uint64 // how many of those should be purged without waiting for more
+	once, safe mark   // what the last save has, and what the last two have
 }
 
 // accounts is the part of a ledger that is saved.
@@ -47,12 +50,13 @@ type accounts struct {
 
 // A handOff is an entity with its children, out of any world.
 type handOff struct {
-	_ struct{} `cbor:",toarray"`
 	// Number rises from each that a room sends to the next.
-	Number uint64
+	Number uint64 `cbor:"number"`
 	// Room is where it is going or, once it is there, where it came from.
-	Room   string
-	Parcel []byte
+	Room string `cbor:"room"`
+	// Name is the bits of the entity's forged key, or zero.
+	Name   uint64 `cbor:"name"`
+	Parcel []byte `cbor:"parcel"`
 }
 
 // A place is the last message that a room has read, and how many that makes.
@@ -90,7 +94,8 @@ func (l *ledger) UnmarshalBinary(data []byte) error {
 	defer l.mu.Unlock()
 	switch {
 	case err != nil:
-		return fmt.Errorf("cluster: the hand-offs cannot be read: %w", err)
+		l.refusal = fmt.Errorf("cluster: the hand-offs cannot be read, and must not be dropped: %w", err)
+		return l.refusal
 	case !l.running:
 		l.accounts, l.bytes = stored, sizeOf(stored.Outbox)
 	case stored.Changes != l.Changes:
@@ -113,6 +118,19 @@ func (l *ledger) update(fn func()) {
 	fn()
 }
 
+// run marks the end of the load.
+func (l *ledger) run() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.running = l.refusal == nil
+	return l.refusal
+}
+
+func (l *ledger) isRunning() (running bool) {
+	l.update(func() { running = l.running })
+	return running
+}
+
 // hasRoom reports whether the outbox can take more than those that are queued for it.
 func (l *ledger) hasRoom(queued int) bool {
 	l.mu.Lock()
@@ -120,11 +138,12 @@ func (l *ledger) hasRoom(queued int) bool {
 	return len(l.Outbox)+queued < outboxLimit && l.bytes < outboxBytesLimit
 }
 
-func (l *ledger) send(to string, parcel []byte) {
+func (l *ledger) send(h handOff) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.Changes++
-	l.Outbox, l.bytes = append(l.Outbox, handOff{Number: l.Changes, Room: to, Parcel: parcel}), l.bytes+len(parcel)
+	h.Number = l.Changes
+	l.Outbox, l.bytes = append(l.Outbox, h), l.bytes+len(h.Parcel)
 }
 
 // receive reports whether a hand-off is new. Each reaches its subject before the next
@@ -143,13 +162,22 @@ func (l *ledger) receive(sender string, number uint64) bool {
 	return true
 }
 
-// due returns the present mark, and whether a save is needed: for a hand-off to
-// leave, or because at least so many messages wait to be purged.
-func (l *ledger) due(unsaved uint64) (mark, bool) {
+// hurry makes saves due until all that has been read can be purged, and reports
+// whether any are.
+func (l *ledger) hurry() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.goal = l.read.count
+	return l.safe.read.count < l.goal
+}
+
+// due returns the present mark, and whether a save is needed for a hand-off to leave,
+// or for messages to be purged.
+func (l *ledger) due() (mark, bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	leaving := len(l.Outbox) > 0 && l.Outbox[len(l.Outbox)-1].Number > l.safe.changes
-	return mark{l.Changes, l.read}, leaving || l.read.count-l.safe.read.count >= unsaved
+	return mark{l.Changes, l.read}, leaving || l.safe.read.count < l.goal || l.read.count-l.safe.read.count >= unsavedLimit
 }
 
 // saved records a save that began at a mark, after the one before had ended.
@@ -171,5 +199,5 @@ func (l *ledger) published(to string, number uint64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.Outbox = slices.DeleteFunc(l.Outbox, func(h handOff) bool { return h.Room == to && h.Number <= number })
-	l.bytes = sizeOf(l.Outbox)
+	l.bytes, l.sent = sizeOf(l.Outbox), true
 }

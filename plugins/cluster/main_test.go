@@ -26,7 +26,7 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 const (
-	// shortLease is for nodes that a test means to outlive. Others keep the default, so
+	// shortLease is for nodes that a test means to outlive. Others have ten times that, so
 	// that a busy machine does not take their rooms.
 	shortLease = 500 * time.Millisecond
 	// patience only ends a test that would hang.
@@ -95,7 +95,10 @@ func (h *harbour) messages(stream string) int { return int(h.stream(stream).Cach
 type listing struct {
 	Holder    string
 	Retired   bool
-	Snapshots []struct{ Name, NUID string }
+	Snapshots []struct {
+		Name, NUID string
+		Size       int
+	}
 }
 
 // record reads the directory as an operator would.
@@ -125,7 +128,7 @@ func (h *harbour) join(options ...cluster.Option) *process {
 	p := &process{harbour: h, wire: newWire(h.T, strings.TrimPrefix(h.server.URL(), "nats://")), address: rand.Text()}
 	p.conn = h.connect(p.wire.url())
 	var err error
-	p.Node, err = cluster.Join(h.Context(), p.conn, append([]cluster.Option{cluster.Logger(quiet()), cluster.Address(p.address)}, options...)...)
+	p.Node, err = cluster.Join(h.Context(), p.conn, append([]cluster.Option{cluster.Logger(quiet()), cluster.Address(p.address), cluster.Lease(10 * shortLease)}, options...)...)
 	require.NoError(h, err)
 	h.Cleanup(func() { _ = p.Close() })
 	return p

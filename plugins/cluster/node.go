@@ -37,7 +37,9 @@ type Node struct {
 	mu      sync.Mutex
 	gates   map[string]*Gate // by room, from before its claim until its release
 	resting map[string]rest
-	standby sync.WaitGroup
+	// resuming counts, by room, the calls of a function that stands by.
+	resuming map[string]int
+	standby  sync.WaitGroup
 }
 
 // Join returns a node of the cluster that a connection leads to, and creates the
@@ -60,14 +62,14 @@ func newNode(conn *nats.Conn, options []Option) (n *Node, err error) {
 	if conn == nil {
 		return nil, errors.New("the connection is nil: make one with cluster.Connect")
 	}
-	n = &Node{conn: conn, gates: map[string]*Gate{}, resting: map[string]rest{}}
+	n = &Node{conn: conn, gates: map[string]*Gate{}, resting: map[string]rest{}, resuming: map[string]int{}}
 	if n.config, err = configure(options); err != nil {
 		return nil, err
 	}
 	if n.js, err = jetstream.New(conn); err != nil {
 		return nil, err
 	}
-	n.directory = directory{longestGap: n.lease / 3, entries: map[string]*entry{}, news: make(chan struct{})}
+	n.directory = directory{longestGap: n.lease / 3, entries: map[string]*entry{}, deleted: map[string]uint64{}, news: make(chan struct{})}
 	n.ctx, n.cancel = context.WithCancelCause(context.Background())
 	n.open, n.shut = context.WithCancelCause(n.ctx)
 	n.close = sync.OnceValue(n.leave)
@@ -79,6 +81,10 @@ func (n *Node) join(ctx context.Context) error {
 	defer cancel()
 	if err := n.setUp(ctx, n.provision); err != nil {
 		return err
+	}
+	if o := n.conn.Opts; len(n.conn.Servers()) > 1 && o.PingInterval*time.Duration(o.MaxPingsOut+1) > n.lease/2 {
+		n.log.Warn("cluster: this connection would take over half a lease to leave a server that falls silent, "+
+			"and so could lose its rooms: lower nats.PingInterval", "interval", o.PingInterval, "lease", n.lease)
 	}
 	loaded := newBell()
 	n.tasks.Go(func() { n.follow(loaded.ring) })
@@ -96,8 +102,11 @@ func (n *Node) join(ctx context.Context) error {
 func (c *config) grace() time.Duration { return max(2*c.lease, 10*time.Second) }
 
 // Close closes the node's rooms, each of which is saved and handed over, and leaves
-// the cluster. It returns the rooms' errors. Closing twice is harmless. A system must
-// not call it, since it would wait for itself.
+// the cluster. It returns the rooms' errors. Closing twice is harmless. While NATS is
+// out of reach, it waits as long as the rooms' saves may take.
+//
+// Neither a system nor the function given to [Node.StandBy] may call it, since they would
+// wait for themselves. The owner of a manual room closes that first.
 func (n *Node) Close() error { return n.close() }
 
 func (n *Node) leave() error {

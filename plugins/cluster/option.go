@@ -27,7 +27,7 @@ const (
 )
 
 func configure(options []Option) (config, error) {
-	c := config{namespace: "shoal", lease: 5 * time.Second, log: slog.Default()}
+	c := config{namespace: "shoal", lease: 10 * time.Second, log: slog.Default()}
 	for _, option := range options {
 		option(&c)
 	}
@@ -55,7 +55,8 @@ func Namespace(name string) Option { return func(c *config) { c.namespace = name
 func Address(address string) Option { return func(c *config) { c.address = address } }
 
 // Lease sets how long this node may be silent before another takes its rooms, from
-// 100 ms to a minute. The default is 5 seconds.
+// 100 ms to a minute. The default is 10 seconds, which outlasts most elections among NATS
+// servers. Give every node the same.
 func Lease(d time.Duration) Option { return func(c *config) { c.lease = d } }
 
 // Replicas sets how many NATS servers keep the streams and buckets that this node

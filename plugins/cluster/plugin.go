@@ -30,14 +30,15 @@ func Host(options ...Option) fx.Option {
 	join := func(lifecycle fx.Lifecycle, conn *nats.Conn) (*Node, error) {
 		node, err := Join(context.Background(), conn, options...)
 		if err == nil {
-			lifecycle.Append(fx.StopHook(node.Close))
+			lifecycle.Append(fx.StopHook(func() { _ = node.Close() })) // for a start that fails before the hook below
 		}
 		return node, err
 	}
 	standBy := func(lifecycle fx.Lifecycle, node *Node, rooms *app.Rooms) {
-		lifecycle.Append(fx.StartHook(func() {
+		// This stop hook runs before that of the rooms, which would close them one by one.
+		lifecycle.Append(fx.StartStopHook(func() {
 			node.StandBy(func(ctx context.Context, room string) error { return errOf(rooms.Open(ctx, room)) })
-		}))
+		}, node.Close))
 	}
 	return fx.Module("cluster", fx.Provide(join), fx.Invoke(standBy))
 }

@@ -22,7 +22,12 @@ type Arrived struct {
 // its name is taken there or it has a component that the program cannot read.
 type Refusal struct {
 	From string
-	Err  error
+	// Name is the entity's forged key, or zero if it has none.
+	Name core.Key
+	// Parcel is the entity and its children, as the room's [Gate.Saver] imports them. It
+	// must not be modified.
+	Parcel []byte
+	Err    error
 }
 
 // entrance is the half of a gate that lets entities in.
@@ -42,9 +47,9 @@ func (g *Gate) receive(core.Step) {
 		if d.err != nil {
 			g.scope.Report(d.err)
 		}
-		for _, p := range d.Parcels {
-			if l.receive(d.ID, p.Number) {
-				g.admit(handOff{Number: p.Number, Room: d.From, Parcel: p.Parcel})
+		for _, h := range d.HandOffs {
+			if h.Room = d.From; l.receive(d.ID, h.Number) {
+				g.admit(h)
 			}
 		}
 		l.update(func() { l.read = place{d.sequence, l.read.count + 1} })
@@ -77,7 +82,8 @@ func (g *Gate) admit(h handOff) {
 func (g *Gate) Refused() []Refusal {
 	refusals := make([]Refusal, len(g.reasons))
 	for i, err := range g.reasons {
-		refusals[i] = Refusal{g.ledger.Refused[i].Room, err}
+		h := g.ledger.Refused[i]
+		refusals[i] = Refusal{From: h.Room, Name: core.KeyFromBits(h.Name), Parcel: h.Parcel, Err: err}
 	}
 	return refusals
 }

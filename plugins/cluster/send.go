@@ -36,7 +36,7 @@ type departure struct {
 func (g *Gate) Send(key core.Key, room string) (err error) {
 	db := g.room.DB()
 	allocated, alive := db.Writable(key)
-	switch err = checkName("room", room); {
+	switch err = checkRoom(room); {
 	case err != nil:
 	case !alive:
 		err = errors.New("there is no such entity")
@@ -89,7 +89,9 @@ func (g *Gate) depart(d departure) {
 		err = ErrFull
 	default:
 		g.seal()
-		g.ledger.send(d.to, parcel)
+		name, _ := db.NameOf(d.key)
+		g.ledger.send(handOff{Room: d.to, Name: name.Bits(), Parcel: parcel})
+		g.room.Wake() // in case this tick is past its commit
 		db.WithOrigin(database.Departed, func() { db.DestroyMany(party) })
 	}
 	if d.result != nil {

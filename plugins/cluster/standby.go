@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/shoal-ecs/shoal/app"
@@ -14,32 +15,35 @@ import (
 // nodes meanwhile, which spreads the rooms of one that has died.
 const resumeLimit = 4
 
-// StandBy has the node resume rooms that have lost their owner, until it closes. It
+// StandBy has the node resume rooms that have lost their owner, until stop is called or
+// it closes. It
 // calls open, on other goroutines, with the name of each: one that was stopped but not
 // retired, or whose lease has run out. open should open the room with [Plugin], or
 // return nil to leave it to others. It is asked again after a [Lease], or when the
 // room has lost another owner.
 //
-// Every node that stands by may try. One succeeds, and the rest get [ErrOwned].
-// Any other error is logged.
-func (n *Node) StandBy(open func(ctx context.Context, room string) error) {
+// Every node that stands by may try. One succeeds, and the rest get [ErrOwned]. Any
+// other error is logged. A room that has been retired or deleted meanwhile does not start.
+func (n *Node) StandBy(open func(ctx context.Context, room string) error) (stop func()) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.open.Err() == nil {
-		n.standby.Go(func() { n.standBy(open) })
+	ctx, stop := context.WithCancel(n.open)
+	if ctx.Err() == nil {
+		n.standby.Go(func() { n.standBy(ctx, open) })
 	}
+	return stop
 }
 
-func (n *Node) standBy(open func(context.Context, string) error) {
+func (n *Node) standBy(ctx context.Context, open func(context.Context, string) error) {
 	slots, freed := make(chan struct{}, resumeLimit), newBell()
 	for {
 		orphans, news := n.directory.orphans()
 		rand.Shuffle(len(orphans), func(i, j int) { orphans[i], orphans[j] = orphans[j], orphans[i] })
 		for _, o := range orphans {
-			if len(slots) < cap(slots) && n.mayResume(o.Room, o.Term) {
+			if len(slots) < cap(slots) && ctx.Err() == nil && n.mayResume(o.Room, o.Term) {
 				slots <- struct{}{}
 				n.standby.Go(func() {
-					n.resume(o.Room, open)
+					n.resume(ctx, o.Room, open)
 					<-slots
 					freed.ring()
 				})
@@ -48,7 +52,7 @@ func (n *Node) standBy(open func(context.Context, string) error) {
 		select {
 		case <-news:
 		case <-freed:
-		case <-n.open.Done():
+		case <-ctx.Done():
 			return
 		}
 	}
@@ -79,9 +83,25 @@ func (n *Node) rest(room string, term uint64) {
 	n.resting[room] = rest{time.Now(), term}
 }
 
-func (n *Node) resume(room string, open func(context.Context, string) error) {
-	err := open(n.open, room)
-	if err != nil && n.open.Err() == nil && !errors.Is(err, ErrOwned) && !errors.Is(err, app.ErrRoomExists) && !errors.Is(err, app.ErrStopped) {
+// errRetired keeps a node that was slow to resume a room from bringing it back.
+var errRetired = errors.New("the room was to be resumed, and has been retired or deleted since")
+
+func (n *Node) resume(ctx context.Context, room string, open func(context.Context, string) error) {
+	n.countResuming(room, +1)
+	defer n.countResuming(room, -1)
+	err := open(ctx, room)
+	usual := []error{ErrOwned, errRetired, app.ErrRoomExists, app.ErrStopped}
+	if err != nil && ctx.Err() == nil && !slices.ContainsFunc(usual, func(u error) bool { return errors.Is(err, u) }) {
 		n.log.Error("cluster: cannot resume a room", "room", room, "error", err)
 	}
+}
+
+func (n *Node) countResuming(room string, by int) int {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	count := n.resuming[room] + by
+	if n.resuming[room] = count; count == 0 {
+		delete(n.resuming, room)
+	}
+	return count
 }

@@ -14,11 +14,12 @@ import (
 
 // storage is what a cluster keeps in JetStream.
 type storage struct {
-	js       jetstream.JetStream
-	records  jetstream.KeyValue
-	objects  jetstream.ObjectStore
-	chunks   jetstream.Stream // the one behind objects
-	handOffs jetstream.Stream
+	js        jetstream.JetStream
+	records   jetstream.KeyValue
+	revisions jetstream.Stream // the one behind records
+	objects   jetstream.ObjectStore
+	chunks    jetstream.Stream // the one behind objects
+	handOffs  jetstream.Stream
 }
 
 const (
@@ -45,7 +46,7 @@ func (n *Node) provision(ctx context.Context) (err error) {
 	}
 
 	rooms := jetstream.KeyValueConfig{Bucket: n.namespace + "_rooms", Replicas: replicas}
-	if _, err := n.ensure(ctx, "KV_"+rooms.Bucket, func() error { return errOf(n.js.CreateKeyValue(ctx, rooms)) }); err != nil {
+	if n.revisions, err = n.ensure(ctx, "KV_"+rooms.Bucket, func() error { return errOf(n.js.CreateKeyValue(ctx, rooms)) }); err != nil {
 		return err
 	}
 	if n.records, err = n.js.KeyValue(ctx, rooms.Bucket); err != nil {
@@ -54,6 +55,9 @@ func (n *Node) provision(ctx context.Context) (err error) {
 	snapshots := jetstream.ObjectStoreConfig{Bucket: n.objectBucket(), Replicas: replicas}
 	if n.chunks, err = n.ensure(ctx, "OBJ_"+snapshots.Bucket, func() error { return errOf(n.js.CreateObjectStore(ctx, snapshots)) }); err != nil {
 		return err
+	}
+	if c := n.chunks.CachedInfo().Config; c.MaxMsgsPerSubject > 0 {
+		return refusal{fmt.Errorf("the stream %s would lose data: give it no max_msgs_per_subject", c.Name)}
 	}
 	if n.objects, err = n.js.ObjectStore(ctx, snapshots.Bucket); err != nil {
 		return err
@@ -83,8 +87,10 @@ func (n *Node) ensure(ctx context.Context, name string, create func() error) (je
 	if err != nil {
 		return nil, err
 	}
-	if c := stream.CachedInfo().Config; c.MaxAge != 0 || c.Retention != jetstream.LimitsPolicy || c.Discard != jetstream.DiscardNew {
-		return nil, refusal{fmt.Errorf("the stream %s would lose data: give it no max_age, retention by limits, and discard new", name)}
+	if c := stream.CachedInfo().Config; c.MaxAge != 0 || c.Retention != jetstream.LimitsPolicy || c.Discard != jetstream.DiscardNew ||
+		c.Storage != jetstream.FileStorage || c.PersistMode != jetstream.DefaultPersistMode {
+		return nil, refusal{fmt.Errorf("the stream %s would lose data: "+
+			"give it storage in files, the default persist_mode, no max_age, retention by limits, and discard new", name)}
 	}
 	return stream, nil
 }

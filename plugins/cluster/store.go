@@ -7,6 +7,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"time"
 
@@ -23,6 +24,7 @@ const transferLimit = 5 * time.Minute
 // puts an object under a new name, and then commits it by listing it in the record.
 type store struct {
 	lease  *lease
+	ledger *ledger
 	listed []object
 	// base is the snapshot that the world was loaded from, or last saved as. It stays
 	// listed beside the next, and one that was passed over as corrupt does not.
@@ -30,6 +32,9 @@ type store struct {
 }
 
 func (s *store) Put(ctx context.Context, _ string, data []byte) error {
+	if s.lease == nil || !s.ledger.isRunning() {
+		return errors.New("the room has not loaded its world, which this would replace")
+	}
 	ctx, cancel := s.lease.within(ctx)
 	defer cancel()
 	n := s.lease.node
@@ -61,18 +66,22 @@ func (s *store) Get(ctx context.Context, _, name string) (data []byte, err error
 	ctx, cancel := s.lease.within(ctx)
 	defer cancel()
 	at := slices.IndexFunc(s.listed, func(o object) bool { return o.Name == name })
-	n, o, mismatches := s.lease.node, s.listed[at], 0
+	n, o := s.lease.node, s.listed[at]
+	var doubted time.Time
 	err = n.transfer(ctx, o.Size, func(ctx context.Context) error {
 		if err := n.checkWhole(ctx, o); err != nil {
 			return err
 		}
-		// A replica that is behind can cut an object short, so once is no proof.
-		if data, err = n.objects.GetBytes(ctx, name); errors.Is(err, jetstream.ErrDigestMismatch) {
-			if mismatches++; mismatches == 5 {
-				return refusal{fmt.Errorf("%w: %w", snapshots.ErrCorrupt, err)}
-			}
+		if data, err = n.download(ctx, name); !errors.Is(err, jetstream.ErrDigestMismatch) {
+			return err
 		}
-		return err
+		if doubted.IsZero() {
+			doubted = time.Now()
+		}
+		if len(data) < o.Size && time.Since(doubted) < n.grace() { // a replica that is behind cuts an object short
+			return err
+		}
+		return refusal{fmt.Errorf("%w: %w", snapshots.ErrCorrupt, err)}
 	})
 	if err == nil {
 		s.base = []object{o}
@@ -106,12 +115,22 @@ func (n *Node) upload(ctx context.Context, prefix string, data []byte) (o object
 		}
 		// The client sends a chunk again if the stream had no leader, by when it is out of
 		// turn and its buffer has been reused. It reports success even so.
-		if stored, err := n.objects.GetBytes(ctx, o.Name); err != nil || !bytes.Equal(stored, data) {
+		if stored, err := n.download(ctx, o.Name); err != nil || !bytes.Equal(stored, data) {
 			return errors.Join(errors.New("the snapshot did not read back as it was written"), err)
 		}
 		return nil
 	})
 	return o, err
+}
+
+// download returns what it has read, even with an error.
+func (n *Node) download(ctx context.Context, name string) ([]byte, error) {
+	reader, err := n.objects.Get(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	defer reader.Close()
+	return io.ReadAll(reader)
 }
 
 // isFull reports whether a server, an account or a stream is at its limit.

@@ -3,6 +3,8 @@ package cluster
 import (
 	"fmt"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 )
 
 const (
@@ -29,6 +31,14 @@ func checkName(what, name string) error {
 		return fmt.Errorf("the name of a %s has from 1 to %d bytes, and %.40q has %d", what, nameLimit, name, len(name))
 	}
 	return nil
+}
+
+// checkRoom refuses what no room can be called.
+func checkRoom(name string) error {
+	if !utf8.ValidString(name) || strings.ContainsFunc(name, func(r rune) bool { return r == '`' || !unicode.IsPrint(r) }) {
+		return fmt.Errorf("the name of a room is printable text with no backquote, and %.40q is not", name)
+	}
+	return checkName("room", name)
 }
 
 // token returns a name as one token of a subject or a key. No two names give the

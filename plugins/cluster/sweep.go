@@ -16,8 +16,7 @@ func (n *Node) tidy() {
 	for sleep(n.ctx, 2*transferLimit) {
 		ctx, cancel := context.WithTimeout(n.ctx, time.Minute)
 		var err error
-		strays, err = n.sweep(ctx, strays)
-		if err = errors.Join(err, n.records.PurgeDeletes(ctx)); err != nil && n.ctx.Err() == nil {
+		if strays, err = n.sweep(ctx, strays); err != nil && n.ctx.Err() == nil {
 			n.log.Warn("cluster: cannot remove unused snapshots", "error", err)
 		}
 		cancel()
@@ -27,6 +26,9 @@ func (n *Node) tidy() {
 // sweep finds the subjects of the object store that no record lists. It purges those
 // that the last sweep found too, and returns the rest.
 func (n *Node) sweep(ctx context.Context, last map[string]uint64) (strays map[string]uint64, err error) {
+	if err := n.purgeMarkers(ctx); err != nil {
+		return nil, err
+	}
 	if strays, err = n.count(ctx, n.chunks, ">"); err != nil {
 		return nil, err
 	}
@@ -47,6 +49,21 @@ func (n *Node) sweep(ctx context.Context, last map[string]uint64) (strays map[st
 		return err == nil
 	})
 	return strays, err
+}
+
+// purgeMarkers names each marker's revision. The client's own PurgeDeletes does not, and
+// so could take the record of a room that has just been opened under the same name.
+func (n *Node) purgeMarkers(ctx context.Context) error {
+	var deleted map[string]uint64
+	d := &n.directory
+	d.update(func() { deleted, d.deleted = d.deleted, map[string]uint64{} })
+	for key, revision := range deleted {
+		subject := "$KV." + n.records.Bucket() + "." + key
+		if err := n.revisions.Purge(ctx, jetstream.WithPurgeSubject(subject), jetstream.WithPurgeSequence(revision+1)); err != nil {
+			return err // the next watcher finds the rest again
+		}
+	}
+	return nil
 }
 
 // snapshots returns every object that a record lists, or an error if it cannot be sure.

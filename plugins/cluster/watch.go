@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"maps"
 	"strings"
 	"time"
 
@@ -45,7 +46,7 @@ func (n *Node) watch(loaded func()) {
 		return
 	}
 	defer n.tasks.Go(func() { drain(watcher) })
-	found, latest := map[string]bool{}, uint64(0) // nil once all is loaded
+	found := map[string]bool{} // nil once all is loaded
 	for {
 		silence.Reset(n.lease / 2)
 		var update jetstream.KeyValueEntry
@@ -58,28 +59,33 @@ func (n *Node) watch(loaded func()) {
 		case !open:
 			return
 		case update == nil:
-			n.directory.keepOnly(found, latest)
+			n.directory.update(func() {
+				maps.DeleteFunc(n.directory.entries, func(key string, _ *entry) bool { return !found[key] })
+			})
 			found = nil
 			loaded()
 		case found != nil:
-			found[update.Key()], latest = true, update.Revision()
-			n.apply(update, false)
+			found[update.Key()] = true
+			n.apply(update, wasLoaded)
 		default:
-			n.apply(update, true)
+			n.apply(update, wasWritten)
 		}
 	}
 }
 
-func (n *Node) apply(update jetstream.KeyValueEntry, live bool) {
+func (n *Node) apply(update jetstream.KeyValueEntry, how sighting) {
+	d, revision := &n.directory, update.Revision()
 	switch key := update.Key(); {
-	case key == pulseKey && live:
-		n.directory.pulse()
+	case key == pulseKey && how == wasWritten:
+		d.pulse()
 	case !strings.HasPrefix(key, roomKeys):
 	case update.Operation() == jetstream.KeyValuePut:
-		n.directory.note(key, update.Revision(), update.Value(), live)
+		d.note(key, revision, update.Value(), how)
 	default:
-		n.directory.remove(key, update.Revision())
+		d.remove(key, revision)
+		d.update(func() { d.deleted[key] = revision })
 	}
+	d.update(func() { d.watched = revision })
 }
 
 // drain frees the goroutine of a watcher whose context has ended, which may be stuck
