@@ -3,6 +3,7 @@ package replication_test
 import (
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -57,4 +58,23 @@ func TestAWelcomeMayHave1MiB(t *testing.T) {
 	err := dialWelcomeOf(1<<20 + 1)
 	require.ErrorIs(t, err, replication.ErrLimit)
 	assert.ErrorContains(t, err, "more than 1048576 bytes")
+}
+
+func TestReconnectingGivesNoNewBurst(t *testing.T) {
+	const burst = 100
+	h := newHost(t, replication.InputRate(1, burst))
+	g := h.join()
+	for range burst {
+		require.NoError(t, replication.Send(t.Context(), g.Client, Move{}))
+	}
+	h.until(func() bool { return len(h.moves) == burst })
+
+	again, err := h.dial(replication.Resume(g.Token()))
+	require.NoError(t, err)
+	for i := 0; i < burst && err == nil; i++ {
+		err = replication.Send(t.Context(), again.Client, Move{})
+	}
+	var putOut any = replication.Left{Client: g.ID(), Cause: replication.ErrLimit}
+	h.until(func() bool { return slices.Contains(h.events, putOut) || len(h.moves) == 2*burst })
+	assert.Contains(t, h.events, putOut)
 }

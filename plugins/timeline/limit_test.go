@@ -25,3 +25,19 @@ func TestAPolynomialHasAtMostFiveTerms(t *testing.T) {
 	assert.PanicsWithValue(t, "timeline: a polynomial of 6 terms: give at most 5, or predict with Search",
 		func() { timeline.Polynomial(0, 0, 0, 0, 0, 0, 1) })
 }
+
+func TestEachMomentHasABudgetOfItsOwn(t *testing.T) {
+	w := newWorld(t)
+	w.SetBudget(50)
+	rule, brood := w.negative("breed"), 0
+	rule.Begin = func(timeline.Event) {
+		if brood++; brood%40 != 0 {
+			w.spawn(-1)
+		}
+	}
+	w.add(rule)
+	for range 5 {
+		w.spawn(1, -1)
+		assert.Len(t, w.advance(w.Now()+2*second), 40)
+	}
+}
