@@ -121,6 +121,7 @@ func launchCheck(t *testing.T, args ...string) (c *command, passes func() result
 		fmt.Sprint("-faults=", faults), fmt.Sprint("-timeout=", patience()-time.Minute))...)
 	return c, func() (r result) {
 		require.Zero(t, c.wait())
+		assert.NotContains(t, c.stderr.String(), "DATA RACE", "a process that is killed has no exit code to say so")
 		last := c.lines[len(c.lines)-2:]
 		assert.Equal(t, "travellers 100 lost 0 duplicated 0", last[1])
 		_, err := fmt.Sscanf(last[0], "hand-offs %d kills %d freezes %d stops %d broker-restarts %d", &r.handOffs, &r.kills, &r.freezes, &r.stops, &r.restarts)

@@ -111,7 +111,7 @@ func (c *natsCluster) start(name string) {
 }
 
 func (c *natsCluster) kill(name string) {
-	assert.NoError(c, c.running[name].Process.Kill())
+	require.NoError(c, c.running[name].Process.Kill())
 	_ = c.running[name].Wait() // which reports the kill
 	delete(c.running, name)
 }

@@ -33,10 +33,11 @@ func reportSubject(namespace string) string { return namespace + ".reports" }
 // loop never waits for the network.
 func reporting(conn *nats.Conn, namespace, owner string) fx.Option {
 	send := func(r report) error {
-		if data, err := json.Marshal(r); err == nil && conn.IsConnected() {
+		data, err := json.Marshal(r)
+		if err == nil && conn.IsConnected() { // or it would be kept, and sent when it is stale
 			_ = conn.Publish(reportSubject(namespace), data)
 		}
-		return nil
+		return err
 	}
 	return app.System("report", func(room *app.Room, w *travel.World, gate *cluster.Gate, reports *app.Bus[report]) app.Logic {
 		var due time.Duration
