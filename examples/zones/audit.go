@@ -37,7 +37,7 @@ type zone struct {
 // audit resumes every zone in this process, with nobody leaving, and counts what is in
 // them once all that was on its way has landed. No zone process may be running.
 func (r *realm) audit(ctx context.Context) (count, error) {
-	node, err := cluster.Join(ctx, r.conn, r.nodeOptions(r.log)...)
+	node, err := r.join(ctx)
 	if err != nil {
 		return count{}, err
 	}

@@ -14,7 +14,6 @@ import (
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
 	"github.com/shoal-ecs/shoal/examples/zones/travel"
-	"github.com/shoal-ecs/shoal/plugins/cluster"
 	"github.com/shoal-ecs/shoal/plugins/relations"
 )
 
@@ -53,7 +52,7 @@ func TestTheAuditFindsWhatIsWrong(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			ctx, r := connectWith(t, "-zones=2", "-travellers=1")
-			node, err := cluster.Join(ctx, r.conn, r.nodeOptions(quiet())...)
+			node, err := r.join(ctx)
 			require.NoError(t, err)
 			defer node.Close()
 			require.NoError(t, r.found(ctx, node, 1))

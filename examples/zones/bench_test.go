@@ -50,7 +50,7 @@ func BenchmarkHandOffLatency(b *testing.B) {
 	measure := func(pace fx.Option) func(*testing.B, string) {
 		return func(b *testing.B, natsFlag string) {
 			ctx, r := connectWith(b, natsFlag, "-zones=2", "-travellers=1", "-stay=0")
-			node, err := cluster.Join(ctx, r.conn, r.nodeOptions(quiet())...)
+			node, err := r.join(ctx)
 			require.NoError(b, err)
 			defer node.Close()
 			arrived, stop := make(chan struct{}), make(chan struct{})

@@ -33,7 +33,7 @@ func check(ctx context.Context, s settings, log *slog.Logger, stdout io.Writer) 
 	if err = r.start(ctx); err == nil {
 		err = t.run(ctx)
 	}
-	if r.kill(); err == nil {
+	if r.halt(); err == nil {
 		found, err = r.audit(ctx)
 	}
 	if err != nil && ctx.Err() != nil {

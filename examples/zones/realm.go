@@ -27,6 +27,7 @@ type realm struct {
 	folder   string           // the broker's
 	broker   *embedded.Server // nil with -nats
 	conn     *nats.Conn
+	watcher  *cluster.Node // which has no rooms
 	board    board
 	children []*process
 }
@@ -51,17 +52,26 @@ func connect(s settings, log *slog.Logger) (_ *realm, err error) {
 	if r.conn, err = dial(r.settings, log); err != nil {
 		return nil, err
 	}
-	_, err = r.conn.Subscribe(reportSubject(r.namespace), r.board.post)
-	return r, err
+	return r, nil
+}
+
+func (r *realm) join(ctx context.Context) (*cluster.Node, error) {
+	return cluster.Join(ctx, r.conn, r.nodeOptions(r.log)...)
 }
 
 // start founds the zones once every process stands by, so that each gets its share.
-func (r *realm) start(ctx context.Context) error {
-	node, err := cluster.Join(ctx, r.conn, r.nodeOptions(r.log)...)
+func (r *realm) start(ctx context.Context) (err error) {
+	if r.watcher, err = r.join(ctx); err != nil {
+		return err
+	}
+	if err := r.board.follow(ctx, r.watcher); err != nil {
+		return err
+	}
+	founder, err := r.join(ctx)
 	if err != nil {
 		return err
 	}
-	defer node.Close()
+	defer founder.Close()
 	for range r.processes {
 		p, err := startProcess(r.settings)
 		if err != nil {
@@ -73,11 +83,11 @@ func (r *realm) start(ctx context.Context) error {
 		return err
 	}
 	for zone := range r.Zones {
-		if err := r.found(ctx, node, zone); err != nil {
+		if err := r.found(ctx, founder, zone); err != nil {
 			return err
 		}
 	}
-	return node.Close() // which hands the zones to those that stand by
+	return founder.Close() // which hands the zones to those that stand by
 }
 
 func (r *realm) awaitReady(ctx context.Context) error {
@@ -147,15 +157,19 @@ func (r *realm) replace(at int) error {
 	return err
 }
 
-func (r *realm) kill() {
+// halt undoes start. It kills any process that is left.
+func (r *realm) halt() {
 	for _, p := range r.children {
 		p.kill()
 	}
 	r.children = nil
+	if r.watcher != nil {
+		_ = r.watcher.Close() // only rooms can fail
+	}
 }
 
 func (r *realm) close() {
-	r.kill()
+	r.halt()
 	if r.conn != nil {
 		r.conn.Close()
 	}

@@ -1,14 +1,13 @@
 package main
 
 import (
-	"encoding/json"
+	"context"
 	"maps"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"go.uber.org/fx"
 
 	"github.com/shoal-ecs/shoal/app"
@@ -17,34 +16,29 @@ import (
 	"github.com/shoal-ecs/shoal/plugins/cluster"
 )
 
-const reportEvery = 50 * time.Millisecond
+const (
+	reportSubject = "reports"
+	reportEvery   = 50 * time.Millisecond
+)
 
-// A report is what a zone says of itself, in its first tick and often after. The next
-// makes up for one that is lost, so they go by plain NATS and are not stored.
+// A report is what a zone says of itself, in its first tick and often after.
 type report struct {
 	Zone, Owner         string
 	Term                uint64
 	Residents, Arrivals int
 }
 
-func reportSubject(namespace string) string { return namespace + ".reports" }
+// ignoreGaps suits reports, since the next makes up for any that are lost.
+var ignoreGaps = cluster.OnGap(func(cluster.Gap) {})
 
-// reporting is the system that sends a zone's reports. It observes them, so that the
-// loop never waits for the network.
-func reporting(conn *nats.Conn, namespace, owner string) fx.Option {
-	send := func(r report) error {
-		data, err := json.Marshal(r)
-		if err == nil && conn.IsConnected() { // or it would be kept, and sent when it is stale
-			_ = conn.Publish(reportSubject(namespace), data)
-		}
-		return err
-	}
-	return app.System("report", func(room *app.Room, w *travel.World, gate *cluster.Gate, reports *app.Bus[report]) app.Logic {
+// reporting is the system that publishes a zone's reports to the cluster.
+func reporting(owner string) fx.Option {
+	newReport := func(room *app.Room, node *cluster.Node, gate *cluster.Gate, w *travel.World, reports *app.Bus[report]) app.Logic {
 		var due time.Duration
 		return app.Logic{
 			Start: func(s *app.Scope) error {
-				core.Consume(s.Context(), reports.Stream().Observe(s.Context()), send)
-				return nil
+				_, err := cluster.Publish(s.Context(), node, reportSubject, reports.Stream(), ignoreGaps)
+				return err
 			},
 			Run: func(step core.Step) {
 				if step.Elapsed >= due {
@@ -53,7 +47,8 @@ func reporting(conn *nats.Conn, namespace, owner string) fx.Option {
 				}
 			},
 		}
-	}, app.In(app.Output))
+	}
+	return app.System("report", newReport, app.In(app.Output))
 }
 
 // A board has the latest report of each zone.
@@ -62,17 +57,23 @@ type board struct {
 	latest map[string]report
 }
 
-// post ignores an owner that has been replaced and has yet to find out.
-func (b *board) post(message *nats.Msg) {
-	var r report
-	if json.Unmarshal(message.Data, &r) != nil {
-		return
+// follow keeps the board up to date until ctx ends or the node closes.
+func (b *board) follow(ctx context.Context, node *cluster.Node) error {
+	reports, err := cluster.Observe[report](ctx, node, reportSubject, ignoreGaps)
+	if err == nil {
+		core.Consume(ctx, reports, b.post)
 	}
+	return err
+}
+
+// post ignores an owner that has been replaced and has yet to find out.
+func (b *board) post(r report) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if last, known := b.latest[r.Zone]; r.Term >= last.Term && (known || len(b.latest) < maxZones) {
 		b.latest[r.Zone] = r
 	}
+	return nil
 }
 
 func (b *board) zone(number int) report {
