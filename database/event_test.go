@@ -2,6 +2,7 @@ package database_test
 
 import (
 	"fmt"
+	"math"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -235,7 +236,7 @@ func TestObserveFromAnotherGoroutine(t *testing.T) {
 				default:
 				}
 				return nil
-			})
+			}, core.Backlog(math.MaxInt, math.MaxInt)) // the loop below can outrun a reader that has yet to be scheduled
 			<-heard
 			pipe.Stop()
 			<-pipe.Done()
