@@ -16,7 +16,21 @@ import (
 	"github.com/shoal-ecs/shoal/database"
 )
 
-// The examples are tests, since the kit needs a test to fail.
+// t stands for the parameter of your test: each example is the body of one.
+var t *testing.T
+
+// An example has no test of its own to fail, so each is run here with a real one.
+func TestExamples(test *testing.T) {
+	for name, example := range map[string]func(){
+		"Start": ExampleStart, "Pass": ExampleRoom_Pass, "Record": ExampleRecord,
+		"Collect": ExampleCollect, "Agree": ExampleAgree, "CheckLeaks": ExampleCheckLeaks,
+	} {
+		test.Run(name, func(subtest *testing.T) {
+			t = subtest
+			example()
+		})
+	}
+}
 
 type (
 	Health float64
@@ -52,7 +66,41 @@ func TestPoisonKills(t *testing.T) {
 	deaths.Expect(Died{victim})
 }
 
-func TestDeathsAreCountedByTheMinute(t *testing.T) {
+func ExampleStart() {
+	room := apptest.Start(t, Poison)
+	victim := room.DB().Spawn(database.Register[Health](room.DB()).Of(2))
+
+	room.Tick(1)
+	require.True(t, room.DB().Alive(victim))
+	room.Tick(1)
+	require.False(t, room.DB().Alive(victim))
+}
+
+func ExampleRoom_Pass() {
+	room := apptest.Start(t, app.TickRate(10))
+	room.Pass(time.Minute) // at once
+	require.EqualValues(t, 600, room.Now().Tick)
+}
+
+func ExampleRecord() {
+	room := apptest.Start(t)
+	words := app.BusOf[string](room.DB())
+	heard := apptest.Record(t, words.Stream())
+
+	words.Publish("one")
+	words.Publish("two")
+	heard.Expect("one", "two")
+	heard.Expect() // nothing since
+}
+
+func ExampleCheckLeaks() {
+	apptest.CheckLeaks(t) // first, so that it looks after the room has closed
+	room := apptest.Start(t, Poison)
+	app.BusOf[Died](room.DB()).Stream().Observe(t.Context()) // has a goroutine, which must end
+}
+
+// In a bubble, the clock of RxGo's operators moves with the room's.
+func ExampleCollect() {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, room := t.Context(), apptest.Start(t, Poison)
 		tolls := apptest.Collect[int](t, app.BusOf[Died](room.DB()).Stream().Observe(ctx).
@@ -67,7 +115,8 @@ func TestDeathsAreCountedByTheMinute(t *testing.T) {
 	})
 }
 
-func TestPoisonIsDeterministic(t *testing.T) {
+// Two runs of the same plugins agree unless map order or timing reaches them.
+func ExampleAgree() {
 	crowd := fx.Invoke(func(db *database.DB, health *database.Component[Health]) {
 		db.SpawnMany(3, health.OfEach([]Health{10, 50, 200}))
 	})

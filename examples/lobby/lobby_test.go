@@ -1,0 +1,72 @@
+package main
+
+import (
+	"os"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+func testConfig(t *testing.T) Config {
+	return Config{Dir: t.TempDir(), Wait: time.Hour, Turn: time.Minute, Tables: 1, Spectators: 1}
+}
+
+func open(t *testing.T, config Config) *Lobby {
+	lobby, err := OpenLobby(t.Context(), config)
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, lobby.Close()) })
+	return lobby
+}
+
+// In a bubble, sleeping only moves the clock.
+func TestATurnsClockStandsWhileTheLobbyIsDown(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, config := t.Context(), testConfig(t)
+		lobby := open(t, config)
+		id, err := lobby.NewTable(ctx)
+		require.NoError(t, err)
+		for _, name := range []string{"ann", "bob"} {
+			require.NoError(t, lobby.At(ctx, id, func(g *Game) error { return g.Join(name) }))
+		}
+		time.Sleep(40 * time.Second)
+		require.NoError(t, lobby.Close())
+		time.Sleep(24 * time.Hour)
+
+		lobby = open(t, config)
+		look := func(*Game) error { return nil }
+		time.Sleep(19 * time.Second)
+		require.NoError(t, lobby.At(ctx, id, look))
+		time.Sleep(2 * time.Second)
+		require.ErrorIs(t, lobby.At(ctx, id, look), ErrNoTable)
+	})
+}
+
+func TestAnExpiredTableLeavesNothingBehind(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		config := testConfig(t)
+		lobby := open(t, config)
+		_, err := lobby.NewTable(t.Context())
+		require.NoError(t, err)
+		time.Sleep(config.Wait / 2)
+		require.NoError(t, lobby.Close())
+
+		lobby = open(t, config)
+		_, err = lobby.NewTable(t.Context())
+		require.ErrorIs(t, err, ErrBusy)
+		time.Sleep(config.Wait/2 + time.Second)
+		saves, err := os.ReadDir(config.Dir)
+		require.NoError(t, err)
+		require.Empty(t, saves)
+		_, err = lobby.NewTable(t.Context())
+		require.NoError(t, err)
+	})
+}
+
+func TestLimitsMustBePositive(t *testing.T) {
+	config := testConfig(t)
+	config.Spectators = -1
+	_, err := OpenLobby(t.Context(), config)
+	require.ErrorContains(t, err, "positive")
+}
