@@ -7,6 +7,10 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/shoal-ecs/shoal/app"
+	"github.com/shoal-ecs/shoal/app/apptest"
+	"github.com/shoal-ecs/shoal/plugins/snapshots"
 )
 
 func testConfig(t *testing.T) Config {
@@ -61,6 +65,22 @@ func TestAnExpiredTableLeavesNothingBehind(t *testing.T) {
 		require.Empty(t, saves)
 		_, err = lobby.NewTable(t.Context())
 		require.NoError(t, err)
+	})
+}
+
+// A kill between a table's last save and the deletion leaves such a save.
+func TestASavedGameThatIsOverIsCleared(t *testing.T) {
+	config := testConfig(t)
+	room := apptest.Start(t, app.Name("left"), Nim(time.Second, time.Second), snapshots.Plugin(snapshots.Dir(config.Dir)))
+	room.Pass(time.Second)
+	require.NoError(t, room.Close())
+	require.DirExists(t, config.Dir+"/left")
+
+	synctest.Test(t, func(t *testing.T) {
+		lobby := open(t, config)
+		synctest.Wait()
+		require.Empty(t, lobby.rooms.List())
+		require.NoDirExists(t, config.Dir+"/left")
 	})
 }
 
