@@ -7,6 +7,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"net/netip"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -99,7 +100,12 @@ func (t *trial) inflict(ctx context.Context, f fault) error {
 	}
 	switch f {
 	case freeze:
-		return errors.Join(victim.Signal(freezeSignal), sleep(ctx, t.leases(1.2, 2)), victim.Signal(wakeSignal))
+		err := errors.Join(victim.Signal(freezeSignal), sleep(ctx, t.leases(1.2, 2)), victim.Signal(wakeSignal))
+		if errors.Is(err, os.ErrProcessDone) {
+			<-victim.done
+			return victim.failure()
+		}
+		return err
 	case restart:
 		return t.restartBroker(ctx, t.leases(0, 1.5))
 	case stop:
