@@ -67,6 +67,7 @@ var remedies = [][2]string{
 	{"*app.Bus[", "ask for it in app.System, app.Service or app.Provide, or call app.BusOf"},
 	{"database.Component[", "ask for a pointer to it"},
 	{"app.Bus[", "ask for a pointer to it"},
+	{"*relations.Relation[", "list app.Provide(relations.One[T]), or the same with Many"},
 	{"*app.Scope", "it is given to Logic.Start"},
 	{"context.Context", "use Scope.Context, in Logic.Start"},
 	{"*slog.Logger", "ask for the *app.Room, and use its Logger"},

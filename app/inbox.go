@@ -118,7 +118,10 @@ func (r *Room) Do(ctx context.Context, fn func() error) error {
 			case <-returned:
 				return err
 			default:
-				return errors.Join(ErrStopped, r.Err())
+				if cause := r.Err(); cause != nil {
+					return fmt.Errorf("%w: %w", ErrStopped, cause)
+				}
+				return ErrStopped
 			}
 		}
 	}

@@ -2,6 +2,7 @@ package app
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"go.uber.org/fx"
@@ -12,7 +13,8 @@ import (
 // is [Room.Done]. Open installs no signal handlers.
 //
 // ctx limits only the start. If that fails or runs out of time, whatever had
-// started is stopped before Open returns.
+// started is stopped before Open returns. A system that is waiting for something
+// then finds its [Scope.Context] cancelled.
 func Open(ctx context.Context, options ...fx.Option) (*Room, error) {
 	var r *Room
 	started := false
@@ -22,10 +24,13 @@ func Open(ctx context.Context, options ...fx.Option) (*Room, error) {
 			close(r.done)
 		}
 	}()
+	wanted, giveUp := context.WithCancel(context.Background())
+	keep := context.AfterFunc(ctx, giveUp)
+	defer keep()
 	hooks := &boundedHooks{ctx: ctx}
 	container := fx.New(
 		fx.Decorate(hooks.wrap),
-		fx.Module("room", fx.Invoke(func(room *Room) { r, room.done = room, make(chan struct{}) })),
+		fx.Module("room", fx.Invoke(func(room *Room) { r, room.done, room.wanted = room, make(chan struct{}), wanted })),
 		wire(options, returnStart),
 	)
 	hooks.stopTimeout = container.StopTimeout()
@@ -40,6 +45,9 @@ func Open(ctx context.Context, options ...fx.Option) (*Room, error) {
 		r.Fail(container.Stop(ctx))
 		close(r.done)
 	}()
+	if !keep() { // too late: its systems have been told to give up
+		return nil, errors.Join(context.Cause(ctx), r.Close())
+	}
 	return r, nil
 }
 

@@ -89,7 +89,13 @@ func within(value, least, most int) error {
 }
 
 // Name names the room in logs and errors. The default is "main".
-func Name(name string) Option { return simple("Name", func(c *config) { c.name = name }) }
+// It is 1 to 200 bytes of printable text, with no backquote.
+func Name(name string) Option {
+	return Option{declaration("app.Name"), func(c *config) error {
+		c.name = name
+		return checkName("room", name)
+	}}
+}
 
 // Logger sets where the room, its world and fx log. The default is
 // [slog.Default].

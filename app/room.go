@@ -40,6 +40,9 @@ type Room struct {
 	settle   func()
 	services map[reflect.Type]any // written only while fx builds the room
 
+	// wanted ends if [Open] gives up on the start, so that systems stop waiting for it.
+	wanted context.Context
+
 	stopwatch stopwatch
 	labels    context.Context // those of the agent at work
 	paused    atomic.Bool
@@ -75,7 +78,7 @@ func NewRoom(options ...Option) (*Room, error) {
 	r.settle = r.db.Settle
 	r.overruns = core.NewSource[Overrun](r.db.Hub(), "overruns")
 	r.stopwatch.source = core.NewSource[Timing](r.db.Hub(), "timings")
-	r.labels, r.advance = context.Background(), make(chan chan struct{})
+	r.wanted, r.labels, r.advance = context.Background(), context.Background(), make(chan chan struct{})
 	r.openInbox()
 	r.db.Hub().OnArrival(r.Wake)
 	if _, err := r.db.AddState("app.clock", &r.clock); err != nil {

@@ -200,3 +200,20 @@ func TestRoomsOpenAndCloseConcurrently(t *testing.T) {
 	assert.Empty(t, rooms.List())
 	users.Wait()
 }
+
+func TestOpenGivesUpOnASystemThatWaitsToStart(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	_, err := app.Open(ctx, app.System("load", func() app.Logic {
+		return app.Logic{Start: func(s *app.Scope) error {
+			cancel()
+			<-s.Context().Done()
+			return s.Context().Err()
+		}}
+	}))
+	require.ErrorIs(t, err, context.Canceled)
+}
+
+func TestARoomsNameIsText(t *testing.T) {
+	_, err := app.NewRoom(app.Name("caf\xe9"))
+	require.ErrorContains(t, err, "printable text")
+}

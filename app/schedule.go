@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
 // schedule is a room's systems. Its slices are replaced rather than edited, so
@@ -176,7 +177,7 @@ func (r *Room) arrange(declared []*system) error {
 
 func checkName(what, name string) error {
 	const longest = 200
-	if name == "" || len(name) > longest || strings.ContainsFunc(name, func(r rune) bool { return r == '`' || !unicode.IsPrint(r) }) {
+	if name == "" || len(name) > longest || !utf8.ValidString(name) || strings.ContainsFunc(name, func(r rune) bool { return r == '`' || !unicode.IsPrint(r) }) {
 		return fmt.Errorf("app: %.40q cannot name a %s: use 1 to %d bytes of printable text, with no backquote", name, what, longest)
 	}
 	return nil

@@ -109,7 +109,7 @@ func (s *Scope) nextStep() core.Step {
 }
 
 func (s *Scope) start() error {
-	s.ctx, s.cancel = context.WithCancel(context.Background())
+	s.ctx, s.cancel = context.WithCancel(s.room.wanted)
 	var err error
 	if s.logic.Start == nil {
 		s.started = true

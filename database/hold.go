@@ -45,7 +45,7 @@ func (db *DB) mustOwn() {
 
 func (db *DB) mustBeAtRest(call string) {
 	if db.held != 0 {
-		panic("database: " + call + " inside a loop or a callback: call it after that ends (and if a panic left one, use DB.Guard)")
+		panic("database: " + call + " inside a loop or a callback: call it after that ends (if a panic left one, use DB.Guard; and only the goroutine that owns the world may use it)")
 	}
 }
 

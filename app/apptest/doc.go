@@ -2,8 +2,8 @@
 // the test, so there are no errors to check.
 //
 //	func TestPoisonKills(t *testing.T) {
-//		var health *database.Component[Health]
-//		room := apptest.Start(t, Poison, fx.Populate(&health))
+//		room := apptest.Start(t, Poison)
+//		health := database.Register[Health](room.DB())
 //		deaths := apptest.Record(t, app.BusOf[Died](room.DB()).Stream())
 //
 //		victim := room.DB().Spawn(health.Of(3))

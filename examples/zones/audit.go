@@ -77,7 +77,7 @@ func (r *realm) audit(ctx context.Context) (count, error) {
 // is sent after them is the last to arrive.
 func (r *realm) land(ctx context.Context, zones []zone) error {
 	for _, z := range zones {
-		if err := r.await(ctx, func() bool { return z.gate.Pending() == 0 }); err != nil {
+		if err := r.await(ctx, func() bool { return z.gate.PendingCount() == 0 }); err != nil {
 			return err
 		}
 	}

@@ -3,6 +3,7 @@ package cluster
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/url"
 	"strings"
 	"time"
@@ -19,6 +20,9 @@ func Connect(servers string, options ...nats.Option) (*nats.Conn, error) {
 	}
 	conn, err := nats.Connect(servers, append([]nats.Option{
 		nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(), nats.ReconnectWait(100 * time.Millisecond), nats.PingInterval(time.Second),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+			slog.Warn("cluster: NATS reports an error", "error", err)
+		}),
 	}, options...)...)
 	if _, quotesTheURL := errors.AsType[*url.Error](err); quotesTheURL {
 		err = errors.New("that is not a URL, or a list of them with commas")

@@ -39,17 +39,14 @@ type Gate struct {
 
 // Attach makes a room that is yet to start part of a cluster, under its name. As it
 // starts it takes the room's lease, or fails with [ErrOwned], and loads its snapshot.
-// If the last owner has just died, that waits for its lease to run out. As it stops it
-// saves, and gives the room up to any node that [Node.StandBy] was called on.
+// If the last owner has fallen silent, that waits for its lease to run out. As it stops
+// it saves, and gives the room up to any node that [Node.StandBy] was called on.
 //
 // It does what [snapshots.Attach] does, with the given options and the cluster as the
 // store, and adds systems whose names begin with "cluster.".
 func Attach(room *app.Room, node *Node, options ...snapshots.Option) (g *Gate, err error) {
 	if node == nil {
 		return nil, errors.New("cluster: the node is nil: make one with cluster.Join")
-	}
-	if err := checkRoom(room.Name()); err != nil {
-		return nil, fmt.Errorf("cluster: %w", err)
 	}
 	db := room.DB()
 	g = &Gate{node: node, room: room, stopWork: func() {}}

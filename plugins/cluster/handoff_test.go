@@ -187,8 +187,8 @@ func TestSendRefusesAndTheEntityStays(t *testing.T) {
 	early := app.System("early", func(db *database.DB, gate *cluster.Gate) app.Logic {
 		return app.Logic{Start: func(*app.Scope) error {
 			key := db.Spawn()
+			defer db.Destroy(key)
 			assert.ErrorContains(t, gate.Send(key, "south"), "the room has yet to load its world")
-			db.Destroy(key)
 			return nil
 		}, Stop: func() { assert.ErrorIs(t, gate.Send(ships.Forge("ark"), "south"), app.ErrStopped) }}
 	})
@@ -237,7 +237,7 @@ func TestTheLoopGoesOnWhileTheNetworkDoesNot(t *testing.T) {
 	}
 	north.spawn("ark", 1)
 	require.ErrorIs(t, north.send("ark", "south"), cluster.ErrFull)
-	assert.Equal(t, 4096, north.gate.Pending())
+	assert.Equal(t, 4096, north.gate.PendingCount())
 	p.wire.hold(false)
 	h.until("all arrive", func() bool { return south.count() == 4096 })
 	assert.Equal(t, 1, north.count())
@@ -254,7 +254,7 @@ func TestAFullRoomHoldsUpNoOther(t *testing.T) {
 	for i, name := range []string{"first", "second"} {
 		north.spawn(name, 1)
 		require.NoError(t, north.send(name, "closed"))
-		h.until("it is published, if there is room", func() bool { return north.gate.Pending() == i })
+		h.until("it is published, if there is room", func() bool { return north.gate.PendingCount() == i })
 	}
 	require.ErrorContains(t, next(t, north.errors), `hand-offs are held up: to room "closed"`)
 	north.drainInto(south)
@@ -335,12 +335,10 @@ func TestARunningRoomCannotGoBackPastAHandOff(t *testing.T) {
 	north.do(func(*database.DB) {})
 	north.spawn("mistake", 1)
 
-	north.do(func(db *database.DB) {
-		assert.ErrorIs(t, line.Rewind(before), timeline.ErrWindow)
-		_, _, err := timeline.Past(north.cargo, ships.Forge("ark"), before)
-		assert.NoError(t, err)
-		assert.NoError(t, line.Rewind(after))
-		assert.ErrorContains(t, snapshots.Unmarshal(db, saved), "would be lost or doubled")
-		assert.Zero(t, db.Count())
-	})
+	try := func(fn func() error) error { return north.room.Do(t.Context(), fn) }
+	require.ErrorIs(t, try(func() error { return line.Rewind(before) }), timeline.ErrWindow)
+	require.NoError(t, try(func() error { _, _, err := timeline.Past(north.cargo, ships.Forge("ark"), before); return err }))
+	require.NoError(t, try(func() error { return line.Rewind(after) }))
+	require.ErrorContains(t, try(func() error { return snapshots.Unmarshal(north.room.DB(), saved) }), "would be lost or doubled")
+	assert.Zero(t, north.count())
 }

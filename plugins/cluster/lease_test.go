@@ -212,7 +212,7 @@ func TestARetiredRoomRestsUntilItIsOpenedOrDeleted(t *testing.T) {
 	assert.Equal(t, "lobby", lobby.room.Name())
 	assert.Empty(t, h.record("match").Holder)
 
-	h.until("the lobby has published again", func() bool { return lobby.gate.Pending() == 0 })
+	h.until("the lobby has published again", func() bool { return lobby.gate.PendingCount() == 0 })
 	retire(lobby)
 	match = p.open("match")
 	lobby = p.open("lobby")

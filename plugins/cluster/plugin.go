@@ -19,7 +19,7 @@ import (
 func Plugin(options ...snapshots.Option) *app.Plugin {
 	options = slices.Clone(options)
 	attach := func(room *app.Room, node *Node) (*Gate, error) { return Attach(room, node, options...) }
-	return app.NewPlugin("cluster", relations.Plugin, fx.Provide(attach, (*Gate).Saver), fx.Invoke(func(*Gate) {}))
+	return app.NewPlugin("cluster", relations.Plugin, app.Service(attach), app.Service((*Gate).Saver))
 }
 
 // Host returns the fx option that joins a program with an [app.Host] to a cluster. It

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 // NATS does not answer a request that comes during an election, then or later. The
@@ -15,7 +16,7 @@ func TestADroppedRequestIsRepeatedSoonHoweverLongTheOutage(t *testing.T) {
 	for name, retry := range newHarbour(t).join().Retriers() {
 		synctest.Test(t, func(t *testing.T) {
 			back := time.Now().Add(20 * time.Second)
-			assert.NoError(t, retry(t.Context(), func(ctx context.Context) error {
+			require.NoError(t, retry(t.Context(), func(ctx context.Context) error {
 				if time.Now().Before(back) {
 					<-ctx.Done()
 				}

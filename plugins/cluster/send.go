@@ -66,9 +66,9 @@ func cannotSend(key core.Key, room string, err error) error {
 	return fmt.Errorf("cluster: cannot send %v to room %.100q: %w", key, room, err)
 }
 
-// Pending returns how many hand-offs have left the world and have yet to reach NATS.
+// PendingCount returns how many hand-offs have left the world and have yet to reach NATS.
 // Any goroutine may call it.
-func (g *Gate) Pending() (count int) {
+func (g *Gate) PendingCount() (count int) {
 	g.ledger.update(func() { count = len(g.ledger.Outbox) })
 	return count
 }

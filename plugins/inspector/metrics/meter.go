@@ -46,7 +46,7 @@ func Attach(room *app.Room, registry prometheus.Registerer) (*Meter, error) {
 	}
 	m := &Meter{
 		room:     room,
-		registry: prometheus.WrapRegistererWith(prometheus.Labels{"room": label(room.Name())}, registry),
+		registry: prometheus.WrapRegistererWith(prometheus.Labels{"room": room.Name()}, registry),
 		times:    newTimes(room),
 		sizes:    newGroupSizes(room.DB()),
 		period:   ticksPerSample(room.Pace()),

@@ -191,8 +191,8 @@ func TestSeriesFollowGroupsAndSystems(t *testing.T) {
 
 	group.Release()
 	require.NoError(t, room.Remove("first"))
-	require.NoError(t, room.Add("not \xff text", app.Logic{}))
-	assert.Equal(t, []string{"shoal_system_seconds_total main not \uFFFD text"}, others())
+	groups.New(room.DB(), groups.With(database.Register[Tag](room.DB(), database.Name("not \xff text"))))
+	assert.Contains(t, others(), "shoal_group_entities {not \uFFFD text} main")
 }
 
 func TestAMeterCanJoinARunningRoom(t *testing.T) {

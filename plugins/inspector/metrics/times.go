@@ -48,7 +48,7 @@ func (t *times) ticked(timing app.Timing) {
 	for _, system := range timing.Systems {
 		counter, ok := t.bySystem[system.Name]
 		if !ok {
-			counter = t.systems.WithLabelValues(label(system.Name))
+			counter = t.systems.WithLabelValues(system.Name)
 			t.bySystem[system.Name] = counter
 		}
 		counter.Add(system.Took.Seconds())
@@ -64,7 +64,7 @@ func (t *times) forgetRemoved() {
 	for name := range t.bySystem {
 		if !slices.ContainsFunc(present, func(system app.SystemInfo) bool { return system.Name == name }) {
 			delete(t.bySystem, name)
-			t.systems.DeleteLabelValues(label(name))
+			t.systems.DeleteLabelValues(name)
 		}
 	}
 }
