@@ -26,7 +26,7 @@ func With(components ...database.AnyComponent) Term { return each(components, fa
 // Without excludes entities that have any of the components.
 func Without(components ...database.AnyComponent) Term { return each(components, true) }
 
-// WithAny requires at least one of the components. Each Any term must be met.
+// WithAny requires at least one of the components. Each WithAny term must be met.
 func WithAny(components ...database.AnyComponent) Term {
 	if len(components) == 0 {
 		panic("groups: Any of no components matches nothing: give it at least one")

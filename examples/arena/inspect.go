@@ -22,7 +22,8 @@ func inspection(addr string, editable bool) *app.Plugin {
 		inspector.Plugin(addr, options...),
 		metrics.Plugin(registry),
 		fx.Invoke(func(meter *metrics.Meter, roster *online.Roster) error {
-			return meter.Gauge("arena_clients", "Clients that have a ship.", func() float64 { return float64(roster.Count()) })
+			_, err := meter.Gauge("arena_clients", "Clients that have a ship.", func() float64 { return float64(roster.Count()) })
+			return err
 		}),
 	)
 }

@@ -42,9 +42,9 @@ type Gate struct {
 // If the last owner has fallen silent, that waits for its lease to run out. As it stops
 // it saves, and gives the room up to any node that [Node.StandBy] was called on.
 //
-// It does what [snapshots.Attach] does, with the given options and the cluster as the
-// store, and adds systems whose names begin with "cluster.".
-func Attach(room *app.Room, node *Node, options ...snapshots.Option) (g *Gate, err error) {
+// It does what [snapshots.Attach] does, with the cluster as the store and the options
+// of [Saving], and adds systems whose names begin with "cluster.".
+func Attach(room *app.Room, node *Node, options ...RoomOption) (g *Gate, err error) {
 	if node == nil {
 		return nil, errors.New("cluster: the node is nil: make one with cluster.Join")
 	}
@@ -59,7 +59,11 @@ func Attach(room *app.Room, node *Node, options ...snapshots.Option) (g *Gate, e
 	if err := room.Add("cluster.lease", app.Logic{Start: g.claim}, app.In(app.Startup), first); err != nil {
 		return nil, err
 	}
-	if g.saver, err = snapshots.Attach(room, &g.store, options...); err != nil {
+	var c roomConfig
+	for _, option := range options {
+		option(&c)
+	}
+	if g.saver, err = snapshots.Attach(room, &g.store, c.saving...); err != nil {
 		return nil, err
 	}
 	if err := errors.Join(

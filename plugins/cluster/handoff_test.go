@@ -342,3 +342,19 @@ func TestARunningRoomCannotGoBackPastAHandOff(t *testing.T) {
 	require.ErrorContains(t, try(func() error { return snapshots.Unmarshal(north.room.DB(), saved) }), "would be lost or doubled")
 	assert.Zero(t, north.count())
 }
+
+func TestSavingGivesARoomItsOptions(t *testing.T) {
+	h := newHarbour(t)
+	p := h.join()
+	north := p.open("north")
+	north.spawn("ark", 1)
+	require.NoError(t, north.send("ark", "south"))
+
+	room, err := app.NewRoom(app.Name("south"), app.OnDemand(), app.Logger(quiet()))
+	require.NoError(t, err)
+	south := &zone{harbour: h, room: room}
+	_, err = cluster.Attach(room, p.Node, cluster.Saving(snapshots.Drop("cluster_test.Cargo")))
+	require.NoError(t, err)
+	require.NoError(t, room.Start())
+	south.await("ark")
+}

@@ -5,7 +5,10 @@ import (
 	"fmt"
 	"log/slog"
 	"regexp"
+	"slices"
 	"time"
+
+	"github.com/shoal-ecs/shoal/plugins/snapshots"
 )
 
 // An Option configures [Join] or [Host].
@@ -65,3 +68,15 @@ func Replicas(n int) Option { return func(c *config) { c.replicas = n } }
 
 // Logger sets where the node logs. The default is [slog.Default].
 func Logger(log *slog.Logger) Option { return func(c *config) { c.log = log } }
+
+// A RoomOption configures [Plugin] or [Attach].
+type RoomOption func(*roomConfig)
+
+type roomConfig struct{ saving []snapshots.Option }
+
+// Saving says how a room is saved, and how hand-offs are read: how often, with which
+// migrations, and without which components.
+func Saving(options ...snapshots.Option) RoomOption {
+	options = slices.Clone(options)
+	return func(c *roomConfig) { c.saving = append(c.saving, options...) }
+}

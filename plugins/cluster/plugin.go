@@ -9,14 +9,13 @@ import (
 
 	"github.com/shoal-ecs/shoal/app"
 	"github.com/shoal-ecs/shoal/plugins/relations"
-	"github.com/shoal-ecs/shoal/plugins/snapshots"
 )
 
 // Plugin returns the plugin "cluster", which does what [Attach] does and provides the
-// *[Gate] and its *[snapshots.Saver]. It takes the place of [snapshots.Plugin], brings
+// *[Gate] and its [Gate.Saver]. It takes the place of the plugin "snapshots", brings
 // [relations.Plugin] along, and needs a *[Node]: from [fx.Supply], or [Host] and
 // [app.Share]. One serves any number of rooms.
-func Plugin(options ...snapshots.Option) *app.Plugin {
+func Plugin(options ...RoomOption) *app.Plugin {
 	options = slices.Clone(options)
 	attach := func(room *app.Room, node *Node) (*Gate, error) { return Attach(room, node, options...) }
 	return app.NewPlugin("cluster", relations.Plugin, app.Service(attach), app.Service((*Gate).Saver))
@@ -24,7 +23,7 @@ func Plugin(options ...snapshots.Option) *app.Plugin {
 
 // Host returns the fx option that joins a program with an [app.Host] to a cluster. It
 // provides the *[Node], given a *[nats.Conn], and has it stand by to resume any room in
-// the program's [app.Rooms], with their common options.
+// the program's [app.Rooms], with their common options alone.
 func Host(options ...Option) fx.Option {
 	options = slices.Clone(options)
 	join := func(lifecycle fx.Lifecycle, conn *nats.Conn) (*Node, error) {

@@ -82,7 +82,7 @@ func (c *config) isTransient(t reflect.Type) bool {
 	return slices.Contains(c.transient, t) || reflect.PointerTo(t).Implements(reflect.TypeFor[interface{ Transient() }]())
 }
 
-// Drop lets a load discard the named components and plugins' states if the
+// Drop lets a load, or a scene, discard the named components and plugins' states if the
 // program no longer has them, and the states also if their owners refuse them.
 // Otherwise either is an error.
 func Drop(names ...string) Option {

@@ -1,6 +1,7 @@
 package snapshots
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -52,11 +53,14 @@ type setting struct {
 //
 // A file has at most 64 MiB, 64 levels and 4,194,304 values. Prefabs extend each other
 // at most 32 deep, and may make the scene at most 256 times as large as its text.
-func ReadScene(db *database.DB, r io.Reader) (*Scene, error) {
+//
+// Of the options, it heeds [Drop].
+func ReadScene(db *database.DB, r io.Reader, options ...Option) (*Scene, error) {
+	c := configure(options)
 	root, err := readJSON(r)
 	s := &Scene{db: db, notations: notations{}, prefabs: map[string]*template{}, ids: map[string]int{}}
-	if err == nil {
-		err = newSceneReader(s).read(root)
+	if err = errors.Join(c.err, err); err == nil {
+		err = newSceneReader(s, c.dropped).read(root)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("snapshots: cannot read the scene: %w", err)

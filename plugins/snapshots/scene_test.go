@@ -285,3 +285,15 @@ func TestAnExportDropsNothingSilently(t *testing.T) {
 	require.NoError(t, errors.Join(err, closed.Close()))
 	assert.ErrorIs(t, snapshots.WriteScene(closed, newWorld().DB), os.ErrClosed)
 }
+
+func TestASceneMayDropWhatTheProgramNoLongerHas(t *testing.T) {
+	const text = `{"entities": [{"components": {"Mana": 3, "game.Luck": {}, "Position": {"x": 4}}}]}`
+	w := newWorld()
+	_, err := snapshots.ReadScene(w.DB, strings.NewReader(text), snapshots.Drop("game.Mana"))
+	require.ErrorContains(t, err, `unknown component "game.Luck"`)
+	scene, err := snapshots.ReadScene(w.DB, strings.NewReader(text), snapshots.Drop("game.Mana", "game.Luck", "game.Position"))
+	require.NoError(t, err)
+	_, err = scene.Spawn()
+	require.NoError(t, err)
+	assert.Equal(t, 1, w.pos.Count())
+}

@@ -38,7 +38,7 @@ type sceneReader struct {
 	written                      map[*template]*[memberCount]*phrase
 }
 
-func newSceneReader(s *Scene) *sceneReader {
+func newSceneReader(s *Scene, dropped []string) *sceneReader {
 	members := []string{"components", "prefab", "kind", "id", "name"}
 	r := &sceneReader{
 		Scene: s, registered: slices.Collect(s.db.Components()), written: map[*template]*[memberCount]*phrase{},
@@ -53,6 +53,14 @@ func newSceneReader(s *Scene) *sceneReader {
 		if _, short, ok := strings.Cut(c.Name(), "."); ok {
 			if _, taken := s.db.Component(short); !taken {
 				r.componentNames.add(short, i)
+			}
+		}
+	}
+	for i, name := range dropped { // they mean what no registered component does
+		_, short, _ := strings.Cut(name, ".")
+		for _, spelling := range []string{name, short} {
+			if spelling != "" && !slices.Contains(r.componentNames.names, spelling) {
+				r.componentNames.add(spelling, len(r.registered)+i)
 			}
 		}
 	}
@@ -160,7 +168,9 @@ func (r *sceneReader) template(p *phrase, what string, members *vocabulary) (*te
 		case member.token == nil:
 		case i == componentsMember && member.isObject():
 			return r.componentNames.members(member, func(c int, value *phrase) error {
-				t.settings = append(t.settings, setting{r.registered[c], value})
+				if c < len(r.registered) {
+					t.settings = append(t.settings, setting{r.registered[c], value})
+				}
 				return nil
 			})
 		case i == componentsMember:

@@ -62,7 +62,8 @@ func ExampleMeter_Gauge() {
 		replication.Plugin(replication.Schema{replication.Public[Position]()}),
 		metrics.Plugin(registry),
 		fx.Invoke(func(meter *metrics.Meter, server *replication.Server) error {
-			return meter.Gauge("shoal_clients", "Connected clients.", func() float64 { return float64(server.ClientCount()) })
+			_, err := meter.Gauge("shoal_clients", "Connected clients.", func() float64 { return float64(server.ClientCount()) })
+			return err
 		}),
 	)
 	check(err)

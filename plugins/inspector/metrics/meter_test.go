@@ -119,7 +119,10 @@ func TestAFailedStartLeavesTheRegistryAsItWas(t *testing.T) {
 	apptest.Start(t, metrics.Plugin(registry)).Tick(1)
 	before := scrape(t, registry)
 	gauge := func(name string) fx.Option {
-		return fx.Invoke(func(m *metrics.Meter) error { return m.Gauge(name, "Living entities.", func() float64 { return 1 }) })
+		return fx.Invoke(func(m *metrics.Meter) error {
+			_, err := m.Gauge(name, "Living entities.", func() float64 { return 1 })
+			return err
+		})
 	}
 	for want, options := range map[string][]fx.Option{
 		"its own app.Name":         {metrics.Plugin(registry)},
@@ -200,8 +203,15 @@ func TestAMeterCanJoinARunningRoom(t *testing.T) {
 	meter, err := metrics.Attach(room.Room, registry)
 	require.NoError(t, err)
 	seven := func() float64 { return 7 }
-	require.NoError(t, meter.Gauge("late", "Seven.", seven))
-	require.ErrorContains(t, meter.Gauge("late", "Seven.", seven), "on the registry already")
+	remove, err := meter.Gauge("late", "Seven.", seven)
+	require.NoError(t, err)
+	_, err = meter.Gauge("late", "Seven.", seven)
+	require.ErrorContains(t, err, "on the registry already")
+	remove()
+	assert.NotContains(t, scrape(t, registry), "late main")
+	_, err = meter.Gauge("late", "Seven.", seven)
+	require.NoError(t, err)
+	remove() // does not take its successor
 	room.Tick(1)
 	assert.InDelta(t, 7, scrape(t, registry)["late main"], 0)
 
@@ -227,4 +237,20 @@ func TestOnlyThisPluginLinksPrometheusAndItLinksNoOther(t *testing.T) {
 		}
 	}
 	assert.Equal(t, []string{plugins + "inspector/metrics"}, linkers)
+}
+
+func TestTickBuckets(t *testing.T) {
+	registry := prometheus.NewRegistry()
+	room := apptest.Start(t, metrics.Plugin(registry, metrics.TickBuckets(time.Second, time.Hour)))
+	families, err := registry.Gather()
+	require.NoError(t, err)
+	var ends []float64
+	for _, family := range families {
+		for _, bucket := range family.GetMetric()[0].GetHistogram().GetBucket() {
+			ends = append(ends, bucket.GetUpperBound())
+		}
+	}
+	assert.Equal(t, []float64{1, 3600}, ends)
+	_, err = metrics.Attach(room.Room, registry, metrics.TickBuckets(time.Second, time.Second))
+	require.ErrorContains(t, err, "number 2 is not")
 }

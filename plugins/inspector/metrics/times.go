@@ -17,7 +17,7 @@ type times struct {
 	bySystem                 map[string]prometheus.Counter // spares the vector's lock and hash
 }
 
-func newTimes(room *app.Room) times {
+func newTimes(room *app.Room, buckets []float64) times {
 	counter := func(name, help string) prometheus.Counter {
 		return prometheus.NewCounter(prometheus.CounterOpts{Name: name, Help: help})
 	}
@@ -25,7 +25,7 @@ func newTimes(room *app.Room) times {
 		room: room,
 		ticks: prometheus.NewHistogram(prometheus.HistogramOpts{
 			Name: "shoal_tick_seconds", Help: "Real time that each tick took.",
-			Buckets: prometheus.ExponentialBuckets(1.0/60/256, 2, 15), // one ends at the default budget
+			Buckets: buckets,
 		}),
 		inbox:    counter("shoal_inbox_seconds_total", "Real time that posts and calls took in ticks."),
 		overruns: counter("shoal_overruns_total", "Ticks that took too long, or after which ticks were skipped."),
