@@ -109,7 +109,7 @@ func TestAMessageIsPurgedOnlyWhenBothSnapshotsHaveIt(t *testing.T) {
 	north.spawn("ark", 1)
 	require.NoError(t, north.send("ark", "south"))
 	next(t, purged)
-	h.until("the purge is done", func() bool { return h.messages("shoal_handoffs") == 0 })
+	h.until("the purge is done", func() bool { return h.stream("shoal_handoffs").CachedInfo().State.FirstSeq > 1 })
 	victim.kill()
 	h.damage("south")
 	assert.True(t, next(t, survivor.standBy()).has("ark"))

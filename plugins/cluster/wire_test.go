@@ -44,8 +44,9 @@ func newWire(t *testing.T, target string) *wire {
 			if w.conns = append(w.conns, client, server); err != nil || w.closed {
 				w.cut()
 			} else {
-				w.pumps.Go(func() { w.pump(client, server, true) })
-				w.pumps.Go(func() { w.pump(server, client, false) })
+				ended := make(chan struct{})
+				w.pumps.Go(func() { w.pump(client, server, ended) })
+				w.pumps.Go(func() { w.pump(server, client, nil); close(ended) })
 			}
 			w.mu.Unlock()
 		}
@@ -56,7 +57,9 @@ func newWire(t *testing.T, target string) *wire {
 
 func (w *wire) url() string { return "nats://" + w.listener.Addr().String() }
 
-func (w *wire) pump(from, to net.Conn, outward bool) {
+// pump is given, on the way to the server, a channel that is closed when that hangs up.
+func (w *wire) pump(from, to net.Conn, hungUp <-chan struct{}) {
+	outward := hungUp != nil
 	defer to.Close()
 	defer from.Close()
 	for buffer := make([]byte, 1<<20); ; {
@@ -72,7 +75,7 @@ func (w *wire) pump(from, to net.Conn, outward bool) {
 		if t != nil && outward && bytes.Contains(buffer[:n], []byte(t.text)) {
 			t.times--
 		}
-		if t == nil || t.times > 0 {
+		if t == nil || !outward || t.times > 0 {
 			t = nil
 		} else if w.trap = nil; t.fatal {
 			w.closed = true
@@ -81,11 +84,13 @@ func (w *wire) pump(from, to net.Conn, outward bool) {
 		if t != nil {
 			if from.Close(); t.deliver {
 				_, _ = to.Write(buffer[:n])
+				_ = to.(*net.TCPConn).CloseWrite()
+				<-hungUp // so it has read all
 			}
 			close(t.sprung)
 			return
 		}
-		if _, err := to.Write(buffer[:n]); err != nil {
+		if _, err := to.Write(buffer[:n]); err != nil && outward {
 			return
 		}
 	}
