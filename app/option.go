@@ -88,8 +88,8 @@ func within(value, least, most int) error {
 	return nil
 }
 
-// Name names the room in logs and errors. The default is "main".
-// It is 1 to 200 bytes of printable text, with no backquote.
+// Name names the room in logs and errors. It is 1 to 200 bytes of printable text,
+// with no backquote. The default is "main".
 func Name(name string) Option {
 	return Option{declaration("app.Name"), func(c *config) error {
 		c.name = name

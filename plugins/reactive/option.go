@@ -44,9 +44,9 @@ func Collect(keep ...AnyKept) Option {
 	return func(c *config) { c.collects, c.keeps = true, append(c.keeps, keep...) }
 }
 
-// AllOrigins makes a system run for what a restore, a rewind, a departure or an arrival from
-// another world causes, as well as for [database.Live] events. It suits a system
-// whose effects lie outside the world, and so are not saved with it.
+// AllOrigins makes a system run for what a restore, a rewind, an arrival or a
+// departure causes, as well as for [database.Live] events. It suits a system whose
+// effects lie outside the world, and so are not saved with it.
 func AllOrigins() Option { return func(c *config) { c.allOrigins = true } }
 
 // Unsaved keeps a system's timers, waiting values and record of who is set up out
