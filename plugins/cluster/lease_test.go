@@ -248,7 +248,7 @@ func TestADamagedSnapshotIsPassedOverAndTwoStopTheStart(t *testing.T) {
 	listed := h.record("north").Snapshots
 	chunk := func(i int) string { return "$O.shoal_snapshots.C." + listed[i].NUID }
 	h.damage("north")
-	_, err := h.js.Publish(t.Context(), chunk(0), make([]byte, listed[0].Size))
+	_, err := h.js.Publish(t.Context(), chunk(0), []byte("rot"))
 	require.NoError(t, err)
 
 	z = p.open("north")

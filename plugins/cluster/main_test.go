@@ -95,10 +95,7 @@ func (h *harbour) messages(stream string) int { return int(h.stream(stream).Cach
 type listing struct {
 	Holder    string
 	Retired   bool
-	Snapshots []struct {
-		Name, NUID string
-		Size       int
-	}
+	Snapshots []struct{ Name, NUID string }
 }
 
 // record reads the directory as an operator would.

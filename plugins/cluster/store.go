@@ -7,7 +7,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"time"
 
@@ -67,21 +66,12 @@ func (s *store) Get(ctx context.Context, _, name string) (data []byte, err error
 	defer cancel()
 	at := slices.IndexFunc(s.listed, func(o object) bool { return o.Name == name })
 	n, o := s.lease.node, s.listed[at]
-	var doubted time.Time
 	err = n.transfer(ctx, o.Size, func(ctx context.Context) error {
 		if err := n.checkWhole(ctx, o); err != nil {
 			return err
 		}
-		if data, err = n.download(ctx, name); !errors.Is(err, jetstream.ErrDigestMismatch) {
-			return err
-		}
-		if doubted.IsZero() {
-			doubted = time.Now()
-		}
-		if len(data) < o.Size && time.Since(doubted) < n.grace() { // a replica that is behind cuts an object short
-			return err
-		}
-		return refusal{fmt.Errorf("%w: %w", snapshots.ErrCorrupt, err)}
+		data, err = n.download(ctx, o) // a snapshot has a checksum of its own
+		return err
 	})
 	if err == nil {
 		s.base = []object{o}
@@ -115,7 +105,7 @@ func (n *Node) upload(ctx context.Context, prefix string, data []byte) (o object
 		}
 		// The client sends a chunk again if the stream had no leader, by when it is out of
 		// turn and its buffer has been reused. It reports success even so.
-		if stored, err := n.download(ctx, o.Name); err != nil || !bytes.Equal(stored, data) {
+		if stored, err := n.download(ctx, o); err != nil || !bytes.Equal(stored, data) {
 			return errors.Join(errors.New("the snapshot did not read back as it was written"), err)
 		}
 		return nil
@@ -123,14 +113,20 @@ func (n *Node) upload(ctx context.Context, prefix string, data []byte) (o object
 	return o, err
 }
 
-// download returns what it has read, even with an error.
-func (n *Node) download(ctx context.Context, name string) ([]byte, error) {
-	reader, err := n.objects.Get(ctx, name)
-	if err != nil {
-		return nil, err
+// download reads an object's chunks by sequence, so a replica that is behind gives an
+// error. The object store's own Get would be cut short by one, and can leave a goroutine
+// behind if it times out.
+func (n *Node) download(ctx context.Context, o object) (data []byte, _ error) {
+	subject, _ := n.subjectsOf(o)
+	next := uint64(1)
+	for range o.Chunks {
+		chunk, err := n.chunks.GetMsg(ctx, next, jetstream.WithGetMsgSubject(subject))
+		if err != nil {
+			return nil, err
+		}
+		data, next = append(data, chunk.Data...), chunk.Sequence+1
 	}
-	defer reader.Close()
-	return io.ReadAll(reader)
+	return data, nil
 }
 
 // isFull reports whether a server, an account or a stream is at its limit.
@@ -146,8 +142,8 @@ func (c *config) subjectsOf(o object) (chunks, meta string) {
 	return prefix + ".C." + token(o.NUID), prefix + ".M." + base64.URLEncoding.EncodeToString([]byte(o.Name))
 }
 
-// checkWhole asks the stream's leader, since reading an object that lacks chunks
-// would only wait for them.
+// checkWhole asks the stream's leader, since a chunk that a replica lacks may only
+// be late.
 func (n *Node) checkWhole(ctx context.Context, o object) error {
 	chunks, meta := n.subjectsOf(o)
 	for subject, want := range map[string]int{chunks: o.Chunks, meta: 1} {
