@@ -133,7 +133,7 @@ func (c *courier) collect(ctx context.Context, deliver func(delivery), report fu
 		var message *jetstream.RawStreamMsg
 		err := n.persist(ctx, func(ctx context.Context) (err error) {
 			if message, err = n.handOffs.GetMsg(ctx, next, jetstream.WithGetMsgSubject(subject)); errors.Is(err, jetstream.ErrMsgNotFound) {
-				return refusal{err}
+				return final{err}
 			}
 			return err
 		})

@@ -36,12 +36,12 @@ func (n *Node) delete(ctx context.Context, room string) error {
 	case n.directory.knowsLater(key, revision):
 		return errors.New("a replica of the directory is behind")
 	case revision != 0 && !r.Retired:
-		return refusal{fmt.Errorf("%w: it has not been retired", ErrInUse)}
+		return final{fmt.Errorf("%w: it has not been retired", ErrInUse)}
 	}
 	if waiting, err := n.count(ctx, n.handOffs, subject); err != nil {
 		return err
 	} else if waiting[subject] > 0 {
-		return refusal{fmt.Errorf("%w: hand-offs are waiting for it: open it to receive them", ErrInUse)}
+		return final{fmt.Errorf("%w: hand-offs are waiting for it: open it to receive them", ErrInUse)}
 	}
 	if revision == 0 {
 		return nil

@@ -45,7 +45,7 @@ func (n *Node) read(ctx context.Context, key string) (record, uint64, error) {
 	n.directory.note(key, stored.Revision(), stored.Value(), wasRead)
 	r, err := decodeRecord(key, stored.Value())
 	if err != nil {
-		return r, 0, refusal{err}
+		return r, 0, final{err}
 	}
 	return r, stored.Revision(), nil
 }
@@ -67,7 +67,7 @@ func (n *Node) claim(ctx context.Context, room string, renewed func(time.Time)) 
 			seen = record{Version: recordVersion, Room: room, ID: rand.Text(), Retired: true}
 		}
 		if seen.Holder != holder { // or else an attempt that seemed to fail did not
-			if seen.Retired && n.countResuming(room, 0) > 0 {
+			if seen.Retired && n.isResuming(room) {
 				return nil, errRetired
 			}
 			if seen.Holder != "" {
@@ -128,7 +128,7 @@ func (l *lease) write(ctx context.Context, change func(*record)) error {
 	change(&next)
 	return l.node.persist(ctx, func(ctx context.Context) error {
 		if l.ctx.Err() != nil {
-			return refusal{context.Cause(l.ctx)}
+			return final{context.Cause(l.ctx)}
 		}
 		err := l.swap(ctx, next)
 		if isConflict(err) {
@@ -160,7 +160,7 @@ func (l *lease) explain(ctx context.Context) error {
 		return nil
 	}
 	l.end(ErrFenced)
-	return refusal{context.Cause(l.ctx)}
+	return final{context.Cause(l.ctx)}
 }
 
 // keep renews the lease until it ends.

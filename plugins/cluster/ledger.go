@@ -26,10 +26,10 @@ const (
 type ledger struct {
 	mu sync.Mutex
 	accounts
-	running bool  // the load is over
-	bytes   int   // in the outbox
-	refusal error // of the stored accounts
-	sent    bool  // something has left the outbox
+	running    bool  // the load is over
+	bytes      int   // in the outbox
+	unreadable error // of the stored accounts
+	sent       bool  // something has left the outbox
 
 	read       place  // in the room's subject
 	goal       uint64 // how many of those should be purged without waiting for more
@@ -94,8 +94,8 @@ func (l *ledger) UnmarshalBinary(data []byte) error {
 	defer l.mu.Unlock()
 	switch {
 	case err != nil:
-		l.refusal = fmt.Errorf("cluster: the hand-offs cannot be read, and must not be dropped: %w", err)
-		return l.refusal
+		l.unreadable = fmt.Errorf("cluster: the hand-offs cannot be read, and must not be dropped: %w", err)
+		return l.unreadable
 	case !l.running:
 		l.accounts, l.bytes = stored, sizeOf(stored.Outbox)
 	case stored.Changes != l.Changes:
@@ -122,8 +122,8 @@ func (l *ledger) update(fn func()) {
 func (l *ledger) run() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.running = l.refusal == nil
-	return l.refusal
+	l.running = l.unreadable == nil
+	return l.unreadable
 }
 
 func (l *ledger) isRunning() (running bool) {

@@ -10,16 +10,16 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// A refusal is an error that trying again would not cure.
-type refusal struct{ error }
+// A final error is one that trying again would not cure.
+type final struct{ error }
 
-func (r refusal) Unwrap() error { return r.error }
+func (f final) Unwrap() error { return f.error }
 
 // patience is how long a small request gets. NATS drops those that arrive while a
 // stream has no leader, so an owner must ask several times within its lease.
 func (c *config) patience() time.Duration { return c.lease / 4 }
 
-// persist calls try until it succeeds or is refused, or ctx ends. A request that
+// persist calls try until it succeeds or fails for good, or ctx ends. A request that
 // timed out may have been carried out, so try must be safe to repeat.
 func (n *Node) persist(ctx context.Context, try func(context.Context) error) error {
 	return n.retry(ctx, n.patience(), 2*n.patience(), try)
@@ -73,8 +73,8 @@ func (n *Node) attempt(ctx context.Context, limit time.Duration, try func(contex
 }
 
 func isFinal(err error) bool {
-	_, refused := errors.AsType[refusal](err)
-	return refused || errors.Is(err, nats.ErrConnectionClosed) || errors.Is(err, nats.ErrMaxPayload)
+	_, marked := errors.AsType[final](err)
+	return marked || errors.Is(err, nats.ErrConnectionClosed) || errors.Is(err, nats.ErrMaxPayload)
 }
 
 // isConflict reports whether a write was refused for expecting another revision.

@@ -16,11 +16,10 @@ import (
 const resumeLimit = 4
 
 // StandBy has the node resume rooms that have lost their owner, until stop is called or
-// it closes. It
-// calls open, on other goroutines, with the name of each: one that was stopped but not
-// retired, or whose lease has run out. open should open the room with [Plugin], or
-// return nil to leave it to others. It is asked again after a [Lease], or when the
-// room has lost another owner.
+// it closes. It calls open, on other goroutines, with the name of each: one that was
+// stopped but not retired, or whose lease has run out. open should open the room with
+// [Plugin], or return nil to leave it to others. It is asked again after a [Lease], or
+// when the room has lost another owner.
 //
 // Every node that stands by may try. One succeeds, and the rest get [ErrOwned]. Any
 // other error is logged. A room that has been retired or deleted meanwhile does not start.
@@ -96,12 +95,16 @@ func (n *Node) resume(ctx context.Context, room string, open func(context.Contex
 	}
 }
 
-func (n *Node) countResuming(room string, by int) int {
+func (n *Node) countResuming(room string, by int) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	count := n.resuming[room] + by
-	if n.resuming[room] = count; count == 0 {
+	if n.resuming[room] += by; n.resuming[room] == 0 {
 		delete(n.resuming, room)
 	}
-	return count
+}
+
+func (n *Node) isResuming(room string) bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.resuming[room] > 0
 }

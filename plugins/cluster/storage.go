@@ -33,10 +33,10 @@ func (c *config) objectBucket() string { return c.namespace + "_snapshots" }
 // changes none, so an operator may place and size them.
 func (n *Node) provision(ctx context.Context) (err error) {
 	if least := int64(payloadLimit + envelopeRoom); n.conn.MaxPayload() < least {
-		return refusal{fmt.Errorf("the server's max_payload is %d bytes: raise it to at least %d", n.conn.MaxPayload(), least)}
+		return final{fmt.Errorf("the server's max_payload is %d bytes: raise it to at least %d", n.conn.MaxPayload(), least)}
 	}
 	if _, err := n.js.AccountInfo(ctx); errors.Is(err, jetstream.ErrJetStreamNotEnabled) || errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount) {
-		return refusal{fmt.Errorf("%w: start nats-server with -js", err)}
+		return final{fmt.Errorf("%w: start nats-server with -js", err)}
 	} else if err != nil {
 		return err
 	}
@@ -57,7 +57,7 @@ func (n *Node) provision(ctx context.Context) (err error) {
 		return err
 	}
 	if c := n.chunks.CachedInfo().Config; c.MaxMsgsPerSubject > 0 {
-		return refusal{fmt.Errorf("the stream %s would lose data: give it no max_msgs_per_subject", c.Name)}
+		return final{fmt.Errorf("the stream %s would lose data: give it no max_msgs_per_subject", c.Name)}
 	}
 	if n.objects, err = n.js.ObjectStore(ctx, snapshots.Bucket); err != nil {
 		return err
@@ -70,7 +70,7 @@ func (n *Node) provision(ctx context.Context) (err error) {
 		return err
 	}
 	if c := n.handOffs.CachedInfo().Config; c.MaxMsgsPerSubject > 0 && !c.DiscardNewPerSubject || c.AllowDirect {
-		return refusal{fmt.Errorf("the stream %s must have discard_new_per_subject, and not allow_direct", c.Name)}
+		return final{fmt.Errorf("the stream %s must have discard_new_per_subject, and not allow_direct", c.Name)}
 	}
 	aside := jetstream.StreamConfig{
 		Name: n.namespace + "_aside", Subjects: []string{n.namespace + "." + asideSubject + ".>"}, Replicas: replicas, MaxBytes: asideLimit,
@@ -89,7 +89,7 @@ func (n *Node) ensure(ctx context.Context, name string, create func() error) (je
 	}
 	if c := stream.CachedInfo().Config; c.MaxAge != 0 || c.Retention != jetstream.LimitsPolicy || c.Discard != jetstream.DiscardNew ||
 		c.Storage != jetstream.FileStorage || c.PersistMode != jetstream.DefaultPersistMode {
-		return nil, refusal{fmt.Errorf("the stream %s would lose data: "+
+		return nil, final{fmt.Errorf("the stream %s would lose data: "+
 			"give it storage in files, the default persist_mode, no max_age, retention by limits, and discard new", name)}
 	}
 	return stream, nil
@@ -103,7 +103,7 @@ func (n *Node) find(ctx context.Context, name string, create func() error) (jets
 	if err := create(); err != nil {
 		err = fmt.Errorf("cannot create the stream %s: %w", name, err)
 		if isMisconfigured(err) {
-			return nil, refusal{err}
+			return nil, final{err}
 		}
 		return nil, err
 	}

@@ -95,7 +95,7 @@ func (n *Node) upload(ctx context.Context, prefix string, data []byte) (o object
 		}
 		info, err := n.objects.Put(ctx, meta, bytes.NewReader(data))
 		if api, ok := errors.AsType[*jetstream.APIError](err); ok && isFull(api) {
-			return refusal{err}
+			return final{err}
 		} else if err != nil {
 			return err
 		}
@@ -152,7 +152,7 @@ func (n *Node) checkWhole(ctx context.Context, o object) error {
 			return err
 		}
 		if counts[subject] < uint64(want) {
-			return refusal{fmt.Errorf("%w: the object store has lost some or all of it", snapshots.ErrCorrupt)}
+			return final{fmt.Errorf("%w: the object store has lost some or all of it", snapshots.ErrCorrupt)}
 		}
 	}
 	return nil
