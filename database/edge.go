@@ -76,7 +76,7 @@ func (db *DB) newEdge(s *shape, id uint32) *edge {
 	for _, w := range s.writes {
 		c := w.component
 		switch column, present := e.to.column(c), from.mask.has(c.id); {
-		case column != nil && !present && !w.each && w.fixed == nil && c.store.clone == nil:
+		case column != nil && !present && w.plain() && c.store.clone == nil:
 			e.copies = append(e.copies, columnCopy{column, w.argument})
 		case column != nil || present || c.sparse != nil:
 			e.others = append(e.others, columnWrite{w, column, present})

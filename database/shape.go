@@ -23,13 +23,21 @@ type write struct {
 	argument  int     // the place among the Values
 	fixed     address // or else a prefab's own value
 	each      bool    // the Value holds a slice, with a value per entity
+	earlier   *write  // that it is merged with, if any
 }
 
+// plain reports whether the value is simply that of the argument.
+func (w *write) plain() bool { return !w.each && w.fixed == nil && w.earlier == nil }
+
 func (w *write) from(values []Value) address {
-	if w.fixed != nil {
+	switch {
+	case w.fixed != nil:
 		return w.fixed
+	case w.earlier != nil:
+		return w.merged(values)
+	default:
+		return values[w.argument].data
 	}
-	return values[w.argument].data
 }
 
 // shape returns the shape of values.
@@ -87,12 +95,15 @@ func (s *shape) add(t *term, w write) {
 			s.add(v.term, write{fixed: v.data})
 		}
 	case sets, setsEach, unsets:
+		w.component, w.each = t.component, t.role == setsEach
+		if i := slices.IndexFunc(s.writes, w.follows); i >= 0 {
+			w.earlier = new(s.writes[i])
+		}
 		s.writes = slices.DeleteFunc(s.writes, func(old write) bool { return old.component == t.component })
 		s.removes = slices.DeleteFunc(s.removes, func(old *component) bool { return old == t.component })
 		if t.role == unsets {
 			s.removes = append(s.removes, t.component)
 		} else {
-			w.component, w.each = t.component, t.role == setsEach
 			s.writes = append(s.writes, w)
 		}
 		s.special = s.special || t.role == setsEach

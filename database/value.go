@@ -5,6 +5,13 @@ import "github.com/shoal-ecs/shoal/core"
 // A Value is one part of a spawn or an edit: a component's value, its absence,
 // a prefab, a kind or a name. Where several speak of one thing, the last wins.
 // Making one in the call that uses it allocates nothing.
+//
+// A component that is a collection may have its values add up instead, with a method
+//
+//	func (T) MergeValue(later T) T
+//
+// which must change neither. It joins those that [Component.Of] gives in one list.
+// Together they still replace a prefab's value, or an entity's.
 type Value struct {
 	term *term
 	data address

@@ -306,10 +306,53 @@ func TestSteadyStateDoesNotAllocate(t *testing.T) {
 	assert.Positive(t, visited)
 }
 
-func TestOfSeveralLinksInASpawnTheLastWins(t *testing.T) {
-	w := newWorld(t)
-	k := w.spawn(2)
-	var data Likes
-	source := w.Spawn(w.likes.To(k[0], data), w.likes.To(k[1], data))
-	assert.Equal(t, k[1:], slices.Collect(w.likes.Targets(source)))
+func TestSeveralLinksInOneListAddUp(t *testing.T) {
+	for name, give := range map[string]func(w *world, values []database.Value) core.Key{
+		"spawn": func(w *world, values []database.Value) core.Key { return w.Spawn(values...) },
+		"queued": func(w *world, values []database.Value) core.Key {
+			w.Hold()
+			defer w.Release()
+			return w.Spawn(values...)
+		},
+		"bulk": func(w *world, values []database.Value) core.Key {
+			keys := make([]core.Key, 3)
+			w.SpawnInto(keys, values...)
+			w.likes.UnlinkAll(keys[0])
+			return keys[2]
+		},
+		"prefab": func(w *world, values []database.Value) core.Key {
+			prefab, err := w.NewPrefab(values...)
+			require.NoError(t, err)
+			return w.Spawn(prefab.Value())
+		},
+		"after a prefab": func(w *world, values []database.Value) core.Key {
+			prefab, err := w.NewPrefab(w.likes.To(w.Spawn(), Likes{}))
+			require.NoError(t, err)
+			return w.Spawn(append([]database.Value{prefab.Value()}, values...)...)
+		},
+		"clone": func(w *world, values []database.Value) core.Key {
+			return w.Clone(w.Spawn(w.likes.To(w.Spawn(), Likes{})), values...)
+		},
+		"edit": func(w *world, values []database.Value) core.Key {
+			key := w.Spawn(w.likes.To(w.Spawn(), Likes{}))
+			w.Edit(key, values...)
+			w.Settle()
+			return key
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			k := w.spawn(3)
+			source := give(w, []database.Value{
+				w.likes.To(k[2], Likes{1}), w.aims.To(k[0], Aims{}), w.likes.To(k[0], Likes{2}),
+				w.aims.To(k[1], Aims{}), w.likes.To(k[1], Likes{3}), w.likes.To(k[2], Likes{4}),
+			})
+			w.yields(w.likes.Targets(source), k[2], k[0], k[1])
+			w.yields(w.aims.Targets(source), k[1])
+			for i, want := range []Likes{{2}, {3}, {4}} {
+				got, _ := w.likes.Get(source, k[i])
+				assert.Equal(t, want, got)
+			}
+		})
+	}
 }

@@ -88,6 +88,20 @@ func (m many[R]) Clone() many[R] {
 	return many[R]{links}
 }
 
+// MergeValue makes several [Relation.To] in one list add up. As with [Relation.Link],
+// a target that is repeated keeps its place and gets the later data.
+func (m many[R]) MergeValue(later many[R]) many[R] {
+	links := slices.Clone(m.Links)
+	for _, l := range later.Links {
+		if i := slices.IndexFunc(links, func(old link[R]) bool { return old.Target == l.Target }); i >= 0 {
+			links[i] = l
+		} else {
+			links = append(links, l)
+		}
+	}
+	return many[R]{links}
+}
+
 type manyStore[R any] struct{ component *database.Component[many[R]] }
 
 func (s manyStore[R]) read(source core.Key) ([]link[R], bool) {
