@@ -43,13 +43,17 @@ func (c *Codec) Layout() string { return c.layout }
 // Append packs values, a slice of the codec's type, onto data. Values without
 // pointers go at about the speed of a copy.
 func (c *Codec) Append(data []byte, values any) ([]byte, error) {
+	p := packer{data: data}
+	p.list(c.plan, c.listOf("Append", values))
+	return p.data, failure(p.err)
+}
+
+func (c *Codec) listOf(call string, values any) reflect.Value {
 	list := reflect.ValueOf(values)
 	if list.Kind() != reflect.Slice || list.Type().Elem() != c.plan.goType {
-		panic(fmt.Sprintf("codec: Append of a %T: want a []%v", values, c.plan.goType))
+		panic(fmt.Sprintf("codec: %s of a %T: want a []%v", call, values, c.plan.goType))
 	}
-	p := packer{data: data}
-	p.list(c.plan, list)
-	return p.data, failure(p.err)
+	return list
 }
 
 // A Decoder unpacks one layout into one type. It is safe for concurrent use.

@@ -1,12 +1,14 @@
 package codec_test
 
 import (
+	"math"
 	"reflect"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
 
 	"github.com/shoal-ecs/shoal/database/codec"
 )
@@ -59,4 +61,32 @@ func TestAValueMayBe1000LevelsDeep(t *testing.T) {
 	_, err = codec.Unmarshal[nest]([]byte(strings.Replace(string(data), "\n", "\n\x02", 1)))
 	require.ErrorIs(t, err, codec.ErrMalformed)
 	assert.ErrorContains(t, err, "more than 1000 levels deep")
+}
+
+func TestSizeIsWhatAppendTakes(t *testing.T) {
+	c, err := codec.New(reflect.TypeFor[plain]())
+	require.NoError(t, err)
+	rapid.Check(t, func(t *rapid.T) {
+		values := rapid.SliceOfN(rapid.Make[plain](), 1, 3).Draw(t, "values")
+		values[0].Numbers = map[string][]int16{strings.Repeat("a", rapid.IntRange(126, 129).Draw(t, "length")): nil}
+		data, err := c.Append(nil, values)
+		require.NoError(t, err)
+		size := int64(len(data))
+		require.Equal(t, size, c.Size(values, size))
+		require.Greater(t, c.Size(values, size/2), size/2)
+	})
+}
+
+func TestSizeEndsOnValuesThatNeverWould(t *testing.T) {
+	c, err := codec.New(reflect.TypeFor[nest]())
+	require.NoError(t, err)
+	circle := nest{nil, nil}
+	circle[0], circle[1] = circle, circle
+	assert.EqualValues(t, 1001, c.Size([]nest{circle}, math.MaxInt64))
+
+	doubling := nest{}
+	for range 100 {
+		doubling = nest{doubling, doubling}
+	}
+	assert.EqualValues(t, 5001, c.Size([]nest{doubling}, 5000))
 }

@@ -1,6 +1,7 @@
 package snapshots
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"slices"
@@ -28,6 +29,7 @@ type capture struct {
 	image   database.Image
 	states  []storedState
 	entries []*entry
+	limit   int64
 }
 
 // take is all of a save that the loop must wait for.
@@ -36,7 +38,10 @@ func (c *capture) take(from *catalog) error {
 	if err := from.update(); err != nil {
 		return err
 	}
-	c.entries, c.states = from.entries, c.states[:0]
+	c.entries, c.limit, c.states = from.entries, from.limit, c.states[:0]
+	if err := c.weighWorld(from.db); err != nil {
+		return err
+	}
 	for name, state := range from.db.States() {
 		data, err := state.MarshalBinary()
 		if err != nil {
@@ -48,7 +53,10 @@ func (c *capture) take(from *catalog) error {
 }
 
 func (c *capture) encode(magic string) ([]byte, error) {
-	e := encoder{entries: c.entries, places: map[*entry]int{}}
+	if err := c.weighImage(); err != nil {
+		return nil, err
+	}
+	e := encoder{entries: c.entries, places: map[*entry]int{}, scale: scale{limit: c.limit}}
 	e.States = c.states
 	for _, t := range c.image.Tables {
 		e.Tables = append(e.Tables, e.table(t))
@@ -70,7 +78,11 @@ func (c *capture) encode(magic string) ([]byte, error) {
 	for _, b := range c.image.Names {
 		e.Names = appendKeys(e.Names, b.Name, b.Key)
 	}
-	return e.seal(magic)
+	file, err := e.seal(magic)
+	if err == nil && int64(len(file)) > c.limit {
+		return nil, tooLarge(int64(len(file)), c.limit)
+	}
+	return file, err
 }
 
 // An encoder builds a document, and stops packing values at its first error.
@@ -78,6 +90,7 @@ type encoder struct {
 	document
 	entries []*entry
 	places  map[*entry]int // in the document's list of components
+	scale   scale
 	err     error
 }
 
@@ -91,6 +104,7 @@ func (e *encoder) table(t database.Table) storedTable {
 		packed := storedColumn{Component: e.place(entry)}
 		if column.Values != nil && e.err == nil {
 			packed.Values, e.err = entry.codec.Append(nil, column.Values)
+			e.err = cmp.Or(e.err, e.scale.add(int64(len(packed.Values)), entry.what))
 		}
 		stored.Columns = append(stored.Columns, packed)
 	}

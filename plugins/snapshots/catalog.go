@@ -3,6 +3,7 @@ package snapshots
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -22,7 +23,9 @@ type catalog struct {
 // An entry is a component that is saved. A transient one has a nil entry.
 type entry struct {
 	component database.AnyComponent
+	what      string // for errors
 	codec     *codec.Codec
+	least     int64 // bytes that a value takes
 	version   int
 	routes    routes
 }
@@ -66,10 +69,11 @@ func (c *catalog) newEntry(component database.AnyComponent) (e *entry, err error
 		// Which of them has the number depends on the order of registration.
 		return nil, fmt.Errorf("two components are named %v, and their values could be swapped: give the one of package %s a database.Name", t, t.PkgPath())
 	}
-	e = &entry{component: component}
+	e = &entry{component: component, what: "component " + component.Name()}
 	if e.codec, err = codec.New(t); err != nil {
-		return nil, fmt.Errorf("component %s: %w, or leave it out with the option snapshots.Transient[%v]()", component.Name(), err, t)
+		return nil, fmt.Errorf("%s: %w, or leave it out with the option snapshots.Transient[%v]()", e.what, err, t)
 	}
+	e.least = e.codec.Size(reflect.MakeSlice(reflect.SliceOf(t), 1, 1).Interface(), maxFileSize)
 	if e.version, e.routes, err = c.routesTo(t); err != nil {
 		return nil, err
 	}

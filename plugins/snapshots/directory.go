@@ -108,7 +108,7 @@ func (d *Directory) Get(_ context.Context, world, id string) ([]byte, error) {
 	}
 	path := filepath.Join(d.folder(world), id)
 	if info, err := os.Stat(path); err == nil && info.Size() > maxFileSize {
-		return nil, tooLarge(info.Size())
+		return nil, tooLarge(info.Size(), maxFileSize)
 	}
 	return os.ReadFile(path)
 }

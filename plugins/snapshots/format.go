@@ -83,14 +83,8 @@ func (d *document) seal(magic string) ([]byte, error) {
 	if err := errors.Join(mode.MarshalToBuffer(formatVersion, file), mode.MarshalToBuffer(d, file)); err != nil {
 		return nil, err
 	}
-	if file.Write(checksum(file.Bytes())); int64(file.Len()) > maxFileSize {
-		return nil, tooLarge(int64(file.Len()))
-	}
+	file.Write(checksum(file.Bytes()))
 	return file.Bytes(), nil
-}
-
-func tooLarge(size int64) error {
-	return fmt.Errorf("the snapshot has %d bytes, and the limit is %d", size, maxFileSize)
 }
 
 // roughSize spares a large file the copying that growing by steps would cost.
@@ -117,7 +111,7 @@ func (d *document) roughSize() int {
 func unseal(file []byte, magic string) (*document, error) {
 	switch end := len(file) - checksumSize; {
 	case int64(len(file)) > maxFileSize:
-		return nil, tooLarge(int64(len(file)))
+		return nil, tooLarge(int64(len(file)), maxFileSize)
 	case end <= len(magic):
 		return nil, corrupt("it has only %d bytes", len(file))
 	case string(file[:len(magic)]) != magic:

@@ -18,6 +18,7 @@ type config struct {
 	log        *slog.Logger
 	every      time.Duration
 	timeout    time.Duration
+	limit      int64 // of a file's bytes
 	transient  []reflect.Type
 	dropped    []string
 	migrations []*migration
@@ -31,7 +32,7 @@ func refusal(format string, arguments ...any) Option {
 }
 
 func configure(options []Option) config {
-	c := config{name: "main", log: slog.Default(), every: time.Minute, timeout: time.Minute}
+	c := config{name: "main", log: slog.Default(), every: time.Minute, timeout: time.Minute, limit: maxFileSize}
 	for _, option := range options {
 		option(&c)
 	}

@@ -18,7 +18,7 @@ func (s *Saver) Export(keys []core.Key) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := capture{image: database.Image{Tables: parcel.Tables, Names: parcel.Names}, entries: s.catalog.entries}
+	c := capture{image: database.Image{Tables: parcel.Tables, Names: parcel.Names}, entries: s.catalog.entries, limit: s.catalog.limit}
 	data, err := c.encode(parcelMagic)
 	if err != nil {
 		return nil, fmt.Errorf("snapshots: cannot export: %w", err)
