@@ -3,8 +3,10 @@ package replication
 import (
 	"bytes"
 	"cmp"
+	"slices"
 
 	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database"
 )
 
 // A composer writes updates, one at a time: begin, see each entity, finish.
@@ -14,6 +16,8 @@ type composer struct {
 	client ID
 	filter func(ID, core.Key) bool
 	picked []*record
+	least  int  // bytes that the update is sure to have
+	over   bool // the view is past a limit, so nothing more is looked at
 
 	out    writer
 	value  writer       // of one keyed component
@@ -23,18 +27,41 @@ type composer struct {
 
 func (c *composer) begin(client ID) {
 	c.pass++
-	c.client, c.filter, c.picked = client, nil, c.picked[:0]
+	c.client, c.filter, c.picked, c.least, c.over = client, nil, c.picked[:0], 0, false
 }
 
 func (c *composer) see(key core.Key) {
+	if c.over {
+		return
+	}
 	if c.filter != nil { // asked first, so that what it rejects is not encoded
 		var alive bool
 		if key, alive = c.db.Resolve(key); !alive || !c.filter(c.client, key) {
 			return
 		}
 	}
+	c.fresh = 0
 	if r := c.fetch(key); r != nil {
 		c.pick(r)
+	}
+	c.least += c.fresh
+	c.over = c.least > maxUpdate || len(c.picked) > maxEntities
+}
+
+// weigh finds out whether a set is too large to see, without encoding any of it.
+func (c *composer) weigh(members database.Members) {
+	if members.Count() <= maxEntities {
+		return
+	}
+	visible := 0
+	for key := range members.All() {
+		public := slices.ContainsFunc(c.columns, func(column column) bool { return !column.private && column.handle.Has(key) })
+		if public && (c.filter == nil || c.filter(c.client, key)) {
+			if visible++; visible > maxEntities {
+				c.over = true
+				return
+			}
+		}
 	}
 }
 
@@ -64,8 +91,12 @@ func (c *composer) numberOf(key core.Key) uint64 {
 }
 
 // finish appends to buffer the update that takes v to what has been seen. A full
-// one assumes nothing of what the client has.
-func (c *composer) finish(buffer []byte, v *view, step core.Step, full bool) []byte {
+// one assumes nothing of what the client has. It reports false, and leaves v of no
+// further use, as soon as it finds a limit passed.
+func (c *composer) finish(buffer []byte, v *view, step core.Step, full bool) ([]byte, bool) {
+	if c.over || len(c.picked) > maxEntities {
+		return nil, false
+	}
 	c.out.data = buffer
 	c.out.bool(full)
 	c.out.uint(step.Tick)
@@ -75,7 +106,7 @@ func (c *composer) finish(buffer []byte, v *view, step core.Step, full bool) []b
 
 	c.keyed, c.behind = keyedValues{c.keyed.values[:0], c.keyed.data[:0]}, v.keyed.values
 	var last uint64
-	for i := range v.sightings {
+	for i := 0; i < len(v.sightings) && len(c.out.data) <= maxUpdate; i++ {
 		s := &v.sightings[i]
 		if r := s.record; s.fresh || r.keyed || r.changed > v.round || s.owned != (r.owner == c.client) {
 			start := len(c.out.data)
@@ -92,7 +123,7 @@ func (c *composer) finish(buffer []byte, v *view, step core.Step, full bool) []b
 	v.round = c.round
 	v.keyed.values, v.keyed.data = append(v.keyed.values[:0], c.keyed.values...), append(v.keyed.data[:0], c.keyed.data...)
 	buffer, c.out.data = c.out.data, nil
-	return buffer
+	return buffer, len(buffer) <= maxUpdate
 }
 
 func (c *composer) writeDepartures(v *view, full bool) {

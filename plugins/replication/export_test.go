@@ -46,3 +46,15 @@ func CompileInput(t reflect.Type) error {
 	_, err := (&compiler{input: true}).compile(t, "T")
 	return err
 }
+
+// Encoded counts the entities that the server has looked at.
+func (s *Server) Encoded() (n int) {
+	for _, page := range s.composer.pages {
+		for i := 0; page != nil && i < len(page); i++ {
+			if page[i].round != 0 {
+				n++
+			}
+		}
+	}
+	return n
+}

@@ -76,6 +76,9 @@ func (s *Server) interestsOf(to *session) []Interest {
 
 // pickMembers goes by rows where it can, as an iterator behind an interface allocates.
 func (s *Server) pickMembers(members database.Members, see func(core.Key)) {
+	if s.composer.weigh(members); s.composer.over {
+		return
+	}
 	if group, ok := members.(*groups.Group); ok {
 		s.rows = group.AppendRows(s.rows[:0])
 		for _, rows := range s.rows {

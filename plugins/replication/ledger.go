@@ -21,6 +21,7 @@ type ledger struct {
 	owner   *database.Component[Owner]
 	round   uint64              // counts the ticks
 	pages   []*[pageSize]record // by slot, so that a pass over rows reads memory in order
+	fresh   int                 // bytes of public values that have changed, since it was last zeroed
 	scratch writer
 	news    []byte
 }
@@ -134,6 +135,7 @@ func (l *ledger) refresh(r *record) {
 		}
 		p.present, p.data, p.changed, changed = present, append(p.data[:0], data...), l.round, true
 		if !c.private {
+			l.fresh += len(data)
 			// Enough of a large value to show that it does not fit.
 			news = append(appendHead(news, i, present), data[:min(len(data), len(r.news))]...)
 		}

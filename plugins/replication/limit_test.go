@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/shoal-ecs/shoal/app"
+	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
 	"github.com/shoal-ecs/shoal/plugins/replication"
 )
@@ -77,4 +78,41 @@ func TestReconnectingGivesNoNewBurst(t *testing.T) {
 	var putOut any = replication.Left{Client: g.ID(), Cause: replication.ErrLimit}
 	h.until(func() bool { return slices.Contains(h.events, putOut) || len(h.moves) == 2*burst })
 	assert.Contains(t, h.events, putOut)
+}
+
+func TestAnUpdateIsGivenUpOnceItPasses64MiB(t *testing.T) {
+	h := newHost(t)
+	g := h.join()
+	h.db.SpawnMany(100, h.label.Of(Label{Text: strings.Repeat("a", 1<<20)}))
+	h.send()
+	h.await(replication.Left{Client: g.ID(), Cause: replication.ErrLimit})
+	assert.ErrorContains(t, h.end(g), "a view may have 4194304 entities and 67108864 bytes")
+	assert.Equal(t, 64, h.Encoded())
+}
+
+func TestANewcomerToAViewThatHasGrownPast64MiBIsPutOut(t *testing.T) {
+	h := newHost(t)
+	first := h.join()
+	for range 2 {
+		h.db.SpawnMany(33, h.label.Of(Label{Text: strings.Repeat("a", 1<<20)}))
+		h.send(first)
+	}
+	second, err := h.dial()
+	if err == nil {
+		err = h.end(second)
+	}
+	require.ErrorIs(t, err, replication.ErrLimit)
+	assert.Equal(t, 1, h.ClientCount())
+}
+
+func TestASetOfTooManyEntitiesIsRefusedUnencoded(t *testing.T) {
+	h := newHost(t)
+	g, narrow := h.join(), h.join()
+	one := h.db.Spawn(h.pos.Of(Position{}))
+	h.db.SpawnMany(1<<22, h.pos.Of(Position{}))
+	h.ShowTo(narrow.ID(), replication.Everything().Where(func(_ replication.ID, key core.Key) bool { return key == one }))
+	h.send(narrow)
+	h.await(replication.Left{Client: g.ID(), Cause: replication.ErrLimit})
+	assert.Equal(t, 1, h.Encoded())
+	assert.Equal(t, 1, narrow.db.Count())
 }

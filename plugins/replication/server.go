@@ -152,8 +152,8 @@ func (s *Server) update(to *session, step core.Step) {
 		c.filter = interest.filter
 		interest.pick(s, to, s.see)
 	}
-	data := c.finish(<-to.conn.spare, &to.view, step, !to.conn.synced)
-	if len(data) > maxUpdate || len(to.view.sightings) > maxEntities {
+	data, fits := c.finish(<-to.conn.spare, &to.view, step, !to.conn.synced)
+	if !fits {
 		err := fmt.Errorf("%w: a view may have %d entities and %d bytes", ErrLimit, maxEntities, maxUpdate)
 		s.db.Report(fmt.Errorf("replication: client %d: %w", to.id, err))
 		s.expel(to, err)

@@ -5,7 +5,6 @@ import (
 	"log/slog"
 	"math"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -84,15 +83,6 @@ func TestAFormerOwnerLosesWhatWasItsAlone(t *testing.T) {
 	assert.Equal(t, []database.AnyComponent{seller.label}, seller.db.ComponentsOf(seller.labelled()["ship"]))
 	purse, _ := buyer.purse.Get(buyer.labelled()["ship"])
 	assert.Equal(t, Purse{3}, purse)
-}
-
-func TestAViewThatIsTooLargePutsItsClientOut(t *testing.T) {
-	h := newHost(t)
-	g := h.join()
-	h.spawn(strings.Repeat("a", 64<<20))
-	h.send()
-	h.await(replication.Left{Client: g.ID(), Cause: replication.ErrLimit})
-	assert.ErrorContains(t, h.end(g), "a view may have")
 }
 
 func TestEverySortOfValueCrossesBothWays(t *testing.T) {
