@@ -13,20 +13,12 @@ import (
 // allows. The post was not accepted.
 var ErrInboxFull = errors.New("app: the room's inbox is full")
 
-// inbox is what reaches the loop from outside, and what wakes it.
+// inbox is what reaches the loop from outside.
 type inbox struct {
 	postsMu      sync.Mutex
 	posts, spare []func()
 	inboxClosed  bool
 	inboxAgent   agent
-	wake         chan struct{}
-	alarm        time.Duration
-	alarmSet     bool
-}
-
-func (r *Room) openInbox() {
-	r.inboxAgent = r.newAgent("the inbox")
-	r.wake = make(chan struct{}, 1)
 }
 
 func (r *Room) closeInbox() {
@@ -84,7 +76,6 @@ func (r *Room) drainInbox() {
 //
 // Any goroutine may call it but the room's own, which would wait for itself.
 func (r *Room) Do(ctx context.Context, fn func() error) error {
-	const patience = 10 * time.Second
 	var (
 		err      error
 		claimed  atomic.Bool
@@ -101,18 +92,15 @@ func (r *Room) Do(ctx context.Context, fn func() error) error {
 	}); err != nil {
 		return err
 	}
-	overdue := time.NewTimer(patience)
-	defer overdue.Stop()
+	defer r.warnLater("a call is still waiting: is it made on the room's own loop, or to a manual room that nobody steps?").Stop()
 	for cancelled := ctx.Done(); ; {
 		select {
 		case <-returned:
 			return err
 		case <-cancelled:
 			if cancelled = nil; claimed.CompareAndSwap(false, true) {
-				return context.Cause(ctx)
+				return r.unanswered(context.Cause(ctx))
 			}
-		case <-overdue.C:
-			r.log.Warn("a call is still waiting: is it made on the room's own loop, or to a manual room that nobody steps?", "waited", patience)
 		case <-r.finished:
 			select {
 			case <-returned:
@@ -125,6 +113,19 @@ func (r *Room) Do(ctx context.Context, fn func() error) error {
 			}
 		}
 	}
+}
+
+func (r *Room) unanswered(cause error) error {
+	if r.manual {
+		return roomError{r.name, fmt.Errorf("%w: the room is manual, so a call runs only when another goroutine steps it", cause)}
+	}
+	return cause
+}
+
+// warnLater logs unless its timer is stopped in time. Go cannot tell which goroutine
+// is calling, so this is all the help for one that waits for itself.
+func (r *Room) warnLater(message string) *time.Timer {
+	return time.AfterFunc(r.patience, func() { r.log.Warn(message, "waited", r.patience) })
 }
 
 // Call is [Room.Do] for a function with a result.

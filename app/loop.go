@@ -18,34 +18,18 @@ type Overrun struct {
 // should not subscribe. Any goroutine may call it.
 func (r *Room) Overruns() *core.Stream[Overrun] { return r.overruns.Stream() }
 
-// A Pace says when a room ticks. With neither flag, that is at a fixed step.
+// A Pace says when a room ticks. With neither flag, that is at a fixed step. With
+// both, its owner steps it when it asks.
 type Pace struct {
 	Delta            time.Duration // the length of a tick at the [TickRate]
 	OnDemand, Manual bool
 }
 
 // Pace returns the room's pace. Any goroutine may call it.
-func (r *Room) Pace() Pace { return Pace{r.delta, r.mode == onDemand, r.mode == manual} }
-
-// Wake makes an [OnDemand] room tick soon. Any goroutine may call it.
-func (r *Room) Wake() {
-	select {
-	case r.wake <- struct{}{}:
-	default:
-	}
-}
-
-// WakeAt makes an [OnDemand] room tick no later than when its Elapsed would be
-// the given time. Only the earliest request is kept, until a tick reaches it, so
-// a system that waits for something asks again each time it runs.
-func (r *Room) WakeAt(elapsed time.Duration) {
-	if !r.alarmSet || elapsed < r.alarm {
-		r.alarm, r.alarmSet = elapsed, true
-	}
-}
+func (r *Room) Pace() Pace { return Pace{r.delta, r.onDemand, r.manual} }
 
 func (r *Room) loop() {
-	if r.mode == onDemand {
+	if r.onDemand {
 		r.loopOnDemand()
 	} else {
 		r.loopFixed()
@@ -118,22 +102,15 @@ func (r *Room) loopOnDemand() {
 		}
 		last, resting = now, r.Paused()
 	}
-	run := func(delta time.Duration) {
-		r.alarmSet = r.alarmSet && r.alarm > r.clock.step.Elapsed+delta
-		r.tick(delta)
-	}
 	timer := time.NewTimer(0) // the first tick is not on demand
 	defer timer.Stop()
 	tick := func() {
-		select {
-		case <-r.wake: // this tick answers it
-		default:
-		}
+		r.answerWake()
 		if account(); resting {
 			r.rest()
 			return
 		}
-		run(owed)
+		r.tick(owed)
 		owed, asleep = 0, !r.quitting()
 		if timer.Stop(); r.alarmSet {
 			timer.Reset(r.alarm - r.clock.step.Elapsed - time.Since(last))
@@ -142,7 +119,7 @@ func (r *Room) loopOnDemand() {
 	r.inTurn(func() {
 		r.lastTick = func() {
 			if account(); asleep && !resting && owed > 0 {
-				run(owed)
+				r.tick(owed)
 			}
 		}
 	})
@@ -157,7 +134,7 @@ func (r *Room) loopOnDemand() {
 		case ticked := <-r.advance:
 			r.inTurn(func() {
 				account()
-				run(r.delta)
+				r.tick(r.delta)
 			})
 			close(ticked)
 		}

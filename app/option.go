@@ -13,19 +13,13 @@ import (
 	"github.com/shoal-ecs/shoal/database"
 )
 
-type mode int
-
-const (
-	fixedStep mode = iota
-	onDemand
-	manual
-)
-
 type config struct {
 	name       string
 	log        *slog.Logger
 	onError    func(error)
-	mode       mode
+	onDemand   bool
+	manual     bool
+	patience   time.Duration // after which a wait is logged
 	delta      time.Duration
 	catchUp    int
 	inboxSize  int
@@ -37,7 +31,7 @@ type config struct {
 
 func newConfig(options []Option) (config, error) {
 	c := config{
-		name: "main", log: slog.Default(), delta: time.Second / 60, catchUp: 5, inboxSize: 4096,
+		name: "main", log: slog.Default(), delta: time.Second / 60, catchUp: 5, inboxSize: 4096, patience: 10 * time.Second,
 		phases: []Phase{Input, Update, PostUpdate, Output}, handPhases: []Phase{Draw},
 	}
 	var errs []error
@@ -137,11 +131,11 @@ func CatchUp(ticks int) Option {
 // OnDemand makes the loop sleep, using no CPU, until something arrives or
 // [Room.WakeAt] is due. A tick's Delta is then the real time since the last. A room
 // that is stopped in its sleep ticks once more, so that its clock covers that.
-func OnDemand() Option { return simple("OnDemand", func(c *config) { c.mode = onDemand }) }
+func OnDemand() Option { return simple("OnDemand", func(c *config) { c.onDemand = true }) }
 
 // Manual gives the room no loop. Its owner, a test or an engine, calls
-// [Room.Step].
-func Manual() Option { return simple("Manual", func(c *config) { c.mode = manual }) }
+// [Room.Step]. With [OnDemand] too, it leaves sleeping to the owner; see [Room.Woken].
+func Manual() Option { return simple("Manual", func(c *config) { c.manual = true }) }
 
 // InboxSize sets how many posts and calls may wait. The default is 4,096.
 func InboxSize(n int) Option {

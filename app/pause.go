@@ -11,7 +11,7 @@ import (
 // before it starts. It fails for a [Manual] room, which has no loop. Any
 // goroutine may call it.
 func (r *Room) Pause() error {
-	if r.mode == manual {
+	if r.manual {
 		return fmt.Errorf("app: room %q is manual, so it has no loop to pause: it ticks when its owner calls Step", r.name)
 	}
 	r.paused.Store(true)
@@ -41,6 +41,7 @@ func (r *Room) Advance(ctx context.Context) error {
 	if err := r.Pause(); err != nil {
 		return err
 	}
+	defer r.warnLater("Advance is still waiting: is it called on the room's own loop?").Stop()
 	ticked := make(chan struct{})
 	select {
 	case r.advance <- ticked:

@@ -34,6 +34,7 @@ type Room struct {
 	config
 	schedule
 	inbox
+	demand
 	clock    clock
 	db       *database.DB
 	overruns *core.Source[Overrun]
@@ -79,7 +80,7 @@ func NewRoom(options ...Option) (*Room, error) {
 	r.overruns = core.NewSource[Overrun](r.db.Hub(), "overruns")
 	r.stopwatch.source = core.NewSource[Timing](r.db.Hub(), "timings")
 	r.wanted, r.labels, r.advance = context.Background(), context.Background(), make(chan chan struct{})
-	r.openInbox()
+	r.inboxAgent, r.wake = r.newAgent("the inbox"), make(chan struct{}, 1)
 	r.db.Hub().OnArrival(r.Wake)
 	if _, err := r.db.AddState("app.clock", &r.clock); err != nil {
 		return nil, err
@@ -126,7 +127,7 @@ func (r *Room) Start() error {
 		r.shutDown(r.Err() == nil)
 		return r.Err()
 	}
-	if r.mode != manual {
+	if !r.manual {
 		go r.loop()
 	}
 	return nil
@@ -141,6 +142,7 @@ func (r *Room) Stop() { r.askStop() }
 // Any goroutine may call it, any number of times, but not a system, which would
 // wait for itself: use [Room.Stop] there.
 func (r *Room) Close() error {
+	defer r.warnLater("Close is still waiting: is it called by one of the room's own systems? Use Stop there").Stop()
 	r.halt()
 	<-r.done
 	return r.Err()

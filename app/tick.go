@@ -37,7 +37,10 @@ func (r *Room) StepBy(delta time.Duration) error {
 	if delta < 0 {
 		return fmt.Errorf("app: cannot step by %v: time does not run backwards", delta)
 	}
-	return r.byHand(func() { r.tick(delta) })
+	return r.byHand(func() {
+		r.answerWake()
+		r.tick(delta)
+	})
 }
 
 // RunPhase runs one phase of a [Manual] room without advancing time, as an
@@ -55,7 +58,7 @@ func (r *Room) RunPhase(phase Phase) error {
 }
 
 func (r *Room) byHand(run func()) error {
-	if r.mode != manual {
+	if !r.manual {
 		return errors.New("app: this room has a loop of its own: make it app.Manual() to run it by hand")
 	}
 	if !r.turn.TryLock() {
@@ -90,6 +93,7 @@ func (r *Room) failed() bool { return r.quitting() && r.Err() != nil }
 func (r *Room) tick(delta time.Duration) {
 	last, watch := r.clock.step, &r.stopwatch
 	r.clock.step = core.Step{Tick: last.Tick + 1, Delta: delta, Elapsed: last.Elapsed + delta}
+	r.alarmSet = r.alarmSet && r.alarm > r.clock.step.Elapsed
 	watch.start(r.clock.step)
 	r.db.Hub().Batch(func() {
 		r.settleBetweenTicks()

@@ -15,6 +15,7 @@
 //
 //   - Start plugins: [Start].
 //   - Pass time, without waiting for it: [Room.Tick], [Room.Pass].
+//   - Expect the room to end or fail: [Room.ExpectStop].
 //   - Assert on a stream or an RxGo pipeline: [Record], [Collect].
 //   - Check that two runs agree: [Agree].
 //   - Fail on leaked goroutines: [CheckLeaks].

@@ -124,17 +124,10 @@ func ExampleAgree() {
 }
 
 func TestARoomSleepsUntilItIsDue(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		hourly := func(room *app.Room) app.Logic {
-			return app.Task(func(step core.Step) { room.WakeAt(step.Elapsed + time.Hour) })
-		}
-		room, err := app.Open(t.Context(), app.OnDemand(), app.System("hourly", hourly))
-		require.NoError(t, err)
-		defer room.Close()
-
-		time.Sleep(24*time.Hour + time.Minute)
-		ticks, err := app.Call(t.Context(), room, func() (uint64, error) { return room.Now().Tick, nil })
-		require.NoError(t, err)
-		require.EqualValues(t, 26, ticks) // the first, one an hour, and that of the call
-	})
+	hourly := func(room *app.Room) app.Logic {
+		return app.Task(func(step core.Step) { room.WakeAt(step.Elapsed + time.Hour) })
+	}
+	room := apptest.Start(t, app.OnDemand(), app.System("hourly", hourly))
+	room.Pass(24 * time.Hour)
+	require.EqualValues(t, 25, room.Now().Tick) // the first, and one an hour
 }

@@ -86,13 +86,17 @@ func TestATestMayExpectTrouble(t *testing.T) {
 	room := apptest.Start(t, breaksInTick2, app.OnError(func(err error) { reported = err }))
 	room.DB().Report(errBroken)
 	require.ErrorIs(t, reported, errBroken)
-	room.Tick(1)
-	require.ErrorContains(t, room.Step(), "broken")
-	require.ErrorContains(t, room.Close(), "broken")
+	require.ErrorContains(t, room.ExpectStop(time.Second), "broken")
+	assert.EqualValues(t, 2, room.Now().Tick)
+
+	room = apptest.Start(t)
+	require.NoError(t, room.Post(room.Stop))
+	require.NoError(t, room.ExpectStop(time.Second))
+	fails(t, "still running after 1s", func(t testing.TB) { _ = apptest.Start(t).ExpectStop(time.Second) })
 }
 
 func TestPassIsExact(t *testing.T) {
-	room := apptest.Start(t, app.OnDemand())
+	room := apptest.Start(t)
 	room.Pass(time.Hour)
 	assert.Equal(t, uint64(60*60*60), room.Now().Tick)
 	assert.Equal(t, time.Hour, room.Now().Elapsed)
@@ -100,6 +104,45 @@ func TestPassIsExact(t *testing.T) {
 	room = apptest.Start(t, app.TickRate(10))
 	room.Pass(250 * time.Millisecond)
 	assert.Equal(t, core.Step{Tick: 3, Delta: 50 * time.Millisecond, Elapsed: 250 * time.Millisecond}, room.Now())
+}
+
+func TestARoomOnDemandTicksOnlyWhenItAsks(t *testing.T) {
+	const delta = 100 * time.Millisecond
+	var ticks []time.Duration
+	room := apptest.Start(t, app.OnDemand(), app.TickRate(10), system(app.Task(func(step core.Step) { ticks = append(ticks, step.Elapsed) })))
+	require.NoError(t, room.Post(func() { room.WakeAt(time.Minute) }))
+	room.Pass(time.Hour)
+	assert.Equal(t, []time.Duration{0, time.Minute, time.Hour}, ticks)
+
+	for _, restless := range []func(*apptest.Room){(*apptest.Room).Wake, func(r *apptest.Room) { r.WakeAt(0) }} {
+		room, ticks = apptest.Start(t, app.OnDemand(), app.TickRate(10)), nil
+		require.NoError(t, room.Add("restless", app.Task(func(step core.Step) {
+			if ticks = append(ticks, step.Elapsed); step.Elapsed < time.Second {
+				room.WakeAt(time.Second)
+			} else {
+				restless(room)
+			}
+		})))
+		room.Pass(time.Second + 2*delta + 1)
+		assert.Equal(t, []time.Duration{0, time.Second, time.Second, time.Second + delta, time.Second + 2*delta, time.Second + 2*delta + 1}, ticks)
+	}
+}
+
+func TestInABubbleAPipelineWakesARoomOnDemand(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		room, items := apptest.Start(t, app.OnDemand()), make(chan rxgo.Item)
+		go func() {
+			time.Sleep(time.Hour)
+			items <- rxgo.Of(7)
+		}()
+		var arrived time.Duration
+		require.NoError(t, room.Add("driven", app.Drive(rxgo.FromChannel(items), func(int) { arrived = room.Now().Elapsed })))
+		began := time.Now()
+		room.Pass(24 * time.Hour)
+		assert.Equal(t, time.Hour, arrived)
+		assert.Equal(t, 24*time.Hour, time.Since(began))
+		assert.Equal(t, 24*time.Hour, room.Now().Elapsed)
+	})
 }
 
 func TestInABubbleAPipelineKeepsStepWithTheRoom(t *testing.T) {

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"testing"
 	"testing/synctest"
-	"time"
 
 	"go.uber.org/fx"
 
@@ -22,9 +21,8 @@ type Room struct {
 }
 
 // Start opens a room with the options of [app.Open], and closes it when the test
-// ends. It is [app.Manual] whatever the options say; to test that a room sleeps and
-// wakes, use [app.Open] in a synctest bubble. Unless the options say otherwise, it
-// logs to the test, and an error that goes to [app.OnError] fails that.
+// ends. It is always [app.Manual]. Unless the options say otherwise, it logs to the
+// test, and an error that goes to [app.OnError] fails that.
 func Start(t testing.TB, options ...fx.Option) *Room {
 	t.Helper()
 	defaults := []fx.Option{
@@ -43,43 +41,6 @@ func Start(t testing.TB, options ...fx.Option) *Room {
 		}
 	})
 	return r
-}
-
-// Tick runs n ticks, and ends the test if the room fails or stops. To expect that,
-// use Step and [Room.Close].
-func (r *Room) Tick(n int) {
-	r.t.Helper()
-	for range n {
-		r.tick(r.Pace().Delta)
-	}
-}
-
-// Pass runs the number of ticks that comes nearest to d, and fits the last one so
-// that exactly d passes in the room. It fails like [Room.Tick].
-func (r *Room) Pass(d time.Duration) {
-	r.t.Helper()
-	if d <= 0 {
-		return
-	}
-	delta := r.Pace().Delta
-	ticks := max(d.Round(delta)/delta, 1)
-	r.Tick(int(ticks - 1))
-	r.tick(d - (ticks-1)*delta)
-}
-
-func (r *Room) tick(delta time.Duration) {
-	r.t.Helper()
-	if r.inBubble {
-		time.Sleep(delta)
-		synctest.Wait()
-	}
-	if err := r.StepBy(delta); err != nil {
-		r.answered = true
-		r.t.Fatalf("apptest: tick %d: %v (to expect that, call Step or StepBy, and judge its error)", r.Now().Tick, err)
-	}
-	if r.inBubble {
-		synctest.Wait()
-	}
 }
 
 // Close closes the room now. The error that it returns is the test's to judge, and

@@ -55,9 +55,13 @@ func newWorld(t *testing.T, options ...app.Option) *world {
 }
 
 func openWorld(t require.TestingT, options ...app.Option) *world {
+	return openWorldIn(t, app.Manual(), options...)
+}
+
+func openWorldIn(t require.TestingT, mode app.Option, options ...app.Option) *world {
 	w := &world{t: t}
 	room, err := app.NewRoom(append([]app.Option{
-		app.Manual(), app.TickRate(10), app.Logger(slog.New(slog.DiscardHandler)),
+		mode, app.TickRate(10), app.Logger(slog.New(slog.DiscardHandler)),
 		app.OnError(func(err error) { w.errs = append(w.errs, err) }),
 	}, options...)...)
 	require.NoError(t, err)

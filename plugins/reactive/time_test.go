@@ -119,7 +119,8 @@ func TestARewindLeavesTimersTheirWait(t *testing.T) {
 // something and then let time pass.
 func onDemand(t *testing.T, test func(w *world, do func(fn func(), thenWait time.Duration))) {
 	synctest.Test(t, func(t *testing.T) {
-		w := newWorld(t, app.OnDemand())
+		w := openWorldIn(t, app.OnDemand())
+		defer w.Close()
 		synctest.Wait()
 		test(w, func(fn func(), thenWait time.Duration) {
 			require.NoError(t, w.Post(fn))

@@ -73,7 +73,8 @@ func TestARoomIsSavedAtTheEndOfATickAndAtShutdown(t *testing.T) {
 func TestARoomOnDemandSavesItsLastChangeAndThenSleeps(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store := snapshots.Dir(t.TempDir())
-		room := newRoom(t, app.OnDemand())
+		room, err := app.NewRoom(app.OnDemand(), silent())
+		require.NoError(t, err)
 		attach(t, room, store)
 		require.NoError(t, room.Start())
 		time.Sleep(time.Second)
