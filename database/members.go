@@ -39,6 +39,9 @@ func (s *Streams) DB() *DB { return s.db }
 // Name describes the set.
 func (s *Streams) Name() string { return s.name }
 
+// String is [Streams.Name].
+func (s *Streams) String() string { return s.name }
+
 // Added returns the stream of entities that have joined.
 func (s *Streams) Added() *core.Stream[Event] { return s.byType[Added].Stream() }
 

@@ -14,6 +14,7 @@ type AnyComponent interface {
 	DB() *DB
 	ID() int
 	Name() string
+	String() string
 	Type() reflect.Type
 	IsSparse() bool
 	Count() int
@@ -80,6 +81,9 @@ func (c *face) ID() int { return c.id }
 
 // Name returns the component's [Name], which is unique in its world.
 func (c *face) Name() string { return c.name }
+
+// String is [Component.Name].
+func (c *face) String() string { return c.name }
 
 // Type returns the Go type of the component's values.
 func (c *face) Type() reflect.Type { return c.goType }

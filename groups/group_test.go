@@ -159,3 +159,10 @@ func TestSteadyStateAllocatesNothing(t *testing.T) {
 		}))
 	})
 }
+
+func TestHandlesPrintAsTheirNames(t *testing.T) {
+	db := database.New()
+	c := database.Register[int](db, database.Name("score"))
+	g := groups.New(db, groups.With(c))
+	assert.Equal(t, "score "+g.Name(), fmt.Sprint(c, g))
+}

@@ -290,6 +290,24 @@ func TestTotalsAreInputs(t *testing.T) {
 	assert.Equal(t, []string{"4 true", "3 true", "0 false"}, *odd)
 }
 
+func TestCountByFollowsItsLabelsAndLeavesNothingBehind(t *testing.T) {
+	w := newWorld()
+	keys := w.spawn(1, 2, 2)
+	scores := w.scores()
+	before := computeds.Describe(w.DB)
+	counts := computeds.CountBy(scores)
+	assert.Equal(t, map[Score]int{1: 1, 2: 2}, maps.Collect(counts.All()))
+
+	w.score.Set(keys[0], 2)
+	w.Destroy(keys[1])
+	w.spawn(3)
+	w.Settle()
+	assert.Equal(t, map[Score]int{2: 2, 3: 1}, maps.Collect(counts.All()))
+
+	counts.Close()
+	assert.Equal(t, before, computeds.Describe(w.DB))
+}
+
 func TestLoopsQueueChangesAndCanBeLeft(t *testing.T) {
 	w := newWorld()
 	w.spawn(slices.Repeat([]Score{1}, 6)...)

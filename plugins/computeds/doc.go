@@ -11,7 +11,7 @@
 //     of other computeds or of outside data. See also [FromStream],
 //     [FromObservable] and [FromMembers].
 //   - One element for each member, a [Collection]: [Map], [Map2] and [Convert].
-//   - Aggregates: [Count], [Sum], [Min], [Max], [Fold] and [SumBy].
+//   - Aggregates: [Count], [Sum], [Min], [Max], [Fold], [SumBy] and [CountBy].
 //   - Groups, which can drive systems, views and further computeds: [Filter],
 //     [Sorted] and [Top].
 //   - Entities by value: [NewIndex] and [NewUniqueIndex].

@@ -15,7 +15,7 @@ import (
 type Totals[K cmp.Ordered, N Number] struct {
 	labels  *Collection[K]
 	amounts *Collection[N]
-	detach  [2]func()
+	detach  []func()
 	job     *node
 	signal  *node
 	diffs   *core.Source[Diff[K, N]]
@@ -43,7 +43,19 @@ type bucket[K cmp.Ordered, N Number] struct {
 // SumBy sums amounts by label, over the entities that are in both collections.
 // A label that is NaN is left out.
 func SumBy[K cmp.Ordered, N Number](labels *Collection[K], amounts *Collection[N]) *Totals[K, N] {
-	g, name := labels.graph, amounts.name+" by "+labels.name
+	return newTotals(amounts.name+" by "+labels.name, labels, amounts)
+}
+
+// CountBy counts the entities that have each label. It is otherwise like [SumBy].
+func CountBy[K cmp.Ordered](labels *Collection[K]) *Totals[K, int] {
+	ones := Convert(labels, func(K) int { return 1 })
+	t := newTotals("count by "+labels.name, labels, ones)
+	t.detach = append(t.detach, ones.Close)
+	return t
+}
+
+func newTotals[K cmp.Ordered, N Number](name string, labels *Collection[K], amounts *Collection[N]) *Totals[K, N] {
+	g := labels.graph
 	if amounts.graph != g {
 		panic("computeds: " + name + ": the collections belong to different worlds: take both from one")
 	}
@@ -51,8 +63,10 @@ func SumBy[K cmp.Ordered, N Number](labels *Collection[K], amounts *Collection[N
 	t.job, t.signal = g.newJob(name, max(labels.level, amounts.level), t.catchUp), g.newNode(name)
 	g.catalog.add(t.job, labels.name, amounts.name)
 	t.diffs = newDiffSource(g.db, name, t.All())
-	t.detach[0] = labels.attach(sink[K]{apply: func(d Diff[core.Key, K]) { t.note(d.Key) }})
-	t.detach[1] = amounts.attach(sink[N]{apply: func(d Diff[core.Key, N]) { t.note(d.Key) }})
+	t.detach = []func(){
+		labels.attach(sink[K]{apply: func(d Diff[core.Key, K]) { t.note(d.Key) }}),
+		amounts.attach(sink[N]{apply: func(d Diff[core.Key, N]) { t.note(d.Key) }}),
+	}
 	g.inTurn(name, t.catchUp)
 	return t
 }

@@ -53,7 +53,8 @@ func RefreshOn[E any](trigger *core.Stream[E]) Option {
 
 // New returns the value of a function. The computeds that the function read in
 // its last run are its inputs, and it runs again only if one of them differs.
-// For any other data that it reads, see [RefreshOn]. It must change nothing.
+// A plain group or component is no input: read a [Count] or a [Map] of it. For any
+// other data that it reads, see [RefreshOn]. It must change nothing.
 func New[T any](db *database.DB, compute func() T, options ...Option) *Value[T] {
 	return configured(db, compute, options)
 }
