@@ -46,6 +46,7 @@ func order(systems []*system, phases []Phase) ([]*system, error) {
 	slices.SortStableFunc(waiting, func(a, b *system) int {
 		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(b.priority, a.priority))
 	})
+	bringForward(waiting, byName, awaits)
 	sorted, placed := make([]*system, 0, len(systems)), map[*system]bool{}
 	blocker := func(s *system) *system {
 		for _, first := range awaits[s] {
@@ -64,6 +65,37 @@ func order(systems []*system, phases []Phase) ([]*system, error) {
 		waiting = slices.Delete(waiting, next, next+1)
 	}
 	return sorted, nil
+}
+
+// bringForward moves a system that asks to run before another, and whatever it
+// awaits, up to that other's place. Otherwise the other would be held back, and be
+// passed by systems that count on its priority.
+func bringForward(systems []*system, byName map[string]*system, awaits map[*system][]*system) {
+	deadlines := map[*system]int{}
+	var hasten func(s *system, place int)
+	hasten = func(s *system, place int) {
+		if deadline, has := deadlines[s]; !has || place < deadline {
+			deadlines[s] = place
+			for _, first := range awaits[s] {
+				hasten(first, place)
+			}
+		}
+	}
+	places := make(map[*system]int, len(systems))
+	for i, s := range systems {
+		places[s] = i
+	}
+	for _, s := range systems {
+		for _, name := range s.before {
+			if second := byName[name]; second != nil {
+				hasten(s, places[second])
+			}
+		}
+	}
+	for s, deadline := range deadlines {
+		places[s] = min(places[s], deadline)
+	}
+	slices.SortStableFunc(systems, func(a, b *system) int { return cmp.Compare(places[a], places[b]) })
 }
 
 func cycleError(s *system, blocker func(*system) *system) error {
