@@ -31,7 +31,7 @@ type config struct {
 
 func newConfig(options []Option) (config, error) {
 	c := config{
-		name: "main", log: slog.Default(), delta: time.Second / 60, catchUp: 5, inboxSize: 4096, patience: 10 * time.Second,
+		name: "main", log: slog.Default(), delta: tickAt(60), catchUp: 5, inboxSize: 4096, patience: 10 * time.Second,
 		phases: []Phase{Input, Update, PostUpdate, Output}, handPhases: []Phase{Draw},
 	}
 	var errs []error
@@ -110,13 +110,16 @@ func OnError(handle func(error)) Option {
 	return simple("OnError", func(c *config) { c.onError = handle })
 }
 
-// TickRate sets the ticks per second, up to a million. The default is 60.
+// TickRate sets the ticks per second, up to a million. The default is 60. A tick's
+// length is rounded up to a nanosecond, so that what waits a second takes that many ticks.
 func TickRate(perSecond int) Option {
 	return setting("TickRate", func(c *config) error {
-		c.delta = time.Second / time.Duration(max(perSecond, 1))
+		c.delta = tickAt(max(perSecond, 1))
 		return within(perSecond, 1, 1e6)
 	})
 }
+
+func tickAt(perSecond int) time.Duration { return (time.Second-1)/time.Duration(perSecond) + 1 }
 
 // CatchUp sets how many ticks the loop may be late by and still run them all.
 // Any more are skipped, so the simulation slows rather than spirals; see

@@ -95,6 +95,6 @@ func TestAdvanceSaysWhyNot(t *testing.T) {
 
 func TestPaceTellsTheLoop(t *testing.T) {
 	assert.Equal(t, app.Pace{Delta: time.Second}, newRoom(t, app.TickRate(1)).Pace())
-	assert.Equal(t, app.Pace{Delta: time.Second / 60, OnDemand: true}, newRoom(t, app.OnDemand()).Pace())
-	assert.Equal(t, app.Pace{Delta: time.Second / 60, Manual: true}, newRoom(t, app.Manual()).Pace())
+	assert.Equal(t, app.Pace{Delta: time.Second/60 + 1, OnDemand: true}, newRoom(t, app.OnDemand()).Pace())
+	assert.Equal(t, app.Pace{Delta: time.Second/60 + 1, Manual: true}, newRoom(t, app.Manual()).Pace())
 }

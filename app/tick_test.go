@@ -274,8 +274,18 @@ func TestTickAllocatesNothing(t *testing.T) {
 }
 
 func TestTimeDoesNotDrift(t *testing.T) {
-	const ticks, delta = 10_000, time.Second / 60
+	const ticks, delta = 10_000, time.Second/60 + 1
 	r := open(t)
 	step(t, r, ticks)
 	assert.Equal(t, core.Step{Tick: ticks, Delta: delta, Elapsed: ticks * delta}, r.Now())
+}
+
+func TestASecondsWorthOfTicksTakesASecond(t *testing.T) {
+	for _, rate := range []int{1, 20, 30, 60, 144, 1000} {
+		r := open(t, app.TickRate(rate))
+		step(t, r, rate-1)
+		assert.Less(t, r.Now().Elapsed, time.Second)
+		step(t, r, 1)
+		assert.GreaterOrEqual(t, r.Now().Elapsed, time.Second, "or a timer of a second would be a tick late")
+	}
 }

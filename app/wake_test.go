@@ -16,7 +16,7 @@ import (
 
 func TestAManualRoomTellsItsOwnerWhenToStepIt(t *testing.T) {
 	r := open(t, app.OnDemand())
-	assert.Equal(t, app.Pace{Delta: time.Second / 60, OnDemand: true, Manual: true}, r.Pace())
+	assert.Equal(t, app.Pace{Delta: time.Second/60 + 1, OnDemand: true, Manual: true}, r.Pace())
 	step(t, r, 1)
 	assert.Empty(t, r.Woken())
 

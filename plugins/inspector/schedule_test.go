@@ -43,7 +43,7 @@ func TestTheScheduleHasItsRealOrderAndTheLatestTicks(t *testing.T) {
 	assert.Equal(t, []string{
 		"update fire", "update drift", "update death", "update alarm", "post-update wreck", "output scoreboard", "output commentary",
 	}, order)
-	assert.Equal(t, time.Second/60, s.Budget)
+	assert.Equal(t, time.Second/60+1, s.Budget)
 	for i, tick := range s.Ticks {
 		require.Equal(t, uint64(11+i), tick.Tick)
 	}

@@ -159,7 +159,7 @@ func ticksPerSample(pace app.Pace) int {
 	if pace.OnDemand || pace.Manual {
 		return 1
 	}
-	return int(time.Second / pace.Delta)
+	return int(time.Second.Round(pace.Delta) / pace.Delta)
 }
 
 // label makes a name fit for Prometheus, which takes only UTF-8.
