@@ -43,10 +43,17 @@ func newConfig(options []Option) (config, error) {
 	return c, errors.Join(errs...)
 }
 
-// An Option is a setting of a room, for [New], [NewPlugin] or [NewRoom].
+// An Option is a setting of a room, for [New], [NewPlugin] or [NewRoom]. Of two
+// that disagree, the program's wins over a plugin's, and otherwise the later.
 type Option struct {
 	misplaced
 	configure func(*config) error
+	adds      bool // to a list, rather than replacing a value
+}
+
+func (o Option) adding() Option {
+	o.adds = true
+	return o
 }
 
 // misplaced makes the declarations of this package fx options, so that they can
@@ -60,7 +67,7 @@ func declaration(what string) misplaced {
 }
 
 func setting(name string, configure func(*config) error) Option {
-	return Option{declaration("app." + name), func(c *config) error {
+	return Option{misplaced: declaration("app." + name), configure: func(c *config) error {
 		if err := configure(c); err != nil {
 			return fmt.Errorf("app: %s: %w", name, err)
 		}
@@ -85,7 +92,7 @@ func within(value, least, most int) error {
 // Name names the room in logs and errors. It is 1 to 200 bytes of printable text,
 // with no backquote. The default is "main".
 func Name(name string) Option {
-	return Option{declaration("app.Name"), func(c *config) error {
+	return Option{misplaced: declaration("app.Name"), configure: func(c *config) error {
 		c.name = name
 		return checkName("room", name)
 	}}
@@ -160,5 +167,5 @@ func CascadeLimit(generations int) Option {
 // Kinds declares kinds of key, so that a clash is found at start-up.
 func Kinds(kinds ...core.Kind) Option {
 	kinds = slices.Clone(kinds)
-	return simple("Kinds", func(c *config) { c.kinds = append(c.kinds, kinds...) })
+	return simple("Kinds", func(c *config) { c.kinds = append(c.kinds, kinds...) }).adding()
 }

@@ -36,7 +36,7 @@ func PhaseAfter(phase, other Phase) Option {
 		err := c.checkNew(phase)
 		c.phases = slices.Insert(c.phases, at+1, phase)
 		return err
-	})
+	}).adding()
 }
 
 // PhaseByHand adds a phase that, like [Draw], only [Room.RunPhase] runs.
@@ -45,7 +45,7 @@ func PhaseByHand(phase Phase) Option {
 		err := c.checkNew(phase)
 		c.handPhases = append(c.handPhases, phase)
 		return err
-	})
+	}).adding()
 }
 
 func (c *config) checkNew(phase Phase) error {

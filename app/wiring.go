@@ -49,6 +49,7 @@ func loggerAmong(options []fx.Option) *slog.Logger {
 // wiring is a program's options, sorted by what they are.
 type wiring struct {
 	settings []Option
+	own      []Option // the program's, which come last so that no plugin overrides them
 	handles  handles
 	root     []fx.Option // those that must reach every plugin
 	modules  []fx.Option
@@ -77,6 +78,7 @@ func newWiring(options []fx.Option) (*wiring, error) {
 			w.modules, module = append(w.modules, fx.Module(nameOf(p.plugin), module...)), nil
 		}
 	}
+	w.settings = append(w.settings, w.own...)
 	c, err := newConfig(w.settings)
 	w.log = c.log
 	return w, err
@@ -115,7 +117,11 @@ func nameOf(p *Plugin) string {
 func (w *wiring) take(p part) (fx.Option, error) {
 	switch option := p.option.(type) {
 	case Option:
-		w.settings = append(w.settings, option)
+		if p.plugin == nil && !option.adds {
+			w.own = append(w.own, option)
+		} else {
+			w.settings = append(w.settings, option)
+		}
 	case componentDeclaration:
 		w.handles.declare(option)
 	case provideDeclaration:

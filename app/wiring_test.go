@@ -174,3 +174,11 @@ func TestKindsAreDeclared(t *testing.T) {
 	kind, _ := open(t, app.Kinds(ships), app.NewPlugin("again", app.Kinds(ships))).DB().Kind(7)
 	assert.Equal(t, ships, kind)
 }
+
+func TestAPluginsSettingsAreOnlyDefaults(t *testing.T) {
+	bossy := app.NewPlugin("bossy", app.Name("theirs"), app.TickRate(10), app.PhaseAfter("second", "first"))
+	r := open(t, app.Name("mine"), app.PhaseAfter("first", app.Output), bossy, app.PhaseAfter("third", "second"))
+	assert.Equal(t, "mine", r.Name())
+	assert.Equal(t, time.Second/10, r.Pace().Delta)
+	assert.Equal(t, []app.Phase{"first", "second", "third"}, r.Phases()[5:])
+}

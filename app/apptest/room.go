@@ -2,7 +2,6 @@ package apptest
 
 import (
 	"log/slog"
-	"slices"
 	"testing"
 	"testing/synctest"
 
@@ -25,11 +24,11 @@ type Room struct {
 // test, and an error that goes to [app.OnError] fails that.
 func Start(t testing.TB, options ...fx.Option) *Room {
 	t.Helper()
-	defaults := []fx.Option{
+	defaults := app.NewPlugin("apptest", // as a plugin, so that those of others override it
 		app.Logger(slog.New(slog.NewTextHandler(t.Output(), nil))),
 		app.OnError(func(err error) { t.Errorf("apptest: the room reported: %v", err) }),
-	}
-	room, err := app.Open(t.Context(), slices.Concat(defaults, options, []fx.Option{app.Manual()})...)
+	)
+	room, err := app.Open(t.Context(), append([]fx.Option{defaults, app.Manual()}, options...)...)
 	if err != nil {
 		t.Fatalf("apptest: the room did not start: %v", err)
 	}
