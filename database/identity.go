@@ -57,13 +57,13 @@ func (db *DB) NameOf(key core.Key) (core.Key, bool) {
 }
 
 // Bind makes the forged key name stand for a living entity, at once and until
-// the entity is destroyed. It reports false if name is not a forged key of an
-// object or is taken, or if the entity is absent or has a name already. To name
-// an entity as it is spawned, use [Named].
+// the entity is destroyed. It reports false if name is taken or is not a forged
+// key of the entity's kind, or if the entity is absent or has a name already. To
+// name an entity as it is spawned, use [Named].
 func (db *DB) Bind(name, key core.Key) bool {
 	db.mustOwn()
 	key, r := db.living(key)
-	if r == nil || r.flags&named != 0 || !isName(name) || !db.claimant(name).IsZero() {
+	if r == nil || r.flags&named != 0 || !suits(name, key) || !db.claimant(name).IsZero() {
 		return false
 	}
 	db.bind(name, key, r)
@@ -71,6 +71,10 @@ func (db *DB) Bind(name, key core.Key) bool {
 }
 
 func isName(key core.Key) bool { return key.IsForged() && key.KindNumber() != 0 }
+
+// suits reports whether name can stand for key. With another kind, a typed key would
+// reach an entity of the wrong one.
+func suits(name, key core.Key) bool { return isName(name) && name.KindNumber() == key.KindNumber() }
 
 // claimant returns whom name will stand for once the queued spawns are applied.
 func (db *DB) claimant(name core.Key) core.Key {

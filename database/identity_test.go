@@ -45,7 +45,7 @@ func TestASpawnThatACascadeDropsGivesUpItsName(t *testing.T) {
 	})
 	w.Spawn(w.health.Of(1))
 	require.Len(t, *errs, 1)
-	assert.True(t, w.Bind(last, w.Spawn()))
+	assert.True(t, w.Bind(last, w.Spawn(database.OfKind(ships.Kind))))
 }
 
 // Rule 3: in another world, the same bits may be the key of a stranger.
@@ -61,4 +61,18 @@ func TestAKeyToWhatAParcelLacksArrivesAsZero(t *testing.T) {
 	arrivals, err := to.Import(parcel)
 	require.NoError(t, err)
 	assert.Zero(t, get(t, database.Register[core.Key](to), arrivals[0]))
+}
+
+// Rule 2: a typed key must not reach an entity of another kind through its name.
+func TestANameHasItsEntitysKind(t *testing.T) {
+	db, name := database.New(), ships.Forge("ark")
+	rock := db.Spawn()
+	assert.False(t, db.Bind(name, rock))
+
+	var image database.Image
+	require.NoError(t, db.Capture(&image, nil))
+	image.Names = []database.Binding{{Name: name, Key: rock}}
+	require.ErrorContains(t, db.Restore(&image), "of its entity's kind")
+	_, err := db.Import(&database.Parcel{Tables: image.Tables, Names: image.Names})
+	require.ErrorContains(t, err, "of its kind")
 }

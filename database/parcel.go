@@ -154,8 +154,8 @@ func (db *DB) namesIn(parcel *Parcel) (map[core.Key]core.Key, error) {
 	}
 	for _, b := range parcel.Names {
 		switch name, listed := names[b.Key]; {
-		case !listed || !name.IsZero() || !isName(b.Name) || used[b.Name]:
-			return nil, fmt.Errorf("%v must be a forged key, and the only name of one listed entity", b.Name)
+		case !listed || !name.IsZero() || !suits(b.Name, b.Key) || used[b.Name]:
+			return nil, fmt.Errorf("%v must be a forged key, and the only name of one listed entity of its kind", b.Name)
 		case !db.available(b.Name):
 			return nil, fmt.Errorf("an entity here has the name %v", b.Name)
 		}

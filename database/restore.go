@@ -210,8 +210,8 @@ func (image *Image) checkAttachments(db *DB, living []core.Key) error {
 	}
 	names := make(map[core.Key]bool, len(image.Names))
 	for _, b := range image.Names {
-		if !isName(b.Name) || names[b.Name] {
-			return fmt.Errorf("%v is not a forged key, or is bound twice", b.Name)
+		if !suits(b.Name, b.Key) || names[b.Name] {
+			return fmt.Errorf("%v is not a forged key of its entity's kind, or is bound twice", b.Name)
 		}
 		if err := attach(b.Key, -1, "a name"); err != nil {
 			return err

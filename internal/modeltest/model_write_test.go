@@ -81,7 +81,7 @@ func isName(key core.Key) bool { return key.IsForged() && key.KindNumber() != 0 
 func (m *model) bind(name, key core.Key) bool {
 	key, alive := m.resolve(key)
 	_, hasName := m.nameOf(key)
-	if _, taken := m.target(name); !alive || hasName || taken || !isName(name) {
+	if _, taken := m.target(name); !alive || hasName || taken || !isName(name) || name.KindNumber() != key.KindNumber() {
 		return false
 	}
 	m.names[name] = key
