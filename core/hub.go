@@ -3,6 +3,7 @@ package core
 import (
 	"cmp"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -35,8 +36,8 @@ type Hub struct {
 	hasErrands atomic.Bool
 	pumps      sync.WaitGroup
 	mu         sync.Mutex
-	errands    []func() // left for the owner by other goroutines
-	wake       func()
+	errands    []func()  // left for the owner by other goroutines
+	wakes      []*func() // replaced, never changed
 	observers  map[*observer]struct{}
 	closed     bool
 }
@@ -92,12 +93,17 @@ func (h *Hub) Admit() {
 	}
 }
 
-// OnArrival sets a function that is called, on any goroutine, when there is
-// work for [Hub.Admit]. A loop that sleeps uses it to wake. It must not block.
-func (h *Hub) OnArrival(wake func()) {
+// OnArrival has wake called, on any goroutine, when there is work for [Hub.Admit],
+// until stop is called. A loop that sleeps uses it. It must not block.
+func (h *Hub) OnArrival(wake func()) (stop func()) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.wake = wake
+	h.wakes = append(slices.Clip(h.wakes), &wake)
+	return func() {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		h.wakes = slices.DeleteFunc(slices.Clone(h.wakes), func(other *func()) bool { return other == &wake })
+	}
 }
 
 // Post has errand called on the goroutine that owns the world, at the next
@@ -107,10 +113,10 @@ func (h *Hub) Post(errand func()) {
 	h.mu.Lock()
 	h.errands = append(h.errands, errand)
 	h.hasErrands.Store(true)
-	wake := h.wake
+	wakes := h.wakes
 	h.mu.Unlock()
-	if wake != nil {
-		wake()
+	for _, wake := range wakes {
+		(*wake)()
 	}
 }
 

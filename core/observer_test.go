@@ -255,3 +255,13 @@ func TestObserveRacesWithTheOwner(t *testing.T) {
 	readers.Wait()
 	assert.False(t, source.Observed())
 }
+
+func TestEveryoneWhoAsksHearsOfArrivals(t *testing.T) {
+	hub, heard := core.NewHub(nil), ""
+	stop := hub.OnArrival(func() { heard += "a" })
+	hub.OnArrival(func() { heard += "b" })
+	hub.Post(func() {})
+	stop()
+	hub.Post(func() {})
+	assert.Equal(t, "abb", heard)
+}
