@@ -76,7 +76,7 @@ func TestExportAndImport(t *testing.T) {
 	cargo := from.Spawn(from.inventory.Of(Inventory{[]string{"rope"}}))
 	links := Links{cargo, from.Spawn(database.Named(port)), from.Spawn()}
 	ship := from.Spawn(database.Named(captain), database.Register[Links](from.DB, database.Sparse()).Of(links))
-	parcel, err := from.Export([]core.Key{ship, cargo, captain}, nil)
+	parcel, err := from.Export([]core.Key{ship, cargo, captain})
 	require.NoError(t, err)
 	get(t, from.inventory, cargo).Items[0] = "lost"
 
@@ -102,13 +102,13 @@ func TestExportAndImport(t *testing.T) {
 
 func TestExportRefuses(t *testing.T) {
 	w := newWorld(t)
-	_, err := w.Export([]core.Key{{}}, nil)
+	_, err := w.Export([]core.Key{{}})
 	require.ErrorContains(t, err, "there is no such entity")
 	routed := []core.Key{w.Spawn(w.route.Of(Route{}))}
-	_, err = w.Export(routed, nil)
+	_, err = w.Export(routed)
 	require.ErrorContains(t, err, "copies would share database_test.Route.Stops")
 
-	parcel, err := w.Export(routed, func(c database.AnyComponent) bool { return c == w.route })
+	parcel, err := w.Export(routed, database.Skip(func(c database.AnyComponent) bool { return c == w.route }))
 	require.NoError(t, err)
 	assert.Equal(t, []database.Table{{Keys: routed}}, parcel.Tables)
 }

@@ -53,7 +53,7 @@ func TestAKeyToWhatAParcelLacksArrivesAsZero(t *testing.T) {
 	from, to := database.New(), database.New()
 	target := from.Spawn()
 	hunter := from.Spawn(database.Register[core.Key](from).Of(target))
-	parcel, err := from.Export([]core.Key{hunter, target}, nil)
+	parcel, err := from.Export([]core.Key{hunter, target})
 	require.NoError(t, err)
 	parcel.Tables = parcel.Tables[:1]
 
@@ -70,7 +70,7 @@ func TestANameHasItsEntitysKind(t *testing.T) {
 	assert.False(t, db.Bind(name, rock))
 
 	var image database.Image
-	require.NoError(t, db.Capture(&image, nil))
+	require.NoError(t, db.Capture(&image))
 	image.Names = []database.Binding{{Name: name, Key: rock}}
 	require.ErrorContains(t, db.Restore(&image), "of its entity's kind")
 	_, err := db.Import(&database.Parcel{Tables: image.Tables, Names: image.Names})

@@ -42,15 +42,36 @@ type FreeSlot struct{ Slot, Generation uint32 }
 // A Binding is a forged key and the entity that it stands for.
 type Binding struct{ Name, Key core.Key }
 
-// Capture copies the world into image, whose memory it reuses. The values of a
-// component for which skip, if not nil, returns true are left out. It fails if a
-// copy of any other would alias; see [core.Cloner]. It panics inside a loop or a
+// A CopyOption configures [DB.Capture] or [DB.Export].
+type CopyOption func(*copyConfig)
+
+type copyConfig struct{ skips []func(AnyComponent) bool }
+
+// Skip leaves out the components that pass a test. A parcel then lacks them, and an
+// image has their columns with no values.
+func Skip(test func(AnyComponent) bool) CopyOption {
+	return func(c *copyConfig) { c.skips = append(c.skips, test) }
+}
+
+func skipper(options []CopyOption) func(AnyComponent) bool {
+	var config copyConfig
+	for _, option := range options {
+		option(&config)
+	}
+	return func(c AnyComponent) bool {
+		return slices.ContainsFunc(config.skips, func(test func(AnyComponent) bool) bool { return test(c) })
+	}
+}
+
+// Capture copies the world into image, whose memory it reuses. It fails if a copy of
+// a value would alias; see [core.Cloner] and [Skip]. It panics inside a loop or a
 // callback.
-func (db *DB) Capture(image *Image, skip func(AnyComponent) bool) error {
+func (db *DB) Capture(image *Image, options ...CopyOption) error {
 	db.mustBeAtRest("Capture")
+	skip := skipper(options)
 	var skipped bitset
 	for _, c := range db.components {
-		if c.size == 0 || skip != nil && skip(c.handle) {
+		if c.size == 0 || skip(c.handle) {
 			skipped.add(c.id)
 		} else if c.aliases != nil {
 			return fmt.Errorf("database: cannot capture %s: %w", c.name, c.aliases)

@@ -19,14 +19,13 @@ type Parcel struct {
 	Names []Binding
 }
 
-// Export copies entities into a parcel, and leaves them as they are. A component
-// for which skip, if not nil, returns true is left out.
+// Export copies entities into a parcel, and leaves them as they are.
 //
 // Keys within their components are remapped, as [core.Remapper] describes. One
 // that points within the parcel will point at the arrival. One that points
 // elsewhere becomes its entity's name or, if there is none, zero.
-func (db *DB) Export(keys []core.Key, skip func(AnyComponent) bool) (*Parcel, error) {
-	parcel, inside := new(Parcel), map[core.Key]bool{}
+func (db *DB) Export(keys []core.Key, options ...CopyOption) (*Parcel, error) {
+	parcel, inside, skip := new(Parcel), map[core.Key]bool{}, skipper(options)
 	for _, given := range keys {
 		key, r := db.living(given)
 		if r == nil {
@@ -65,7 +64,7 @@ func (db *DB) Export(keys []core.Key, skip func(AnyComponent) bool) (*Parcel, er
 func (p *Parcel) list(db *DB, key core.Key, skip func(AnyComponent) bool) {
 	var columns []Column
 	for _, c := range db.ComponentsOf(key) {
-		if skip == nil || !skip(c) {
+		if !skip(c) {
 			columns = append(columns, Column{Component: c})
 		}
 	}

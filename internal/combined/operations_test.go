@@ -301,7 +301,7 @@ func (tr *trial) travel(root, _ core.Key) bool {
 		return false
 	}
 	subtree := tr.model.subtree(nil, root)
-	parcel, err := tr.Export(subtree, nil)
+	parcel, err := tr.Export(subtree)
 	must(err)
 	if tr.dice.IntN(2) == 0 {
 		tr.Destroy(root)

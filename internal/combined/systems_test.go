@@ -113,7 +113,7 @@ func (w *world) travel(root core.Key) {
 	if w.Held() {
 		return
 	}
-	parcel, err := w.Export(slices.Collect(w.tree.Subtree(root)), nil)
+	parcel, err := w.Export(slices.Collect(w.tree.Subtree(root)))
 	require.NoError(w.t, err)
 	w.Destroy(root)
 	keys, err := w.Import(parcel)

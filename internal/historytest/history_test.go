@@ -170,7 +170,7 @@ func TestRestoreIsExact(t *testing.T) {
 		for range 20 {
 			saved.play(random.Uint64())
 			restored.play(random.Uint64())
-			require.NoError(t, saved.Capture(&image, nil))
+			require.NoError(t, saved.Capture(&image))
 		}
 		stop := restored.Events().Subscribe(func(e database.AnyEvent) { require.Equal(t, database.Restored, e.Origin) })
 		require.NoError(t, restored.Restore(into(restored, &image)))
@@ -195,7 +195,7 @@ func TestRestoreKeepsARetiredSlotOutOfUse(t *testing.T) {
 	checkpoint, before := journal.Checkpoint(), w.describe()
 	w.Destroy(key)
 	var image database.Image
-	require.NoError(t, w.Capture(&image, nil))
+	require.NoError(t, w.Capture(&image))
 	assert.Equal(t, []uint32{0}, image.Retired)
 
 	require.NoError(t, journal.Rewind(checkpoint))
@@ -223,7 +223,7 @@ func TestAnInconsistentImageIsRefused(t *testing.T) {
 			w.Spawn(w.point.Of(point{X: 1}), w.charge.Of(2), database.Named(core.Entity().Forge("one")))
 			before := w.describe()
 			var image database.Image
-			require.NoError(t, w.Capture(&image, nil))
+			require.NoError(t, w.Capture(&image))
 			spoil(&image)
 			require.ErrorContains(t, w.Restore(&image), want)
 			assert.Equal(t, before, w.describe())

@@ -114,7 +114,7 @@ func (w *world) describe() string {
 		check()
 	}
 	var image database.Image
-	require.NoError(w.t, w.Capture(&image, nil))
+	require.NoError(w.t, w.Capture(&image))
 	text := fmt.Sprintln(w.Count(), image.Free, image.Retired, image.Names)
 	for _, table := range slices.Concat(image.Tables, image.Sparse) {
 		text += fmt.Sprintln(table.Keys)

@@ -28,7 +28,7 @@ func TestAJumpLeavesDerivedComponentsInPlace(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, journal.Include(w.score))
 	var image database.Image
-	require.NoError(t, w.Capture(&image, nil))
+	require.NoError(t, w.Capture(&image))
 	before, order, values := journal.Checkpoint(), slices.Collect(w.All()), valuesOf(w.All(), double)
 
 	for _, jump := range []func() error{
@@ -51,7 +51,7 @@ func TestARestoreWithoutADerivedComponentDerivesIt(t *testing.T) {
 	double, keys := doubleTheHigh(w), w.spawn(1, 2)
 	w.Settle()
 	var image database.Image
-	require.NoError(t, w.Capture(&image, func(c database.AnyComponent) bool { return c.ID() == double.ID() }))
+	require.NoError(t, w.Capture(&image, database.Skip(func(c database.AnyComponent) bool { return c.ID() == double.ID() })))
 	require.NoError(t, w.Restore(&image))
 	w.Settle()
 	assert.Equal(t, map[core.Key]Double{keys[1]: 4}, valuesOf(w.All(), double))

@@ -18,7 +18,7 @@ import (
 func (w *world) remember() (restore func()) {
 	w.db.Settle()
 	var image database.Image
-	require.NoError(w.t, w.db.Capture(&image, nil))
+	require.NoError(w.t, w.db.Capture(&image))
 	saved := map[string][]byte{}
 	for name, state := range w.db.States() {
 		var err error

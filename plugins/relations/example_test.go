@@ -106,7 +106,7 @@ func ExampleHierarchy_Subtree() {
 	ship := db.Spawn()
 	db.SpawnMany(3, tree.Under(ship))
 
-	parcel, err := db.Export(slices.Collect(tree.Subtree(ship)), nil)
+	parcel, err := db.Export(slices.Collect(tree.Subtree(ship)))
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -100,7 +100,7 @@ func (h *Hierarchy) Ancestors(child core.Key) iter.Seq[core.Key] {
 // Subtree is a loop over root and all below it, depth first, with each parent
 // before its children. It is what to export for an entity to travel whole:
 //
-//	parcel, err := db.Export(slices.Collect(tree.Subtree(ship)), nil)
+//	parcel, err := db.Export(slices.Collect(tree.Subtree(ship)))
 func (h *Hierarchy) Subtree(root core.Key) iter.Seq[core.Key] {
 	return func(yield func(core.Key) bool) { h.relation.index.descend(root, yield) }
 }

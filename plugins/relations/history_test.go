@@ -17,7 +17,7 @@ import (
 // restore makes w a copy of from, by way of the exported fields of its components.
 func (w *world) restore(from *world, edits ...func(database.Column)) {
 	var image database.Image
-	require.NoError(w.t, from.Capture(&image, nil))
+	require.NoError(w.t, from.Capture(&image))
 	for _, table := range slices.Concat(image.Tables, image.Sparse) {
 		for i, column := range table.Columns {
 			table.Columns[i].Component, _ = w.Component(column.Component.Name())
@@ -38,7 +38,7 @@ func (w *world) restore(from *world, edits ...func(database.Column)) {
 }
 
 func (w *world) receive(from *world, keys ...core.Key) []core.Key {
-	parcel, err := from.Export(keys, nil)
+	parcel, err := from.Export(keys)
 	require.NoError(w.t, err)
 	arrived, err := w.Import(parcel)
 	require.NoError(w.t, err)

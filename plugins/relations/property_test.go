@@ -323,7 +323,7 @@ func (tr *trial) checkExport() {
 		j := tr.pick(i + 1)
 		keys[i], keys[j] = keys[j], keys[i]
 	}
-	parcel, err := tr.Export(keys, nil)
+	parcel, err := tr.Export(keys)
 	require.NoError(tr.t, err)
 	there := newWorld(tr.t)
 	arrived, err := there.Import(parcel)
@@ -381,7 +381,7 @@ func TestBothDirectionsAgreeWithAModel(t *testing.T) {
 				tr.model = pasts[to].clone()
 			case n == 38 && tr.pick(2) == 0:
 				var image database.Image
-				require.NoError(t, tr.Capture(&image, nil))
+				require.NoError(t, tr.Capture(&image))
 				require.NoError(t, tr.Restore(&image))
 				checkpoints = nil
 			case n == 39:

@@ -61,7 +61,7 @@ func TestTargetsMakeNoArchetypes(t *testing.T) {
 			w.likes.Link(source, target, Likes{})
 		}
 		var image database.Image
-		require.NoError(t, w.Capture(&image, nil))
+		require.NoError(t, w.Capture(&image))
 		return len(image.Tables)
 	}
 	assert.Equal(t, archetypes(1), archetypes(20_000))

@@ -170,7 +170,7 @@ func (s *scenario) change() {
 	case 6:
 		if s.image == nil {
 			s.image = new(database.Image)
-			require.NoError(s.t, s.db.Capture(s.image, nil))
+			require.NoError(s.t, s.db.Capture(s.image))
 		} else {
 			require.NoError(s.t, s.db.Restore(s.image))
 			s.image = nil

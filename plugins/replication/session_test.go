@@ -161,7 +161,7 @@ func TestARestoredOwnerWhoIsGoneLeavesAgain(t *testing.T) {
 		h.spawn("ship", h.ownedBy(g.ID()))
 	}
 	var image database.Image
-	require.NoError(t, h.db.Capture(&image, nil))
+	require.NoError(t, h.db.Capture(&image))
 	goes.Close()
 	h.await(replication.Left{Client: goes.ID(), Cause: replication.ErrQuit})
 	h.events = nil

@@ -49,7 +49,7 @@ func (c *capture) take(from *catalog) error {
 		}
 		c.states = append(c.states, storedState{Name: name, Data: slices.Clone(data)})
 	}
-	return from.db.Capture(&c.image, from.skips)
+	return from.db.Capture(&c.image, database.Skip(from.skips))
 }
 
 func (c *capture) encode(magic string) ([]byte, error) {

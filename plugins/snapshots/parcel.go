@@ -14,7 +14,7 @@ func (s *Saver) Export(keys []core.Key) ([]byte, error) {
 	if err := s.catalog.update(); err != nil {
 		return nil, fmt.Errorf("snapshots: cannot export: %w", err)
 	}
-	parcel, err := s.catalog.db.Export(keys, s.catalog.skips)
+	parcel, err := s.catalog.db.Export(keys, database.Skip(s.catalog.skips))
 	if err != nil {
 		return nil, err
 	}

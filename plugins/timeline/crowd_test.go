@@ -217,7 +217,7 @@ func (c *crowd[V]) play(steps int) {
 }
 
 func (c *crowd[V]) image() (image database.Image) {
-	require.NoError(c.t, c.Capture(&image, nil))
+	require.NoError(c.t, c.Capture(&image))
 	return image
 }
 

@@ -138,7 +138,7 @@ func loadStates(t require.TestingT, db *database.DB, saved map[string][]byte) {
 // capture returns an image of one world for another, which may be the same.
 func capture(t require.TestingT, from, to *database.DB) *database.Image {
 	image := new(database.Image)
-	require.NoError(t, from.Capture(image, nil))
+	require.NoError(t, from.Capture(image))
 	for _, tables := range [][]database.Table{image.Tables, image.Sparse} {
 		for _, table := range tables {
 			for i, column := range table.Columns {
