@@ -120,7 +120,7 @@ func readTables(stored []storedTable, sources []*source) ([]database.Table, erro
 			if source := sources[column.Component]; source != nil {
 				values, err := source.read(column.Values, len(t.Keys))
 				if err != nil {
-					return nil, unreadable(source.component, err)
+					return nil, err
 				}
 				t.Columns = append(t.Columns, database.Column{Component: source.component, Values: values})
 			}
@@ -132,10 +132,12 @@ func readTables(stored []storedTable, sources []*source) ([]database.Table, erro
 func (s *source) read(data []byte, n int) (any, error) {
 	values, err := s.decoder.Decode(data, n)
 	if err != nil {
-		return nil, err
+		return nil, unreadable(s.component, err)
 	}
 	for _, m := range s.route {
-		values = m.apply(values)
+		if values, err = m.apply(values); err != nil {
+			return nil, fmt.Errorf("component %s: %w", s.component.Name(), err)
+		}
 	}
 	return values, nil
 }

@@ -105,8 +105,8 @@ func ExampleMigrate() {
 
 	db := database.New()
 	health := database.Register[Health](db, database.Name("health"))
-	upgrade := snapshots.Migrate(1, func(old healthV1) Health {
-		return Health{Points: int(old.Percent * 2), Most: 200}
+	upgrade := snapshots.Migrate(1, func(old healthV1) (Health, error) {
+		return Health{Points: int(old.Percent * 2), Most: 200}, nil
 	})
 	check(snapshots.Unmarshal(db, saved, upgrade))
 	fmt.Println(health.Get(knight))

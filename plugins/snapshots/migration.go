@@ -10,26 +10,29 @@ import (
 type migration struct {
 	version  int
 	from, to reflect.Type
-	apply    func(values any) any
+	apply    func(values any) (any, error)
 }
 
 // Migrate says how to read a component that was saved at the given version. Old
 // is a type with the fields that it had then. New is the component, or else the
-// Old of the next version's migration.
+// Old of the next version's migration. An error from upgrade fails the load.
 //
 // A component's version is 1 until it has a migration, and then one more than its
 // latest. Fields that are added or reordered need none.
-func Migrate[Old, New any](version int, upgrade func(Old) New) Option {
+func Migrate[Old, New any](version int, upgrade func(Old) (New, error)) Option {
 	if version < 1 || upgrade == nil {
 		return refusal("Migrate(%d) to %v: want a version from 1 up, and a function", version, reflect.TypeFor[New]())
 	}
-	m := &migration{version, reflect.TypeFor[Old](), reflect.TypeFor[New](), func(values any) any {
+	m := &migration{version, reflect.TypeFor[Old](), reflect.TypeFor[New](), func(values any) (any, error) {
 		old, _ := values.([]Old)
 		upgraded := make([]New, len(old))
 		for i, value := range old {
-			upgraded[i] = upgrade(value)
+			var err error
+			if upgraded[i], err = upgrade(value); err != nil {
+				return nil, fmt.Errorf("the migration of version %d to %v: %w", version, reflect.TypeFor[New](), err)
+			}
 		}
-		return upgraded
+		return upgraded, nil
 	}}
 	return func(c *config) { c.migrations = append(c.migrations, m) }
 }

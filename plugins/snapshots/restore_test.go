@@ -15,6 +15,7 @@ import (
 
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
+	"github.com/shoal-ecs/shoal/database/codec"
 	"github.com/shoal-ecs/shoal/plugins/snapshots"
 )
 
@@ -179,9 +180,9 @@ func TestMigrations(t *testing.T) {
 		v1 struct{ X, Y float64 }
 		v2 struct{ Points int }
 	)
-	first := snapshots.Migrate(1, func(old v1) v2 { return v2{int(old.X)} })
-	second := snapshots.Migrate(2, func(old v2) Health { return Health{old.Points, 100} })
-	third := snapshots.Migrate(3, func(old Health) Health { return Health{old.Points * 10, old.Most * 10} })
+	first := snapshots.Migrate(1, func(old v1) (v2, error) { return v2{int(old.X)}, nil })
+	second := snapshots.Migrate(2, func(old v2) (Health, error) { return Health{old.Points, 100}, nil })
+	third := snapshots.Migrate(3, func(old Health) (Health, error) { return Health{old.Points * 10, old.Most * 10}, nil })
 	old := database.New()
 	key := old.Spawn(database.Register[Position](old, database.Name("game.Health")).Of(Position{X: 7}))
 	file, w := marshal(t, old), newWorld()
@@ -189,8 +190,13 @@ func TestMigrations(t *testing.T) {
 	require.ErrorContains(t, refuses(t, w.DB, file), `a field "X", which it no longer has: say how to read version 1`)
 	require.ErrorContains(t, refuses(t, w.DB, file, second), "version 1 of component game.Health")
 	require.ErrorContains(t, refuses(t, w.DB, file, first), "leads to no component")
-	require.ErrorContains(t, refuses(t, w.DB, file, second, snapshots.Migrate(2, func(v1) Health { return Health{} })), "two migrations")
-	require.ErrorContains(t, refuses(t, w.DB, file, snapshots.Migrate(1, func(Hook) Health { return Health{} })), "Hook.Call")
+	require.ErrorContains(t, refuses(t, w.DB, file, second, snapshots.Migrate(2, func(v1) (Health, error) { return Health{}, nil })), "two migrations")
+	require.ErrorContains(t, refuses(t, w.DB, file, snapshots.Migrate(1, func(Hook) (Health, error) { return Health{}, nil })), "Hook.Call")
+	for _, cause := range []error{assert.AnError, codec.ErrMalformed} {
+		err := refuses(t, w.DB, file, snapshots.Migrate(1, func(v1) (Health, error) { return Health{}, cause }))
+		require.ErrorIs(t, err, cause)
+		require.NotErrorIs(t, err, snapshots.ErrCorrupt, "or a load would pass over it to an older save")
+	}
 
 	for range 2 { // the second time it is up to date
 		require.NoError(t, snapshots.Unmarshal(w.DB, file, third, first, second))
