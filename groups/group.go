@@ -136,8 +136,8 @@ func (g *Group) rows() []database.Rows {
 	return g.runs
 }
 
-// Edit is [database.DB.EditMany] for the present members.
-func (g *Group) Edit(values ...database.Value) { g.DB().EditRows(g.rows(), values...) }
+// EditMembers is [database.DB.EditMany] for the present members.
+func (g *Group) EditMembers(values ...database.Value) { g.DB().EditRows(g.rows(), values...) }
 
-// Destroy is [database.DB.DestroyMany] for the present members.
-func (g *Group) Destroy() { g.DB().DestroyRows(g.rows()) }
+// DestroyMembers is [database.DB.DestroyMany] for the present members.
+func (g *Group) DestroyMembers() { g.DB().DestroyRows(g.rows()) }

@@ -106,9 +106,9 @@ func TestGroupsAgreeInsideCallbacks(t *testing.T) {
 		g = groups.New(w.DB, groups.With(w.a))
 		got := record(g.Events())
 		w.SpawnMany(2, w.a.Of(1))
-		g.Edit(w.b.Of(1))
+		g.EditMembers(w.b.Of(1))
 		assert.Equal(t, 2, w.b.Count())
-		g.Destroy()
+		g.DestroyMembers()
 		assert.Equal(t, []string{"0 added", "1 added", "0 removing", "1 removing", "0 removed", "1 removed"}, *got)
 	})
 }
@@ -154,8 +154,8 @@ func TestSteadyStateAllocatesNothing(t *testing.T) {
 					w.x.Remove(key)
 				}
 			}
-			g.Edit(w.b.Of(1))
-			g.Destroy()
+			g.EditMembers(w.b.Of(1))
+			g.DestroyMembers()
 		}))
 	})
 }

@@ -66,7 +66,7 @@ func BenchmarkDelete(b *testing.B) {
 	sized(b, "wide", oneByOne((*world).extras))
 	sized(b, "bulk", func(b *testing.B, n int) {
 		w := newWorld()
-		repeatAfter(b, func() { w.SpawnMany(n, w.moving()...) }, groups.New(w.DB, groups.With(w.pos, w.vel)).Destroy)
+		repeatAfter(b, func() { w.SpawnMany(n, w.moving()...) }, groups.New(w.DB, groups.With(w.pos, w.vel)).DestroyMembers)
 		require.Zero(b, w.Count())
 	})
 }
@@ -107,9 +107,9 @@ func BenchmarkAddRemove(b *testing.B) {
 		placed, moving := groups.New(w.DB, groups.With(w.pos)), groups.New(w.DB, groups.With(w.pos, w.vel))
 		done := 0
 		passes := repeat(b, func() {
-			placed.Edit(w.vel.Of(Velocity{}))
+			placed.EditMembers(w.vel.Of(Velocity{}))
 			done += moving.Count()
-			moving.Edit(w.vel.Without())
+			moving.EditMembers(w.vel.Without())
 		})
 		require.Equal(b, passes*n, done)
 		require.Zero(b, moving.Count())

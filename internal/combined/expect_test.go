@@ -190,7 +190,7 @@ func (tr *trial) verifyIndex(index *transforms.Index[vec], among func(*entity) b
 		return tr.model.placed(e.key).position().Sub(centre.position()).LenSqr() < radius*radius
 	})
 	expect("the size of a spatial index", core.Key{}, index.Count(), count)
-	hits := index.Within(nil, centre.position(), radius)
+	hits := index.AppendWithin(nil, centre.position(), radius)
 	slices.SortFunc(hits, func(a, b transforms.Hit) int { return a.Key.Compare(b.Key) })
 	slices.SortFunc(tr.want, core.Key.Compare)
 	if !slices.EqualFunc(hits, tr.want, func(hit transforms.Hit, key core.Key) bool { return hit.Key == key }) {

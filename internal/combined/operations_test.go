@@ -159,7 +159,7 @@ func (tr *trial) destroyGroup(_, _ core.Key) bool {
 		tr.Clear()
 		return each(tr.model.keys(nil, func(*entity) bool { return true }), tr.model.destroy)
 	}
-	tr.rousable.Group().Destroy()
+	tr.rousable.Group().DestroyMembers()
 	return each(tr.model.keys(nil, isRousable), tr.model.destroy)
 }
 
@@ -202,7 +202,7 @@ func (tr *trial) editMany(_, _ core.Key) bool {
 
 func (tr *trial) editGroup(_, _ core.Key) bool {
 	c := tr.someChange()
-	tr.awake.Edit(tr.valuesOf(c)...)
+	tr.awake.EditMembers(tr.valuesOf(c)...)
 	return each(tr.model.keys(nil, (*entity).awake), func(key core.Key) bool { return tr.model.edit(key, c) })
 }
 

@@ -116,7 +116,7 @@ func (w *world) checkIndex(index *transforms.Index[vec], among []core.Key) {
 	require.Equal(w.t, len(among), index.Count())
 	for _, key := range among {
 		at, _ := w.space.Kine(key).Position()
-		require.Contains(w.t, index.InBox(nil, at, at), key)
+		require.Contains(w.t, index.AppendInBox(nil, at, at), key)
 	}
 }
 

@@ -153,8 +153,8 @@ func (s *subject) burn() app.Logic {
 			return b.Charge.Above(timeline.Constant(0))
 		},
 		Begin: func(e timeline.Event) {
-			h, _ := s.health.Get(e.Keys[0])
-			s.Edit(e.Keys[0], s.health.Of(h/2), s.body.Without())
+			h, _ := s.health.Get(e.Key(0))
+			s.Edit(e.Key(0), s.health.Of(h/2), s.body.Without())
 		},
 	})
 }

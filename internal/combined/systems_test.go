@@ -183,7 +183,7 @@ func (w *world) wake() app.Logic {
 func (w *world) shoot() app.Logic {
 	return reactive.ToGroup(w.leaders, reactive.Interval(2*tick), func(key core.Key, _ int) {
 		from, _ := w.space.Kine(key).Position()
-		for _, hit := range w.amongWorn.Within(nil, from, reach) {
+		for _, hit := range w.amongWorn.AppendWithin(nil, from, reach) {
 			if hit.Key != key && !w.aims.Has(key, hit.Key) {
 				w.note("shoot", hit.Key, key, hit.Distance)
 				w.aims.Link(key, hit.Key, Aims{})
@@ -222,7 +222,7 @@ func (w *world) rules() app.Logic {
 		return b.Path
 	}
 	ended := func(what string) func(timeline.Event) {
-		return func(e timeline.Event) { w.note(what, e.Keys[0], e.Keys[1], e.Left) }
+		return func(e timeline.Event) { w.note(what, e.Key(0), e.Key(1), e.Left) }
 	}
 	return timeline.System(timeline.Rule{
 		Name: "graze", For: timeline.Cases(w.bodies, w.bodies),
@@ -231,8 +231,8 @@ func (w *world) rules() app.Logic {
 			return path(c, 0).Within(path(c, 1), timeline.Constant(reach))
 		},
 		Begin: func(e timeline.Event) {
-			w.note("graze", e.Keys[0], e.Keys[1])
-			w.hurt(e.Keys[1])
+			w.note("graze", e.Key(0), e.Key(1))
+			w.hurt(e.Key(1))
 		},
 		End: ended("part"),
 	}, timeline.Rule{
@@ -241,8 +241,8 @@ func (w *world) rules() app.Logic {
 			return path(c, 0).Beyond(timeline.Motion(0, vec{}), timeline.Constant(15))
 		},
 		Begin: func(e timeline.Event) {
-			w.note("turn", e.Keys[0])
-			b, _ := w.body.Ref(e.Keys[0])
+			w.note("turn", e.Key(0))
+			b, _ := w.body.Ref(e.Key(0))
 			b.Path = b.Path.WithRate(e.At, b.Path.At(e.At).Mul(-1))
 		},
 	}, timeline.Rule{
@@ -252,7 +252,7 @@ func (w *world) rules() app.Logic {
 			place, _ := timeline.Read(c, 1, w.place)
 			return b.Charge.Above(timeline.Constant(float64(place) / 3)).Shift(time.Millisecond)
 		},
-		Begin: func(e timeline.Event) { w.note("glow", e.Keys[0], e.Keys[1]) },
+		Begin: func(e timeline.Event) { w.note("glow", e.Key(0), e.Key(1)) },
 		End:   ended("fade"),
 	})
 }

@@ -219,7 +219,7 @@ func (w *world) run(ticks int) (records [][]string) {
 // describe is all that a system could read, in the order in which it would.
 func (w *world) describe() []string {
 	lines := []string{fmt.Sprintln("derived", w.room.Now(), w.total.Get(), w.leaders.List().Get(),
-		slices.Collect(w.worn.All()), slices.Collect(w.awake.All()), w.everywhere.Nearest(nil, vec{}, 5), slices.Collect(w.swarm.Keys()))}
+		slices.Collect(w.worn.All()), slices.Collect(w.awake.All()), w.everywhere.AppendNearest(nil, vec{}, 5), slices.Collect(w.swarm.Keys()))}
 	for key := range w.All() {
 		line := fmt.Sprint("entity ", key, slices.Collect(w.tree.Children(key)),
 			slices.Collect(w.aims.Targets(key)), slices.Collect(w.aims.Sources(key)))

@@ -169,10 +169,10 @@ func (w *world) act(random *rand.Rand) {
 	case 6, 7:
 		w.Destroy(key)
 	case 8:
-		group.Edit(values...)
+		group.EditMembers(values...)
 	case 9:
 		if n%8 == 0 {
-			group.Destroy()
+			group.DestroyMembers()
 		}
 	case 10:
 		w.Bind(name, key)

@@ -19,14 +19,14 @@ func groupMoves() []move {
 				}
 			}
 		}},
-		{name: "Group.Edit", weight: 7, draw: func(d *dealer) func(*player) {
+		{name: "Group.EditMembers", weight: 7, draw: func(d *dealer) func(*player) {
 			n, parts := d.number(6), d.editParts()
 			return func(p *player) {
 				g := pick(p.groups, n)
 				g.edit(p.order(g.all()), parts)
 			}
 		}},
-		{name: "Group.Destroy", weight: 1, draw: func(d *dealer) func(*player) {
+		{name: "Group.DestroyMembers", weight: 1, draw: func(d *dealer) func(*player) {
 			n := d.number(6)
 			return func(p *player) {
 				g := pick(p.groups, n)

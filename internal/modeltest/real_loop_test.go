@@ -67,6 +67,8 @@ func (g realGroup) count() int                                   { return g.Coun
 func (g realGroup) contains(key core.Key) bool                   { return g.Contains(key) }
 func (g realGroup) all() []core.Key                              { return slices.Collect(g.All()) }
 func (g realGroup) each(_ []core.Key, visit func(core.Key) bool) { g.All()(visit) }
-func (g realGroup) edit(order []core.Key, parts []part)          { g.Edit(g.world.values(parts, len(order))...) }
-func (g realGroup) destroy([]core.Key)                           { g.Destroy() }
-func (g realGroup) release()                                     { g.Release() }
+func (g realGroup) edit(order []core.Key, parts []part) {
+	g.EditMembers(g.world.values(parts, len(order))...)
+}
+func (g realGroup) destroy([]core.Key) { g.DestroyMembers() }
+func (g realGroup) release()           { g.Release() }

@@ -43,7 +43,7 @@ func TestBulkChangeThatQueuesNothingKeepsNoMemory(t *testing.T) {
 	runtime.ReadMemStats(&before)
 	for range ticks {
 		db.Hold()
-		living.Edit(hp.Of(100))
+		living.EditMembers(hp.Of(100))
 		db.Release()
 	}
 	runtime.ReadMemStats(&after)

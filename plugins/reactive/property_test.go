@@ -86,7 +86,7 @@ func (s *storm) act() {
 	case "bulk":
 		s.db.EditMany(s.keys, s.hull.Of(points), s.shield.Without())
 	case "clear":
-		s.ships.Destroy()
+		s.ships.DestroyMembers()
 	case "loop":
 		for range s.ships.All() {
 			s.meddle()

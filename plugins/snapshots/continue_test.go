@@ -73,7 +73,7 @@ func startGame(t *testing.T, store snapshots.Store) *game {
 			charge, _ := timeline.Read(c, 0, g.charge)
 			return charge.Level.Above(timeline.Constant(1))
 		},
-		Begin: func(e timeline.Event) { g.note("full", e.Keys[0], e.At) },
+		Begin: func(e timeline.Event) { g.note("full", e.Key(0), e.At) },
 	}))
 	require.NoError(t, room.Start())
 	return g

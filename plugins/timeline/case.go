@@ -18,7 +18,7 @@ type Case struct {
 
 // Key returns the member from the rule's group of that index.
 func (c *Case) Key(member int) core.Key {
-	if uint(member) >= MaxGroups || c.keys[member].IsZero() {
+	if uint(member) >= maxGroups || c.keys[member].IsZero() {
 		panic(fmt.Sprintf("timeline: %s has no member %d: count its groups from 0", c.rule.describe(&c.keys), member))
 	}
 	return c.keys[member]

@@ -117,8 +117,8 @@ func (c *crowd[V]) onEveryLap(k *timeline.Case) (p timeline.Prediction) {
 
 // bounce swaps the balls' velocities along the line between them.
 func (c *crowd[V]) bounce(e timeline.Event) {
-	a, _ := c.ball.Ref(e.Keys[0])
-	b, _ := c.ball.Ref(e.Keys[1])
+	a, _ := c.ball.Ref(e.Key(0))
+	b, _ := c.ball.Ref(e.Key(1))
 	line, va, vb := c.grid.Between(a.Path.At(e.At), b.Path.At(e.At)), a.Path.Rate().At(e.At), b.Path.Rate().At(e.At)
 	var closing, squared float64
 	for axis := range len(line) {
@@ -133,7 +133,7 @@ func (c *crowd[V]) bounce(e timeline.Event) {
 
 // coast ends the acceleration that presses two balls together.
 func (c *crowd[V]) coast(e timeline.Event) {
-	for _, key := range e.Keys[:2] {
+	for _, key := range []core.Key{e.Key(0), e.Key(1)} {
 		b, _ := c.ball.Ref(key)
 		b.Path = timeline.Motion(e.At, b.Path.At(e.At), b.Path.Rate().At(e.At))
 	}

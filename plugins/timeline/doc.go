@@ -18,7 +18,7 @@
 //
 //   - Make a value: [Constant], [Polynomial], [Exponential], [Motion]. Write one
 //     at a moment: [Scalar.With], [Scalar.WithRate], [Scalar.Toward].
-//   - Predict: [Scalar.Below], [Scalar.Equal], [Vector.Within], [Vector.Contact],
+//   - Predict: [Scalar.Below], [Scalar.Meets], [Vector.Within], [Vector.Contact],
 //     [During], [Search]. Combine: [Prediction.And] and its siblings.
 //   - Run rules with only a database: [Of], [Timeline.Add], [Timeline.Advance].
 //     In an app: [System], [Plugin], [Attach].

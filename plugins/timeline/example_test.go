@@ -39,10 +39,10 @@ func Example() {
 		For:  timeline.Cases(groups.New(db, groups.With(shield))),
 		Predict: func(c *timeline.Case) timeline.Prediction {
 			s, _ := timeline.Read(c, 0, shield)
-			return s.Charge.Equal(timeline.Constant(100))
+			return s.Charge.Meets(timeline.Constant(100))
 		},
 		Begin: func(e timeline.Event) {
-			shield.Set(e.Keys[0], Shield{timeline.Constant(100)})
+			shield.Set(e.Key(0), Shield{timeline.Constant(100)})
 			fmt.Println("full at", e.At)
 		},
 	})
@@ -95,8 +95,8 @@ func newHits(db *database.DB, line *timeline.Timeline, body *database.Component[
 			return shot.Path.Within(ship.Path, timeline.Constant(shot.Radius+ship.Radius))
 		},
 		Begin: func(e timeline.Event) {
-			db.Destroy(e.Keys[0])
-			s, _ := shield.Ref(e.Keys[1])
+			db.Destroy(e.Key(0))
+			s, _ := shield.Ref(e.Key(1))
 			s.Charge = s.Charge.With(e.At, s.Charge.At(e.At)-30).Toward(e.At, 100, 0.5)
 			fmt.Println("hit at", line.Now())
 		},

@@ -22,7 +22,7 @@ type ledger struct {
 type activeCase struct {
 	keys   keys
 	left   bool             // a member has; the case is then in no member's list
-	places [MaxGroups]int32 // in its members' lists
+	places [maxGroups]int32 // in its members' lists
 }
 
 type departure struct {

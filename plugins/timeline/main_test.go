@@ -104,9 +104,7 @@ func (w *world) advance(to time.Duration) []record {
 }
 
 func event(rule, handler string, at time.Duration, keys ...core.Key) record {
-	r := record{rule, handler, timeline.Event{At: at}}
-	copy(r.Keys[:], keys)
-	return r
+	return record{rule, handler, timeline.EventOf(at, keys...)}
 }
 
 func left(r record) record {

@@ -56,8 +56,8 @@ func newGame(t require.TestingT, l layout) *game {
 			return b.Path.Axis(0).Above(timeline.Constant(1))
 		},
 		Begin: func(e timeline.Event) {
-			s, _ := g.score.Get(e.Keys[0])
-			g.score.Set(e.Keys[0], Score{s.Points + int(g.dice.Uint64()%10)})
+			s, _ := g.score.Get(e.Key(0))
+			g.score.Set(e.Key(0), Score{s.Points + int(g.dice.Uint64()%10)})
 		},
 		End: func(e timeline.Event) {
 			if roll := g.dice.Uint64(); roll%3 == 0 && !e.Left {
@@ -255,7 +255,7 @@ func FuzzState(f *testing.F) {
 		if stateOf(g.DB).UnmarshalBinary(data) != nil {
 			assert.Equal(t, before, g.describe())
 		} else {
-			g.balls.Destroy()
+			g.balls.DestroyMembers()
 			assert.NoError(t, g.Advance(g.Now()))
 		}
 	})

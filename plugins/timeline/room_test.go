@@ -51,7 +51,7 @@ func TestRewindingARoomTakesItsClockBack(t *testing.T) {
 	var events []time.Duration
 	room, w := newRoom(t, func(w *world, e timeline.Event) {
 		events = append(events, e.At)
-		w.set(e.Keys[0], 0.25, -1)
+		w.set(e.Key(0), 0.25, -1)
 	}, app.Manual(), app.TickRate(10))
 	require.NoError(t, w.Remember(time.Minute))
 	require.NoError(t, room.Start())

@@ -19,8 +19,8 @@ type roster struct {
 	changed  []int32
 
 	// A side is a distinct group, numbered by the first place that it has in For.
-	sideOf [MaxGroups]uint8
-	sides  [MaxGroups][]int32
+	sideOf [maxGroups]uint8
+	sides  [maxGroups][]int32
 }
 
 type member struct {
@@ -28,7 +28,7 @@ type member struct {
 	sides   uint8 // a bit for each side that it is on
 	changed bool
 	joined  uint64           // the timeline's stamp then
-	places  [MaxGroups]int32 // in the lists of its sides
+	places  [maxGroups]int32 // in the lists of its sides
 	active  []*activeCase
 }
 

@@ -12,8 +12,8 @@ import (
 	"github.com/shoal-ecs/shoal/database"
 )
 
-// MaxGroups is how many groups a [Rule] may be for.
-const MaxGroups = 4
+// maxGroups is how many groups a [Rule] may be for.
+const maxGroups = 4
 
 // A Rule predicts a condition for each of its cases, and runs handlers as that
 // begins and ends. A case is one member from each group in For.
@@ -47,14 +47,22 @@ func Cases(groups ...database.Members) []database.Members { return groups }
 // An Event is a case beginning or ending.
 type Event struct {
 	At time.Duration
-	// Keys has a member for each of the rule's groups, and then zero keys.
-	Keys [MaxGroups]core.Key
 	// Left says that the case ends because a member has left its group. That
 	// member may no longer be alive.
 	Left bool
+
+	keys keys
 }
 
-type keys [MaxGroups]core.Key
+// Key returns the member from the rule's group of that index, as [Case.Key] does.
+func (e Event) Key(member int) core.Key {
+	if uint(member) >= maxGroups || e.keys[member].IsZero() {
+		panic(fmt.Sprintf("timeline: the event has no member %d: count its rule's groups from 0", member))
+	}
+	return e.keys[member]
+}
+
+type keys [maxGroups]core.Key
 
 func (k keys) compare(other keys) int { return slices.CompareFunc(k[:], other[:], core.Key.Compare) }
 
@@ -108,8 +116,8 @@ func (d *Rule) check(t *Timeline) error {
 		return errors.New("it has no Name")
 	case slices.ContainsFunc(t.rules, func(r *rule) bool { return r != nil && r.Name == d.Name }):
 		return errors.New("another rule has that name")
-	case len(d.For) < 1 || len(d.For) > MaxGroups:
-		return fmt.Errorf("it is For %d groups: want 1 to %d", len(d.For), MaxGroups)
+	case len(d.For) < 1 || len(d.For) > maxGroups:
+		return fmt.Errorf("it is For %d groups: want 1 to %d", len(d.For), maxGroups)
 	case slices.ContainsFunc(d.For, func(g database.Members) bool { return g == nil || g.DB() != t.db }):
 		return errors.New("one of its groups is nil, or belongs to another world")
 	case d.Near != nil && len(d.For) != 2:
@@ -154,7 +162,7 @@ func (r *rule) happen(e *entry) error {
 		return nil
 	}
 	t := r.timeline
-	event, handler := Event{At: e.at, Keys: e.keys}, r.End
+	event, handler := Event{At: e.at, keys: e.keys}, r.End
 	if active != nil {
 		event.Left = active.left
 		r.end(active)

@@ -2,6 +2,7 @@ package timeline_test
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"runtime"
@@ -115,7 +116,7 @@ func TestAShotDestroyedByItsFirstHitHasNoSecond(t *testing.T) {
 	w.add(timeline.Rule{
 		Name: "hit", For: timeline.Cases(groups.New(w.DB, groups.With(tag)), w.gauges),
 		Predict: func(*timeline.Case) timeline.Prediction { return timeline.During(7, 9) },
-		Begin:   func(e timeline.Event) { w.Destroy(e.Keys[0]) },
+		Begin:   func(e timeline.Event) { w.Destroy(e.Key(0)) },
 	})
 	assert.Equal(t, []record{event("hit", "begin", 7, shot, ship), left(event("hit", "end", 7, shot, ship))}, w.advance(second))
 }
@@ -167,8 +168,8 @@ func TestABallComesToRest(t *testing.T) {
 func TestALoopAtOneMomentHitsTheBudget(t *testing.T) {
 	for name, loop := range map[string]func(*world, *timeline.Rule){
 		"toggling": func(w *world, r *timeline.Rule) {
-			r.Begin = func(e timeline.Event) { w.set(e.Keys[0], 1) }
-			r.End = func(e timeline.Event) { w.set(e.Keys[0], -1) }
+			r.Begin = func(e timeline.Event) { w.set(e.Key(0), 1) }
+			r.End = func(e timeline.Event) { w.set(e.Key(0), -1) }
 		},
 		"spawning": func(w *world, r *timeline.Rule) { r.Begin = func(timeline.Event) { w.spawn(-1) } },
 	} {
@@ -290,6 +291,15 @@ func TestEventsComeInOrderAtEveryScale(t *testing.T) {
 	for key, at := range due {
 		want = append(want, event("due", "begin", at, key))
 	}
-	slices.SortFunc(want, func(a, b record) int { return cmp.Or(cmp.Compare(a.At, b.At), a.Keys[0].Compare(b.Keys[0])) })
+	slices.SortFunc(want, func(a, b record) int { return cmp.Or(cmp.Compare(a.At, b.At), a.Key(0).Compare(b.Key(0))) })
 	assert.Equal(t, want, w.log)
+}
+
+func TestAnEventHasOnlyItsRulesMembers(t *testing.T) {
+	key := database.New().Spawn()
+	e := timeline.EventOf(0, key)
+	assert.Equal(t, key, e.Key(0))
+	for _, member := range []int{-1, 1, 4} {
+		assert.PanicsWithValue(t, fmt.Sprintf("timeline: the event has no member %d: count its rule's groups from 0", member), func() { e.Key(member) })
+	}
 }

@@ -188,9 +188,9 @@ func (x Scalar) Below(y Scalar) Prediction {
 // Above predicts when x > y.
 func (x Scalar) Above(y Scalar) Prediction { return y.Below(x) }
 
-// Equal predicts when x = y. Where the two cross between nanoseconds, it holds
+// Meets predicts when x = y. Where the two cross between nanoseconds, it holds
 // in the first one after the crossing.
-func (x Scalar) Equal(y Scalar) Prediction { return between(x.Below(y), x.Above(y)) }
+func (x Scalar) Meets(y Scalar) Prediction { return between(x.Below(y), x.Above(y)) }
 
 // Contact predicts when x is at or below floor, and falling towards it. Use it
 // for a bounce, after which rounding may leave x just below.

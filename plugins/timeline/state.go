@@ -31,7 +31,7 @@ type savedRule struct {
 	began  []savedBeginning
 }
 
-type savedKeys [MaxGroups]uint64
+type savedKeys [maxGroups]uint64
 
 type savedCase struct {
 	Keys savedKeys

@@ -165,13 +165,13 @@ func TestAnExponentialCrossesWhereItsLogarithmSays(t *testing.T) {
 
 func TestEqualityIsWhereTheSignChanges(t *testing.T) {
 	zero := timeline.Constant(0)
-	assert.Equal(t, "[2s, 2s]", timeline.Polynomial(0, -2, 1).Equal(zero).String())
-	assert.Equal(t, "[333.333334ms, 333.333334ms]", timeline.Polynomial(0, 1, -3).Equal(zero).String())
-	assert.Equal(t, "[-∞, ∞]", zero.Equal(timeline.Polynomial(second, 0)).String())
-	assert.Equal(t, "never", timeline.Polynomial(0, 1, 0, 1).Equal(zero).String())
+	assert.Equal(t, "[2s, 2s]", timeline.Polynomial(0, -2, 1).Meets(zero).String())
+	assert.Equal(t, "[333.333334ms, 333.333334ms]", timeline.Polynomial(0, 1, -3).Meets(zero).String())
+	assert.Equal(t, "[-∞, ∞]", zero.Meets(timeline.Polynomial(second, 0)).String())
+	assert.Equal(t, "never", timeline.Polynomial(0, 1, 0, 1).Meets(zero).String())
 
 	passing, origin := timeline.Motion(0, vec2{-10, 3}, vec2{1, 0}), timeline.Vector[vec2]{}
-	assert.Equal(t, "[6s, 6s] [14s, 14s]", passing.Apart(origin, timeline.Constant(5)).String())
+	assert.Equal(t, "[6s, 6s] [14s, 14s]", passing.AtDistance(origin, timeline.Constant(5)).String())
 	assert.Equal(t, "[6s, 9.999999999s]", passing.Contact(origin, timeline.Constant(5)).String())
 	assert.Equal(t, "never", passing.Within(origin, timeline.Constant(-5)).String())
 }
@@ -247,8 +247,8 @@ func TestValuesThatAreNotFiniteAreRefused(t *testing.T) {
 			v := vectors[i]
 			assert.False(t, x.IsFinite() || v.IsFinite())
 			for _, p := range slices.Concat(
-				[]timeline.Prediction{x.Below(one), x.Above(one), x.Equal(one), x.Contact(one), origin.Within(origin, x)},
-				[]timeline.Prediction{v.Within(origin, one), origin.Beyond(v, one), v.Apart(origin, one), v.Contact(origin, one)},
+				[]timeline.Prediction{x.Below(one), x.Above(one), x.Meets(one), x.Contact(one), origin.Within(origin, x)},
+				[]timeline.Prediction{v.Within(origin, one), origin.Beyond(v, one), v.AtDistance(origin, one), v.Contact(origin, one)},
 			) {
 				p = timeline.Always().Or(p.Not().Shift(1))
 				require.ErrorIs(t, p.Err(), timeline.ErrNotFinite, "%v or %v", x, v)

@@ -147,9 +147,9 @@ func (v Vector[V]) Beyond(w Vector[V], distance Scalar) Prediction {
 	return v.compare(&w, &distance, within).Not()
 }
 
-// Apart predicts when v and w are exactly a distance apart, in the sense of
-// [Scalar.Equal].
-func (v Vector[V]) Apart(w Vector[V], distance Scalar) Prediction {
+// AtDistance predicts when v and w are exactly a distance apart, in the sense of
+// [Scalar.Meets].
+func (v Vector[V]) AtDistance(w Vector[V], distance Scalar) Prediction {
 	return between(v.compare(&w, &distance, closer), v.Beyond(w, distance))
 }
 

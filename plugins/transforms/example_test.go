@@ -130,7 +130,7 @@ func ExampleIndex() {
 	db.Settle()
 
 	var hits []transforms.Hit
-	hits = index.Within(hits[:0], mgl64.Vec2{0, 0}, 10)
+	hits = index.AppendWithin(hits[:0], mgl64.Vec2{0, 0}, 10)
 	for _, hit := range hits {
 		fmt.Println(hit.Key, hit.Distance)
 	}

@@ -102,21 +102,21 @@ func (x *Index[V]) Close() {
 // Count returns how many things the index has.
 func (x *Index[V]) Count() int { return len(x.grid.points) }
 
-// Within appends what is no further than radius from centre: the nearest first,
+// AppendWithin appends what is no further than radius from centre: the nearest first,
 // and at equal distances by key.
-func (x *Index[V]) Within(hits []Hit, centre V, radius float64) []Hit {
+func (x *Index[V]) AppendWithin(hits []Hit, centre V, radius float64) []Hit {
 	return x.grid.within(hits, widen(centre), radius, x.Count())
 }
 
-// Nearest appends the k things nearest to centre, or all if there are fewer, in
-// the order of [Index.Within]. It works in room for up to 2k.
-func (x *Index[V]) Nearest(hits []Hit, centre V, k int) []Hit {
+// AppendNearest appends the k things nearest to centre, or all if there are fewer, in
+// the order of [Index.AppendWithin]. It works in room for up to 2k.
+func (x *Index[V]) AppendNearest(hits []Hit, centre V, k int) []Hit {
 	return x.grid.nearest(hits, widen(centre), k)
 }
 
-// InBox appends, in their order, the keys of what is between two corners or on
+// AppendInBox appends, in their order, the keys of what is between two corners or on
 // the boundary. The box is empty if low is above high on any axis.
-func (x *Index[V]) InBox(keys []core.Key, low, high V) []core.Key {
+func (x *Index[V]) AppendInBox(keys []core.Key, low, high V) []core.Key {
 	return x.grid.inBox(keys, widen(low), widen(high))
 }
 

@@ -29,8 +29,8 @@ func TestAnIndexFollowsEveryOwner(t *testing.T) {
 	late := s.NewIndex(50)
 	check := func(want ...core.Key) {
 		t.Helper()
-		assert.Equal(t, want, keysOf(early.Within(nil, vec2{}, 3)))
-		assert.Equal(t, want, keysOf(late.Within(nil, vec2{}, 3)))
+		assert.Equal(t, want, keysOf(early.AppendWithin(nil, vec2{}, 3)))
+		assert.Equal(t, want, keysOf(late.AppendWithin(nil, vec2{}, 3)))
 	}
 	check(body, spark)
 	s.Local().Set(ship, flat{})
@@ -44,7 +44,7 @@ func TestAnIndexFollowsEveryOwner(t *testing.T) {
 
 	early.Close()
 	s.sparks.Add(flat{})
-	assert.Empty(t, early.Nearest(early.Within(nil, vec2{}, 3), vec2{}, 1))
+	assert.Empty(t, early.AppendNearest(early.AppendWithin(nil, vec2{}, 3), vec2{}, 1))
 	assert.Equal(t, 3, late.Count())
 }
 
@@ -53,17 +53,17 @@ func TestAnIndexHasWhatJoinsAsItIsFirstPlaced(t *testing.T) {
 	east := computeds.Filter(groups.New(s.db), s.Local(), func(t flat) bool { return t.Position[0] > 0 })
 	index, ship := s.NewIndex(1, transforms.Among(east)), s.spawn(at(1, 0))
 	s.db.Settle()
-	assert.Equal(t, []core.Key{ship}, keysOf(index.Within(nil, vec2{}, 1)))
+	assert.Equal(t, []core.Key{ship}, keysOf(index.AppendWithin(nil, vec2{}, 1)))
 }
 
 func TestQueriesAppend(t *testing.T) {
 	s := newScene(t)
 	index, spark := s.NewIndex(1), s.sparks.Add(at(3, 4))
 	first, hit := transforms.Hit{Distance: 99}, transforms.Hit{Key: spark, Distance: 5}
-	assert.Equal(t, []transforms.Hit{first, hit}, index.Within([]transforms.Hit{first}, vec2{}, 5))
-	assert.Equal(t, []transforms.Hit{first, hit}, index.Nearest([]transforms.Hit{first}, vec2{}, math.MaxInt))
+	assert.Equal(t, []transforms.Hit{first, hit}, index.AppendWithin([]transforms.Hit{first}, vec2{}, 5))
+	assert.Equal(t, []transforms.Hit{first, hit}, index.AppendNearest([]transforms.Hit{first}, vec2{}, math.MaxInt))
 	last := core.KeyFromBits(math.MaxUint64)
-	assert.Equal(t, []core.Key{last, spark}, index.InBox([]core.Key{last}, vec2{3, 4}, vec2{3, 4}))
+	assert.Equal(t, []core.Key{last, spark}, index.AppendInBox([]core.Key{last}, vec2{3, 4}, vec2{3, 4}))
 }
 
 func TestAnIndexTakesAnyNumbers(t *testing.T) {
@@ -76,19 +76,19 @@ func TestAnIndexTakesAnyNumbers(t *testing.T) {
 	s.sparks.SetTransform(lost, at(nan, 0))
 	s.sparks.Add(at(0, inf))
 
-	assert.Len(t, index.Within(nil, vec2{}, inf), 51)
-	assert.Len(t, index.InBox(nil, vec2{-inf, -inf}, vec2{inf, inf}), 51)
-	assert.Equal(t, far, index.Nearest(nil, vec2{}, 51)[50].Key)
-	assert.Len(t, index.Nearest(nil, vec2{1e300, -1e300}, 2), 2)
-	assert.Equal(t, []core.Key{far}, keysOf(index.Within(nil, vec2{1e300, -1e300}, 1)))
+	assert.Len(t, index.AppendWithin(nil, vec2{}, inf), 51)
+	assert.Len(t, index.AppendInBox(nil, vec2{-inf, -inf}, vec2{inf, inf}), 51)
+	assert.Equal(t, far, index.AppendNearest(nil, vec2{}, 51)[50].Key)
+	assert.Len(t, index.AppendNearest(nil, vec2{1e300, -1e300}, 2), 2)
+	assert.Equal(t, []core.Key{far}, keysOf(index.AppendWithin(nil, vec2{1e300, -1e300}, 1)))
 	for _, hits := range [][]transforms.Hit{
-		index.Within(nil, vec2{}, -1), index.Within(nil, vec2{}, nan), index.Within(nil, vec2{inf, 0}, inf),
-		index.Nearest(nil, vec2{}, -1), index.Nearest(nil, vec2{nan, 0}, 1),
+		index.AppendWithin(nil, vec2{}, -1), index.AppendWithin(nil, vec2{}, nan), index.AppendWithin(nil, vec2{inf, 0}, inf),
+		index.AppendNearest(nil, vec2{}, -1), index.AppendNearest(nil, vec2{nan, 0}, 1),
 	} {
 		assert.Empty(t, hits)
 	}
-	assert.Empty(t, index.InBox(nil, vec2{9, 0}, vec2{0, 0}))
-	assert.Empty(t, index.InBox(nil, vec2{nan, 0}, vec2{9, 9}))
+	assert.Empty(t, index.AppendInBox(nil, vec2{9, 0}, vec2{0, 0}))
+	assert.Empty(t, index.AppendInBox(nil, vec2{nan, 0}, vec2{9, 9}))
 }
 
 func TestNewIndexPanicsAtAMistake(t *testing.T) {

@@ -121,7 +121,7 @@ func TestAParallelPassMayReadAndQuery(t *testing.T) {
 		for range 4 {
 			readers.Go(func() {
 				p, _ := s.Kine(leaf).Position()
-				assert.Len(t, index.Within(nil, p, 0), 89)
+				assert.Len(t, index.AppendWithin(nil, p, 0), 89)
 			})
 		}
 		readers.Wait()
@@ -173,7 +173,7 @@ func TestReleasingLeavesNothingBehind(t *testing.T) {
 			}
 			s.Queue().Apply()
 			s.db.Settle()
-			require.Len(t, index.Within(nil, vec2{1, 1}, 0), 3)
+			require.Len(t, index.AppendWithin(nil, vec2{1, 1}, 0), 3)
 			require.Len(t, saveStates(t, s.db)[queueState], 3*16)
 
 			release(s, keys[0], keys[1], keys[2])

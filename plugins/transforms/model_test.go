@@ -198,9 +198,9 @@ func checkIndex[V vec2 | vec3](t *rapid.T, index *transforms.Index[V], points ma
 		}
 	}
 	require.Equal(t, len(points), index.Count())
-	require.Equal(t, within, index.Within([]transforms.Hit{}, narrow(centre), radius))
-	require.Equal(t, nearest[:min(k, len(nearest))], index.Nearest([]transforms.Hit{}, narrow(centre), k))
-	require.Equal(t, boxed, index.InBox([]core.Key{}, narrow(low), narrow(high)))
+	require.Equal(t, within, index.AppendWithin([]transforms.Hit{}, narrow(centre), radius))
+	require.Equal(t, nearest[:min(k, len(nearest))], index.AppendNearest([]transforms.Hit{}, narrow(centre), k))
+	require.Equal(t, boxed, index.AppendInBox([]core.Key{}, narrow(low), narrow(high)))
 }
 
 func TestWorldTransformsEqualTheChainAndQueriesAFullScan(t *testing.T) {
@@ -252,7 +252,7 @@ func TestARestoredWorldGoesOnBitForBit(t *testing.T) {
 			for _, act := range future {
 				act(m)
 				m.db.Settle()
-				log = append(log, slices.Collect(m.db.All()), m.all.Within(nil, vec2{}, 20), saveStates(t, m.db))
+				log = append(log, slices.Collect(m.db.All()), m.all.AppendWithin(nil, vec2{}, 20), saveStates(t, m.db))
 			}
 			return log
 		}

@@ -242,8 +242,8 @@ func TestSteadyStateAllocatesNothing(t *testing.T) {
 			s.Queue().Apply()
 		},
 		"queries": func() {
-			hits = index.Nearest(index.Within(hits[:0], vec2{0, 3}, 1), vec2{50, 50}, 10)
-			found = index.InBox(found[:0], vec2{0, 0}, vec2{2, 3})
+			hits = index.AppendNearest(index.AppendWithin(hits[:0], vec2{0, 3}, 1), vec2{50, 50}, 10)
+			found = index.AppendInBox(found[:0], vec2{0, 0}, vec2{2, 3})
 		},
 	} {
 		tick := func() {

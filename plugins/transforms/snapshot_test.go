@@ -24,7 +24,7 @@ func TestASnapshotKeepsEntitiesSwarmsAndSequences(t *testing.T) {
 	require.NoError(t, snapshots.Unmarshal(loaded.db, data))
 
 	assert.Equal(t, saved.settled(turret), loaded.settled(turret))
-	assert.Equal(t, []transforms.Hit{{Key: spark}, {Key: turret, Distance: 1}}, index.Nearest(nil, vec2{12, 0}, 2))
+	assert.Equal(t, []transforms.Hit{{Key: spark}, {Key: turret, Distance: 1}}, index.AppendNearest(nil, vec2{12, 0}, 2))
 	position, _ := volume.Kine(camera).Position()
 	assert.Equal(t, vec3{1, 2, 3}, position)
 	loaded.push(spark, 4, 0, 0)

@@ -68,7 +68,7 @@ func TestViewsEqualMembership(t *testing.T) {
 			case 8:
 				s.db.EditMany(keys, s.size.Of(size(n)), s.visible.Of(visible{}))
 			case 9:
-				s.db.WithOrigin(database.Rewound, s.things.Destroy)
+				s.db.WithOrigin(database.Rewound, s.things.DestroyMembers)
 			case 10:
 				for range c.All() {
 					s.meddle()

@@ -64,12 +64,12 @@ func strike(db *database.DB, c Components, hits *app.Bus[Hit]) app.Logic {
 			return shot.Within(target, timeline.Constant(shotRadius+radius))
 		},
 		Begin: func(e timeline.Event) {
-			shot, _ := c.Shot.Get(e.Keys[0])
-			db.Destroy(e.Keys[0])
-			if body, ok := c.Body.Ref(e.Keys[1]); ok {
+			shot, _ := c.Shot.Get(e.Key(0))
+			db.Destroy(e.Key(0))
+			if body, ok := c.Body.Ref(e.Key(1)); ok {
 				body.Radius = max(body.Radius-chipDepth, 0)
 			} else {
-				hits.Publish(Hit{Ship: e.Keys[1], By: shot.By})
+				hits.Publish(Hit{Ship: e.Key(1), By: shot.By})
 			}
 		},
 	})

@@ -20,6 +20,6 @@ func expire[T Reload | Fuse | Wreck](db *database.DB, timer *database.Component[
 			t, _ := timeline.Read(c, 0, timer)
 			return timeline.During(Timer(t).Until, timeline.Forever)
 		},
-		Begin: func(e timeline.Event) { timer.Remove(e.Keys[0]) },
+		Begin: func(e timeline.Event) { timer.Remove(e.Key(0)) },
 	})
 }

@@ -24,7 +24,7 @@ func show(db *database.DB, c ships.Components, server *replication.Server, roste
 	turrets := replication.Chosen(func(client replication.ID, see func(core.Key)) {
 		ship, _ := roster.Entity(client)
 		at, _ := plane.Kine(ship).Position()
-		hits = index.Within(hits[:0], at, space.Sight)
+		hits = index.AppendWithin(hits[:0], at, space.Sight)
 		for _, hit := range hits {
 			see(hit.Key)
 		}

@@ -21,7 +21,7 @@ func newRadar(db *database.DB, c Components, plane *transforms.Space2D) *Radar {
 
 // Nearest returns the ship that is nearest to a point, apart from one.
 func (r *Radar) Nearest(at space.Vec, except core.Key) (transforms.Hit, bool) {
-	r.hits = r.index.Nearest(r.hits[:0], at, 2)
+	r.hits = r.index.AppendNearest(r.hits[:0], at, 2)
 	for _, hit := range r.hits {
 		if hit.Key != except {
 			return hit, true

@@ -83,8 +83,8 @@ func (b *Box[V]) predict(c *timeline.Case) timeline.Prediction {
 
 // collide exchanges two particles' velocities along the line between them.
 func (b *Box[V]) collide(e timeline.Event) {
-	p, _ := b.particle.Ref(e.Keys[0])
-	q, _ := b.particle.Ref(e.Keys[1])
+	p, _ := b.particle.Ref(e.Key(0))
+	q, _ := b.particle.Ref(e.Key(1))
 	line := b.grid.Between(p.Path.At(e.At), q.Path.At(e.At))
 	u, v := p.Path.Terms[1], q.Path.Terms[1]
 	closing := dot(add(u, -1, v), line)
