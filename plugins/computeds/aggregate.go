@@ -11,9 +11,9 @@ import (
 // that arrives is given to add, one that goes to remove, and one that changes to
 // both. Remove must undo add, in any order, and neither may modify what the
 // aggregate points to.
-func Fold[V, T any](c *Collection[V], zero T, add, remove func(T, V) T) *Value[T] {
+func Fold[V, T any](c *Collection[V], zero T, add, remove func(T, V) T, options ...Option) *Value[T] {
 	total := zero
-	return aggregate("fold", c, func() T { return total }, func(d Diff[core.Key, V]) {
+	return aggregate("fold", c, options, func() T { return total }, func(d Diff[core.Key, V]) {
 		if d.Type != database.Added {
 			total = remove(total, d.Old)
 		}
@@ -26,9 +26,9 @@ func Fold[V, T any](c *Collection[V], zero T, add, remove func(T, V) T) *Value[T
 // Sum returns the sum of the elements. Integers wrap around as Go's do. Floats
 // are added exactly and rounded when read, so the result depends only on the
 // present elements: it never drifts, and recovers when an Inf or a NaN goes.
-func Sum[N Number](c *Collection[N]) *Value[N] {
+func Sum[N Number](c *Collection[N], options ...Option) *Value[N] {
 	total := newAccumulator[N]()
-	return aggregate("sum", c, total.result, func(d Diff[core.Key, N]) {
+	return aggregate("sum", c, options, total.result, func(d Diff[core.Key, N]) {
 		total.add(d.Old, -1)
 		total.add(d.New, +1)
 	})
@@ -47,14 +47,18 @@ func (e Entry[V]) equalBy(equal func(a, b V) bool, other Entry[V]) bool {
 // Min returns the least element and its entity, whose key is zero if there is
 // none. Of equal elements the lowest key wins, and a NaN only if all are. A
 // change costs O(log n).
-func Min[V cmp.Ordered](c *Collection[V]) *Value[Entry[V]] { return first("min", c, Ascending) }
+func Min[V cmp.Ordered](c *Collection[V], options ...Option) *Value[Entry[V]] {
+	return first("min", c, Ascending, options)
+}
 
 // Max is [Min] for the greatest element.
-func Max[V cmp.Ordered](c *Collection[V]) *Value[Entry[V]] { return first("max", c, Descending) }
+func Max[V cmp.Ordered](c *Collection[V], options ...Option) *Value[Entry[V]] {
+	return first("max", c, Descending, options)
+}
 
-func first[V any](kind string, c *Collection[V], compare func(a, b V) int) *Value[Entry[V]] {
+func first[V any](kind string, c *Collection[V], compare func(a, b V) int, options []Option) *Value[Entry[V]] {
 	order := sequence[V]{forest: forest[V]{compare: compare}}
-	v := aggregate(kind, c, func() Entry[V] {
+	v := aggregate(kind, c, options, func() Entry[V] {
 		entry, _ := order.at(0)
 		return entry
 	}, func(d Diff[core.Key, V]) {
@@ -69,8 +73,8 @@ func first[V any](kind string, c *Collection[V], compare func(a, b V) int) *Valu
 	return v
 }
 
-func aggregate[V, T any](kind string, c *Collection[V], result func() T, apply func(Diff[core.Key, V])) *Value[T] {
-	v := newValue(c.graph, kind+" of "+c.name, result, c.name)
+func aggregate[V, T any](kind string, c *Collection[V], options []Option, result func() T, apply func(Diff[core.Key, V])) *Value[T] {
+	v := newValue(c.graph, named(options, kind+" of "+c.name), result, c.name)
 	v.stops = append(v.stops, c.attach(sink[V]{apply: func(d Diff[core.Key, V]) {
 		apply(d)
 		v.node.invalidate()

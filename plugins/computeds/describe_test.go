@@ -2,12 +2,14 @@ package computeds_test
 
 import (
 	"runtime"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database"
 	"github.com/shoal-ecs/shoal/plugins/computeds"
 )
 
@@ -89,4 +91,42 @@ func TestClosingTwiceIsHarmless(t *testing.T) {
 	w.Settle()
 	assert.EqualValues(t, 6, sum.Get())
 	assert.Empty(t, w.errors)
+}
+
+func TestEverySortOfComputedTakesAName(t *testing.T) {
+	w := newWorld()
+	scores, same := w.scores(), func(s Score) Score { return s }
+	add := func(a, b Score) Score { return a + b }
+	type option = computeds.Option
+	for name, create := range map[string]func(option) any{
+		"map": func(o option) any { return computeds.Map(w.shown, w.score, same, o) },
+		"map2": func(o option) any {
+			return computeds.Map2(w.shown, w.score, w.score, func(a, _ Score) Score { return a }, o)
+		},
+		"convert": func(o option) any { return computeds.Convert(scores, same, o) },
+		"fold":    func(o option) any { return computeds.Fold(scores, 0, add, add, o) },
+		"sum":     func(o option) any { return computeds.Sum(scores, o) },
+		"min":     func(o option) any { return computeds.Min(scores, o) },
+		"max":     func(o option) any { return computeds.Max(scores, o) },
+		"filter":  func(o option) any { return computeds.Filter(w.shown, w.score, func(Score) bool { return true }, o) },
+		"sorted":  func(o option) any { return computeds.Sorted(scores, computeds.Ascending, o) },
+		"top":     func(o option) any { return computeds.Top(scores, 1, computeds.Ascending, o) },
+		"sum by":  func(o option) any { return computeds.SumBy(scores, scores, o) },
+		"counts":  func(o option) any { return computeds.CountBy(scores, o) },
+		"count":   func(o option) any { return computeds.Count(w.shown, o) },
+		"stream": func(o option) any {
+			return computeds.FromStream(w.DB, w.Added(), 0, func(n int, _ database.Event) int { return n + 1 }, o)
+		},
+	} {
+		made := create(computeds.Name(name))
+		assert.True(t, slices.ContainsFunc(computeds.Describe(w.DB), func(i computeds.Info) bool { return i.Name == name }), name)
+		runtime.KeepAlive(made)
+	}
+
+	computeds.NewUniqueIndex(scores, computeds.Name("seats"))
+	w.spawn(1, 1)
+	w.Settle()
+	require.Len(t, w.errors, 1)
+	require.ErrorContains(t, w.errors[0], "seats")
+	assert.Panics(t, func() { computeds.Sum(scores, computeds.RefreshOn(w.Added())) })
 }

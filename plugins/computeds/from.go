@@ -14,8 +14,8 @@ import (
 
 // FromStream returns a value that starts as initial, and that step advances at
 // each event of one of db's streams.
-func FromStream[E, T any](db *database.DB, stream *core.Stream[E], initial T, step func(T, E) T) *Value[T] {
-	p := NewProperty(db, initial, Name("value of "+stream.Name()), madeFrom(stream.Name()))
+func FromStream[E, T any](db *database.DB, stream *core.Stream[E], initial T, step func(T, E) T, options ...Option) *Value[T] {
+	p := NewProperty(db, initial, Name(named(options, "value of "+stream.Name())), madeFrom(stream.Name()))
 	p.stops = append(p.stops, stream.Subscribe(func(event E) { p.Set(step(p.latest, event)) }))
 	return p.Value
 }
@@ -27,8 +27,8 @@ func FromStream[E, T any](db *database.DB, stream *core.Stream[E], initial T, st
 //
 // To have items land at a fixed place in an app's tick, give [Property.Set] to
 // app.Drive instead.
-func FromObservable[T any](ctx context.Context, db *database.DB, observable rxgo.Observable, initial T) *Value[T] {
-	p := NewProperty(db, initial, Name(fmt.Sprintf("observable of %T", initial)))
+func FromObservable[T any](ctx context.Context, db *database.DB, observable rxgo.Observable, initial T, options ...Option) *Value[T] {
+	p := NewProperty(db, initial, Name(named(options, fmt.Sprintf("observable of %T", initial))))
 	ctx, cancel := context.WithCancel(ctx)
 	p.stops = append(p.stops, cancel)
 
@@ -51,18 +51,18 @@ func FromObservable[T any](ctx context.Context, db *database.DB, observable rxgo
 // FromMembers returns the value of a function of all the members, which runs again
 // when one joins or leaves. To follow their values too, have it read them from a
 // [Collection]. Each run may visit every member; where it serves, [Fold] is cheaper.
-func FromMembers[T any](members database.Members, compute func(iter.Seq[core.Key]) T) *Value[T] {
-	return fromMembers("value of "+members.Name(), members, func() T { return compute(members.All()) })
+func FromMembers[T any](members database.Members, compute func(iter.Seq[core.Key]) T, options ...Option) *Value[T] {
+	return fromMembers("value of "+members.Name(), members, func() T { return compute(members.All()) }, options)
 }
 
 // Count returns the number of members.
-func Count(members database.Members) *Value[int] {
-	return fromMembers("count of "+members.Name(), members, members.Count)
+func Count(members database.Members, options ...Option) *Value[int] {
+	return fromMembers("count of "+members.Name(), members, members.Count, options)
 }
 
-func fromMembers[T any](name string, members database.Members, compute func() T) *Value[T] {
-	v := New(members.DB(), compute, Name(name), madeFrom(members.Name()))
-	v.node.graph.inTurn(name, func() {
+func fromMembers[T any](name string, members database.Members, compute func() T, options []Option) *Value[T] {
+	v := New(members.DB(), compute, append([]Option{Name(name), madeFrom(members.Name())}, options...)...)
+	v.node.graph.inTurn(v.node.name, func() {
 		if !v.closed {
 			v.Refresh()
 			refresh := func(database.Event) { v.Refresh() }

@@ -20,10 +20,11 @@ var _ database.Members = (*Group)(nil)
 
 // Filter returns the group of the members that have the component, with a value
 // that keep accepts. The rules for keep are those of [Map].
-func Filter[A any](members database.Members, a *database.Component[A], keep func(A) bool) *Group {
+func Filter[A any](members database.Members, a *database.Component[A], keep func(A) bool, options ...Option) *Group {
+	name := named(options, "filter of "+a.Name()+" of "+members.Name())
 	c := Map(members, a, keep)
 	g := &Group{verdicts: c}
-	g.Streams = g.open(c.graph, "filter of "+c.name, c.lineage, g.catchUp, g.All())
+	g.Streams = g.open(c.graph, name, c.lineage, g.catchUp, g.All())
 	c.graph.catalog.add(g.job, c.name)
 	c.attach(sink[bool]{warn: g.warn, apply: func(d Diff[core.Key, bool]) {
 		if d.Type == database.Removed {

@@ -16,6 +16,7 @@ var ErrDuplicate = errors.New("computeds: duplicate in a unique index")
 // An Index finds the entities of a collection by their element. An element that
 // is or holds a NaN equals nothing, and is left out.
 type Index[V comparable] struct {
+	name   string
 	source *Collection[V]
 	detach func()
 	forest forest[struct{}]
@@ -27,17 +28,21 @@ type Index[V comparable] struct {
 }
 
 // NewIndex returns an index in which any number of entities may share a value.
-func NewIndex[V comparable](c *Collection[V]) *Index[V] { return newIndex(c, false) }
+func NewIndex[V comparable](c *Collection[V], options ...Option) *Index[V] {
+	return newIndex(c, false, options)
+}
 
 // NewUniqueIndex returns an index that reports [ErrDuplicate]. It cannot refuse
 // a write, so it keeps every entity, and is right again when the clash ends.
-func NewUniqueIndex[V comparable](c *Collection[V]) *Index[V] { return newIndex(c, true) }
+func NewUniqueIndex[V comparable](c *Collection[V], options ...Option) *Index[V] {
+	return newIndex(c, true, options)
+}
 
-func newIndex[V comparable](c *Collection[V], unique bool) *Index[V] {
-	x := &Index[V]{source: c, trees: map[V]ref{}}
+func newIndex[V comparable](c *Collection[V], unique bool, options []Option) *Index[V] {
+	x := &Index[V]{name: named(options, "index of "+c.name), source: c, trees: map[V]ref{}}
 	x.forest.compare = func(_, _ struct{}) int { return 0 }
 	if unique {
-		x.audit = c.graph.newJob("index of "+c.name, c.level, x.reportClashes)
+		x.audit = c.graph.newJob(x.name, c.level, x.reportClashes)
 	}
 	x.detach = c.attach(sink[V]{apply: x.apply})
 	return x
@@ -68,7 +73,7 @@ func (x *Index[V]) Stream() *core.Stream[Diff[core.Key, V]] { return x.source.St
 
 // Close empties the index for good. Inside a loop or a callback it is queued.
 func (x *Index[V]) Close() {
-	x.source.graph.inTurn("close of index of "+x.source.name, func() {
+	x.source.graph.inTurn("close of "+x.name, func() {
 		x.detach()
 		x.forest, x.trees, x.refs = forest[struct{}]{}, nil, table[ref]{}
 		x.source.signal.invalidate()
@@ -109,7 +114,7 @@ func (x *Index[V]) reportClashes() {
 		if second, ok := x.forest.nth(x.trees[value], 1); ok && !reported[value] {
 			reported[value] = true
 			db.Report(fmt.Errorf("%w: %s: entities %v and %v both have %.64q",
-				ErrDuplicate, x.source.name, first.Key, second.Key, fmt.Sprint(value)))
+				ErrDuplicate, x.name, first.Key, second.Key, fmt.Sprint(value)))
 		}
 	})
 }

@@ -15,8 +15,8 @@ import (
 // If fn reads other computeds, every element is worked out again when one of
 // those changes. It must not depend on anything else, change anything, or return
 // memory that is later modified.
-func Map[A, V any](members database.Members, a *database.Component[A], fn func(A) V) *Collection[V] {
-	return follow(members, func(key core.Key) V {
+func Map[A, V any](members database.Members, a *database.Component[A], fn func(A) V, options ...Option) *Collection[V] {
+	return follow(members, options, func(key core.Key) V {
 		x, _ := a.Get(key)
 		return fn(x)
 	}, columnOf(a))
@@ -24,9 +24,9 @@ func Map[A, V any](members database.Members, a *database.Component[A], fn func(A
 
 // Map2 is [Map] for members that have two components.
 func Map2[A, B, V any](
-	members database.Members, a *database.Component[A], b *database.Component[B], fn func(A, B) V,
+	members database.Members, a *database.Component[A], b *database.Component[B], fn func(A, B) V, options ...Option,
 ) *Collection[V] {
-	return follow(members, func(key core.Key) V {
+	return follow(members, options, func(key core.Key) V {
 		x, _ := a.Get(key)
 		y, _ := b.Get(key)
 		return fn(x, y)
@@ -34,8 +34,8 @@ func Map2[A, B, V any](
 }
 
 // Convert is [Map] for the elements of another collection.
-func Convert[A, V any](c *Collection[A], fn func(A) V) *Collection[V] {
-	m := newMapping(c.graph, "converted "+c.name, c.lineage, []string{c.name}, func(key core.Key) V {
+func Convert[A, V any](c *Collection[A], fn func(A) V, options ...Option) *Collection[V] {
+	m := newMapping(c.graph, named(options, "converted "+c.name), c.lineage, []string{c.name}, func(key core.Key) V {
 		return fn(c.elements.find(key).value)
 	})
 	c.graph.inTurn(m.name, func() {
@@ -72,7 +72,7 @@ type follower[V any] struct {
 	columns []column
 }
 
-func follow[V any](members database.Members, compute func(core.Key) V, columns ...column) *Collection[V] {
+func follow[V any](members database.Members, options []Option, compute func(core.Key) V, columns ...column) *Collection[V] {
 	g := graphOf(members.DB())
 	var from lineage
 	if computed, ok := members.(interface{ descent() lineage }); ok {
@@ -86,7 +86,7 @@ func follow[V any](members database.Members, compute func(core.Key) V, columns .
 		from.level = max(from.level, g.derived[c.AnyComponent].level)
 		from.reads, names = append(slices.Clip(from.reads), c.AnyComponent), append(names, c.Name())
 	}
-	name := strings.Join(names, " and ") + " of " + members.Name()
+	name := named(options, strings.Join(names, " and ")+" of "+members.Name())
 	f := &follower[V]{newMapping(g, name, from, append(names, members.Name()), compute), members, columns}
 	g.inTurn(name, f.start)
 	return f.Collection

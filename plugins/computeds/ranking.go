@@ -67,16 +67,16 @@ var _ database.Members = (*Ranking[int])(nil)
 // Sorted returns the ranking of all the entities of a collection. Compare is
 // [Ascending], [Descending] or any function that would suit [slices.SortFunc],
 // and must depend only on its arguments. A change costs O(log n).
-func Sorted[V any](c *Collection[V], compare func(a, b V) int) *Ranking[V] {
-	return newRanking("sorted "+c.name, c, math.MaxInt, compare)
+func Sorted[V any](c *Collection[V], compare func(a, b V) int, options ...Option) *Ranking[V] {
+	return newRanking(named(options, "sorted "+c.name), c, math.MaxInt, compare)
 }
 
 // Top is [Sorted] with only the first k as members.
-func Top[V any](c *Collection[V], k int, compare func(a, b V) int) *Ranking[V] {
+func Top[V any](c *Collection[V], k int, compare func(a, b V) int, options ...Option) *Ranking[V] {
 	if k < 0 {
 		panic(fmt.Sprintf("computeds: Top %d of %s: k must not be negative", k, c.name))
 	}
-	return newRanking(fmt.Sprintf("top %d of %s", k, c.name), c, k, compare)
+	return newRanking(named(options, fmt.Sprintf("top %d of %s", k, c.name)), c, k, compare)
 }
 
 func newRanking[V any](name string, c *Collection[V], limit int, compare func(a, b V) int) *Ranking[V] {

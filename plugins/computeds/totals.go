@@ -42,14 +42,15 @@ type bucket[K cmp.Ordered, N Number] struct {
 
 // SumBy sums amounts by label, over the entities that are in both collections.
 // A label that is NaN is left out.
-func SumBy[K cmp.Ordered, N Number](labels *Collection[K], amounts *Collection[N]) *Totals[K, N] {
-	return newTotals(amounts.name+" by "+labels.name, labels, amounts)
+func SumBy[K cmp.Ordered, N Number](labels *Collection[K], amounts *Collection[N], options ...Option) *Totals[K, N] {
+	return newTotals(named(options, amounts.name+" by "+labels.name), labels, amounts)
 }
 
 // CountBy counts the entities that have each label. It is otherwise like [SumBy].
-func CountBy[K cmp.Ordered](labels *Collection[K]) *Totals[K, int] {
+func CountBy[K cmp.Ordered](labels *Collection[K], options ...Option) *Totals[K, int] {
+	name := named(options, "count by "+labels.name)
 	ones := Convert(labels, func(K) int { return 1 })
-	t := newTotals("count by "+labels.name, labels, ones)
+	t := newTotals(name, labels, ones)
 	t.detach = append(t.detach, ones.Close)
 	return t
 }

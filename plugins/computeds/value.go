@@ -24,33 +24,6 @@ type Value[T any] struct {
 	out outlet[T]
 }
 
-// An Option configures [New] or [NewProperty].
-type Option func(*config)
-
-type config struct {
-	name     string
-	sources  []string
-	triggers []func(refresh func()) (stop func())
-}
-
-// Name names a value in errors and traces. The default is the file and line that
-// made it.
-func Name(name string) Option { return func(c *config) { c.name = name } }
-
-func madeFrom(source string) Option {
-	return func(c *config) { c.sources = append(c.sources, source) }
-}
-
-// RefreshOn calls [Value.Refresh] at each event of a stream.
-func RefreshOn[E any](trigger *core.Stream[E]) Option {
-	return func(c *config) {
-		c.sources = append(c.sources, trigger.Name())
-		c.triggers = append(c.triggers, func(refresh func()) func() {
-			return trigger.Subscribe(func(E) { refresh() })
-		})
-	}
-}
-
 // New returns the value of a function. The computeds that the function read in
 // its last run are its inputs, and it runs again only if one of them differs.
 // A plain group or component is no input: read a [Count] or a [Map] of it. For any
@@ -61,10 +34,7 @@ func New[T any](db *database.DB, compute func() T, options ...Option) *Value[T] 
 
 // configured must be called by the function that the user called.
 func configured[T any](db *database.DB, compute func() T, options []Option) *Value[T] {
-	var c config
-	for _, option := range options {
-		option(&c)
-	}
+	c := configure(options)
 	if c.name == "" {
 		_, file, line, _ := runtime.Caller(2)
 		c.name = fmt.Sprintf("%s:%d", filepath.Base(file), line)
