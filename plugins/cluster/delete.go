@@ -10,7 +10,7 @@ import (
 
 // Delete removes a room that has been retired from the directory, with its snapshots.
 // It does nothing if there is no such room, and fails with [ErrInUse] if it has not been
-// retired or hand-offs are waiting for it. See [Gate.Retire].
+// retired, is opened meanwhile, or has hand-offs waiting for it. See [Gate.Retire].
 //
 // With the room goes its memory of what it has received, so a later room of the same
 // name could receive an entity again. Give the next match a new name.
@@ -19,7 +19,8 @@ func (n *Node) Delete(ctx context.Context, room string) error {
 	defer cancel()
 	err := checkRoom(room)
 	if err == nil {
-		err = n.persist(ctx, func(ctx context.Context) error { return n.delete(ctx, room) })
+		var first target
+		err = n.persist(ctx, func(ctx context.Context) error { return n.delete(ctx, room, &first) })
 	}
 	if err != nil {
 		return fmt.Errorf("cluster: cannot delete room %.100q: %w", room, err)
@@ -27,17 +28,29 @@ func (n *Node) Delete(ctx context.Context, room string) error {
 	return nil
 }
 
-func (n *Node) delete(ctx context.Context, room string) error {
+// A target is the retired room that a deletion first found. Later tries keep to it, or
+// they could take what has been saved under its name since.
+type target struct {
+	id             string
+	term, revision uint64
+}
+
+func (n *Node) delete(ctx context.Context, room string, first *target) error {
 	key, subject := roomKey(room), n.subject(handOffSubject, room)
 	r, revision, err := n.read(ctx, key)
 	switch {
 	case err != nil:
 		return err
-	case n.directory.knowsLater(key, revision):
+	case n.directory.knowsLater(key, revision) || revision != 0 && revision < first.revision:
 		return errors.New("a replica of the directory is behind")
+	case first.revision != 0 && r.ID != first.id:
+		return nil // it is gone, perhaps by a try whose answer was lost; a sweep takes its snapshots
+	case first.revision != 0 && r.Term != first.term:
+		return final{fmt.Errorf("%w: it was opened meanwhile", ErrInUse)}
 	case revision != 0 && !r.Retired:
 		return final{fmt.Errorf("%w: it has not been retired", ErrInUse)}
 	}
+	*first = target{r.ID, r.Term, revision}
 	if waiting, err := n.count(ctx, n.handOffs, subject); err != nil {
 		return err
 	} else if waiting[subject] > 0 {

@@ -29,6 +29,8 @@ type trap struct {
 	times   int
 	deliver bool
 	fatal   bool // the wire closes for good
+	freeze  bool // the wire is held from then on
+	late    bool // the wire is held in place of being cut, so the text arrives when it is let go
 	sprung  chan struct{}
 }
 
@@ -79,6 +81,14 @@ func (w *wire) pump(from, to net.Conn, hungUp <-chan struct{}) {
 			t = nil
 		} else if w.trap = nil; t.fatal {
 			w.closed = true
+		} else if t.freeze || t.late {
+			w.held = true
+		}
+		if t != nil && t.late {
+			close(t.sprung)
+			for t = nil; w.held && !w.closed; {
+				w.moved.Wait()
+			}
 		}
 		w.mu.Unlock()
 		if t != nil {
