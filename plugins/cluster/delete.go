@@ -15,7 +15,7 @@ import (
 // With the room goes its memory of what it has received, so a later room of the same
 // name could receive an entity again. Give the next match a new name.
 func (n *Node) Delete(ctx context.Context, room string) error {
-	ctx, cancel := context.WithTimeout(ctx, n.grace())
+	ctx, cancel := context.WithTimeoutCause(ctx, n.grace(), overdue(n.grace().String()))
 	defer cancel()
 	err := checkRoom(room)
 	if err == nil {

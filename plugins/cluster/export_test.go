@@ -1,6 +1,13 @@
 package cluster
 
-import "context"
+import (
+	"context"
+	"time"
+)
+
+// TransferLimit shortens the five minutes that a save or a load may take, and with them
+// the time between sweeps.
+func TransferLimit(d time.Duration) Option { return func(c *config) { c.transferLimit = d } }
 
 // Sweep runs a sweep now, rather than every ten minutes.
 func (n *Node) Sweep(ctx context.Context, last map[string]uint64) (map[string]uint64, error) {

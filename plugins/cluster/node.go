@@ -77,7 +77,7 @@ func newNode(conn *nats.Conn, options []Option) (n *Node, err error) {
 }
 
 func (n *Node) join(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, joinLimit)
+	ctx, cancel := context.WithTimeoutCause(ctx, joinLimit, overdue(joinLimit.String()))
 	defer cancel()
 	if err := n.setUp(ctx, n.provision); err != nil {
 		return err

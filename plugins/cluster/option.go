@@ -20,6 +20,8 @@ type config struct {
 	lease     time.Duration
 	replicas  int // zero for the default
 	log       *slog.Logger
+
+	transferLimit time.Duration // the constant, but in tests
 }
 
 const (
@@ -30,7 +32,7 @@ const (
 )
 
 func configure(options []Option) (config, error) {
-	c := config{namespace: "shoal", lease: 10 * time.Second, log: slog.Default()}
+	c := config{namespace: "shoal", lease: 10 * time.Second, log: slog.Default(), transferLimit: transferLimit}
 	for _, option := range options {
 		option(&c)
 	}

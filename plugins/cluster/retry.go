@@ -15,6 +15,13 @@ type final struct{ error }
 
 func (f final) Unwrap() error { return f.error }
 
+// overdue is [context.DeadlineExceeded] with the name of the limit.
+type overdue string
+
+func (o overdue) Error() string { return "NATS did not finish within " + string(o) }
+
+func (overdue) Unwrap() error { return context.DeadlineExceeded }
+
 // patience is how long a small request gets. NATS drops those that arrive while a
 // stream has no leader, so an owner must ask several times within its lease.
 func (c *config) patience() time.Duration { return c.lease / 4 }

@@ -81,9 +81,16 @@ func (s *store) Get(ctx context.Context, _, name string) (data []byte, err error
 
 // within returns a context for a transfer, which ends with the lease.
 func (l *lease) within(parent context.Context) (context.Context, func()) {
-	ctx, cancel := context.WithTimeout(l.ctx, transferLimit)
+	limit := l.node.transferLimit
+	ctx, cancel := context.WithTimeoutCause(l.ctx, limit, overdue("the cluster's limit of "+limit.String()+", which snapshots.Timeout cannot raise"))
 	ctx, end := context.WithCancelCause(ctx)
-	stop := context.AfterFunc(parent, func() { end(context.Cause(parent)) })
+	stop := context.AfterFunc(parent, func() {
+		cause := context.Cause(parent)
+		if errors.Is(parent.Err(), context.DeadlineExceeded) {
+			cause = overdue("snapshots.Timeout")
+		}
+		end(cause)
+	})
 	return ctx, func() { stop(); end(nil); cancel() }
 }
 

@@ -13,7 +13,7 @@ import (
 // what deleted rooms leave in the directory.
 func (n *Node) tidy() {
 	var strays map[string]uint64
-	for sleep(n.ctx, 2*transferLimit) {
+	for sleep(n.ctx, 2*n.transferLimit) {
 		ctx, cancel := context.WithTimeout(n.ctx, time.Minute)
 		var err error
 		if strays, err = n.sweep(ctx, strays); err != nil && n.ctx.Err() == nil {

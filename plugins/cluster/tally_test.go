@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"encoding/binary"
 	"reflect"
 	"testing"
 	"time"
@@ -51,6 +52,37 @@ func TestSilenceIsReportedOnceAndCountedIfItEnds(t *testing.T) {
 	assert.Empty(t, after(time.Minute), "one that has finished is not missed")
 	assert.Empty(t, after(memory))
 	assert.Empty(t, tally.publishers)
+}
+
+func TestAnObserverFollows65536PublishersForTenMinutes(t *testing.T) {
+	now := time.Now()
+	tally := newTally(now)
+	hear := func(publisher uint32, first uint64) []Gap {
+		h, frame := header{Version: frameVersion, State: finished, First: first, Lease: time.Second}, make([]byte, headerSize)
+		binary.LittleEndian.PutUint32(h.Publisher[:], publisher)
+		h.stamp(frame)
+		tally.accept(frame, now.Add(time.Second))
+		return tally.told()
+	}
+	for publisher := range uint32(65537) {
+		hear(publisher, 0)
+	}
+	assert.Equal(t, []Gap{{Missed: 3, Err: errLost}}, hear(65535, 3))
+	assert.Equal(t, []Gap{{Err: errLost}}, hear(65536, 3), "what one more loses is a doubt, with no number")
+	tally.review(now.Add(10*time.Minute), false)
+	assert.Equal(t, 65536, len(tally.publishers))
+	tally.review(now.Add(10*time.Minute+3*time.Second), false)
+	assert.Zero(t, len(tally.publishers))
+}
+
+func TestASpoolHolds4096MessagesOr32MiB(t *testing.T) {
+	for size, want := range map[int]int{1: 4096, 1 << 20: 32} {
+		s, taken := newSpool[int](), 0
+		for taken <= want && s.offer(new(int), size) {
+			taken++
+		}
+		assert.Equal(t, want, taken)
+	}
 }
 
 func FuzzFrame(f *testing.F) {
