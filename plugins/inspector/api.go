@@ -9,6 +9,7 @@ import (
 	"math"
 	"net/http"
 	"net/url"
+	"os"
 	"path"
 	"slices"
 	"strconv"
@@ -110,7 +111,10 @@ func (in *Inspector) listRooms(w http.ResponseWriter, _ *http.Request) {
 func (in *Inspector) inRoom(answer endpoint) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, longestBody))
-		if err != nil {
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			reply(w, nil, refuse(http.StatusBadRequest, "the request did not arrive within %v", readTimeout))
+			return
+		} else if err != nil {
 			reply(w, nil, refuse(http.StatusBadRequest, "cannot read the body, which may have %d bytes: %v", longestBody, err))
 			return
 		}

@@ -83,13 +83,12 @@ func (in *Inspector) listen(address string) error {
 	if in.token == "" && !resolved.IP.IsLoopback() {
 		return fmt.Errorf("inspector: %q is open to other machines: listen on localhost, or set a token", address)
 	}
-	handler := in.guard(in.routes())
+	server := in.server()
 	listener, err := net.ListenTCP("tcp", resolved)
 	if err != nil {
 		return fmt.Errorf("inspector: %w", err)
 	}
 	in.url = "http://" + listener.Addr().String() + "/"
-	server := &http.Server{Handler: handler, ReadTimeout: readTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: longestHeader}
 	ended := make(chan error, 1)
 	go func() { ended <- server.Serve(listener) }()
 	in.close = sync.OnceValue(func() error {
@@ -100,6 +99,10 @@ func (in *Inspector) listen(address string) error {
 		return err
 	})
 	return nil
+}
+
+func (in *Inspector) server() *http.Server {
+	return &http.Server{Handler: in.guard(in.routes()), ReadTimeout: readTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: longestHeader}
 }
 
 // URL returns the address of the page.

@@ -2,8 +2,10 @@ package inspector_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/go-rod/rod"
 	"github.com/go-rod/rod/lib/input"
@@ -13,6 +15,7 @@ import (
 	"github.com/shoal-ecs/shoal/app"
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/plugins/inspector"
+	"github.com/shoal-ecs/shoal/plugins/reactive"
 )
 
 func TestThePage(t *testing.T) {
@@ -23,6 +26,8 @@ func TestThePage(t *testing.T) {
 		"cascade":        readACascade,
 		"text only":      showValuesAsText,
 		"token":          lookWithAToken,
+		"cuts":           seeWhatIsLeftOut,
+		"large cascades": readLargeCascades,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, browser) })
 	}
@@ -178,4 +183,55 @@ func lookWithAToken(t *testing.T, browser *rod.Browser) {
 	b.find("#world", "There are no groups")
 	require.NoError(t, g.in.Close())
 	b.find(".problem:not([hidden])", "does not answer")
+}
+
+func seeWhatIsLeftOut(t *testing.T, browser *rod.Browser) {
+	g := newGame(t)
+	g.diversify()
+	hasty := newRoom(t, app.Name("hasty"), app.TickRate(1000))
+	require.NoError(t, hasty.Add(strings.Repeat("x", 35), reactive.ToEvent(reactive.On(app.BusOf[int](hasty.DB()).Stream()), func(int) {})))
+	require.NoError(t, hasty.Add("slow", app.Task(func(step core.Step) {
+		if time.Sleep(2 * time.Millisecond); step.Tick == 60 {
+			assert.NoError(t, hasty.Pause())
+		}
+	})))
+	require.NoError(t, g.in.Attach(hasty))
+	require.NoError(t, hasty.Start())
+
+	b := open(t, browser, g.url+"#room=lobby")
+	b.find("h2", "56 more are not shown")
+	b.choose("#room", "hasty")
+	b.click("#to-schedule", "")
+	b.find("h2", "earlier ones are not shown")
+	b.click("#to-reactions", "")
+	b.find(".node.system text", strings.Repeat("x", 33)+"…")
+}
+
+func readLargeCascades(t *testing.T, browser *rod.Browser) {
+	g := newGame(t)
+	b := open(t, browser, g.url+"#panel=causes")
+	// Each level has its width, and no two runs are alike.
+	runs := 0
+	var grow func(widths []int)
+	grow = func(widths []int) {
+		for i := 0; len(widths) > 0 && i < widths[0]; i++ {
+			runs++
+			g.db.Hub().NewActor(fmt.Sprint("run ", runs)).Run(func() { grow(widths[1:]) })
+		}
+	}
+	for _, c := range []struct {
+		widths     []int
+		note, rows string
+	}{
+		{[]int{53}, "3 more…", "51"}, // with the inbox
+		{slices.Repeat([]int{1}, 45), "1 more…", "40"},
+		{[]int{2, 40, 40}, "There is more than fits here", "3000"},
+	} {
+		g.ok("POST api/recording", "")
+		g.do(func() { grow(c.widths) })
+		b.find("li > button, .hint", c.note)
+		assert.Equal(t, c.rows, b.eval(`document.querySelectorAll(".span").length`))
+	}
+	g.do(func() { g.db.SpawnMany(20_000, g.position.Of(Position{})) })
+	b.find("#progress", "before it was full")
 }

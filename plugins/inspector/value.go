@@ -159,10 +159,8 @@ func showLeaf(v reflect.Value, by access) part {
 	switch {
 	case err != nil:
 		p.Note = "cannot be shown: " + err.Error()
-	case len(text) > longestText:
-		p.Text, p.Note = strings.ToValidUTF8(text[:longestText], ""), fmt.Sprintf("%d more bytes not shown", len(text)-longestText)
-	case !utf8.ValidString(text):
-		p.Text, p.Note = strconv.Quote(text), "quoted, because it is not UTF-8"
+	case len(text) > longestText || !utf8.ValidString(text):
+		p.Text, p.Note = excerpt(text)
 	default:
 		p.Text, p.Editable = text, !by.fixed && v.CanInterface() && isParsable(v.Type())
 	}
@@ -170,6 +168,23 @@ func showLeaf(v reflect.Value, by access) part {
 		p.Note = "not a finite number"
 	}
 	return p
+}
+
+// excerpt returns what can be shown of text that is too long or is not UTF-8, and a
+// note that says which.
+func excerpt(text string) (shown, note string) {
+	end := min(len(text), longestText)
+	for end < len(text) && end > longestText-utf8.UTFMax && !utf8.RuneStart(text[end]) {
+		end--
+	}
+	var notes []string
+	if shown = text[:end]; !utf8.ValidString(shown) {
+		shown, notes = strconv.Quote(shown), append(notes, "quoted, because it is not UTF-8")
+	}
+	if end < len(text) {
+		notes = append(notes, fmt.Sprintf("%d more bytes not shown", len(text)-end))
+	}
+	return shown, strings.Join(notes, "; ")
 }
 
 func isFinite(x float64) bool { return !math.IsNaN(x) && !math.IsInf(x, 0) }
@@ -240,7 +255,10 @@ func (p part) brief() string {
 		for i, q := range p.Parts {
 			inner[i] = q.brief()
 		}
-		if text = strings.Join(inner, ", "); len(p.Parts) > 1 || len(p.Parts[0].Parts) == 0 {
+		if p.Note != "" { // some parts are left out
+			inner = append(inner, "…")
+		}
+		if text = strings.Join(inner, ", "); len(inner) > 1 || len(p.Parts[0].Parts) == 0 {
 			text = "{" + text + "}"
 		}
 	} else if x, err := strconv.ParseFloat(text, 64); err == nil && strings.HasPrefix(p.Type, "float") {

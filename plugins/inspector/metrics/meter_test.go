@@ -242,15 +242,28 @@ func TestOnlyThisPluginLinksPrometheusAndItLinksNoOther(t *testing.T) {
 func TestTickBuckets(t *testing.T) {
 	registry := prometheus.NewRegistry()
 	room := apptest.Start(t, metrics.Plugin(registry, metrics.TickBuckets(time.Second, time.Hour)))
+	assert.Equal(t, []float64{1, 3600}, bucketEnds(t, registry))
+	_, err := metrics.Attach(room.Room, registry, metrics.TickBuckets(time.Second, time.Second))
+	require.ErrorContains(t, err, "number 2 is not")
+}
+
+func TestTheDefaultBuckets(t *testing.T) {
+	registry := prometheus.NewRegistry()
+	apptest.Start(t, metrics.Plugin(registry))
+	ends := bucketEnds(t, registry)
+	require.Len(t, ends, 15)
+	assert.InDelta(t, 65e-6, ends[0], 1e-6)
+	assert.InDelta(t, 1.07, ends[14], 0.01)
+	assert.Contains(t, ends, 1.0/60)
+}
+
+func bucketEnds(t *testing.T, registry *prometheus.Registry) (ends []float64) {
 	families, err := registry.Gather()
 	require.NoError(t, err)
-	var ends []float64
 	for _, family := range families {
 		for _, bucket := range family.GetMetric()[0].GetHistogram().GetBucket() {
 			ends = append(ends, bucket.GetUpperBound())
 		}
 	}
-	assert.Equal(t, []float64{1, 3600}, ends)
-	_, err = metrics.Attach(room.Room, registry, metrics.TickBuckets(time.Second, time.Second))
-	require.ErrorContains(t, err, "number 2 is not")
+	return ends
 }

@@ -16,6 +16,7 @@ export function draw({ budget = false, systems, ticks, overruns, overrunCount })
   const inbox = { name: "the inbox", phase: "inbox", enabled: true, took: ticks.map((t) => t.inbox) };
   const early = systems.filter((s) => s.phase === "startup" || s.phase === "early");
   const ordered = [...early, inbox, ...systems.slice(early.length)];
+  const earlier = overrunCount - overruns.length;
   const rows = ordered.map((s, i) => {
     const timed = most(s.took) > 0;
     return h("tr", { class: !s.enabled && "dim" },
@@ -38,7 +39,7 @@ export function draw({ budget = false, systems, ticks, overruns, overrunCount })
     h("div.columns.wide",
       card("Systems", "in the order they run; a time includes the reactions that the system set off",
         table(["Phase", "System", "Time per tick", "#Mean", "#Most", "Share"], rows)),
-      card("Overruns", "latest first",
+      card("Overruns", earlier > 0 ? `latest first; ${count(earlier)} earlier ones are not shown` : "latest first",
         table(["#Tick", "#Took", "#Skipped"], overruns.toReversed().map((o) =>
           h("tr", [count(o.tick), duration(o.took), count(o.skipped)].map((text) => h("td.number", text)))), "None so far. Ticks that are stepped do not count."))),
   ];
