@@ -89,7 +89,7 @@ func TestRefusalsAreLimitedInBytes(t *testing.T) {
 	h.until("32 MiB are refused", func() bool { return refused() >= 64 })
 	tick := ask(z, z.room.Now).Tick
 	h.until("a whole tick passes", func() bool { return ask(z, z.room.Now).Tick > tick+1 })
-	assert.Equal(t, 64, refused())
+	require.Equal(t, 64, refused())
 	z.do(func(*database.DB) { z.gate.Discard(func(cluster.Refusal) bool { return true }) })
 	h.until("the last comes", func() bool { return refused() == 1 })
 	z.do(func(*database.DB) { z.room.Fail(assert.AnError) }) // which spares the test the saves

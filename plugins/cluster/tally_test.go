@@ -70,9 +70,9 @@ func TestAnObserverFollows65536PublishersForTenMinutes(t *testing.T) {
 	assert.Equal(t, []Gap{{Missed: 3, Err: errLost}}, hear(65535, 3))
 	assert.Equal(t, []Gap{{Err: errLost}}, hear(65536, 3), "what one more loses is a doubt, with no number")
 	tally.review(now.Add(10*time.Minute), false)
-	assert.Equal(t, 65536, len(tally.publishers))
+	assert.Len(t, tally.publishers, 65536)
 	tally.review(now.Add(10*time.Minute+3*time.Second), false)
-	assert.Zero(t, len(tally.publishers))
+	assert.Empty(t, tally.publishers)
 }
 
 func TestASpoolHolds4096MessagesOr32MiB(t *testing.T) {
