@@ -37,7 +37,7 @@ func TestAConstraintMovesTheSystemThatAsks(t *testing.T) {
 		"d e c a b": {"c": {app.Priority(9)}, "d": {app.Before("c")}, "e": {app.Before("c")}},
 	} {
 		r := newRoom(t, app.Manual())
-		for _, name := range strings.Fields("a b c d e") {
+		for name := range strings.FieldsSeq("a b c d e") {
 			require.NoError(t, r.Add(name, app.Logic{}, options[name]...))
 		}
 		require.NoError(t, r.Start())

@@ -29,7 +29,7 @@ func Without(components ...database.AnyComponent) Term { return each(components,
 // WithAny requires at least one of the components. Each WithAny term must be met.
 func WithAny(components ...database.AnyComponent) Term {
 	if len(components) == 0 {
-		panic("groups: Any of no components matches nothing: give it at least one")
+		panic("groups: WithAny of no components matches nothing: give it at least one")
 	}
 	return Term{[]clause{{components: slices.Clone(components)}}}
 }

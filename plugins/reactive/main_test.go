@@ -48,8 +48,8 @@ type world struct {
 	errs   []error
 }
 
-func newWorld(t *testing.T, options ...app.Option) *world {
-	w := openWorld(t, options...)
+func newWorld(t *testing.T) *world {
+	w := openWorld(t)
 	t.Cleanup(func() { _ = w.Close() })
 	return w
 }

@@ -86,7 +86,7 @@ func TestAnUpdateIsGivenUpOnceItPasses64MiB(t *testing.T) {
 	h.db.SpawnMany(100, h.label.Of(Label{Text: strings.Repeat("a", 1<<20)}))
 	h.send()
 	h.await(replication.Left{Client: g.ID(), Cause: replication.ErrLimit})
-	assert.ErrorContains(t, h.end(g), "a view may have 4194304 entities and 67108864 bytes")
+	require.ErrorContains(t, h.end(g), "a view may have 4194304 entities and 67108864 bytes")
 	assert.Equal(t, 64, h.Encoded())
 }
 
