@@ -20,11 +20,11 @@ func order(systems []*system, phases []Phase) ([]*system, error) {
 	}
 	rank := func(s *system) int { return slices.Index(phases, s.phase) }
 
-	awaits := map[*system][]*system{}
+	awaits, follows := map[*system][]*system{}, map[*system][]*system{} // by any constraint, and by its own
 	for _, s := range systems {
 		for _, name := range s.after {
 			if first := byName[name]; first != nil {
-				awaits[s] = append(awaits[s], first)
+				awaits[s], follows[s] = append(awaits[s], first), append(follows[s], first)
 			}
 		}
 		for _, name := range s.before {
@@ -46,8 +46,17 @@ func order(systems []*system, phases []Phase) ([]*system, error) {
 	slices.SortStableFunc(waiting, func(a, b *system) int {
 		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(b.priority, a.priority))
 	})
+	waiting, err := holdBack(waiting, follows)
+	if err != nil {
+		return nil, err
+	}
 	bringForward(waiting, byName, awaits)
-	sorted, placed := make([]*system, 0, len(systems)), map[*system]bool{}
+	return holdBack(waiting, awaits)
+}
+
+// holdBack keeps the order of systems, except that each comes after those it awaits.
+func holdBack(waiting []*system, awaits map[*system][]*system) ([]*system, error) {
+	sorted, placed := make([]*system, 0, len(waiting)), map[*system]bool{}
 	blocker := func(s *system) *system {
 		for _, first := range awaits[s] {
 			if !placed[first] {

@@ -34,6 +34,7 @@ func TestAConstraintMovesTheSystemThatAsks(t *testing.T) {
 		"a e d b c": {"d": {app.Before("b")}, "e": {app.Before("d")}},
 		"e d a b c": {"d": {app.Before("a"), app.After("e")}},
 		"e a b c d": {"a": {app.Before("b"), app.After("e")}},
+		"b c d e a": {"a": {app.After("e")}, "c": {app.Before("a")}},
 		"d e c a b": {"c": {app.Priority(9)}, "d": {app.Before("c")}, "e": {app.Before("c")}},
 	} {
 		r := newRoom(t, app.Manual())
@@ -45,6 +46,6 @@ func TestAConstraintMovesTheSystemThatAsks(t *testing.T) {
 		for _, s := range r.DescribeSystems() {
 			names = append(names, s.Name)
 		}
-		assert.Equal(t, want, strings.Join(names, " "))
+		assert.Equal(t, strings.Fields(want), names)
 	}
 }
