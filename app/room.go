@@ -74,7 +74,10 @@ func NewRoom(options ...Option) (*Room, error) {
 	}
 	c.log = c.log.With("room", c.name)
 	r := &Room{config: c, quit: make(chan struct{}), finished: make(chan struct{})}
-	r.done, r.askStop = r.finished, sync.OnceFunc(func() { close(r.quit) })
+	r.done, r.askStop = r.finished, sync.OnceFunc(func() {
+		close(r.quit)
+		r.Wake() // a manual room stops only when it is stepped
+	})
 	r.db = database.New(append(c.world, database.Logger(c.log), database.OnError(r.report))...)
 	r.settle = r.db.Settle
 	r.overruns = core.NewSource[Overrun](r.db.Hub(), "overruns")
@@ -127,7 +130,9 @@ func (r *Room) Start() error {
 		r.shutDown(r.Err() == nil)
 		return r.Err()
 	}
-	if !r.manual {
+	if r.manual {
+		r.Wake() // the first tick is not on demand
+	} else {
 		go r.loop()
 	}
 	return nil

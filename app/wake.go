@@ -27,8 +27,8 @@ func (r *Room) WakeAt(elapsed time.Duration) {
 }
 
 // Woken is for the owner of a [Manual] room who steps it only on demand, as an event
-// loop does. It delivers a value if [Room.Wake] has been called since the last step
-// began. For a room with a loop of its own it is nil.
+// loop does. It delivers a value if the room has started, been woken or been asked to
+// stop since the last step began. For a room with a loop of its own it is nil.
 func (r *Room) Woken() <-chan struct{} {
 	if !r.manual {
 		return nil

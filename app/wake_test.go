@@ -17,6 +17,7 @@ import (
 func TestAManualRoomTellsItsOwnerWhenToStepIt(t *testing.T) {
 	r := open(t, app.OnDemand())
 	assert.Equal(t, app.Pace{Delta: time.Second/60 + 1, OnDemand: true, Manual: true}, r.Pace())
+	assert.Len(t, r.Woken(), 1)
 	step(t, r, 1)
 	assert.Empty(t, r.Woken())
 
@@ -31,6 +32,8 @@ func TestAManualRoomTellsItsOwnerWhenToStepIt(t *testing.T) {
 	require.NoError(t, r.StepBy(at-r.Now().Elapsed))
 	_, ok = r.NextWake()
 	assert.False(t, ok)
+	r.Stop()
+	assert.Len(t, r.Woken(), 1)
 	assert.Nil(t, newRoom(t, app.OnDemand()).Woken(), "or a reader could take the loop's wake-up")
 }
 
