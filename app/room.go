@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
@@ -36,6 +37,7 @@ type Room struct {
 	inbox
 	demand
 	clock    clock
+	uptime   time.Duration
 	db       *database.DB
 	overruns *core.Source[Overrun]
 	settle   func()

@@ -34,8 +34,9 @@ type Scope struct {
 	ended    bool // asked to stop
 	cleaned  bool // Stop and the cleanups have run
 
-	last core.Step // of the last run
-	run  func()    // made once, so that a tick allocates nothing
+	last     core.Step     // of the last run
+	lastTurn time.Duration // the room's uptime then, whether it ran or not, or at its start
+	run      func()        // made once, so that a tick allocates nothing
 
 	hasMail atomic.Bool
 	mu      sync.Mutex
@@ -99,9 +100,13 @@ func (s *Scope) blame(err error) error { return fmt.Errorf("app: system %q: %w",
 // system sits out.
 func (s *Scope) nextStep() core.Step {
 	step, every := s.room.clock.step, uint64(s.system.every)
-	if every > 1 && s.last.Tick+every == step.Tick {
+	switch {
+	case every == 1:
+	case s.last.Tick+every == step.Tick:
 		step.Delta = step.Elapsed - s.last.Elapsed
-	} else {
+	case s.room.onDemand: // one tick's length says nothing of the others'
+		step.Delta = s.room.uptime - s.lastTurn
+	default:
 		step.Delta *= time.Duration(every)
 	}
 	s.last = step
@@ -110,6 +115,7 @@ func (s *Scope) nextStep() core.Step {
 
 func (s *Scope) start() error {
 	s.ctx, s.cancel = context.WithCancel(s.room.wanted)
+	s.lastTurn = s.room.uptime
 	var err error
 	if s.logic.Start == nil {
 		s.started = true

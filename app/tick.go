@@ -28,6 +28,11 @@ func (c *clock) UnmarshalBinary(data []byte) error {
 // Now returns the step of the tick under way, or else of the last.
 func (r *Room) Now() core.Step { return r.clock.step }
 
+// Uptime returns the sum of the lengths of the ticks that the room has run, with the one
+// under way. A restore or a rewind makes [Room.Now] jump, but not this, so it suits a
+// wait that is not saved.
+func (r *Room) Uptime() time.Duration { return r.uptime }
+
 // Step runs one tick of a [Manual] room, as long as the [TickRate] says. Once
 // the room has stopped it returns [Room.Err] or, if that is nil, [ErrStopped].
 func (r *Room) Step() error { return r.StepBy(r.delta) }
@@ -93,6 +98,7 @@ func (r *Room) failed() bool { return r.quitting() && r.Err() != nil }
 func (r *Room) tick(delta time.Duration) {
 	last, watch := r.clock.step, &r.stopwatch
 	r.clock.step = core.Step{Tick: last.Tick + 1, Delta: delta, Elapsed: last.Elapsed + delta}
+	r.uptime += delta
 	r.alarmSet = r.alarmSet && r.alarm > r.clock.step.Elapsed
 	watch.start(r.clock.step)
 	r.db.Hub().Batch(func() {
@@ -131,6 +137,7 @@ func (r *Room) runPhase(phase Phase) {
 			if r.perform(&sys.agent, s.run); timed {
 				r.stopwatch.charge(sys.name)
 			}
+			s.lastTurn = r.uptime
 		case s.hasMail.Load():
 			r.Wake() // a room on demand must tick on until it is the system's turn
 		}

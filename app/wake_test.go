@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/shoal-ecs/shoal/app"
+	"github.com/shoal-ecs/shoal/core"
 )
 
 func TestAManualRoomTellsItsOwnerWhenToStepIt(t *testing.T) {
@@ -79,4 +80,22 @@ func TestACallThatNobodyStepsSaysSo(t *testing.T) {
 		require.ErrorIs(t, err, context.DeadlineExceeded)
 		assert.ErrorContains(t, err, "the room is manual")
 	})
+}
+
+func TestEveryInventsNoTimeInARoomOnDemand(t *testing.T) {
+	r := open(t, app.OnDemand())
+	pass := func(lengths ...time.Duration) {
+		for _, length := range lengths {
+			require.NoError(t, r.StepBy(length))
+		}
+	}
+	var deltas []time.Duration
+	pass(1, 2, 4, 8)
+	require.NoError(t, r.Add("third", app.Task(func(s core.Step) { deltas = append(deltas, s.Delta) }), app.Every(3)))
+	pass(16, 32)
+	require.NoError(t, r.SetEnabled("third", false))
+	pass(1, 1, 1, 64)
+	require.NoError(t, r.SetEnabled("third", true))
+	pass(128, 256)
+	assert.Equal(t, []time.Duration{16 + 32, 64 + 128 + 256}, deltas)
 }

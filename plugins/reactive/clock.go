@@ -29,35 +29,27 @@ func clockPlace() []app.SystemOption {
 // jump, leaves a timer that it does not replace with the wait that it had.
 type clock struct {
 	room     *app.Room
-	step     core.Step // the last that was counted
-	elapsed  time.Duration
 	asked    core.Step // the last in which every reactor asked for its next turn
 	reactors []*reactor
 }
 
 func clockOf(room *app.Room) *clock {
 	return database.Local(room.DB(), func(*database.DB) *clock {
-		return &clock{room: room, step: room.Now()}
+		return &clock{room: room}
 	})
 }
 
 func newClockSystem(room *app.Room) app.Logic {
 	c := clockOf(room)
 	return app.Task(func(core.Step) {
-		c.now()
-		c.asked = c.step
+		c.asked = room.Now()
 		for _, r := range c.reactors {
 			r.askForTurn()
 		}
 	})
 }
 
-func (c *clock) now() time.Duration {
-	if step := c.room.Now(); step != c.step {
-		c.step, c.elapsed = step, c.elapsed+step.Delta
-	}
-	return c.elapsed
-}
+func (c *clock) now() time.Duration { return c.room.Uptime() }
 
 // lag returns how far the room's time is ahead. Saved times are the room's, which
 // is saved with them.
@@ -85,8 +77,8 @@ func (r *reactor) joinClock() error {
 	}
 	c := clockOf(room)
 	r.clock = c
-	// No amount of ticking brings the turn of a system in these phases.
-	if phase := phases[r.scope.Actor().Name()]; phase != app.Startup && phase != app.Draw && phase != app.Shutdown {
+	// No amount of ticking brings the turn of a system in another phase.
+	if slices.Contains(room.Phases(), phases[r.scope.Actor().Name()]) {
 		c.reactors = append(c.reactors, r)
 		r.atStop(func() {
 			c.reactors = slices.DeleteFunc(slices.Clone(c.reactors), func(other *reactor) bool { return other == r })

@@ -24,9 +24,14 @@ func (a *alarm) save(s *savedPart) error {
 
 func (a *alarm) read(s savedPart) (func(), error) {
 	return func() {
-		if len(s.Items) != 0 {
-			a.restoreTimer(&a.timer, s.Items[0])
-		} else if s.Name != "" { // it had fired; otherwise it is new since the save
+		switch {
+		case len(s.Items) != 0:
+			item := s.Items[0]
+			if a.period != 0 { // which may be shorter than in the program that saved
+				item.At = min(item.At, a.clock.after(a.period)+a.clock.lag())
+			}
+			a.restoreTimer(&a.timer, item)
+		case s.Name != "" && a.period == 0: // it had fired; otherwise it is new since the save
 			a.cancelTimer(&a.timer)
 		}
 	}, nil

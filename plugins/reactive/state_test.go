@@ -155,3 +155,33 @@ func TestASystemMayGainPartsButNotLoseWhatWaits(t *testing.T) {
 	w.step(1)
 	w.expect("2")
 }
+
+func TestAJumpOfTheRoomsClockPassesNoTimeForATimerThatWasNotSaved(t *testing.T) {
+	w := newWorld(t)
+	w.add("saved", reactive.ToEvent(reactive.Delay(99*time.Hour), func(struct{}) {}))
+	require.NoError(t, w.StepBy(time.Hour))
+	restore := w.remember()
+	w.step(1)
+	w.add("new", reactive.ToEvent(reactive.Delay(2*tick), func(struct{}) { w.note("due") }, reactive.Unsaved()))
+	restore()
+	w.step(1)
+	w.expect()
+	w.step(1)
+	w.expect("due")
+}
+
+func TestAnIntervalIsNotSilencedByTheTimerThatItReplaced(t *testing.T) {
+	for _, old := range []app.Logic{
+		reactive.ToEvent(reactive.Delay(0), func(struct{}) {}),
+		reactive.ToEvent(reactive.Interval(24*time.Hour), func(int) {}),
+	} {
+		w := newWorld(t)
+		w.add("s", old)
+		w.step(1)
+		restore := w.remember()
+		require.NoError(t, w.Replace("s", reactive.ToEvent(reactive.Interval(2*tick), func(int) { w.note("beat %d", w.Now().Tick) })))
+		restore()
+		w.step(4)
+		w.expect("beat 3", "beat 5")
+	}
+}

@@ -16,7 +16,7 @@ func Interval(period time.Duration) Trigger[int] {
 		if err := l.needTime("Interval", period, 1); err != nil {
 			return nil, err
 		}
-		a := &alarm{reactor: l.reactor}
+		a := &alarm{reactor: l.reactor, period: period}
 		t := &a.timer
 		t.fire = func() {
 			periods := (l.clock.now()-t.due)/period + 1
@@ -35,7 +35,7 @@ func Delay(wait time.Duration) Trigger[struct{}] {
 		if err := l.joinClock(); err != nil {
 			return nil, err
 		}
-		a := &alarm{l.reactor, timer{fire: func() { emit(core.Key{}, struct{}{}) }}}
+		a := &alarm{reactor: l.reactor, timer: timer{fire: func() { emit(core.Key{}, struct{}{}) }}}
 		return a.start(l, wait)
 	}}
 }
@@ -44,6 +44,7 @@ func Delay(wait time.Duration) Trigger[struct{}] {
 type alarm struct {
 	*reactor
 	timer
+	period time.Duration // zero for a Delay
 }
 
 func (a *alarm) start(l link, wait time.Duration) (stop func(), err error) {

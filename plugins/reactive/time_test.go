@@ -175,3 +175,15 @@ func TestADelayThatIsOverdueFiresInTheNextTurn(t *testing.T) {
 	w.step(1)
 	require.Equal(t, 1, fired)
 }
+
+func TestWorkThatWaitsForAPhaseByHandKeepsNoRoomAwake(t *testing.T) {
+	w := openWorld(t, app.OnDemand(), app.PhaseByHand("report"))
+	defer w.Close()
+	w.add("s", reactive.Setup(w.ships, w.notes("new"), reactive.Collect()), app.In("report"))
+	w.ship(1)
+	w.step(1)
+	_, due := w.NextWake()
+	require.False(t, due)
+	require.NoError(t, w.RunPhase("report"))
+	w.expect("new 1")
+}
