@@ -16,6 +16,7 @@ import (
 	"github.com/shoal-ecs/shoal/app"
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
+	"github.com/shoal-ecs/shoal/database/codec"
 	"github.com/shoal-ecs/shoal/groups"
 	"github.com/shoal-ecs/shoal/plugins/reactive"
 	"github.com/shoal-ecs/shoal/plugins/snapshots"
@@ -212,4 +213,26 @@ func TestABadOptionIsAnErrorWhereThereIsOneToReturn(t *testing.T) {
 		require.ErrorContains(t, err, want)
 		assert.Panics(t, func() { snapshots.New(database.New(), store, option) })
 	}
+}
+
+func TestSubscribersOfALoadFindTheStatesInPlace(t *testing.T) {
+	open := func() (*app.Room, *int) {
+		room, spawns := newRoom(t), new(int)
+		_, err := room.DB().AddState("spawns", codec.State(spawns))
+		require.NoError(t, err)
+		room.DB().Added().Subscribe(func(database.Event) { *spawns++ })
+		require.NoError(t, room.Start())
+		t.Cleanup(func() { assert.NoError(t, room.Close()) })
+		return room, spawns
+	}
+	first, _ := open()
+	first.DB().Spawn()
+	step(t, first, 30)
+
+	second, spawns := open()
+	var then time.Duration
+	second.DB().Added().Subscribe(func(database.Event) { then = second.Now().Elapsed })
+	require.NoError(t, snapshots.Unmarshal(second.DB(), marshal(t, first.DB())))
+	assert.Equal(t, 3*time.Second, then)
+	assert.Equal(t, 1, *spawns)
 }
