@@ -80,8 +80,8 @@ func (r *Relation[R]) UnlinkAll(source core.Key) bool {
 // key is no link. In an edit of an entity that has links, the value replaces them
 // all, but look-ups and streams may not show it until the world settles.
 //
-// Several in one list act as calls of [Relation.Link] would: with [Many] they add
-// up, and with [One] the last wins. Together they replace the links of a prefab.
+// Several in one list add up with [Many], and with [One] the last wins. Together they
+// replace the links of a prefab.
 func (r *Relation[R]) To(target core.Key, data R) database.Value {
 	return r.store.of(link[R]{Data: data, Target: target})
 }

@@ -9,9 +9,10 @@ import (
 )
 
 // A link is what a source keeps for one target. Its fields, and those of the
-// components below, are exported so that they can be saved.
+// components below, are exported so that they can be saved. The tags let a user
+// migrate R, or leave it out.
 type link[R any] struct {
-	Data   R
+	Data   R `snapshots:"payload"`
 	Target core.Key
 	// Order ranks the link at both its ends. It is zero until the index has seen it.
 	Order uint64
@@ -72,7 +73,9 @@ func (s *oneStore[R]) of(l link[R]) database.Value { return s.component.Of(one[R
 
 // many is the component of a relation to many targets. Links are in no order, so
 // that removing one is O(1).
-type many[R any] struct{ Links []link[R] }
+type many[R any] struct {
+	Links []link[R] `snapshots:"payload"`
+}
 
 // Clone returns a copy that shares nothing mutable with m.
 func (m many[R]) Clone() many[R] {

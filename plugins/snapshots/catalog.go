@@ -26,6 +26,7 @@ type entry struct {
 	what      string // for errors
 	codec     *codec.Codec
 	least     int64 // bytes that a value takes
+	wrapping  wrapping
 	version   int
 	routes    routes
 }
@@ -62,19 +63,20 @@ func (c *catalog) update() error {
 
 func (c *catalog) newEntry(component database.AnyComponent) (e *entry, err error) {
 	t := component.Type()
-	if c.isTransient(t) {
+	way, payload := unwrap(t)
+	if c.isTransient(t) || c.isTransient(payload) {
 		return nil, nil
 	}
 	if strings.HasPrefix(component.Name(), t.String()+"#") {
 		// Which of them has the number depends on the order of registration.
 		return nil, fmt.Errorf("two components are named %v, and their values could be swapped: give the one of package %s a database.Name", t, t.PkgPath())
 	}
-	e = &entry{component: component, what: "component " + component.Name()}
+	e = &entry{component: component, wrapping: way, what: "component " + component.Name()}
 	if e.codec, err = codec.New(t); err != nil {
-		return nil, fmt.Errorf("%s: %w, or leave it out with the option snapshots.Transient[%v]()", e.what, err, t)
+		return nil, fmt.Errorf("%s: %w, or leave it out with the option snapshots.Transient[%v]()", e.what, err, payload)
 	}
 	e.least = e.codec.Size(reflect.MakeSlice(reflect.SliceOf(t), 1, 1).Interface(), maxFileSize)
-	if e.version, e.routes, err = c.routesTo(t); err != nil {
+	if e.version, e.routes, err = c.routesTo(payload); err != nil {
 		return nil, err
 	}
 	for _, m := range c.migrations {

@@ -14,9 +14,9 @@ import (
 // A source reads the columns of one stored component. It is nil for a component
 // that is left out.
 type source struct {
-	component database.AnyComponent
-	decoder   *codec.Decoder
-	route     []*migration
+	*entry
+	decoder *codec.Decoder
+	route   route
 }
 
 // image returns the world that a document describes, in this program's components.
@@ -78,11 +78,11 @@ func (c *catalog) source(stored storedComponent) (s *source, err error) {
 			"(with database.Name, if it was renamed), or discard it with snapshots.Drop", stored.Name)
 	}
 	e := c.entries[component.ID()]
-	s = &source{component: component, route: e.routes[stored.Version]}
+	s = &source{entry: e, route: e.routes[stored.Version]}
 	reader := e.codec
 	switch {
 	case s.route != nil:
-		if reader, err = codec.New(s.route[0].from); err != nil {
+		if reader, err = codec.New(e.wrapping.around(component.Type(), s.route[0].from)); err != nil {
 			return nil, err
 		}
 	case stored.Version > e.version:
@@ -134,9 +134,9 @@ func (s *source) read(data []byte, n int) (any, error) {
 	if err != nil {
 		return nil, unreadable(s.component, err)
 	}
-	for _, m := range s.route {
-		if values, err = m.apply(values); err != nil {
-			return nil, fmt.Errorf("component %s: %w", s.component.Name(), err)
+	if s.route != nil {
+		if values, err = s.wrapping.upgrade(values, s.component.Type(), s.route); err != nil {
+			return nil, fmt.Errorf("%s: %w", s.what, err)
 		}
 	}
 	return values, nil

@@ -18,7 +18,8 @@ type migration struct {
 // Old of the next version's migration. An error from upgrade fails the load.
 //
 // A component's version is 1 until it has a migration, and then one more than its
-// latest. Fields that are added or reordered need none.
+// latest. Fields that are added or reordered need none. The data of a relation is
+// migrated as if it were the component.
 func Migrate[Old, New any](version int, upgrade func(Old) (New, error)) Option {
 	if version < 1 || upgrade == nil {
 		return refusal("Migrate(%d) to %v: want a version from 1 up, and a function", version, reflect.TypeFor[New]())
@@ -37,9 +38,20 @@ func Migrate[Old, New any](version int, upgrade func(Old) (New, error)) Option {
 	return func(c *config) { c.migrations = append(c.migrations, m) }
 }
 
-// routes has, for each old version of a component, the migrations that bring it up
-// to date.
-type routes map[int][]*migration
+// A route is the migrations that bring an old version of a component up to date.
+type route []*migration
+
+func (r route) apply(values any) (_ any, err error) {
+	for _, m := range r {
+		if values, err = m.apply(values); err != nil {
+			return nil, err
+		}
+	}
+	return values, nil
+}
+
+// routes is by the old version.
+type routes map[int]route
 
 // routesTo returns the present version of a component, and the ways to it.
 func (c *config) routesTo(t reflect.Type) (version int, ways routes, err error) {
@@ -60,7 +72,7 @@ func (c *config) routesTo(t reflect.Type) (version int, ways routes, err error) 
 		if other := ways[m.version]; other != nil && other[0] != m {
 			return 0, nil, fmt.Errorf("%v has two migrations from version %d: remove one", t, m.version)
 		}
-		ways[m.version] = append([]*migration{m}, next...)
+		ways[m.version] = append(route{m}, next...)
 	}
 	return version, ways, nil
 }

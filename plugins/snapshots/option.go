@@ -70,8 +70,8 @@ func Timeout(limit time.Duration) Option {
 	return func(c *config) { c.timeout = limit }
 }
 
-// Transient leaves the component T out of saves: entities come back without it.
-// A type can say so of itself, for every program that uses it, with a method
+// Transient leaves the component or relation T out of saves: entities come back
+// without it. A type can say so of itself, for every program that uses it, with a method
 //
 //	func (T) Transient() {}
 func Transient[T any]() Option {
