@@ -52,6 +52,24 @@ func (c *capture) take(from *catalog) error {
 	return from.db.Capture(&c.image, database.Skip(from.skips))
 }
 
+// storedSparse returns the tables of the sparse components that a file will list.
+func (c *capture) storedSparse() []database.Table {
+	return slices.DeleteFunc(slices.Clone(c.image.Sparse), func(t database.Table) bool {
+		return len(t.Keys) == 0 || c.entries[t.Columns[0].Component.ID()] == nil
+	})
+}
+
+// columns yields each column that a file will have. Its values may be nil.
+func (c *capture) columns(yield func(e *entry, values any) bool) {
+	for _, t := range slices.Concat(c.image.Tables, c.storedSparse()) {
+		for _, column := range t.Columns {
+			if e := c.entries[column.Component.ID()]; e != nil && !yield(e, column.Values) {
+				return
+			}
+		}
+	}
+}
+
 func (c *capture) encode(magic string) ([]byte, error) {
 	if err := c.weighImage(); err != nil {
 		return nil, err
@@ -61,10 +79,8 @@ func (c *capture) encode(magic string) ([]byte, error) {
 	for _, t := range c.image.Tables {
 		e.Tables = append(e.Tables, e.table(t))
 	}
-	for _, t := range c.image.Sparse {
-		if len(t.Keys) > 0 && c.entries[t.Columns[0].Component.ID()] != nil {
-			e.Sparse = append(e.Sparse, e.table(t))
-		}
+	for _, t := range c.storedSparse() {
+		e.Sparse = append(e.Sparse, e.table(t))
 	}
 	if e.err != nil {
 		return nil, e.err

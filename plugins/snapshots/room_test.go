@@ -3,8 +3,10 @@ package snapshots_test
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -235,4 +237,26 @@ func TestSubscribersOfALoadFindTheStatesInPlace(t *testing.T) {
 	require.NoError(t, snapshots.Unmarshal(second.DB(), marshal(t, first.DB())))
 	assert.Equal(t, 3*time.Second, then)
 	assert.Equal(t, 1, *spawns)
+}
+
+func TestASaveThatTheSameProgramCouldNotLoadIsWarnedOf(t *testing.T) {
+	var log strings.Builder
+	db := newWorld().populate().DB
+	saver := snapshots.New(db, snapshots.Dir(t.TempDir()), snapshots.Drop("dropped"), snapshots.Logger(slog.New(slog.NewTextHandler(&log, nil))))
+	_, err := saver.Load(t.Context())
+	require.NoError(t, err)
+	database.Register[bool](db) // and never used
+	db.Spawn(database.Register[int](db, database.Name("dropped")).Of(1))
+	require.NoError(t, saver.Save(t.Context()))
+	require.Empty(t, log.String())
+
+	db.Spawn(database.Register[string](db, database.Name("late")).Of(""))
+	_, err = db.AddState("later", codec.State(new(int)))
+	require.NoError(t, err)
+	for range 2 {
+		require.NoError(t, saver.Save(t.Context()))
+	}
+	assert.Equal(t, 2, strings.Count(log.String(), "the next load will refuse it"))
+	assert.Contains(t, log.String(), `what="component late"`)
+	assert.Contains(t, log.String(), `what="state \"later\""`)
 }

@@ -17,6 +17,7 @@ type Saver struct {
 	catalog *catalog
 	store   Store
 	writer  sync.WaitGroup
+	roll    roll // the writer's, except while Load has waited for that
 
 	mu      sync.Mutex
 	writing bool
@@ -60,9 +61,11 @@ func newSaver(db *database.DB, store Store, options []Option) (*Saver, error) {
 // components have been registered.
 func (s *Saver) Load(ctx context.Context) (found bool, err error) {
 	s.writer.Wait()
-	if err := new(capture).take(s.catalog); err != nil {
+	var trial capture
+	if err := trial.take(s.catalog); err != nil {
 		return false, s.cannot("save", err)
 	}
+	s.roll = rollOf(&trial)
 	ctx, cancel := context.WithTimeout(ctx, s.catalog.timeout)
 	defer cancel()
 	ids, err := s.store.List(ctx, s.catalog.name)
@@ -195,6 +198,7 @@ func (s *Saver) put(c *capture) (err error) {
 	if err != nil {
 		return err
 	}
+	s.warnOfLatecomers(c)
 	ctx, cancel := context.WithTimeout(context.Background(), s.catalog.timeout)
 	defer cancel()
 	return s.store.Put(ctx, s.catalog.name, file)

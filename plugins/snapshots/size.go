@@ -2,7 +2,6 @@ package snapshots
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/shoal-ecs/shoal/database"
 )
@@ -47,16 +46,14 @@ func (c *capture) weighImage() error {
 		s.size += keySize * int64(len(t.Keys))
 	}
 	for _, state := range c.states {
-		if err := s.add(int64(len(state.Data)), fmt.Sprintf("state %q", state.Name)); err != nil {
+		if err := s.add(int64(len(state.Data)), stateTitle(state.Name)); err != nil {
 			return err
 		}
 	}
-	for _, t := range slices.Concat(c.image.Tables, c.image.Sparse) {
-		for _, column := range t.Columns {
-			if e := c.entries[column.Component.ID()]; e != nil && column.Values != nil {
-				if err := s.add(e.codec.Size(column.Values, s.limit-s.size), e.what); err != nil {
-					return err
-				}
+	for e, values := range c.columns {
+		if values != nil {
+			if err := s.add(e.codec.Size(values, s.limit-s.size), e.what); err != nil {
+				return err
 			}
 		}
 	}
