@@ -7,6 +7,7 @@ import (
 	"path"
 	"reflect"
 	"regexp"
+	"runtime"
 	"strings"
 
 	"go.uber.org/fx"
@@ -57,7 +58,7 @@ func (l fxLogger) LogEvent(event fxevent.Event) {
 // does not match is passed on as it is.
 var (
 	systemText  = regexp.MustCompile(`failed to build app\.Logic\[name="(.*?)"\]`)
-	siteText    = regexp.MustCompile(`function "[^"]*"\S* \((.*?\.go:\d+)\)`)
+	siteText    = regexp.MustCompile(`function "[^"]*"\S* \(([^"]*?\.go:\d+)\)`)
 	missingText = regexp.MustCompile(`^missing types?: (.*)`)
 )
 
@@ -68,6 +69,7 @@ var remedies = [][2]string{
 	{"database.Component[", "ask for a pointer to it"},
 	{"app.Bus[", "ask for a pointer to it"},
 	{"*relations.Relation[", "list app.Provide(relations.One[T]), or the same with Many"},
+	{"*transforms.Space[", "list transforms.Plugin2D for a Space2D, or Plugin3D for a Space3D"},
 	{"*app.Scope", "it is given to Logic.Start"},
 	{"context.Context", "use Scope.Context, in Logic.Start"},
 	{"*slog.Logger", "ask for the *app.Room, and use its Logger"},
@@ -97,7 +99,7 @@ func explain(err error) error {
 	who := "a function given to fx"
 	sites := siteText.FindAllStringSubmatch(way, -1)
 	if len(sites) > 0 {
-		who = "the function at " + path.Base(sites[len(sites)-1][1])
+		who = nameSite(sites[len(sites)-1][1])
 	}
 	if system := systemText.FindStringSubmatch(way); system != nil {
 		who = fmt.Sprintf(`system "%s": %s`, system[1], who)
@@ -113,6 +115,15 @@ func explain(err error) error {
 		}
 	}
 	return err
+}
+
+// nameSite gives no file of this module's plugins, which a user would seek among their own.
+func nameSite(line string) string {
+	_, here, _, _ := runtime.Caller(0)
+	if strings.HasPrefix(line, path.Join(here, "../../plugins")+"/") && !strings.Contains(line, "_test.go:") {
+		return fmt.Sprintf("plugin %q", path.Base(path.Dir(line)))
+	}
+	return "the function at " + path.Base(line)
 }
 
 // isOfContainer reports whether err comes from the container that fx is built on.
