@@ -27,8 +27,8 @@ type (
 	}
 
 	// Left says that a client is gone for good. What it owns is yours to destroy
-	// or give away. If a restore or a rewind brings back entities of a client
-	// that is gone, it leaves again, with [ErrExpired] and no User.
+	// or give away. If a client that is gone has entities after a restore or a
+	// rewind, it leaves again, with [ErrExpired] and no User.
 	Left struct {
 		Client ID
 		User   string

@@ -2,6 +2,7 @@ package replication
 
 import (
 	"iter"
+	"maps"
 	"slices"
 
 	"github.com/shoal-ecs/shoal/core"
@@ -34,7 +35,8 @@ type owners struct {
 	component *database.Component[Owner]
 	owned     map[ID][]core.Key
 	deeds     map[core.Key]deed
-	revived   []ID // who have got entities from another history, and may be gone
+	inherited []ID   // who had entities before the server started
+	epoch     uint64 // of the last history whose owners were looked at
 }
 
 type deed struct {
@@ -52,19 +54,20 @@ func (o *owners) follow() (stop func()) {
 	defer holders.Release()
 	for key := range holders.All() {
 		owner, _ := o.component.Get(key)
-		o.give(key, owner.Client, database.Restored)
+		o.give(key, owner.Client)
 	}
+	o.inherited, o.epoch = slices.Sorted(maps.Keys(o.owned)), o.component.DB().Epoch()
 	return o.component.Events().Subscribe(func(e database.ValueEvent[Owner]) {
 		switch e.Type {
 		case database.Added, database.Changed:
-			o.give(e.Key, e.Value.Client, e.Origin)
+			o.give(e.Key, e.Value.Client)
 		case database.Removed:
-			o.give(e.Key, 0, e.Origin)
+			o.give(e.Key, 0)
 		}
 	})
 }
 
-func (o *owners) give(key core.Key, client ID, origin database.Origin) {
+func (o *owners) give(key core.Key, client ID) {
 	old := o.deeds[key]
 	if old.client == client {
 		return
@@ -83,15 +86,15 @@ func (o *owners) give(key core.Key, client ID, origin database.Origin) {
 	}
 	o.deeds[key] = deed{client, len(o.owned[client])}
 	o.owned[client] = append(o.owned[client], key)
-	if origin == database.Restored || origin == database.Rewound {
-		o.revived = append(o.revived, client)
-	}
 }
 
-// takeRevived returns each revived client once, and forgets them.
+// takeRevived returns, once for each history, the owners that it came with. That is
+// all of them: a rewind can undo the clearing up after a client and change no Owner.
 func (o *owners) takeRevived() []ID {
-	revived := o.revived
-	o.revived = nil
-	slices.Sort(revived)
-	return slices.Compact(revived)
+	revived := o.inherited
+	if epoch := o.component.DB().Epoch(); epoch != o.epoch {
+		revived, o.epoch = slices.Sorted(maps.Keys(o.owned)), epoch
+	}
+	o.inherited = nil
+	return revived
 }

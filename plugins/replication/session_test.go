@@ -192,3 +192,27 @@ func TestARoomOnDemandWakesForClientsAndThenSleeps(t *testing.T) {
 	}
 	assert.Less(t, ticks.Load(), int64(10))
 }
+
+func TestARewindToBeforeAClientLeftHasItLeaveAgain(t *testing.T) {
+	h := newHost(t)
+	on(h, func(e replication.Left) {
+		for key := range h.Owned(e.Client) {
+			h.flag.Set(key, Flag{}) // it lingers, and keeps its owner
+		}
+	})
+	stays, goes := h.join(), h.join()
+	h.spawn("other", h.ownedBy(stays.ID()))
+	ship := h.spawn("ship", h.ownedBy(goes.ID()))
+	journal, err := h.db.NewJournal()
+	require.NoError(t, err)
+	before := journal.Checkpoint()
+	goes.Close()
+	h.await(replication.Left{Client: goes.ID(), Cause: replication.ErrQuit})
+	h.events = nil
+
+	require.NoError(t, journal.Rewind(before))
+	h.send(stays)
+	h.send(stays)
+	assert.Equal(t, []any{replication.Left{Client: goes.ID(), Cause: replication.ErrExpired}}, h.events)
+	assert.True(t, h.flag.Has(ship))
+}
