@@ -16,13 +16,13 @@ import (
 type Owner struct{ Client ID }
 
 // Owned yields the entities whose [Owner] is a client, even one that has left. It is
-// a loop, so structural changes are queued until it ends. A change from one owner
-// to another counts once the world has settled.
+// a loop, so structural changes are queued until it ends. An entity that changes
+// hands is lost at once, and gained once the world has settled, as it has before each [Left].
 func (s *Server) Owned(client ID) iter.Seq[core.Key] {
 	return func(yield func(core.Key) bool) {
 		s.db.Hold()
 		for _, key := range s.owners.owned[client] {
-			if !yield(key) {
+			if owner, _ := s.owners.component.Get(key); owner.Client == client && !yield(key) {
 				break
 			}
 		}

@@ -69,7 +69,7 @@ func (s *Server) receive(step core.Step) {
 	s.clock += step.Delta
 	for _, id := range s.owners.takeRevived() {
 		if s.sessions[id] == nil && len(s.owners.owned[id]) != 0 {
-			app.BusOf[Left](s.db).Publish(Left{Client: id, Cause: ErrExpired})
+			s.announce(Left{Client: id, Cause: ErrExpired})
 		}
 	}
 	for _, session := range s.seats {
@@ -133,7 +133,13 @@ func (s *Server) dismiss(session *session, cause Cause) {
 	s.seats[session.seat] = nil
 	delete(s.sessions, session.id)
 	delete(s.tokens, session.token)
-	app.BusOf[Left](s.db).Publish(Left{session.id, session.user, cause})
+	s.announce(Left{session.id, session.user, cause})
+}
+
+// announce settles first, so that the client owns what earlier handlers gave it.
+func (s *Server) announce(left Left) {
+	s.db.Settle()
+	app.BusOf[Left](s.db).Publish(left)
 }
 
 func (s *Server) admit(c *connection) {

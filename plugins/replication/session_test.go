@@ -3,6 +3,7 @@ package replication_test
 import (
 	"errors"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -215,4 +216,30 @@ func TestARewindToBeforeAClientLeftHasItLeaveAgain(t *testing.T) {
 	h.send(stays)
 	assert.Equal(t, []any{replication.Left{Client: goes.ID(), Cause: replication.ErrExpired}}, h.events)
 	assert.True(t, h.flag.Has(ship))
+}
+
+func TestWhatAClientLeavesToAnotherThatLeavesInTheSameTickIsClearedUp(t *testing.T) {
+	h := newHost(t)
+	first, second := h.join(), h.join()
+	h.spawn("crown", h.ownedBy(first.ID()))
+	on(h, func(e replication.Left) {
+		for key := range h.Owned(e.Client) {
+			if e.Client == first.ID() {
+				h.owner.Set(key, replication.Owner{Client: second.ID()})
+			} else {
+				h.db.Destroy(key)
+			}
+		}
+	})
+	h.Kick(first.ID(), "")
+	h.Kick(second.ID(), "")
+	h.send()
+	assert.Empty(t, h.labels())
+}
+
+func TestAClientLosesAtOnceWhatItGivesAway(t *testing.T) {
+	h := newHost(t)
+	gift, kept := h.spawn("gift", h.ownedBy(1)), h.spawn("kept", h.ownedBy(1))
+	h.owner.Set(gift, replication.Owner{Client: 2})
+	assert.Equal(t, []core.Key{kept}, slices.Collect(h.Owned(1)))
 }
