@@ -102,8 +102,12 @@ func (c *connection) listen(limit int, wake func()) error {
 		case !c.spend():
 			return nil
 		default:
+			full := len(c.inputs) == cap(c.inputs) // the room is paused, or late
 			select {
 			case c.inputs <- bytes.Clone(message):
+				if full {
+					c.allowance.excuse(time.Now())
+				}
 				wake()
 			case <-c.ctx.Done():
 				return nil

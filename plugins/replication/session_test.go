@@ -243,3 +243,17 @@ func TestAClientLosesAtOnceWhatItGivesAway(t *testing.T) {
 	h.owner.Set(gift, replication.Owner{Client: 2})
 	assert.Equal(t, []core.Key{kept}, slices.Collect(h.Owned(1)))
 }
+
+func TestInputsThatPileUpWhileTheRoomStandsAreNoFlood(t *testing.T) {
+	const burst, inputs = 50, 130
+	h := newHost(t, replication.InputRate(1000, burst))
+	g := h.join()
+	pace := time.NewTicker(2 * time.Millisecond) // half the rate
+	defer pace.Stop()
+	for range inputs {
+		<-pace.C
+		require.NoError(t, replication.Send(t.Context(), g.Client, Move{}))
+	}
+	h.until(func() bool { return len(h.moves) == inputs || len(h.events) > 1 })
+	assert.Equal(t, []any{replication.Joined{Client: g.ID()}}, h.events)
+}
