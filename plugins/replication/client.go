@@ -47,23 +47,45 @@ type arrival struct {
 	line    *line
 }
 
+func (a arrival) superseded() bool { return a.line != nil && a.line.superseded.Load() }
+
+// supersede drops the updates of a lost line, as the next begins with a full one. Left
+// waiting, they would take that line's room, and keep it from reading heartbeats.
+func (c *Client) supersede(lost *line) {
+	lost.superseded.Store(true) // first, so that none is applied after one that is dropped
+	for {
+		select {
+		case <-c.arrived:
+		default:
+			return
+		}
+	}
+}
+
 // Next waits for an update, applies it and settles the world. Once the session is
 // over and its updates are applied, it returns the reason.
 func (c *Client) Next(ctx context.Context) (Update, error) {
-	select {
-	case a, open := <-c.arrived:
-		return c.apply(a, open)
-	case <-ctx.Done():
-		return Update{}, ctx.Err()
+	for {
+		select {
+		case a, open := <-c.arrived:
+			if !a.superseded() {
+				return c.apply(a, open)
+			}
+		case <-ctx.Done():
+			return Update{}, ctx.Err()
+		}
 	}
 }
 
 // Poll is [Client.Next] for a program with a loop of its own. It applies the updates
 // that have arrived, without waiting, and returns the last of them, or false.
 func (c *Client) Poll() (last Update, ok bool, err error) {
-	for range window {
+	for range window + 1 { // all that can wait, and the end
 		select {
 		case a, open := <-c.arrived:
+			if a.superseded() {
+				continue
+			}
 			update, err := c.apply(a, open)
 			if err != nil {
 				return last, ok, err

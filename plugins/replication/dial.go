@@ -13,6 +13,7 @@ import (
 	"net/http/httptrace"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/coder/websocket"
@@ -72,6 +73,8 @@ type line struct {
 	*link
 	applied int         // updates; it belongs to the mirror's goroutine
 	replies chan []byte // acknowledgements and heartbeats, so that nobody waits to write one
+
+	superseded atomic.Bool
 }
 
 func (l *line) acknowledge() {
@@ -174,7 +177,10 @@ func (c *Client) run(l *line) {
 	for err == nil {
 		err = c.follow(l)
 		if c.line.Store(nil); !isFinal(err) {
-			l, err = c.reconnect(err)
+			lost := l
+			if l, err = c.reconnect(err); err == nil {
+				c.supersede(lost)
+			}
 			c.line.Store(l)
 		}
 	}

@@ -257,3 +257,25 @@ func TestInputsThatPileUpWhileTheRoomStandsAreNoFlood(t *testing.T) {
 	h.until(func() bool { return len(h.moves) == inputs || len(h.events) > 1 })
 	assert.Equal(t, []any{replication.Joined{Client: g.ID()}}, h.events)
 }
+
+func TestAClientThatAppliesNothingKeepsItsSessionAcrossADrop(t *testing.T) {
+	h := newHost(t, replication.Timeout(time.Minute))
+	key := h.db.Spawn(h.pos.Of(Position{}))
+	idle, clock := h.join(), h.join()
+	for range 40 {
+		h.send(clock)
+	}
+	idle.cut()
+	h.await(replication.Dropped{Client: idle.ID()})
+	idle.mend()
+	h.await(replication.Reconnected{Client: idle.ID()})
+	h.pos.Set(key, Position{X: 1})
+	for range 4 {
+		h.send(clock)
+	}
+
+	// Only a client that is still reading, and so answers heartbeats, hears of this.
+	h.Kick(idle.ID(), "")
+	h.until(func() bool { return errors.Is(replication.Send(t.Context(), idle.Client, Move{}), replication.ErrKicked) })
+	require.ErrorIs(t, h.end(idle), replication.ErrKicked)
+}
