@@ -73,7 +73,7 @@ func (s *Server) receive(step core.Step) {
 		}
 	}
 	for _, session := range s.seats {
-		if session != nil {
+		if session != nil && s.ctx.Err() == nil { // a handler may have removed this system
 			s.attend(session)
 		}
 	}
@@ -97,6 +97,7 @@ func (s *Server) attend(session *session) {
 		}
 	}
 	switch {
+	case s.ctx.Err() != nil:
 	case session.ending != 0:
 		s.dismiss(session, session.ending)
 	case session.conn != nil:

@@ -279,3 +279,12 @@ func TestAClientThatAppliesNothingKeepsItsSessionAcrossADrop(t *testing.T) {
 	h.until(func() bool { return errors.Is(replication.Send(t.Context(), idle.Client, Move{}), replication.ErrKicked) })
 	require.ErrorIs(t, h.end(idle), replication.ErrKicked)
 }
+
+func TestAHandlerMayRemoveTheServer(t *testing.T) {
+	h := newHost(t)
+	first, second := h.join(), h.join()
+	on(h, func(replication.Left) { assert.NoError(t, h.room.Remove("replication.receive")) })
+	h.Kick(first.ID(), "")
+	h.send()
+	assert.ErrorIs(t, h.end(second), replication.ErrStopped)
+}
