@@ -3,7 +3,9 @@ package replication
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -26,6 +28,9 @@ type connection struct {
 	updates chan []byte // its two buffers go from spare to the loop, to updates, and back
 	spare   chan []byte
 	synced  bool // the loop has sent it a full update
+
+	speaking sync.Mutex // held while the welcome or updates are written
+	welcomed bool       // under speaking
 
 	unacknowledged atomic.Int32 // updates
 	unanswered     atomic.Int32 // heartbeats
@@ -62,6 +67,8 @@ func (c *connection) post(update []byte) {
 // speak writes updates and heartbeats. If that fails, it leaves it to listen to
 // find out why: the client may have said goodbye.
 func (c *connection) speak() {
+	c.speaking.Lock()
+	defer c.speaking.Unlock()
 	heart := time.NewTicker(c.timeout / 3)
 	defer heart.Stop()
 	for err := error(nil); err == nil; {
@@ -77,6 +84,20 @@ func (c *connection) speak() {
 			}
 			c.spare <- update[:0]
 		}
+	}
+}
+
+// flush writes the last updates of a room that has stopped, if the client takes them
+// in time. The connection must be over.
+func (c *connection) flush() {
+	if !errors.Is(context.Cause(c.ctx), ErrStopped) {
+		return
+	}
+	defer time.AfterFunc(goodbye, c.sever).Stop()
+	c.speaking.Lock()
+	defer c.speaking.Unlock()
+	for c.welcomed && len(c.updates) != 0 {
+		_ = c.write(websocket.MessageBinary, <-c.updates) // it is about to be closed
 	}
 }
 

@@ -46,6 +46,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	parts.Go(func() {
 		<-c.ctx.Done()
 		s.room.Wake()
+		c.flush()
 		c.hangUp(context.Cause(c.ctx))
 	})
 	if err := s.greet(c, r); err != nil {
@@ -129,6 +130,9 @@ func (s *Server) greet(c *connection, r *http.Request) error {
 	select {
 	case admission := <-c.admitted:
 		c.allowance = admission.allowance
+		c.speaking.Lock()
+		defer c.speaking.Unlock()
+		c.welcomed = true
 		return s.welcome(c, admission)
 	case <-c.ctx.Done():
 		return context.Cause(c.ctx)

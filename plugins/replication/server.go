@@ -80,7 +80,7 @@ func Attach(room *app.Room, schema Schema, options ...Option) (*Server, error) {
 	const edge = math.MaxInt32
 	err = room.Add("replication.receive", app.Logic{Start: s.start, Run: s.receive, Stop: s.stop}, app.In(app.Input), app.Priority(edge))
 	if err == nil {
-		err = room.Add("replication.send", app.Task(s.send), app.In(app.Output), app.Priority(-edge))
+		err = room.Add("replication.send", app.Logic{Run: s.send, Stop: s.sendLast}, app.In(app.Output), app.Priority(-edge))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("replication: %w", err)
@@ -112,6 +112,20 @@ func (s *Server) stop() {
 
 // wakeIn has a room that ticks on demand do so in time.
 func (s *Server) wakeIn(d time.Duration) { s.room.WakeAt(s.room.Now().Elapsed + d) }
+
+// sendLast shows how the game ended, unless that was in the middle of a tick. It runs
+// before the other systems stop, so their interests still work.
+func (s *Server) sendLast() {
+	if s.room.Err() != nil {
+		return
+	}
+	for _, to := range s.seats {
+		if to != nil {
+			to.beat = -1
+		}
+	}
+	s.send(s.room.Now())
+}
 
 // send gives an update to each client whose turn it is, and which can take one.
 func (s *Server) send(step core.Step) {

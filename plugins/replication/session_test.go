@@ -2,7 +2,9 @@ package replication_test
 
 import (
 	"errors"
+	"log/slog"
 	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -146,9 +148,8 @@ func TestStoppingTellsClients(t *testing.T) {
 	g := h.join()
 	h.open() // it has not even said hello, and answers no goodbye
 	require.NoError(t, h.room.Close())
-	_, err := g.Next(t.Context())
-	require.ErrorIs(t, err, replication.ErrStopped)
-	_, err = replication.Dial(t.Context(), h.url, schema, database.New())
+	require.ErrorIs(t, untilTheEnd(t, g), replication.ErrStopped)
+	_, err := replication.Dial(t.Context(), h.url, schema, database.New())
 	assert.ErrorContains(t, err, "503")
 }
 
@@ -276,7 +277,9 @@ func TestAClientThatAppliesNothingKeepsItsSessionAcrossADrop(t *testing.T) {
 
 	// Only a client that is still reading, and so answers heartbeats, hears of this.
 	h.Kick(idle.ID(), "")
-	h.until(func() bool { return errors.Is(replication.Send(t.Context(), idle.Client, Move{}), replication.ErrKicked) })
+	h.until(func() bool {
+		return errors.Is(replication.Send(t.Context(), idle.Client, Move{}), replication.ErrKicked)
+	})
 	require.ErrorIs(t, h.end(idle), replication.ErrKicked)
 }
 
@@ -287,4 +290,42 @@ func TestAHandlerMayRemoveTheServer(t *testing.T) {
 	h.Kick(first.ID(), "")
 	h.send()
 	assert.ErrorIs(t, h.end(second), replication.ErrStopped)
+}
+
+func TestClientsGetTheLastStateOfARoomThatStops(t *testing.T) {
+	h := newHost(t)
+	g := h.join()
+	h.spawn("red wins")
+	require.NoError(t, h.room.Close())
+	require.ErrorIs(t, untilTheEnd(t, g), replication.ErrStopped)
+	assert.Equal(t, []string{"red wins"}, g.labels())
+}
+
+func TestClientsGetNothingOfATickThatFailed(t *testing.T) {
+	room, err := app.NewRoom(app.OnDemand(), app.Logger(slog.New(slog.DiscardHandler)))
+	require.NoError(t, err)
+	w, g := newWorld(room.DB()), &guest{world: newWorld(database.New())}
+	server, err := replication.Attach(room, schema)
+	require.NoError(t, err)
+	require.NoError(t, room.Start())
+	web := httptest.NewServer(server)
+	defer web.Close()
+	g.Client, err = replication.Dial(t.Context(), web.URL, schema, g.db)
+	require.NoError(t, err)
+	defer g.Close()
+
+	require.NoError(t, room.Post(func() {
+		w.spawn("half done")
+		panic("boom")
+	}))
+	require.ErrorIs(t, untilTheEnd(t, g), replication.ErrStopped)
+	require.ErrorContains(t, room.Close(), "boom")
+	assert.Empty(t, g.labels())
+}
+
+func untilTheEnd(t *testing.T, g *guest) (err error) {
+	for err == nil {
+		_, err = g.Next(t.Context())
+	}
+	return err
 }
