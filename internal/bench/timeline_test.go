@@ -43,15 +43,15 @@ func timelineIdle(b *testing.B, n int) {
 		Begin: func(timeline.Event) { dry++ },
 	})
 	require.NoError(b, err)
-	require.NoError(b, line.Advance(0))
+	require.NoError(b, line.AdvanceTo(0))
 	b.ReportAllocs()
 	for b.Loop() {
-		if err := line.Advance(line.Now() + time.Second/60); err != nil {
+		if err := line.AdvanceTo(line.Now() + time.Second/60); err != nil {
 			b.Fatal(err)
 		}
 	}
 	require.Zero(b, dry)
-	require.NoError(b, line.Advance(timeline.Forever))
+	require.NoError(b, line.AdvanceTo(timeline.Forever))
 	require.Equal(b, n, dry)
 }
 

@@ -207,7 +207,7 @@ func (c *crowd[V]) play(steps int) {
 	c.SetBudget(100)
 	for act := range time.Duration(acts) {
 		for step := range time.Duration(steps) {
-			if err := c.Advance(act*horizon/acts + (step+1)*horizon/acts/time.Duration(steps)); err != nil {
+			if err := c.AdvanceTo(act*horizon/acts + (step+1)*horizon/acts/time.Duration(steps)); err != nil {
 				require.ErrorIs(c.t, err, timeline.ErrBudget)
 				return
 			}

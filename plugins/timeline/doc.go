@@ -11,7 +11,7 @@
 //
 // Comparing values gives a [Prediction]: all the moments at which the comparison
 // holds. A [Rule] makes one for each member of a group, or each pair, and makes it
-// again only when a component that it has [Read] changes. [Timeline.Advance] runs
+// again only when a component that it has [Read] changes. [Timeline.AdvanceTo] runs
 // the handlers in order of time.
 //
 // # By task
@@ -20,7 +20,7 @@
 //     at a moment: [Scalar.With], [Scalar.WithRate], [Scalar.Toward].
 //   - Predict: [Scalar.Below], [Scalar.Meets], [Vector.Within], [Vector.Contact],
 //     [During], [Search]. Combine: [Prediction.And] and its siblings.
-//   - Run rules with only a database: [Of], [Timeline.Add], [Timeline.Advance].
+//   - Run rules with only a database: [Of], [Timeline.Add], [Timeline.AdvanceTo].
 //     In an app: [System], [Plugin], [Attach].
 //   - Scale a rule over pairs, or wrap space around: [Grid].
 //   - Have one value follow another: [NewField], [Field.Follow].
@@ -31,7 +31,7 @@
 // Events run by time, then ends before begins, then by rule, then by keys. The
 // world settles after each handler, and the predictions catch up, so an event
 // that an earlier one has prevented never runs. A change made between two calls
-// of Advance happens at [Timeline.Now], and the events that it causes at that
+// of AdvanceTo happens at [Timeline.Now], and the events that it causes at that
 // moment are the first of the next call.
 //
 // # The same bits

@@ -39,7 +39,7 @@ func Example() {
 		For:  timeline.Cases(groups.New(db, groups.With(shield))),
 		Predict: func(c *timeline.Case) timeline.Prediction {
 			s, _ := timeline.Read(c, 0, shield)
-			return s.Charge.Meets(timeline.Constant(100))
+			return s.Charge.Above(timeline.Constant(100))
 		},
 		Begin: func(e timeline.Event) {
 			shield.Set(e.Key(0), Shield{timeline.Constant(100)})
@@ -49,8 +49,8 @@ func Example() {
 	check(err)
 
 	db.Spawn(shield.Of(Shield{timeline.Polynomial(line.Now(), 40, 8)})) // 40, and 8 more a second
-	check(line.Advance(time.Minute))
-	// Output: full at 7.5s
+	check(line.AdvanceTo(time.Minute))
+	// Output: full at 7.500000001s
 }
 
 func ExamplePrediction() {
@@ -132,10 +132,10 @@ func ExampleField() {
 	check(err)
 	check(level.Follow(lower, level.Of(upper), timeline.InRate, -1)) // it gains what the other loses
 
-	check(line.Advance(10 * time.Second))
+	check(line.AdvanceTo(10 * time.Second))
 	t, _ := tank.Ref(upper)
 	t.Level = t.Level.WithRate(line.Now(), -5) // open the tap further
-	check(line.Advance(20 * time.Second))
+	check(line.AdvanceTo(20 * time.Second))
 
 	filled, _ := tank.Get(lower)
 	fmt.Println(filled.Level.At(line.Now()))
@@ -148,7 +148,7 @@ func ExampleTimeline_Rewind() {
 	ship := db.Spawn(body.Of(Body{Path: timeline.Motion(0, Vec{}, Vec{10, 0})}))
 
 	check(line.Remember(5 * time.Second))
-	check(line.Advance(3 * time.Second))
+	check(line.AdvanceTo(3 * time.Second))
 	db.Destroy(ship)
 
 	seen, ok, err := timeline.Past(body, ship, 2*time.Second) // what a lagging player saw

@@ -59,7 +59,7 @@ func TestOneStepEqualsAMillion(t *testing.T) {
 	one, million := newCrowd[vec2](t, l, true), newCrowd[vec2](t, l, true)
 	one.advance(5 * second)
 	for step := range time.Duration(1e6) {
-		if err := million.Advance((step + 1) * 5 * time.Microsecond); err != nil {
+		if err := million.AdvanceTo((step + 1) * 5 * time.Microsecond); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -94,7 +94,7 @@ func TestTheGridRefusesWhatItCannotHold(t *testing.T) {
 	} {
 		c := newCrowd[vec2](t, layout{Balls: 3, Cell: 1, Wraps: [3]bool{true, true}}, true)
 		key := c.Spawn(c.ball.Of(b))
-		require.ErrorContains(t, c.Advance(second), want)
+		require.ErrorContains(t, c.AdvanceTo(second), want)
 		c.Destroy(key)
 		c.advance(2 * second)
 	}
@@ -105,7 +105,7 @@ func TestCollisionsDoNotAllocate(t *testing.T) {
 	c.advance(20 * second)
 	assert.Zero(t, testing.AllocsPerRun(20, func() {
 		c.log = c.log[:0]
-		_ = c.Advance(c.Now() + 100*millisecond)
+		_ = c.AdvanceTo(c.Now() + 100*millisecond)
 	}))
 	assert.Greater(t, len(c.log), 50)
 }

@@ -99,7 +99,7 @@ func (w *world) level(key core.Key) timeline.Scalar {
 // advance returns the events on the way.
 func (w *world) advance(to time.Duration) []record {
 	first := len(w.log)
-	require.NoError(w.t, w.Advance(to))
+	require.NoError(w.t, w.AdvanceTo(to))
 	return w.log[first:]
 }
 

@@ -55,7 +55,7 @@ type savedState struct {
 //
 // Calling it again sets the window and adds to the list. It fails if something
 // else has started the world's [database.Journal], or if a copy of a component
-// would alias. It panics where [Timeline.Advance] does.
+// would alias. It panics where [Timeline.AdvanceTo] does.
 func (t *Timeline) Remember(window time.Duration, components ...database.AnyComponent) error {
 	t.mustBeAtRest("Remember")
 	if window < 0 {
@@ -82,11 +82,11 @@ func (t *Timeline) Remember(window time.Duration, components ...database.AnyComp
 // Rewind takes the world back to the end of an earlier moment: what happened then
 // stays, and all that happened later is undone. No handler runs. Every
 // [database.State] goes back too, a room's clock to the last tick that had ended
-// by then. It predicts every case again at the next Advance.
+// by then. It predicts every case again at the next AdvanceTo.
 //
 // Outside the window, or past a [database.Journal.Seal], it returns [ErrWindow] and
 // changes nothing. It panics where
-// [Timeline.Advance] does.
+// [Timeline.AdvanceTo] does.
 func (t *Timeline) Rewind(to time.Duration) error {
 	t.mustBeAtRest("Rewind")
 	index, err := t.markOf(to)

@@ -256,7 +256,7 @@ func FuzzState(f *testing.F) {
 			assert.Equal(t, before, g.describe())
 		} else {
 			g.balls.DestroyMembers()
-			assert.NoError(t, g.Advance(g.Now()))
+			assert.NoError(t, g.AdvanceTo(g.Now()))
 		}
 	})
 }

@@ -34,13 +34,13 @@ func Attach(room *app.Room) (*Timeline, error) {
 		}
 	}
 	advance := app.Task(func(step core.Step) {
-		report(t.Advance(t.now + step.Delta))
+		report(t.AdvanceTo(t.now + step.Delta))
 		if t.history != nil {
 			report(t.history.readClock())
 		}
 	})
 	wake := app.Task(func(core.Step) {
-		report(t.Advance(t.now))
+		report(t.AdvanceTo(t.now))
 		if next, ok := t.Next(); ok {
 			room.WakeAt(room.Now().Elapsed + next - t.now)
 		}

@@ -84,7 +84,7 @@ type rule struct {
 }
 
 // Add starts a rule, from now until remove is called. Cases that hold already
-// begin at the next [Timeline.Advance]; those that are active at the removal get
+// begin at the next [Timeline.AdvanceTo]; those that are active at the removal get
 // no End. Events of one moment run in the order in which their rules were added.
 func (t *Timeline) Add(definition Rule) (remove func(), err error) {
 	if err := definition.check(t); err != nil {

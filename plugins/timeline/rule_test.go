@@ -34,8 +34,8 @@ func TestHandlersRunAtTheirOwnMoments(t *testing.T) {
 	assert.Equal(t, time.Hour, w.Now())
 	_, pending := w.Next()
 	assert.False(t, pending)
-	require.Error(t, w.Advance(second))
-	require.Error(t, w.Advance(timeline.Forever+1))
+	require.Error(t, w.AdvanceTo(second))
+	require.Error(t, w.AdvanceTo(timeline.Forever+1))
 	assert.Empty(t, w.advance(timeline.Forever))
 }
 
@@ -179,11 +179,11 @@ func TestALoopAtOneMomentHitsTheBudget(t *testing.T) {
 		rule := w.negative(name)
 		loop(w, &rule)
 		remove := w.add(rule)
-		err := w.Advance(time.Hour)
+		err := w.AdvanceTo(time.Hour)
 		require.ErrorIs(t, err, timeline.ErrBudget)
 		require.ErrorContains(t, err, name)
 		assert.Equal(t, second+1, w.Now())
-		require.ErrorIs(t, w.Advance(time.Hour), timeline.ErrBudget)
+		require.ErrorIs(t, w.AdvanceTo(time.Hour), timeline.ErrBudget)
 		remove()
 		w.advance(time.Hour)
 	}
@@ -203,7 +203,7 @@ func TestAValueThatIsNotFiniteSpoilsOnlyItsOwnCase(t *testing.T) {
 	w := newWorld(t)
 	bad, good := w.spawn(math.NaN()), w.spawn(1, -1)
 	w.add(w.negative("low"))
-	err := w.Advance(time.Hour)
+	err := w.AdvanceTo(time.Hour)
 	require.ErrorIs(t, err, timeline.ErrNotFinite)
 	require.ErrorContains(t, err, `rule "low" for [`+bad.String()+"]")
 	assert.Equal(t, []record{event("low", "begin", second+1, good)}, w.log)
@@ -215,10 +215,10 @@ func TestTheTimelineSurvivesAGuardedPanic(t *testing.T) {
 	w := newWorld(t)
 	key := w.spawn(2, -3, 1)
 	rule := w.negative("low")
-	rule.Begin = func(timeline.Event) { _ = w.Advance(time.Hour) }
+	rule.Begin = func(timeline.Event) { _ = w.AdvanceTo(time.Hour) }
 	w.add(rule)
-	err := w.Guard(func() { _ = w.Advance(time.Hour) })
-	require.ErrorContains(t, err, `panic in rule "low": timeline: Advance inside a handler`)
+	err := w.Guard(func() { _ = w.AdvanceTo(time.Hour) })
+	require.ErrorContains(t, err, `panic in rule "low": timeline: AdvanceTo inside a handler`)
 	assert.Equal(t, []record{event("low", "end", 2*second, key)}, w.advance(time.Hour))
 }
 

@@ -125,7 +125,7 @@ func (s *state) MarshalBinary() ([]byte, error) {
 // UnmarshalBinary changes nothing if it fails.
 func (s *state) UnmarshalBinary(data []byte) error {
 	if s.working {
-		return errors.New("timeline: cannot restore inside a handler: do it after Advance returns")
+		return errors.New("timeline: cannot restore inside a handler: do it after AdvanceTo returns")
 	}
 	r := reader{data: data}
 	if version := take[uint32](&r); r.err == nil && version != stateVersion {

@@ -21,7 +21,7 @@ type Timeline struct {
 	epoch   uint64 // the world's, when the rules last read their groups
 	working bool
 	current entry // being run
-	failure error // the first refusal since the last Advance
+	failure error // the first refusal since the last AdvanceTo
 
 	budget    budget
 	links     links
@@ -46,15 +46,15 @@ func Of(db *database.DB) *Timeline {
 // event. It is the time to write values at.
 func (t *Timeline) Now() time.Duration { return t.now }
 
-// Advance runs, in order, every event up to and including a moment, and settles
+// AdvanceTo runs, in order, every event up to and including a moment, and settles
 // the world after each. Advancing in one step or in many gives the same bits. It
 // panics inside a loop, a callback or a handler.
 //
-// A case with a value that is not finite does not hold; Advance goes on to the
+// A case with a value that is not finite does not hold; AdvanceTo goes on to the
 // end, and then returns [ErrNotFinite] for the first such. With [ErrBudget] it
 // stops where it is.
-func (t *Timeline) Advance(to time.Duration) error {
-	t.mustBeAtRest("Advance")
+func (t *Timeline) AdvanceTo(to time.Duration) error {
+	t.mustBeAtRest("AdvanceTo")
 	if to < t.now || to > Forever {
 		return fmt.Errorf("timeline: cannot advance from %v to %v: time runs forwards, as far as Forever", t.now, to)
 	}
@@ -93,7 +93,7 @@ func (t *Timeline) work(fn func()) {
 
 // Next returns a moment before which no event is due, as things stand, or false
 // if none ever is. It may be early, but a loop that sleeps until then and
-// advances will miss nothing. It panics where [Timeline.Advance] does.
+// advances will miss nothing. It panics where [Timeline.AdvanceTo] does.
 func (t *Timeline) Next() (at time.Duration, ok bool) {
 	t.mustBeAtRest("Next")
 	t.work(func() { at, ok = t.queue.earliest() })
@@ -154,7 +154,7 @@ func (t *Timeline) fresh(e *entry) bool {
 	return r != nil && r.fresh(e)
 }
 
-// refuse keeps an error for Advance to return.
+// refuse keeps an error for AdvanceTo to return.
 func (t *Timeline) refuse(err error) {
 	if t.failure == nil {
 		t.failure = err

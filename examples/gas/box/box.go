@@ -98,7 +98,7 @@ func (b *Box[V]) collide(e timeline.Event) {
 }
 
 // Advance runs the gas up to a moment.
-func (b *Box[V]) Advance(to time.Duration) error { return b.timeline.Advance(to) }
+func (b *Box[V]) Advance(to time.Duration) error { return b.timeline.AdvanceTo(to) }
 
 // Collisions returns how many there have been.
 func (b *Box[V]) Collisions() int { return b.collisions }
