@@ -53,6 +53,7 @@ type update[T any] struct {
 	epoch     uint64
 	depth     int
 	arrival   int
+	reset     bool // it is a call of ResetSequence
 	transform T
 }
 
@@ -70,19 +71,33 @@ func (s *Space[T, W, V, R]) Queue() *Queue[T] { return &s.queue }
 
 // Push asks that the thing behind a key be given a transform, as by
 // [Kine.SetTransform]. The sequence is the sender's clock or counter: an update
-// with a lower one than the last applied to that key is dropped.
+// with a lower one than the last applied to that key is dropped. That one is saved
+// with the world, so a counter must survive a restart, or else see
+// [Queue.ResetSequence].
 //
 // It never waits. It fails with [ErrQueueFull] or [ErrNotFinite].
 func (q *Queue[T]) Push(key core.Key, sequence uint64, t T) error {
 	if n := t.numbers(); !n.finite() {
 		return ErrNotFinite
 	}
+	return q.add(update[T]{key: key, sequence: sequence, transform: t})
+}
+
+// ResetSequence forgets a key's last sequence, in order with the pushes, so that
+// the next may have any. Call it when a sender starts to count anew, after the last
+// push of the old count. It never waits, and fails with [ErrQueueFull].
+func (q *Queue[T]) ResetSequence(key core.Key) error {
+	return q.add(update[T]{key: key, reset: true})
+}
+
+func (q *Queue[T]) add(u update[T]) error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if len(q.waiting) >= q.limit {
 		return fmt.Errorf("%w: its limit is %d updates", ErrQueueFull, q.limit)
 	}
-	q.waiting = append(q.waiting, update[T]{key: key, sequence: sequence, epoch: q.db.Epoch(), arrival: len(q.waiting), transform: t})
+	u.epoch, u.arrival = q.db.Epoch(), len(q.waiting)
+	q.waiting = append(q.waiting, u)
 	if q.wake != nil {
 		q.wake()
 	}
@@ -124,7 +139,7 @@ func (q *Queue[T]) Apply() {
 		if key, ok := q.target.identify(u.key); ok && holdsSince(u.key, u.epoch, q.db.Epoch()) {
 			u.key, u.depth = key, q.target.depth(key)
 			known = append(known, u)
-		} else {
+		} else if !u.reset {
 			counts.Unknown++
 		}
 	}
@@ -133,6 +148,8 @@ func (q *Queue[T]) Apply() {
 	})
 	for _, u := range known {
 		switch {
+		case u.reset:
+			delete(q.applied, u.key)
 		case u.sequence < q.applied[u.key]:
 			counts.Stale++
 		case q.target.write(u.key, u.transform, everything):

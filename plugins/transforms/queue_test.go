@@ -156,3 +156,31 @@ func TestAPushWakesARoom(t *testing.T) {
 		<-room.Done()
 	})
 }
+
+func TestASenderThatCountsAnewResetsItsSequence(t *testing.T) {
+	before, s, name := newScene(t), newScene(t), core.Entity().Forge("flagship")
+	before.db.Spawn(before.Local().Of(flat{}), database.Named(name))
+	other := before.sparks.Add(flat{})
+	before.push(name, 1000, 1, 0)
+	before.push(other, 1000, 1, 0)
+	before.Queue().Apply()
+	loadStates(t, s.db, saveStates(t, before.db))
+	require.NoError(t, s.db.Restore(capture(t, before.db, s.db)))
+
+	s.push(name, 1, 2, 0)
+	s.push(name, 1001, 3, 0)
+	require.NoError(t, s.Queue().ResetSequence(name))
+	require.NoError(t, s.Queue().ResetSequence(Sparks.Forge("nothing")))
+	s.push(name, 2, 4, 0)
+	s.push(name, 1, 5, 0)
+	s.push(other, 1, 6, 0)
+	s.Queue().Apply()
+	assert.Equal(t, vec2{4, 0}, s.position(name))
+	assert.Equal(t, transforms.QueueStats{Applied: 2, Stale: 3}, s.Queue().Stats())
+
+	s.Queue().SetLimit(1)
+	require.NoError(t, s.Queue().ResetSequence(name))
+	require.ErrorIs(t, s.Queue().ResetSequence(name), transforms.ErrQueueFull)
+	s.Queue().Apply()
+	assert.Equal(t, vec2{4, 0}, s.position(name), "a reset moves nothing")
+}
