@@ -21,6 +21,9 @@ type Kine3D = Kine[Transform3D, World3D, mgl64.Vec3, mgl64.Quat]
 // Kine. A restore or a rewind may give an allocated key to something else, and
 // therefore ends its kines: keep the key, and ask [Space.Kine] when it is needed.
 //
+// A write to an entity whose spawn is queued waits behind that and reports true. It
+// is dropped if it cannot be made in its turn.
+//
 // A Kine is a plain value that holds nothing alive and needs no closing.
 type Kine[T Local[T, W, V, R], W World[T, W], V Vec, R any] struct {
 	space *Space[T, W, V, R]
@@ -126,11 +129,34 @@ func (s *Space[T, W, V, R]) write(key core.Key, t T, e extent) bool {
 		}
 		return ok
 	}
+	if key, ok := s.db.Writable(key); ok && !s.db.Alive(key) {
+		s.writing.Call(queuedWrite[T]{key, t, e})
+		return true
+	}
+	t, ok := s.localFor(key, t, e)
+	return ok && s.local.Set(key, t)
+}
+
+// A queuedWrite stands in the world's queue, behind a change that it depends on.
+type queuedWrite[T any] struct {
+	key       core.Key
+	transform T
+	extent    extent
+}
+
+func (s *Space[T, W, V, R]) writeInTurn(w queuedWrite[T]) {
+	if t, ok := s.localFor(w.key, w.transform, w.extent); ok {
+		s.db.EditInTurn(w.key, s.local.Of(t))
+	}
+}
+
+// localFor returns the transform that a write gives an entity.
+func (s *Space[T, W, V, R]) localFor(key core.Key, t T, e extent) (T, bool) {
 	old, ok := s.local.Get(key)
 	if ok {
 		t, ok = s.beneath(s.parentOf(key), t)
 	}
-	return ok && s.local.Set(key, s.merge(old, t, e))
+	return s.merge(old, t, e), ok
 }
 
 func (*Space[T, W, V, R]) merge(old, t T, e extent) T {

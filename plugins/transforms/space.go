@@ -41,6 +41,7 @@ type Space[T Local[T, W, V, R], W World[T, W], V Vec, R any] struct {
 	recomputations uint64
 	journaled      bool // the world has been seen to have a journal
 
+	writing     *database.Deferred[queuedWrite[T]]
 	reparenting *database.Deferred[reparentStep]
 	kept        keptPose[T]
 }
@@ -63,6 +64,7 @@ func (s *Space[T, W, V, R]) open(db *database.DB, name string) *Space[T, W, V, R
 	if _, err := db.AddState(name+".queue", s.queue.applied); err != nil {
 		panic(err)
 	}
+	s.writing = database.NewDeferred(db, name+" kine", s.writeInTurn)
 	s.reparenting = database.NewDeferred(db, name+" re-parenting", s.keepPose)
 	s.stale = staleSet{db: db, tree: s.tree, local: s.local, name: name, update: s.update}
 	s.follow()

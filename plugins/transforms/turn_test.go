@@ -1,0 +1,84 @@
+package transforms_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database"
+)
+
+// A script makes some calls, given a ship at 100 and a crate at 1, and returns the
+// entity to look at.
+type script func(s *scene, ship, crate core.Key) core.Key
+
+func (s *scene) move(key core.Key, x float64) { require.True(s.t, s.Kine(key).SetPosition(vec2{x, 0})) }
+
+func (s *scene) turn(key core.Key, angle float64) { require.True(s.t, s.Kine(key).SetRotation(angle)) }
+
+func assertAHoldChangesNothing(t *testing.T, scripts map[string]script) {
+	for label, run := range scripts {
+		t.Run(label, func(t *testing.T) {
+			outcome := func(held bool) flat {
+				s := newScene(t)
+				ship, crate := s.spawn(at(100, 0)), s.spawn(at(1, 0))
+				if held {
+					s.db.Hold()
+				}
+				key := run(s, ship, crate)
+				if held {
+					s.db.Release()
+				}
+				s.db.Settle()
+				w, _ := s.World().Get(key)
+				return w.Transform()
+			}
+			assert.Equal(t, outcome(false), outcome(true))
+		})
+	}
+}
+
+func TestAKineWritesBehindAQueuedSpawn(t *testing.T) {
+	assertAHoldChangesNothing(t, map[string]script{
+		"a root": func(s *scene, _, _ core.Key) core.Key {
+			shot := s.spawn(flat{Scale: vec2{2, 2}})
+			s.move(shot, 7)
+			s.turn(shot, 1)
+			return shot
+		},
+		"a child, by name": func(s *scene, ship, _ core.Key) core.Key {
+			name := core.Entity().Forge("turret")
+			s.db.Spawn(s.Local().Of(flat{}), s.tree.Under(ship), database.Named(name))
+			require.True(s.t, s.Kine(name).SetTransform(at(7, 0)))
+			return name
+		},
+		"a clone": func(s *scene, ship, _ core.Key) core.Key {
+			twin := s.db.Clone(ship)
+			s.turn(twin, 1)
+			return twin
+		},
+		"and ahead of a later write": func(s *scene, _, _ core.Key) core.Key {
+			shot := s.spawn(flat{})
+			s.move(shot, 7)
+			s.Local().Set(shot, at(9, 0))
+			return shot
+		},
+		"with no transform": func(s *scene, _, _ core.Key) core.Key {
+			bare := s.db.Spawn()
+			s.Kine(bare).SetPosition(vec2{7, 0})
+			return bare
+		},
+	})
+}
+
+func TestAKineWritesAtOnceInALoop(t *testing.T) {
+	s := newScene(t)
+	crate := s.spawnUnder(s.spawn(at(100, 0)), flat{})
+	s.db.Hold()
+	s.move(s.spawn(flat{}), 7)
+	assert.Zero(t, testing.AllocsPerRun(10, func() { s.Kine(crate).SetPosition(vec2{5, 0}) }))
+	assert.Equal(t, vec2{5, 0}, s.position(crate))
+	s.db.Release()
+}
