@@ -85,6 +85,14 @@ func (g *links) from(source node) []*link {
 	return f.ordered
 }
 
+// all returns every link, in such an order too.
+func (g *links) all() (all []*link) {
+	for _, source := range slices.SortedFunc(maps.Keys(g.outgoing), node.compare) {
+		all = append(all, g.from(source)...)
+	}
+	return all
+}
+
 func (g *links) add(l *link) {
 	if g.outgoing == nil {
 		g.outgoing, g.incoming = map[node]*fan{}, map[node][]*link{}
@@ -187,6 +195,17 @@ func (t *Timeline) lose(n node) {
 	}
 	for _, l := range t.links.from(n) {
 		t.unfollow(l)
+	}
+}
+
+// endBrokenLinks ends the restored links that lack an end: its field is no longer
+// declared, or its component was not saved.
+func (t *Timeline) endBrokenLinks() {
+	for _, l := range t.links.all() {
+		_, hasSource := t.links.get(l.from)
+		if _, hasValue := t.links.get(l.to); !hasSource || !hasValue {
+			t.unfollow(l)
+		}
 	}
 }
 

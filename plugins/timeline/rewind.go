@@ -28,12 +28,13 @@ type history struct {
 	marks    []mark // ascending; the first is at or before earliest
 	stirred  bool   // the world may have changed since the last mark
 
-	included []bool // by component id
-	examined int    // components, for values
+	included map[int]time.Duration // by component id: since when its writes are kept
+	examined int                   // components, for values
 
 	// A room's clock jumps to the end of a tick before the timeline starts on it,
 	// so marks take the reading of the last tick that the timeline has finished.
 	clock []byte
+	epoch uint64 // the world's at that reading
 }
 
 // A mark is the world as a moment left it, and as it stayed until the next mark.
@@ -67,9 +68,9 @@ func (t *Timeline) Remember(window time.Duration, components ...database.AnyComp
 		if err != nil {
 			return fmt.Errorf("timeline: cannot remember: %w", err)
 		}
-		h = &history{timeline: t, journal: journal, earliest: t.now, stirred: true}
+		h = &history{timeline: t, journal: journal, earliest: t.now, stirred: true, included: map[int]time.Duration{}}
 	}
-	if err := errors.Join(h.include(components...), h.includeValues(), h.readClock()); err != nil {
+	if err := errors.Join(h.includeValues(), h.include(t.now, components...), h.readClock()); err != nil {
 		if t.history == nil {
 			h.journal.Close()
 		}
@@ -104,6 +105,7 @@ func (t *Timeline) Rewind(to time.Duration) error {
 		}
 		t.now, t.failure, h.marks, h.stirred = to, nil, slices.Delete(h.marks, index+1, len(h.marks)), true
 		err = errors.Join(h.restoreStates(h.marks[index].states), h.readClock())
+		h.goBack(to)
 		t.db.Settle()
 		for _, r := range t.rules {
 			if r != nil {
@@ -111,13 +113,16 @@ func (t *Timeline) Rewind(to time.Duration) error {
 			}
 		}
 	})
+	if err == nil && t.setAlarm != nil {
+		t.setAlarm() // "timeline.wake" may have had its turn
+	}
 	return err
 }
 
 // Past returns the value that an entity had at the end of an earlier moment,
 // without rewinding, or false if it had none. It is for judging a shot by what
-// the player saw. It fails with [ErrWindow], or if the component is not
-// remembered.
+// the player saw. It fails with [ErrWindow], also for a moment before the component
+// was listed, or if the component is not remembered.
 func Past[T any](component *database.Component[T], key core.Key, at time.Duration) (value T, ok bool, err error) {
 	t := Of(component.DB())
 	index, err := t.markOf(at)
@@ -128,9 +133,11 @@ func Past[T any](component *database.Component[T], key core.Key, at time.Duratio
 	if err := h.includeValues(); err != nil {
 		return value, false, fmt.Errorf("timeline: %w", err)
 	}
-	switch id := component.ID(); {
-	case id >= len(h.included) || !h.included[id]:
+	switch since, included := h.included[component.ID()]; {
+	case !included:
 		return value, false, fmt.Errorf("timeline: the past of %s is not kept: list it in Remember", component.Name())
+	case at < since:
+		return value, false, fmt.Errorf("%w: the past of %s is kept only from %v, when it was listed", ErrWindow, component.Name(), since)
 	case at == t.now:
 		value, ok = component.Get(key)
 	default:
@@ -146,8 +153,12 @@ func (t *Timeline) markOf(at time.Duration) (int, error) {
 		return 0, fmt.Errorf("%w: nothing is remembered: call Remember first", ErrWindow)
 	}
 	index := sort.Search(len(h.marks), func(i int) bool { return h.marks[i].at > at }) - 1
-	if at != t.now && (at > t.now || at < h.earliest || index < 0 || !h.journal.Reaches(h.marks[index].checkpoint)) {
+	switch {
+	case at == t.now:
+	case at > t.now || at < h.earliest:
 		return 0, fmt.Errorf("%w: %v is not between %v and %v", ErrWindow, at, h.earliest, t.now)
+	case index < 0 || !h.journal.Reaches(h.marks[index].checkpoint):
+		return 0, fmt.Errorf("%w: the world's journal no longer reaches %v, as after a restore", ErrWindow, at)
 	}
 	return index, nil
 }
@@ -237,22 +248,41 @@ func (h *history) readClock() (err error) {
 			h.clock, err = state.MarshalBinary()
 		}
 	}
+	h.epoch = h.timeline.db.Epoch()
 	return err
+}
+
+// endTick follows a room's advance. After the restore of a world that had no
+// timeline, the marks of that tick hold the clock of another history.
+func (h *history) endTick() error {
+	if t := h.timeline; h.epoch != t.db.Epoch() {
+		return h.restart(t.now)
+	}
+	return h.readClock()
 }
 
 // restart forgets all, as a restore must.
 func (h *history) restart(now time.Duration) error {
 	h.marks, h.earliest, h.stirred = nil, now, true
+	h.goBack(now)
 	return h.readClock()
 }
 
-func (h *history) include(components ...database.AnyComponent) error {
+// goBack notes that a component which was listed after a moment is kept from then.
+func (h *history) goBack(to time.Duration) {
+	for id, since := range h.included {
+		h.included[id] = min(since, to)
+	}
+}
+
+func (h *history) include(since time.Duration, components ...database.AnyComponent) error {
 	if err := h.journal.Include(components...); err != nil {
 		return err
 	}
 	for _, c := range components {
-		h.included = grown(h.included, c.ID())
-		h.included[c.ID()] = true
+		if _, included := h.included[c.ID()]; !included {
+			h.included[c.ID()] = since
+		}
 	}
 	return nil
 }
@@ -265,7 +295,7 @@ func (h *history) includeValues() (err error) {
 			continue
 		}
 		if h.examined++; holdsValue(c.Type(), map[reflect.Type]bool{}) {
-			err = errors.Join(err, h.include(c))
+			err = errors.Join(err, h.include(0, c))
 		}
 	}
 	return err

@@ -336,3 +336,29 @@ func TestMemoryFollowsTheWritesInTheWindow(t *testing.T) {
 	assert.Less(t, liveBytes()-before, int64(1<<20))
 	require.NoError(t, w.Rewind(w.Now()-100*millisecond))
 }
+
+func TestThePastOfAComponentStartsWhenItIsListed(t *testing.T) {
+	type Score int
+	w := newWorld(t)
+	score := database.Register[Score](w.DB)
+	require.NoError(t, w.Remember(time.Minute))
+	key := w.Spawn(score.Of(1))
+	w.advance(second)
+	score.Set(key, 2)
+	w.advance(2 * second)
+	require.NoError(t, w.Remember(time.Minute, score))
+	w.advance(3 * second)
+	score.Set(key, 3)
+	require.NoError(t, w.Remember(time.Minute, score))
+
+	_, _, err := timeline.Past(score, key, 0)
+	require.ErrorIs(t, err, timeline.ErrWindow)
+	past, _, err := timeline.Past(score, key, 2*second)
+	require.NoError(t, err)
+	assert.Equal(t, Score(2), past)
+
+	require.NoError(t, w.Rewind(second))
+	w.advance(2 * second)
+	_, _, err = timeline.Past(score, key, second)
+	require.NoError(t, err, "it has been kept since the moment that was returned to")
+}

@@ -36,18 +36,25 @@ func Attach(room *app.Room) (*Timeline, error) {
 	advance := app.Task(func(step core.Step) {
 		report(t.AdvanceTo(t.now + step.Delta))
 		if t.history != nil {
-			report(t.history.readClock())
+			report(t.history.endTick())
 		}
 	})
-	wake := app.Task(func(core.Step) {
-		report(t.AdvanceTo(t.now))
+	setAlarm := func() {
 		if next, ok := t.Next(); ok {
 			room.WakeAt(room.Now().Elapsed + next - t.now)
 		}
+	}
+	wake := app.Task(func(core.Step) {
+		report(t.AdvanceTo(t.now))
+		setAlarm()
 	})
+	if room.Pace().OnDemand {
+		t.setAlarm = setAlarm
+	}
+	phases := room.Phases()
 	err := errors.Join(
 		room.Add("timeline.advance", advance, app.In(app.Early), app.Priority(math.MaxInt32)),
-		room.Add("timeline.wake", wake, app.In(app.Output), app.Priority(math.MinInt32)))
+		room.Add("timeline.wake", wake, app.In(phases[len(phases)-1]), app.Priority(math.MinInt32)))
 	if t.driven = err == nil; t.driven && t.history != nil {
 		err = t.history.readClock()
 	}

@@ -98,3 +98,26 @@ func TestARoomsRulesStopWithTheirSystem(t *testing.T) {
 	require.NoError(t, room.Step())
 	assert.Equal(t, 1, begun)
 }
+
+func TestARoomOnDemandWakesForWhatItsLastPhaseWrote(t *testing.T) {
+	room, w := newRoom(t, func(*world, timeline.Event) {}, app.Manual(), app.OnDemand(), app.PhaseAfter("late", app.Output))
+	require.NoError(t, room.Start())
+	require.NoError(t, room.Add("arm", app.Task(func(core.Step) { w.spawn(5, -1) }), app.In("late")))
+	require.NoError(t, room.StepBy(second))
+	at, ok := room.NextWake()
+	assert.True(t, ok)
+	assert.Equal(t, 6*second+1, at)
+}
+
+func TestARoomOnDemandWakesForWhatARewindBringsBack(t *testing.T) {
+	room, w := newRoom(t, func(*world, timeline.Event) {}, app.Manual(), app.OnDemand())
+	require.NoError(t, w.Remember(time.Minute))
+	require.NoError(t, room.Start())
+	w.spawn(5, -1)
+	require.NoError(t, room.StepBy(second))
+	require.NoError(t, room.StepBy(time.Minute-second))
+	require.NoError(t, w.Rewind(second))
+	at, ok := room.NextWake()
+	assert.True(t, ok)
+	assert.Equal(t, 5*second+1, at)
+}

@@ -182,10 +182,8 @@ func (r *rule) rebuild() {
 		}
 	}
 	for _, active := range r.activeInOrder() {
-		for place, key := range active.keys[:r.arity] {
-			if id := r.id(key); !active.left && (id < 0 || r.members[id].sides&(1<<r.sideOf[place]) == 0) {
-				r.abandon(active)
-			}
+		if !active.left && !r.isCase(&active.keys) {
+			r.abandon(active)
 		}
 		if active.left {
 			r.expectLeaving(active)
@@ -193,4 +191,17 @@ func (r *rule) rebuild() {
 			r.link(active)
 		}
 	}
+}
+
+// isCase reports whether each key is a member for its place, and in order: they
+// may have been saved by a rule that was for other groups.
+func (r *rule) isCase(k *keys) bool {
+	var earlier keys
+	for place, key := range k[:r.arity] {
+		if id := r.id(key); id < 0 || r.members[id].sides&(1<<r.sideOf[place]) == 0 || !r.fits(&earlier, place, key) {
+			return false
+		}
+		earlier[place] = key
+	}
+	return true
 }

@@ -110,10 +110,7 @@ func (s *state) MarshalBinary() ([]byte, error) {
 		r := rules[name]
 		w.put(uint32(len(name)), []byte(name), uint32(len(r.active)), r.active, uint32(len(r.began)), r.began)
 	}
-	var all []*link
-	for _, source := range slices.SortedFunc(maps.Keys(s.links.outgoing), node.compare) {
-		all = append(all, s.links.from(source)...)
-	}
+	all := s.links.all()
 	w.put(uint32(len(all)))
 	for _, l := range all {
 		w.put(uint32(len(l.to.field)), []byte(l.to.field), uint32(len(l.from.field)), []byte(l.from.field),

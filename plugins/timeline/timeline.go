@@ -26,8 +26,9 @@ type Timeline struct {
 	budget    budget
 	links     links
 	history   *history             // nil unless the past is remembered
-	unclaimed map[string]savedRule // restored for rules that are yet to be added
+	unclaimed map[string]savedRule // restored for rules that are yet to be added; nil once it has advanced
 	driven    bool                 // a room advances it
+	setAlarm  func()               // has a room on demand wake for the next event; nil for any other
 }
 
 // Of returns the world's timeline, which starts at time zero on first use.
@@ -60,7 +61,11 @@ func (t *Timeline) AdvanceTo(to time.Duration) error {
 	}
 	var err error
 	t.work(func() {
-		t.unclaimed = nil
+		if t.unclaimed != nil { // it is the first since a restore
+			t.unclaimed = nil
+			t.endBrokenLinks()
+			t.settle()
+		}
 		t.budget.restart(t.stamp)
 		for e := &t.current; err == nil && t.queue.pop(to, e); {
 			t.moveTo(e.at)
