@@ -89,6 +89,16 @@ func (c *face) Has(key core.Key) bool {
 	return r != nil && c.untyped().presentAt(key, r)
 }
 
+// Queued reports whether a change to an entity's component waits in the queue: a
+// spawn with it, a write, a removal or a [Deferred.CallOn].
+func (c *face) Queued(key core.Key) bool {
+	if len(c.db.queue.changes) == 0 {
+		return false
+	}
+	key, r := c.db.writable(key)
+	return r != nil && c.untyped().isQueued(key)
+}
+
 func (c *component) presentAt(key core.Key, r *record) bool {
 	if c.sparse != nil {
 		return c.sparse.has(key.Slot())

@@ -1,5 +1,7 @@
 package database
 
+import "github.com/shoal-ecs/shoal/core"
+
 // A callee is a Deferred of any type. Each queued call is either run or skipped,
 // in order.
 type callee interface {
@@ -27,10 +29,22 @@ func NewDeferred[T any](db *DB, name string, fn func(T)) *Deferred[T] {
 // Call runs the function before it returns or, inside a loop or a callback,
 // queues it. It does not allocate. A cascade that passes its limit drops the
 // calls that are queued.
-func (d *Deferred[T]) Call(argument T) {
+func (d *Deferred[T]) Call(argument T) { d.call(core.Key{}, nil, argument) }
+
+// CallOn is [Deferred.Call] for a function that may change one component of an
+// entity. Until its turn that is [Component.Queued], so a later write waits too.
+func (d *Deferred[T]) CallOn(key core.Key, component AnyComponent, argument T) {
+	if component.DB() != d.db {
+		panic("database: " + d.name + " is called on " + component.Name() + " of another world: register it in this one")
+	}
+	key, _ = d.db.Writable(key)
+	d.call(key, component.untyped().adder, argument)
+}
+
+func (d *Deferred[T]) call(key core.Key, touched *shape, argument T) {
 	d.db.Hold()
 	d.arguments = append(d.arguments, argument)
-	d.db.enqueue(change{action: call, callee: d}, nil)
+	d.db.enqueue(change{action: call, callee: d, key: key, shape: touched}, nil)
 	d.db.Release()
 }
 

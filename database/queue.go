@@ -51,7 +51,7 @@ func (c *change) touches(visit func(last *uint32)) {
 		return
 	}
 	keys := c.keys
-	if c.action == spawn || c.action == edit {
+	if c.action == spawn || c.action == edit || c.action == call {
 		keys = []core.Key{c.key}
 	}
 	for _, key := range keys {

@@ -46,3 +46,22 @@ func TestWritableSeesTheQueue(t *testing.T) {
 	assert.Equal(t, queued, key)
 	db.Release()
 }
+
+func TestASetQueuesBehindACallOnItsComponent(t *testing.T) {
+	type Level int
+	db := database.New()
+	level := database.Register[Level](db)
+	key, other := db.Spawn(level.Of(1)), db.Spawn(level.Of(1))
+	var seen Level
+	look := database.NewDeferred(db, "look", func(key core.Key) { seen, _ = level.Get(key) })
+	db.Hold()
+	look.CallOn(key, level, key)
+	look.CallOn(core.Key{}, level, key)
+	assert.True(t, level.Queued(key))
+	assert.False(t, level.Queued(other))
+	assert.False(t, level.Queued(core.Key{}))
+	level.Set(key, 2)
+	db.Release()
+	assert.Equal(t, Level(1), seen)
+	assert.False(t, level.Queued(key))
+}

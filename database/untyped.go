@@ -21,6 +21,7 @@ type AnyComponent interface {
 	Bytes() int
 
 	Has(key core.Key) bool
+	Queued(key core.Key) bool
 	GetAny(key core.Key) (any, bool)
 	OfAny(value any) (Value, error)
 	Without() Value

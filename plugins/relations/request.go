@@ -27,7 +27,7 @@ func (r *Relation[R]) ask(q request[R]) {
 		r.waiting = 0 // a runaway cascade drops requests unserved
 	}
 	r.waiting++
-	r.requests.Call(q)
+	r.requests.CallOn(q.source, r.component, q)
 }
 
 func (r *Relation[R]) serve(q request[R]) {

@@ -21,8 +21,9 @@ type Kine3D = Kine[Transform3D, World3D, mgl64.Vec3, mgl64.Quat]
 // Kine. A restore or a rewind may give an allocated key to something else, and
 // therefore ends its kines: keep the key, and ask [Space.Kine] when it is needed.
 //
-// A write to an entity whose spawn is queued waits behind that and reports true. It
-// is dropped if it cannot be made in its turn.
+// In a loop or a callback a write is immediate, unless a change to the transform or
+// the parent of the entity or an ancestor is queued. It then waits behind that and
+// reports true, and is dropped if it cannot be made in its turn.
 //
 // A Kine is a plain value that holds nothing alive and needs no closing.
 type Kine[T Local[T, W, V, R], W World[T, W], V Vec, R any] struct {
@@ -129,12 +130,39 @@ func (s *Space[T, W, V, R]) write(key core.Key, t T, e extent) bool {
 		}
 		return ok
 	}
-	if key, ok := s.db.Writable(key); ok && !s.db.Alive(key) {
-		s.writing.Call(queuedWrite[T]{key, t, e})
-		return true
+	if !s.db.Held() {
+		s.overtaken.forget() // a runaway cascade drops calls unserved
+	} else if s.mustWait(key) {
+		key, ok := s.db.Writable(key)
+		if ok {
+			s.writing.CallOn(key, s.local, queuedWrite[T]{key, t, e, s.overtaken.nextTurn()})
+		}
+		return ok
 	}
 	t, ok := s.localFor(key, t, e)
+	if ok && s.overtaken.waiting() {
+		key, _ = s.db.Resolve(key)
+		old, _ := s.local.Get(key)
+		s.overtaken.note(key, old)
+	}
 	return ok && s.local.Set(key, t)
+}
+
+// mustWait reports whether a change is queued that a write to an entity depends on.
+func (s *Space[T, W, V, R]) mustWait(key core.Key) bool {
+	for !s.local.Queued(key) {
+		if !s.local.Has(key) {
+			return false // it ends the chain
+		}
+		if s.tree.Component().Queued(key) {
+			break
+		}
+		var ok bool
+		if key, ok = s.tree.Parent(key); !ok {
+			return false
+		}
+	}
+	return true
 }
 
 // A queuedWrite stands in the world's queue, behind a change that it depends on.
@@ -142,10 +170,13 @@ type queuedWrite[T any] struct {
 	key       core.Key
 	transform T
 	extent    extent
+	turn      uint64
 }
 
 func (s *Space[T, W, V, R]) writeInTurn(w queuedWrite[T]) {
-	if t, ok := s.localFor(w.key, w.transform, w.extent); ok {
+	s.overtaken.serving = w.turn
+	t, ok := s.localFor(w.key, w.transform, w.extent)
+	if s.overtaken.served(); ok {
 		s.db.EditInTurn(w.key, s.local.Of(t))
 	}
 }

@@ -71,6 +71,8 @@ type scene struct {
 	sparks  *transforms.Swarm[flat]
 	bodies  physics
 	release func()
+
+	turret, bare core.Key // for a script
 }
 
 func newScene(t require.TestingT) *scene {

@@ -23,7 +23,7 @@ func (s *Space[T, W, V, R]) Reparent(child, parent core.Key) (err error) {
 		return fmt.Errorf("transforms: cannot keep %v in place beneath %v: %w", child, parent, ErrFlat)
 	}
 	s.db.Hold()
-	s.reparenting.Call(reparentStep{child: child})
+	s.reparenting.Call(reparentStep{child: child, turn: s.overtaken.nextTurn()})
 	if !parent.IsZero() {
 		err = s.tree.SetParent(child, parent)
 	} else if _, ok := s.db.Writable(child); ok {
@@ -31,7 +31,7 @@ func (s *Space[T, W, V, R]) Reparent(child, parent core.Key) (err error) {
 	} else {
 		err = fmt.Errorf("transforms: cannot remove the parent of %v: %w", child, relations.ErrAbsent)
 	}
-	s.reparenting.Call(reparentStep{child: child, after: true})
+	s.reparenting.CallOn(child, s.local, reparentStep{child: child, turn: s.overtaken.nextTurn(), after: true})
 	s.db.Release()
 	return err
 }
@@ -40,6 +40,7 @@ func (s *Space[T, W, V, R]) Reparent(child, parent core.Key) (err error) {
 // or just after it.
 type reparentStep struct {
 	child core.Key
+	turn  uint64
 	after bool
 }
 
@@ -52,12 +53,15 @@ type keptPose[T any] struct {
 
 func (s *Space[T, W, V, R]) keepPose(step reparentStep) {
 	parent := s.parentOf(step.child)
+	s.overtaken.serving = step.turn
 	if !step.after {
 		w, ok := s.multiply(step.child)
 		s.kept = keptPose[T]{w.Transform(), parent, ok}
-	} else if s.kept.placed && parent != s.kept.parent {
-		if t, ok := s.beneath(parent, s.kept.pose); ok {
-			s.db.EditInTurn(step.child, s.local.Of(t))
-		}
+		s.overtaken.served()
+		return
+	}
+	t, ok := s.beneath(parent, s.kept.pose)
+	if s.overtaken.served(); ok && s.kept.placed && parent != s.kept.parent {
+		s.db.EditInTurn(step.child, s.local.Of(t))
 	}
 }

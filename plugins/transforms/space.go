@@ -44,6 +44,7 @@ type Space[T Local[T, W, V, R], W World[T, W], V Vec, R any] struct {
 	writing     *database.Deferred[queuedWrite[T]]
 	reparenting *database.Deferred[reparentStep]
 	kept        keptPose[T]
+	overtaken   overtaken[T]
 }
 
 // Of2D returns the world's one 2D space, which it makes on first use. In an app,
@@ -100,7 +101,11 @@ func (s *Space[T, W, V, R]) multiply(key core.Key) (w W, ok bool) {
 		chain = append(chain, parent)
 	}
 	for i, link := range slices.Backward(chain) {
-		switch t, ok := s.local.Get(link); {
+		t, ok := s.local.Get(link)
+		if s.overtaken.serving != 0 {
+			t = s.overtaken.asCalled(link, t)
+		}
+		switch {
 		case !ok:
 			return *new(W), false
 		case i == len(chain)-1:

@@ -24,6 +24,7 @@ func assertAHoldChangesNothing(t *testing.T, scripts map[string]script) {
 			outcome := func(held bool) flat {
 				s := newScene(t)
 				ship, crate := s.spawn(at(100, 0)), s.spawn(at(1, 0))
+				s.turret, s.bare = s.spawnUnder(ship, at(2, 0)), s.db.Spawn()
 				if held {
 					s.db.Hold()
 				}
@@ -81,4 +82,85 @@ func TestAKineWritesAtOnceInALoop(t *testing.T) {
 	assert.Zero(t, testing.AllocsPerRun(10, func() { s.Kine(crate).SetPosition(vec2{5, 0}) }))
 	assert.Equal(t, vec2{5, 0}, s.position(crate))
 	s.db.Release()
+}
+
+func TestAKineWritesBehindWhatItDependsOn(t *testing.T) {
+	edit := func(s *scene, key core.Key, x float64) {
+		s.db.Edit(key, s.Local().Of(at(x, 0)), database.Register[Body](s.db).Of(Body{}))
+	}
+	board := func(s *scene, crate, ship core.Key) { require.NoError(s.t, s.tree.SetParent(crate, ship)) }
+	assertAHoldChangesNothing(t, map[string]script{
+		"an edit": func(s *scene, _, crate core.Key) core.Key {
+			edit(s, crate, 50)
+			s.turn(crate, 1)
+			return crate
+		},
+		"an addition": func(s *scene, _, _ core.Key) core.Key {
+			s.Local().Set(s.bare, flat{})
+			s.move(s.bare, 7)
+			return s.bare
+		},
+		"a removal": func(s *scene, _, crate core.Key) core.Key {
+			s.Local().Remove(crate)
+			s.Kine(crate).SetPosition(vec2{7, 0})
+			return crate
+		},
+		"a new parent": func(s *scene, ship, crate core.Key) core.Key {
+			board(s, crate, ship)
+			s.move(crate, 5)
+			return crate
+		},
+		"no parent": func(s *scene, _, _ core.Key) core.Key {
+			s.tree.RemoveParent(s.turret)
+			s.move(s.turret, 5)
+			return s.turret
+		},
+		"an edit of an ancestor": func(s *scene, ship, _ core.Key) core.Key {
+			edit(s, ship, 50)
+			s.move(s.turret, 5)
+			return s.turret
+		},
+		"an ancestor's new parent": func(s *scene, ship, crate core.Key) core.Key {
+			board(s, ship, crate)
+			s.move(s.turret, 5)
+			return s.turret
+		},
+		"and ahead of a later Set": func(s *scene, ship, crate core.Key) core.Key {
+			board(s, crate, ship)
+			s.move(crate, 5)
+			s.Local().Set(crate, at(9, 0))
+			return crate
+		},
+		"and Reparent ahead of a later Set": func(s *scene, ship, crate core.Key) core.Key {
+			require.NoError(s.t, s.Reparent(crate, ship))
+			s.Local().Set(crate, at(9, 0))
+			return crate
+		},
+		"and ahead of the parent's later moves": func(s *scene, ship, crate core.Key) core.Key {
+			board(s, crate, ship)
+			s.move(crate, 5)
+			s.move(ship, 200)
+			s.move(crate, 6)
+			s.move(ship, 300)
+			s.move(ship, 400)
+			return crate
+		},
+		"and Reparent ahead of the parent's later move": func(s *scene, ship, crate core.Key) core.Key {
+			require.NoError(s.t, s.Reparent(crate, ship))
+			s.move(ship, 200)
+			return crate
+		},
+	})
+}
+
+func TestAQueuedWriteDoesNotAllocate(t *testing.T) {
+	s := newScene(t)
+	ship, crate := s.spawn(at(100, 0)), s.spawn(at(1, 0))
+	assert.Zero(t, testing.AllocsPerRun(10, func() {
+		s.db.Hold()
+		_ = s.tree.SetParent(crate, ship)
+		s.Kine(crate).SetPosition(vec2{5, 0})
+		s.Kine(ship).SetPosition(vec2{200, 0})
+		s.db.Release()
+	}))
 }

@@ -1,0 +1,72 @@
+package transforms
+
+import "github.com/shoal-ecs/shoal/core"
+
+// overtaken keeps what kines overwrite at once while earlier calls of the space wait
+// in the world's queue, so that each of those finds its ancestors where they were
+// when it was made.
+type overtaken[T any] struct {
+	asked, done uint64 // turns, which count from 1
+	serving     uint64 // the turn that is being worked out, or zero
+	writes      []overwrite[T]
+	chains      map[core.Key]chain
+}
+
+type overwrite[T any] struct {
+	old   T
+	after uint64 // the last turn that had been asked for
+	next  int    // the key's next in writes, or zero
+}
+
+// A chain is one key's places in writes.
+type chain struct{ first, last int }
+
+func (o *overtaken[T]) nextTurn() uint64 {
+	o.asked++
+	return o.asked
+}
+
+func (o *overtaken[T]) waiting() bool { return o.done != o.asked }
+
+func (o *overtaken[T]) served() {
+	if o.done, o.serving = o.serving, 0; !o.waiting() {
+		o.forget()
+	}
+}
+
+func (o *overtaken[T]) forget() {
+	if o.done = o.asked; len(o.writes) != 0 {
+		o.writes = o.writes[:0]
+		clear(o.chains)
+	}
+}
+
+func (o *overtaken[T]) note(key core.Key, old T) {
+	c, known := o.chains[key]
+	switch {
+	case !known:
+		c.first = len(o.writes)
+	case o.writes[c.last].after == o.asked:
+		return
+	default:
+		o.writes[c.last].next = len(o.writes)
+	}
+	if o.chains == nil {
+		o.chains = map[core.Key]chain{}
+	}
+	c.last, o.writes = len(o.writes), append(o.writes, overwrite[T]{old: old, after: o.asked})
+	o.chains[key] = c
+}
+
+// asCalled returns an entity's transform as it was when the turn was asked for.
+func (o *overtaken[T]) asCalled(key core.Key, present T) T {
+	c, known := o.chains[key]
+	if !known || o.writes[c.last].after < o.serving {
+		return present
+	}
+	for o.writes[c.first].after < o.serving {
+		c.first = o.writes[c.first].next
+	}
+	o.chains[key] = c // turns only go up
+	return o.writes[c.first].old
+}
