@@ -13,8 +13,8 @@ import (
 // Pipe is [core.Pipe] for as long as a system lives, or until stop is called. An
 // error that ends the pipeline goes to [Scope.Report].
 //
-// The sink runs off the loop. The system's stop waits for it, so one that blocks
-// must heed [Scope.Context]. To have results on the loop instead, see [Receive].
+// The sink runs off the loop. The system's stop waits for it to get what has been
+// published, so one that blocks must heed [Scope.Context]. To have results on the loop instead, see [Receive].
 func Pipe[T, U any](
 	s *Scope,
 	stream *core.Stream[T],
@@ -22,9 +22,9 @@ func Pipe[T, U any](
 	sink func(U) error,
 	options ...core.ObserveOption,
 ) (stop func()) {
-	pipeline := core.Pipe(s.ctx, stream, build, sink, options...)
+	pipeline := core.Pipe(context.WithoutCancel(s.ctx), stream, build, sink, options...)
 	report := sync.OnceFunc(func() {
-		if err := pipeline.Wait(); err != nil && !errors.Is(err, s.ctx.Err()) {
+		if err := pipeline.Finish(); err != nil && !errors.Is(err, s.ctx.Err()) {
 			s.Report(err)
 		}
 	})

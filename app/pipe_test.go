@@ -1,10 +1,13 @@
 package app_test
 
 import (
+	"context"
 	"errors"
 	"testing"
 	"testing/synctest"
+	"time"
 
+	"github.com/reactivex/rxgo/v2"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -52,4 +55,38 @@ func TestPipeReportsItsFailureOnce(t *testing.T) {
 			reported.expect(t)
 		})
 	}
+}
+
+func TestPipeDeliversTheLastEventsAndWhatItsOperatorsHold(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var got []any
+		r := open(t, system("piped", app.Logic{Start: func(s *app.Scope) error {
+			buffer := func(_ context.Context, o rxgo.Observable) rxgo.Observable { return o.BufferWithCount(100) }
+			app.Pipe(s, app.BusOf[int](s.Room().DB()).Stream(), buffer, func(batch []any) error { got = batch; return nil })
+			return nil
+		}}))
+		bus := app.BusOf[int](r.DB())
+		bus.Publish(1)
+		step(t, r, 1)
+		require.NoError(t, r.Post(func() { bus.Publish(2) }))
+		require.NoError(t, r.Close())
+		assert.Equal(t, []any{1, 2}, got)
+	})
+}
+
+func TestAPipeThatNeverCompletesHoldsUpAStopOnlyBriefly(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := open(t, system("piped", app.Logic{Start: func(s *app.Scope) error {
+			endless := func(ctx context.Context, _ rxgo.Observable) rxgo.Observable {
+				items := make(chan rxgo.Item)
+				context.AfterFunc(ctx, func() { close(items) })
+				return rxgo.FromChannel(items)
+			}
+			app.Pipe(s, s.Room().DB().Added(), endless, func(any) error { return nil })
+			return nil
+		}}))
+		began := time.Now()
+		require.NoError(t, r.Close())
+		assert.Equal(t, 2*time.Second, time.Since(began))
+	})
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"time"
 
 	"github.com/reactivex/rxgo/v2"
 )
@@ -13,11 +14,12 @@ import (
 var errStopped = errors.New("pipeline stopped")
 
 // A Pipeline is a chain of RxGo operators that is being read into a sink. Its
-// methods are safe on any goroutine.
+// methods are safe on any goroutine, but for [Pipeline.Finish].
 type Pipeline struct {
 	cancel context.CancelCauseFunc
 	done   chan struct{}
 	err    error
+	source *observer // nil unless it is Pipe's
 }
 
 // Pipe observes stream, passes it through the operators that build adds, and
@@ -39,11 +41,13 @@ func Pipe[T, U any](
 ) *Pipeline {
 	ctx, p := newPipeline(ctx)
 	ended := make(chan error, 1)
-	source, err := observe(stream).start(ctx, false, append(slices.Clip(options), OnEnd(func(err error) { ended <- err })))
+	o := observe(stream)
+	source, err := o.start(ctx, false, append(slices.Clip(options), OnEnd(func(err error) { ended <- err })))
 	if err != nil {
 		p.finish(err)
 		return p
 	}
+	p.source = o
 	var items <-chan rxgo.Item
 	defer func() {
 		if items == nil { // build panicked
@@ -121,6 +125,21 @@ func (p *Pipeline) finish(err error) {
 
 // Stop ends the pipeline. It does not wait, so the sink may call it.
 func (p *Pipeline) Stop() { p.cancel(errStopped) }
+
+// Finish ends a pipeline from [Pipe] as if its stream had closed, so the sink still gets
+// what has been published, and then waits like [Pipeline.Wait]. One that is not done in
+// two seconds, or is from [Consume], is stopped. It is for the goroutine that owns the
+// world.
+func (p *Pipeline) Finish() error {
+	if p.source == nil {
+		p.Stop()
+	} else {
+		p.source.flush()
+		p.source.finish()
+		defer time.AfterFunc(2*closeGrace, p.Stop).Stop() // its operators may have other sources
+	}
+	return p.Wait()
+}
 
 // Done is closed when the pipeline has ended and its sink has returned.
 func (p *Pipeline) Done() <-chan struct{} { return p.done }
