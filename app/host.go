@@ -14,6 +14,7 @@ type share struct {
 }
 
 // Share gives every room the host's T. It goes among the options of [Host].
+// Every room has the *[Rooms] themselves, unasked.
 func Share[T any]() fx.Option {
 	return share{misplaced{fx.Error(errors.New("app: app.Share belongs directly in app.Host"))}, reflect.TypeFor[T]()}
 }
@@ -27,7 +28,7 @@ func Host(common ...fx.Option) fx.Option {
 	parameters := []reflect.Type{reflect.TypeFor[fx.Lifecycle]()}
 	common = slices.DeleteFunc(slices.Clone(common), func(option fx.Option) bool {
 		shared, ok := option.(share)
-		if ok && !slices.Contains(parameters, shared.service) {
+		if ok && shared.service != reflect.TypeFor[*Rooms]() && !slices.Contains(parameters, shared.service) {
 			parameters = append(parameters, shared.service)
 		}
 		return ok
@@ -38,7 +39,8 @@ func Host(common ...fx.Option) fx.Option {
 		for i, service := range in[1:] {
 			options = append(options, supply(parameters[i+1], service))
 		}
-		rooms := NewRooms(options...)
+		var rooms *Rooms
+		rooms = NewRooms(append(options, fx.Provide(func() *Rooms { return rooms }))...)
 		lifecycle, _ := reflect.TypeAssert[fx.Lifecycle](in[0])
 		lifecycle.Append(fx.StopHook(rooms.Close))
 		return []reflect.Value{reflect.ValueOf(rooms)}

@@ -217,3 +217,13 @@ func TestARoomsNameIsText(t *testing.T) {
 	_, err := app.NewRoom(app.Name("caf\xe9"))
 	require.ErrorContains(t, err, "printable text")
 }
+
+func TestAHostedRoomMayAskForItsHostsRooms(t *testing.T) {
+	var rooms, asked *app.Rooms
+	host := fx.New(app.Host(quiet(), app.Manual(), app.Share[*app.Rooms]()), fx.Populate(&rooms))
+	require.NoError(t, host.Start(t.Context()))
+	_, err := rooms.Open(t.Context(), "lobby", fx.Populate(&asked))
+	require.NoError(t, err)
+	assert.Same(t, rooms, asked)
+	require.NoError(t, host.Stop(t.Context()))
+}
