@@ -53,6 +53,9 @@ type State interface {
 // AddState has state take part in save and rewind until remove is called. The
 // name identifies it in saved worlds, and must be unique.
 func (db *DB) AddState(name string, state State) (remove func(), err error) {
+	if name == "" || state == nil {
+		return nil, fmt.Errorf("database: cannot add state %q: it needs a name, and must not be nil", name)
+	}
 	if _, taken := db.states[name]; taken {
 		return nil, fmt.Errorf("database: two states are named %q: rename one", name)
 	}

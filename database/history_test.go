@@ -3,6 +3,7 @@ package database_test
 import (
 	"net/url"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -154,4 +155,11 @@ func TestASealEndsRewindingButNotReading(t *testing.T) {
 	assert.Equal(t, []string{"rope"}, past.Items)
 	require.NoError(t, journal.Rewind(after))
 	assert.Equal(t, past, get(t, w.inventory, key))
+}
+
+func TestAStateNeedsANameAndAValue(t *testing.T) {
+	_, err := database.New().AddState("", new(time.Time))
+	require.ErrorContains(t, err, "it needs a name")
+	_, err = database.New().AddState("score", nil)
+	require.ErrorContains(t, err, "must not be nil")
 }

@@ -53,8 +53,8 @@ func (db *DB) NewPrefab(values ...Value) (*Prefab, error) {
 	return p, nil
 }
 
-// Value returns all the prefab's values as one, for a spawn, an edit or another
-// prefab. Values that follow it override its own:
+// Value returns all the prefab's values as one, for a spawn, another prefab or,
+// unless it has a kind, an edit. Values that follow it override its own:
 //
 //	db.Spawn(orc.Value(), pos.Of(gate))
 func (p *Prefab) Value() Value { return Value{term: p.term} }

@@ -117,7 +117,8 @@ func (m *Mirror) Keys() []core.Key {
 }
 
 // Updated returns a channel that is closed when the mirror next takes in a tick
-// that changed the world's structure. Get it before reading, to miss nothing.
+// that changed the world's structure. Get it before reading, to miss nothing. After
+// [Mirror.Done] there is no such tick, so wait for both.
 func (m *Mirror) Updated() <-chan struct{} {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
