@@ -46,9 +46,9 @@ func newWire(t *testing.T, target string) *wire {
 			if w.conns = append(w.conns, client, server); err != nil || w.closed {
 				w.cut()
 			} else {
-				ended := make(chan struct{})
-				w.pumps.Go(func() { w.pump(client, server, ended) })
-				w.pumps.Go(func() { w.pump(server, client, nil); close(ended) })
+				ended, cutOff := make(chan struct{}), new(bool)
+				w.pumps.Go(func() { w.pump(client, server, cutOff, ended) })
+				w.pumps.Go(func() { w.pump(server, client, cutOff, nil); close(ended) })
 			}
 			w.mu.Unlock()
 		}
@@ -60,7 +60,8 @@ func newWire(t *testing.T, target string) *wire {
 func (w *wire) url() string { return "nats://" + w.listener.Addr().String() }
 
 // pump is given, on the way to the server, a channel that is closed when that hangs up.
-func (w *wire) pump(from, to net.Conn, hungUp <-chan struct{}) {
+// A connection that a trap has cut is not held, or its end would never be seen.
+func (w *wire) pump(from, to net.Conn, cutOff *bool, hungUp <-chan struct{}) {
 	outward := hungUp != nil
 	defer to.Close()
 	defer from.Close()
@@ -70,7 +71,7 @@ func (w *wire) pump(from, to net.Conn, hungUp <-chan struct{}) {
 			return
 		}
 		w.mu.Lock()
-		for w.held && !w.closed {
+		for w.held && !w.closed && !*cutOff {
 			w.moved.Wait()
 		}
 		t := w.trap
@@ -90,9 +91,14 @@ func (w *wire) pump(from, to net.Conn, hungUp <-chan struct{}) {
 				w.moved.Wait()
 			}
 		}
+		if t != nil {
+			from.Close()
+			*cutOff = true
+			w.moved.Broadcast()
+		}
 		w.mu.Unlock()
 		if t != nil {
-			if from.Close(); t.deliver {
+			if t.deliver {
 				_, _ = to.Write(buffer[:n])
 				_ = to.(*net.TCPConn).CloseWrite()
 				<-hungUp // so it has read all
