@@ -85,14 +85,13 @@ func (db *DB) foothold() foothold {
 // protect calls fn and, under a guard, survives its panic.
 func (db *DB) protect(fn func()) {
 	if db.guards != 0 {
-		defer db.rescue(db.foothold())
+		defer func(f foothold) { db.rescue(f, recover()) }(db.foothold())
 	}
 	fn()
 }
 
-// rescue must be deferred.
-func (db *DB) rescue(f foothold) {
-	value := recover()
+// rescue takes what a deferred function has recovered.
+func (db *DB) rescue(f foothold, value any) {
 	if value == nil {
 		return
 	}

@@ -201,9 +201,12 @@ func (db *DB) notifyAll(hooks []hook, key core.Key) {
 // notifyFrom runs hooks from *next on. If one panics under a guard, it returns
 // early, with *next past that one.
 func (db *DB) notifyFrom(hooks []hook, next *int, key core.Key, verdicts []bool) {
-	if db.guards != 0 {
-		defer db.rescue(db.foothold())
-	}
+	f, safe := db.foothold(), db.guards == 0
+	defer func() {
+		if !safe { // asking first saves a call of recover for each change
+			db.rescue(f, recover())
+		}
+	}()
 	for i := *next; i < len(hooks); i++ {
 		*next = i + 1
 		switch h := &hooks[i]; {
@@ -214,4 +217,5 @@ func (db *DB) notifyFrom(hooks []hook, next *int, key core.Key, verdicts []bool)
 			h.deliver(Event{key, h.what, db.origin})
 		}
 	}
+	safe = true
 }

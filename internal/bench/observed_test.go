@@ -12,7 +12,7 @@ import (
 )
 
 func BenchmarkObserved(b *testing.B) {
-	observed := func(unaffected int) func(*testing.B, int) {
+	observed := func(unaffected int, guarded bool) func(*testing.B, int) {
 		return func(b *testing.B, n int) {
 			w := newWorld()
 			keys := w.spawn(n, zero(w.pos))
@@ -30,12 +30,18 @@ func BenchmarkObserved(b *testing.B) {
 			for i := 1; i <= unaffected; i++ {
 				count(groups.With(w.vel), groups.With(subset(extras, i)...))
 			}
-			passes := addRemove(b, w, keys)
+			var passes int
+			if work := func() { passes = addRemove(b, w, keys) }; guarded {
+				require.NoError(b, w.Guard(work))
+			} else {
+				work()
+			}
 			require.Equal(b, 8*n*passes, events)
 		}
 	}
-	sized(b, "groups4", observed(0))
-	sized(b, "groups100", observed(96))
+	sized(b, "groups4", observed(0, false))
+	sized(b, "groups100", observed(96, false))
+	sized(b, "guarded", observed(0, true)) // as in a system
 }
 
 // BenchmarkStream times spawning and settling, with the time that an observer
