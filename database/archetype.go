@@ -97,7 +97,7 @@ func (db *DB) enrol(a *Archetype) {
 	}
 	for _, c := range a.components {
 		if c.size == 0 {
-			c.store.bind(a.id, nil)
+			c.bind(a.id, nil)
 		}
 	}
 	a.rebind()
@@ -178,6 +178,6 @@ func (a *Archetype) rebind() {
 	for i := range a.columns {
 		c := &a.columns[i]
 		a.room = min(a.room, c.capacity)
-		c.component.store.bind(a.id, c)
+		c.component.bind(a.id, c)
 	}
 }

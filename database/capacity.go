@@ -40,7 +40,7 @@ func (db *DB) Shrink() {
 			s.index.shrink()
 		}
 	}
-	db.records = append(make([]record, 0, len(db.records)), db.records...)
+	db.moveRecords(append(make([]record, 0, len(db.records)), db.records...))
 	db.queue, db.scratch = queue{}, scratch{}
 	db.names, db.nameOf, db.claims = compacted(db.names), compacted(db.nameOf), nil
 }

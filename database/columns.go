@@ -46,8 +46,8 @@ func (c *Component[T]) Column(rows Rows) []T {
 // Peek is like [Component.Column] for a caller that undertakes not to write, or
 // to [Component.Mark] what it writes.
 func (c *Component[T]) Peek(rows Rows) []T {
-	if a := rows.Archetype; a.db == c.db && uint(a.id) < uint(len(c.columns)) && c.columns[a.id] != nil {
-		return c.columns[a.id][rows.From:rows.To:rows.To]
+	if a := rows.Archetype; a.db == c.db && uint(a.id) < uint(len(c.bases)) && c.bases[a.id] != nil {
+		return sliceAt[T](c.bases[a.id], len(a.keys))[rows.From:rows.To:rows.To]
 	}
 	if p := c.untyped().peekSparse(rows); p != nil {
 		return sliceAt[T](p, 1)

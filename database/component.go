@@ -13,7 +13,6 @@ import (
 // Its methods take any key: a forged one stands for the entity that it names,
 // and one that names no living entity reads as absent and is not written to.
 type Component[T any] struct {
-	columns [][]T // by archetype id, at full capacity; nil where T is absent
 	face
 	sources eventSources[ValueEvent[T]]
 	changed *core.Source[ValueEvent[T]]
@@ -31,6 +30,8 @@ func (c *component) public() *face { return (*face)(c) }
 // component is the part of a handle that does not depend on its type.
 type component struct {
 	db      *DB
+	records []record      // the world's, at full capacity, which spares a read by key one load
+	bases   []address     // of its column, by archetype id; nil where it is absent
 	tracked atomic.Uint32 // a bit for each audience that wants changes
 	sparse  *sparseSet    // nil if stored in archetypes
 	adder   *shape        // of Set
@@ -53,6 +54,19 @@ type component struct {
 	departed address // the removed value, while its event is delivered
 }
 
+// bind notes where an archetype's column now is. A tag has none, and gets any number
+// of rows in no memory.
+func (c *component) bind(archetype uint32, column *column) {
+	for len(c.bases) <= int(archetype) {
+		c.bases = append(c.bases, nil)
+	}
+	if column == nil {
+		c.bases[archetype] = addressOf(new(struct{}))
+	} else {
+		c.bases[archetype] = column.base
+	}
+}
+
 // find returns where an entity's value is, or nil.
 func (c *component) find(key core.Key, writing bool) address {
 	key, r := c.db.living(key)
@@ -69,10 +83,10 @@ func (c *component) find(key core.Key, writing bool) address {
 // points to only through [Component.Ref], or subscribers will not know.
 func (c *Component[T]) Get(key core.Key) (value T, ok bool) {
 	return inlineLookup(func() (value T, ok bool) {
-		if records, slot := c.db.records, uint(key.Slot()); slot < uint(len(records)) {
-			if r := &records[slot]; r.stamp == stampOf(key) && uint(r.archetype) < uint(len(c.columns)) {
-				if values := c.columns[r.archetype]; uint(r.row) < uint(len(values)) {
-					return values[r.row], true
+		if records, slot := c.records, uint(key.Slot()); slot < uint(len(records)) {
+			if r := &records[slot]; r.stamp == stampOf(key) && uint(r.archetype) < uint(len(c.bases)) {
+				if base := c.bases[r.archetype]; base != nil {
+					return *elementAt[T](base, r.row), true
 				}
 			}
 		}
@@ -110,10 +124,10 @@ func (c *component) presentAt(key core.Key, r *record) bool {
 // pointer is good until the next structural change or settling.
 func (c *Component[T]) Ref(key core.Key) (*T, bool) {
 	return inlineLookup(func() (*T, bool) {
-		if records, slot := c.db.records, uint(key.Slot()); slot < uint(len(records)) && c.untyped().unwatched() {
-			if r := &records[slot]; r.stamp == stampOf(key) && uint(r.archetype) < uint(len(c.columns)) {
-				if values := c.columns[r.archetype]; uint(r.row) < uint(len(values)) {
-					return &values[r.row], true
+		if records, slot := c.records, uint(key.Slot()); slot < uint(len(records)) && c.untyped().unwatched() {
+			if r := &records[slot]; r.stamp == stampOf(key) && uint(r.archetype) < uint(len(c.bases)) {
+				if base := c.bases[r.archetype]; base != nil {
+					return elementAt[T](base, r.row), true
 				}
 			}
 		}
@@ -146,16 +160,16 @@ func (c *Component[T]) Set(key core.Key, value T) bool {
 			*elementAt[T](s.values.base, *place-1) = value
 		}
 		return true
-	case uint(r.archetype) < uint(len(c.columns)) && uint(r.row) < uint(len(c.columns[r.archetype])):
+	case uint(r.archetype) < uint(len(c.bases)) && c.bases[r.archetype] != nil:
 		if !c.untyped().unwatched() {
 			c.untyped().touch(key)
 		}
-		c.columns[r.archetype][r.row] = value
+		*elementAt[T](c.bases[r.archetype], r.row) = value
 		return true
 	case db.held == 0 && r.archetype != nowhere:
 		if e := c.adder.known(r.archetype); db.knownQuiet(e) {
 			db.relocate(e, key, r)
-			c.columns[r.archetype][r.row] = value
+			*elementAt[T](c.bases[r.archetype], r.row) = value
 			return true
 		} else if e != nil {
 			db.change(e, key, []Value{c.Of(value)})

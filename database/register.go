@@ -70,7 +70,7 @@ func (db *DB) register(c *component, options []ComponentOption) {
 	}
 	config := configure(options)
 	c.db, c.id, c.name = db, len(db.components), db.uniqueName(config.name, c.goType)
-	c.pointerFree = pointerFree(c.goType)
+	c.records, c.pointerFree = db.records[:cap(db.records)], pointerFree(c.goType)
 	c.set, c.setEach, c.unset = db.newTerm(c, sets), db.newTerm(c, setsEach), db.newTerm(c, unsets)
 	c.adder, c.remover = db.findShape([]Value{{term: c.set}}), db.findShape([]Value{{term: c.unset}})
 	c.changedKeys = core.NewSource[Event](db.hub, c.name+" changed")

@@ -11,7 +11,7 @@ func (db *DB) renumber(kept []*Archetype) {
 	db.archetypes = slices.Concat(db.archetypes[:1], kept)
 	clear(db.byMask)
 	for _, c := range db.components {
-		c.store.unbind()
+		c.bases = nil
 	}
 	for _, s := range db.shapes {
 		s.edges = emptied(s.edges)

@@ -89,7 +89,8 @@ func (db *DB) load(image *Image, archetypes []*Archetype) {
 	for _, t := range image.Tables {
 		db.count += len(t.Keys)
 	}
-	db.records, db.free = make([]record, db.count+len(image.Free)+len(image.Retired)), 0
+	db.moveRecords(make([]record, db.count+len(image.Free)+len(image.Retired)))
+	db.free = 0
 	for _, free := range slices.Backward(image.Free) {
 		db.records[free.Slot] = record{stamp: free.Generation, row: db.free}
 		db.free = free.Slot + 1

@@ -103,7 +103,15 @@ func (db *DB) addSlot() {
 func (db *DB) growRecords(extra int) {
 	mustFit(1, len(db.records))
 	extra = min(extra, maxEntities-len(db.records))
-	db.records = append(make([]record, 0, len(db.records)+extra), db.records...)
+	db.moveRecords(append(make([]record, 0, len(db.records)+extra), db.records...))
+}
+
+// moveRecords must be how the records get new memory. Those past their length are nowhere.
+func (db *DB) moveRecords(records []record) {
+	db.records = records
+	for _, c := range db.components {
+		c.records = records[:cap(records)]
+	}
 }
 
 const maxEntities = math.MaxInt32

@@ -1,7 +1,6 @@
 package database
 
 import (
-	"math"
 	"reflect"
 	"unsafe"
 )
@@ -16,9 +15,6 @@ type store struct {
 	clear func(p address, n int)
 	// clone stores n separate clones of *from. It is nil if copy is enough.
 	clone func(to, from address, n int)
-	// expose gives the typed handle an archetype's column, or takes all away.
-	expose func(archetype uint32, first address, capacity int)
-	unbind func()
 }
 
 func newStore[T any](c *Component[T], clone func(T) T) store {
@@ -33,13 +29,6 @@ func newStore[T any](c *Component[T], clone func(T) T) store {
 			}
 		},
 		clear: func(p address, n int) { clear(unsafe.Slice((*T)(p), n)) },
-		expose: func(archetype uint32, first address, capacity int) {
-			for len(c.columns) <= int(archetype) {
-				c.columns = append(c.columns, nil)
-			}
-			c.columns[archetype] = unsafe.Slice((*T)(first), capacity)
-		},
-		unbind: func() { c.columns = nil },
 	}
 	if clone != nil {
 		s.clone = func(to, from address, n int) {
@@ -62,16 +51,6 @@ func (s *store) fill(to, from address, n int) {
 		count := min(done, step, n-done)
 		s.copy(offset(to, done, s.size), to, count)
 		done += count
-	}
-}
-
-// bind tells the typed handle where an archetype's column now is. A tag has none,
-// and gets any number of rows in no memory.
-func (s *store) bind(archetype uint32, c *column) {
-	if c == nil {
-		s.expose(archetype, addressOf(new(struct{})), math.MaxInt32)
-	} else {
-		s.expose(archetype, c.base, c.capacity)
 	}
 }
 

@@ -35,6 +35,7 @@ func (db *DB) undo(e *entry, later []*entry) {
 
 func (db *DB) unallocate(key core.Key, fresh bool) {
 	if fresh {
+		db.records[key.Slot()] = record{}
 		db.records = db.records[:key.Slot()]
 		return
 	}
