@@ -132,7 +132,7 @@ func TestMistakesPanicWithARemedy(t *testing.T) {
 	db := database.New()
 	a := database.Register[A](db, database.Name("a"))
 	for message, mistake := range map[string]func(){
-		"WithAny of no components matches nothing: give it at least one":     func() { groups.WithAny() },
+		"WithAny of no components matches nothing: give it at least one": func() { groups.WithAny() },
 		"a term has a nil component: get one from database.Register":     func() { groups.New(db, groups.With(nil)) },
 		"a is both required and excluded: drop one of the terms":         func() { groups.New(db, groups.With(a), groups.Without(a)) },
 		"component a belongs to another world: register it in this one":  func() { groups.New(database.New(), groups.With(a)) },
