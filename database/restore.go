@@ -8,24 +8,40 @@ import (
 	"github.com/shoal-ecs/shoal/core"
 )
 
+// A RestoreOption configures [DB.Restore].
+type RestoreOption func(*restoreConfig)
+
+type restoreConfig struct{ cleared []func() }
+
+// WhenCleared has fn called once the old entities have gone, before the image's come.
+// It is the moment to replace what the subscribers of each expect to find, such as a [State].
+func WhenCleared(fn func()) RestoreOption {
+	return func(c *restoreConfig) { c.cleared = append(c.cleared, fn) }
+}
+
 // Restore replaces the world's entities with those of an image, whose values it
 // takes over, and begins a new history that no [Journal] goes back from. Tables
 // with the same components are joined. It panics inside a loop or a callback.
 //
 // Subscribers hear of it as a [DB.Clear] and then a bulk spawn, both [Restored].
 // An image that is not consistent is refused, and the world is left as it was.
-func (db *DB) Restore(image *Image) (err error) {
+func (db *DB) Restore(image *Image, options ...RestoreOption) (err error) {
 	db.mustBeAtRest("Restore")
 	if err := image.check(db); err != nil {
 		return fmt.Errorf("database: cannot restore: %w", err)
 	}
+	var config restoreConfig
+	for _, option := range options {
+		option(&config)
+	}
 	db.beginHistory(Restored, func() {
-		for attempts := db.cascadeLimit; db.count > 0; attempts-- {
-			if attempts == 0 {
-				err = fmt.Errorf("%w: subscribers keep spawning while the world is cleared for a restore", ErrCascade)
-				return
-			}
-			db.Clear()
+		err = db.clearForGood()
+		for i := 0; i < len(config.cleared) && err == nil; i++ {
+			config.cleared[i]()
+			err = db.clearForGood()
+		}
+		if err != nil {
+			return
 		}
 		db.Hold()
 		archetypes := db.adoptArchetypes(image)
@@ -34,6 +50,16 @@ func (db *DB) Restore(image *Image) (err error) {
 		db.Release()
 	})
 	return err
+}
+
+func (db *DB) clearForGood() error {
+	for attempts := db.cascadeLimit; db.count > 0; attempts-- {
+		if attempts == 0 {
+			return fmt.Errorf("%w: subscribers keep spawning while the world is cleared for a restore", ErrCascade)
+		}
+		db.Clear()
+	}
+	return nil
 }
 
 // adoptArchetypes gives the empty world the image's archetypes and no others, and

@@ -55,40 +55,38 @@ func (c *catalog) restore(file []byte) error {
 	if err := rehouse(image); err != nil {
 		return err
 	}
-	// States are loaded before the entities, so that subscribers find them in place, and
-	// again after, so that what those do to them does not count twice.
 	var states []claim
-	c.db.WithOrigin(database.Restored, func() { // so that no logic takes any of this for a live change
-		if states, err = c.claimStates(d.States); err == nil {
-			err = c.replace(image)
-		}
-		finish := claim.load
-		if err != nil {
-			finish = claim.undo
-		}
-		for _, s := range states {
-			err = errors.Join(err, finish(s))
-		}
+	c.db.WithOrigin(database.Restored, func() { // so that no logic takes a rehearsal for a live change
+		states, err = c.claimStates(d.States)
 		c.db.Settle()
 	})
-	return err
-}
-
-func (c *catalog) replace(image *database.Image) error {
-	err := c.db.Restore(image)
-	if err == nil {
-		historyOf(c.db).loaded = true
-	} else if !errors.Is(err, database.ErrCascade) {
+	if err != nil {
+		return err
+	}
+	// States are loaded before the entities come, so that subscribers find them in place,
+	// and again after, so that what those do to them does not count twice.
+	loadStates := func() {
+		for _, s := range states {
+			err = errors.Join(err, s.load())
+		}
+	}
+	if err := c.db.Restore(image, database.WhenCleared(loadStates)); errors.Is(err, database.ErrCascade) {
+		return err
+	} else if err != nil {
 		return corrupt("%w", err)
 	}
+	historyOf(c.db).loaded = true
+	c.db.WithOrigin(database.Restored, func() {
+		loadStates()
+		c.db.Settle()
+	})
 	return err
 }
 
 // A claim is a stored state and its owner.
 type claim struct {
 	storedState
-	owner  database.State
-	former []byte // what the owner had
+	owner database.State
 }
 
 func (c claim) load() error {
@@ -98,13 +96,7 @@ func (c claim) load() error {
 	return nil
 }
 
-func (c claim) undo() error {
-	c.Data = c.former
-	return c.load()
-}
-
-// claimStates gives each state to its owner, which is the only way to ask whether that
-// will have it. It returns those that were accepted, even if it fails.
+// claimStates finds each state's owner, and makes sure that it will accept it.
 func (c *catalog) claimStates(stored []storedState) (claims []claim, err error) {
 	owners := maps.Collect(c.db.States())
 	for i, s := range stored {
@@ -112,11 +104,7 @@ func (c *catalog) claimStates(stored []storedState) (claims []claim, err error) 
 			return nil, corrupt("its states are out of order")
 		}
 		if owner := owners[s.Name]; owner != nil {
-			former, err := owner.MarshalBinary()
-			if err != nil {
-				return nil, fmt.Errorf("state %q: %w", s.Name, err)
-			}
-			claims = append(claims, claim{s, owner, slices.Clone(former)})
+			claims = append(claims, claim{s, owner})
 		} else if len(s.Data) > 0 && !c.drops(s.Name) {
 			return nil, fmt.Errorf("it has a state %.100q that nothing in this program takes: "+
 				"add its plugin or system before the load, or discard it with snapshots.Drop", s.Name)
@@ -124,14 +112,26 @@ func (c *catalog) claimStates(stored []storedState) (claims []claim, err error) 
 	}
 	var accepted []claim
 	for _, claim := range claims {
-		refusal := claim.load()
-		if refusal == nil {
+		switch refusal, err := claim.rehearse(); {
+		case err != nil:
+			return nil, err
+		case refusal == nil:
 			accepted = append(accepted, claim)
-		} else if err := claim.undo(); err != nil {
-			return accepted, err
-		} else if !c.drops(claim.Name) {
-			return accepted, fmt.Errorf("%w (snapshots.Drop would discard it)", refusal)
+		case !c.drops(claim.Name):
+			return nil, fmt.Errorf("%w (snapshots.Drop would discard it)", refusal)
 		}
 	}
 	return accepted, nil
+}
+
+// rehearse loads a state and puts the present one back, which is the only way to
+// ask its owner.
+func (c claim) rehearse() (refusal, err error) {
+	present := c
+	if present.Data, err = c.owner.MarshalBinary(); err != nil {
+		return nil, fmt.Errorf("state %q: %w", c.Name, err)
+	}
+	present.Data = slices.Clone(present.Data)
+	refusal = c.load()
+	return refusal, present.load()
 }

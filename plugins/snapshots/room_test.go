@@ -232,9 +232,13 @@ func TestSubscribersOfALoadFindTheStatesInPlace(t *testing.T) {
 	step(t, first, 30)
 
 	second, spawns := open()
-	var then time.Duration
+	var before, then time.Duration
+	second.DB().Spawn()
+	step(t, second, 1)
+	second.DB().Removed().Subscribe(func(database.Event) { before = second.Now().Elapsed })
 	second.DB().Added().Subscribe(func(database.Event) { then = second.Now().Elapsed })
 	require.NoError(t, snapshots.Unmarshal(second.DB(), marshal(t, first.DB())))
+	assert.Equal(t, time.Second/10, before)
 	assert.Equal(t, 3*time.Second, then)
 	assert.Equal(t, 1, *spawns)
 }
