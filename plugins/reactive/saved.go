@@ -27,7 +27,7 @@ func (a *alarm) read(s savedPart) (func(), error) {
 		switch {
 		case len(s.Items) != 0:
 			item := s.Items[0]
-			if a.period != 0 { // which may be shorter than in the program that saved
+			if a.period != 0 && a.db.Origin() == database.Restored { // which may be shorter than in the program that saved
 				item.At = min(item.At, a.clock.after(a.period)+a.clock.lag())
 			}
 			a.restoreTimer(&a.timer, item)

@@ -185,3 +185,23 @@ func TestAnIntervalIsNotSilencedByTheTimerThatItReplaced(t *testing.T) {
 		w.expect("beat 3", "beat 5")
 	}
 }
+
+// A timeline's mark within a tick has the clock of the tick before, and so a timer
+// that is more than its period away.
+func TestARewindLeavesAnIntervalWhereItWas(t *testing.T) {
+	w := newWorld(t)
+	clock := maps.Collect(w.db.States())["app.clock"]
+	earlier, err := clock.MarshalBinary()
+	require.NoError(t, err)
+	w.step(1)
+	w.add("s", reactive.ToEvent(reactive.Interval(2*tick), func(int) { w.note("beat %d", w.Now().Tick) }))
+	timers, err := w.stateOf("s").MarshalBinary()
+	require.NoError(t, err)
+	w.db.WithOrigin(database.Rewound, func() {
+		require.NoError(t, clock.UnmarshalBinary(earlier))
+		require.NoError(t, w.stateOf("s").UnmarshalBinary(timers))
+		w.db.Settle()
+	})
+	w.step(3)
+	w.expect("beat 3")
+}
