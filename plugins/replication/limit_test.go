@@ -101,7 +101,7 @@ func TestANewcomerToAViewThatHasGrownPast64MiBIsPutOut(t *testing.T) {
 	if err == nil {
 		err = h.end(second)
 	}
-	require.ErrorIs(t, err, replication.ErrLimit)
+	require.ErrorContains(t, err, "a view may have")
 	assert.Equal(t, 1, h.ClientCount())
 }
 

@@ -55,8 +55,9 @@ type Server struct {
 }
 
 // Attach returns a room's server, and adds its systems: "replication.receive",
-// first in the Input phase, and "replication.send", last in Output. It stops with
-// the room, and tells its clients so.
+// first in the Input phase, "replication.send", last in Output, and
+// "replication.final", last in Shutdown. It stops with the room, and tells its
+// clients so.
 func Attach(room *app.Room, schema Schema, options ...Option) (*Server, error) {
 	config, err := newConfig(options)
 	if err != nil {
@@ -80,7 +81,10 @@ func Attach(room *app.Room, schema Schema, options ...Option) (*Server, error) {
 	const edge = math.MaxInt32
 	err = room.Add("replication.receive", app.Logic{Start: s.start, Run: s.receive, Stop: s.stop}, app.In(app.Input), app.Priority(edge))
 	if err == nil {
-		err = room.Add("replication.send", app.Logic{Run: s.send, Stop: s.sendLast}, app.In(app.Output), app.Priority(-edge))
+		err = room.Add("replication.send", app.Task(s.send), app.In(app.Output), app.Priority(-edge))
+	}
+	if err == nil {
+		err = room.Add("replication.final", app.Task(s.sendLast), app.In(app.Shutdown), app.Priority(-edge))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("replication: %w", err)
@@ -115,7 +119,7 @@ func (s *Server) wakeIn(d time.Duration) { s.room.WakeAt(s.room.Now().Elapsed + 
 
 // sendLast shows how the game ended, unless that was in the middle of a tick. It runs
 // before the other systems stop, so their interests still work.
-func (s *Server) sendLast() {
+func (s *Server) sendLast(step core.Step) {
 	if s.room.Err() != nil {
 		return
 	}
@@ -124,7 +128,7 @@ func (s *Server) sendLast() {
 			to.beat = -1
 		}
 	}
-	s.send(s.room.Now())
+	s.send(step)
 }
 
 // send gives an update to each client whose turn it is, and which can take one.

@@ -317,3 +317,22 @@ func TestAClientCanBeASystem(t *testing.T) {
 	<-room.Done()
 	assert.ErrorIs(t, room.Err(), replication.ErrKicked)
 }
+
+func TestTheLastUpdateComesBeforeAnySystemStops(t *testing.T) {
+	h := newHost(t)
+	require.NoError(t, h.room.Add("sight", app.Logic{Start: func(s *app.Scope) error {
+		shown := groups.New(h.db, groups.With(h.label))
+		s.Defer(shown.Release)
+		h.Show(replication.Among(shown))
+		return nil
+	}}))
+	g := h.join()
+	h.spawn("winner")
+	require.NoError(t, h.room.Close())
+	var err error
+	for err == nil {
+		_, err = g.Next(t.Context())
+	}
+	require.ErrorIs(t, err, replication.ErrStopped)
+	assert.Equal(t, []string{"winner"}, g.labels())
+}
