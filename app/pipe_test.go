@@ -3,6 +3,8 @@ package app_test
 import (
 	"context"
 	"errors"
+	"log/slog"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -62,7 +64,11 @@ func TestPipeDeliversTheLastEventsAndWhatItsOperatorsHold(t *testing.T) {
 		var got []any
 		r := open(t, system("piped", app.Logic{Start: func(s *app.Scope) error {
 			buffer := func(_ context.Context, o rxgo.Observable) rxgo.Observable { return o.BufferWithCount(100) }
-			app.Pipe(s, app.BusOf[int](s.Room().DB()).Stream(), buffer, func(batch []any) error { got = batch; return nil })
+			app.Pipe(s, app.BusOf[int](s.Room().DB()).Stream(), buffer, func(batch []any) error {
+				got = batch
+				assert.NoError(t, s.Context().Err())
+				return nil
+			})
 			return nil
 		}}))
 		bus := app.BusOf[int](r.DB())
@@ -74,19 +80,32 @@ func TestPipeDeliversTheLastEventsAndWhatItsOperatorsHold(t *testing.T) {
 	})
 }
 
-func TestAPipeThatNeverCompletesHoldsUpAStopOnlyBriefly(t *testing.T) {
+func TestPipesThatNeverCompleteHoldUpOnlyAStopAndOnlyBriefly(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := open(t, system("piped", app.Logic{Start: func(s *app.Scope) error {
-			endless := func(ctx context.Context, _ rxgo.Observable) rxgo.Observable {
+		endless := app.Logic{Start: func(s *app.Scope) error {
+			app.Pipe(s, s.Room().DB().Added(), func(ctx context.Context, _ rxgo.Observable) rxgo.Observable {
 				items := make(chan rxgo.Item)
 				context.AfterFunc(ctx, func() { close(items) })
 				return rxgo.FromChannel(items)
-			}
-			app.Pipe(s, s.Room().DB().Added(), endless, func(any) error { return nil })
+			}, func(any) error { return nil })
 			return nil
-		}}))
+		}}
+		var log strings.Builder
+		r := open(t, system("a", endless), system("b", endless), system("c", endless), app.Logger(slog.New(slog.NewTextHandler(&log, nil))))
 		began := time.Now()
+		require.NoError(t, r.Remove("a"))
+		assert.Zero(t, time.Since(began))
 		require.NoError(t, r.Close())
-		assert.Equal(t, 2*time.Second, time.Since(began))
+		assert.Equal(t, time.Second, time.Since(began))
+		assert.Equal(t, 2, strings.Count(log.String(), "cancelled unfinished"))
+	})
+}
+
+func TestASinkThatTheStoppingRoomRefusesIsNoError(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, reported := piping(t, func(s *app.Scope) error { return s.Room().Post(func() {}) })
+		r.DB().Spawn()
+		require.NoError(t, r.Close())
+		reported.expect(t)
 	})
 }

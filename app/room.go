@@ -166,9 +166,11 @@ func (r *Room) halt() {
 // Done is closed when the room has stopped. Any goroutine may call it.
 func (r *Room) Done() <-chan struct{} { return r.done }
 
-func (r *Room) quitting() bool {
+func (r *Room) quitting() bool { return isClosed(r.quit) }
+
+func isClosed(c <-chan struct{}) bool {
 	select {
-	case <-r.quit:
+	case <-c:
 		return true
 	default:
 		return false
@@ -194,6 +196,7 @@ func (r *Room) shutDown(wasRunning bool) {
 		if wasRunning {
 			r.runPhase(Shutdown)
 		}
+		r.finishPipelines()
 		for len(r.started) > 0 {
 			r.retire(r.started[len(r.started)-1])
 		}

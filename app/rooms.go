@@ -103,14 +103,7 @@ func (rs *Rooms) sweep(r *Room) bool {
 	return true
 }
 
-func (r *Room) isDone() bool {
-	select {
-	case <-r.done:
-		return true
-	default:
-		return false
-	}
-}
+func (r *Room) isDone() bool { return isClosed(r.done) }
 
 // Get returns the open room of that name.
 func (rs *Rooms) Get(name string) (*Room, bool) {

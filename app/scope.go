@@ -23,16 +23,17 @@ type system struct {
 
 // A Scope is a system's life in a room, from its Start to its Stop.
 type Scope struct {
-	room     *Room
-	system   *system
-	logic    Logic
-	ctx      context.Context
-	cancel   context.CancelFunc
-	cleanups []func()
-	starting bool // Start is under way, so a stop must wait for it
-	started  bool
-	ended    bool // asked to stop
-	cleaned  bool // Stop and the cleanups have run
+	room      *Room
+	system    *system
+	logic     Logic
+	ctx       context.Context
+	cancel    context.CancelFunc
+	cleanups  []func()
+	pipelines []*core.Pipeline
+	starting  bool // Start is under way, so a stop must wait for it
+	started   bool
+	ended     bool // asked to stop
+	cleaned   bool // Stop and the cleanups have run
 
 	last     core.Step     // of the last run
 	lastTurn time.Duration // the room's uptime then, whether it ran or not, or at its start

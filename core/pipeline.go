@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-	"time"
 
 	"github.com/reactivex/rxgo/v2"
 )
@@ -127,18 +126,15 @@ func (p *Pipeline) finish(err error) {
 func (p *Pipeline) Stop() { p.cancel(errStopped) }
 
 // Finish ends a pipeline from [Pipe] as if its stream had closed, so the sink still gets
-// what has been published, and then waits like [Pipeline.Wait]. One that is not done in
-// two seconds, or is from [Consume], is stopped. It is for the goroutine that owns the
-// world.
-func (p *Pipeline) Finish() error {
+// what has been published; one from [Consume] it stops. It does not wait, and is for the
+// goroutine that owns the world.
+func (p *Pipeline) Finish() {
 	if p.source == nil {
 		p.Stop()
-	} else {
-		p.source.flush()
-		p.source.finish()
-		defer time.AfterFunc(2*closeGrace, p.Stop).Stop() // its operators may have other sources
+		return
 	}
-	return p.Wait()
+	p.source.flush()
+	p.source.finish()
 }
 
 // Done is closed when the pipeline has ended and its sink has returned.
