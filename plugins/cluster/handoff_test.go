@@ -17,6 +17,7 @@ import (
 	"github.com/shoal-ecs/shoal/groups"
 	"github.com/shoal-ecs/shoal/plugins/cluster"
 	"github.com/shoal-ecs/shoal/plugins/reactive"
+	"github.com/shoal-ecs/shoal/plugins/relations"
 	"github.com/shoal-ecs/shoal/plugins/snapshots"
 	"github.com/shoal-ecs/shoal/plugins/timeline"
 )
@@ -69,6 +70,62 @@ func TestAnEntityTravelsWithItsNameComponentsAndChildren(t *testing.T) {
 	})
 	assert.Equal(t, 1, h.messages("shoal_handoffs"))
 	require.NoError(t, north.room.Close())
+}
+
+func TestWhatIsSpawnedAndSentInOneLoopLeavesComplete(t *testing.T) {
+	p := newHarbour(t).join()
+	smuggling := app.System("smuggle", func(db *database.DB, cargo *database.Component[Cargo], hidden *database.Component[Contraband]) app.Logic {
+		return reactive.Setup(groups.New(db, groups.With(cargo)), func(key core.Key) { hidden.Set(key, Contraband{Crates: 2}) })
+	})
+	north, south := p.open("north", smuggling), p.open("south", smuggling)
+	arrivals := make(chan [2]int, 4) // the size of each party, and its leader's crates
+	south.do(func(db *database.DB) {
+		app.BusOf[cluster.Arrived](db).Stream().Subscribe(func(a cluster.Arrived) {
+			hidden, _ := database.Register[Contraband](db).Get(a.Key)
+			arrivals <- [2]int{len(slices.Collect(south.tree.Subtree(a.Key))), hidden.Crates}
+		})
+	})
+	north.do(func(db *database.DB) {
+		barrel, err := db.NewPrefab()
+		assert.NoError(t, err)
+		gun, err := db.NewPrefab(north.tree.WithChildren(barrel))
+		assert.NoError(t, err)
+		refitted, plain := db.Spawn(), db.Spawn()
+		for range db.All() {
+			db.Spawn(gun.Value(), north.tree.Under(refitted))
+			for _, key := range []core.Key{db.Spawn(north.tree.WithChildren(gun, gun)), db.Spawn(north.cargo.Of(Cargo{})), refitted, plain} {
+				assert.NoError(t, north.gate.Send(key, "south"))
+			}
+			break
+		}
+		assert.Zero(t, db.Count())
+	})
+	require.False(t, t.Failed())
+	for _, want := range [][2]int{{5, 0}, {1, 2}, {3, 0}, {1, 0}} {
+		assert.Equal(t, want, next(t, arrivals))
+	}
+}
+
+func TestWhatIsSentBeforeItsTargetIsDestroyedGetsAway(t *testing.T) {
+	p := newHarbour(t).join()
+	type Moored struct{}
+	mooring := func(db *database.DB) *relations.Relation[Moored] {
+		return relations.One[Moored](db, relations.DieWithTarget())
+	}
+	north, south := p.open("north", app.Service(mooring)), p.open("south", app.Service(mooring))
+	north.do(func(db *database.DB) {
+		wreck := db.Spawn()
+		boat := db.Spawn(mooring(db).To(wreck, Moored{}))
+		for range db.All() {
+			assert.NoError(t, north.gate.Send(db.Spawn(north.tree.Under(wreck)), "south"))
+			assert.NoError(t, north.gate.Send(db.Spawn(), "south"))
+			assert.NoError(t, north.gate.Send(boat, "south"))
+			db.Destroy(wreck)
+			break
+		}
+	})
+	north.drainInto(south)
+	assert.Equal(t, []int{0, 3}, []int{north.count(), south.count()})
 }
 
 // Each step of a hand-off is a message to NATS. The process dies as it sends one, which

@@ -132,10 +132,10 @@ func (l *ledger) isRunning() (running bool) {
 }
 
 // hasRoom reports whether the outbox can take more than those that are queued for it.
-func (l *ledger) hasRoom(queued int) bool {
+func (l *ledger) hasRoom(queued, bytes int) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return len(l.Outbox)+queued < outboxLimit && l.bytes < outboxBytesLimit
+	return len(l.Outbox)+queued < outboxLimit && l.bytes+bytes < outboxBytesLimit
 }
 
 func (l *ledger) send(h handOff) {

@@ -3,6 +3,7 @@ package cluster
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/shoal-ecs/shoal/app"
 	"github.com/shoal-ecs/shoal/core"
@@ -13,15 +14,21 @@ import (
 // exit is the half of a gate that lets entities out.
 type exit struct {
 	tree     *relations.Hierarchy
-	requests *database.Deferred[departure]
+	requests *database.Deferred[*departure]
 	queued   int
+	line     []*departure // keeps the outbox in the order of the calls, while the first waits
+	packed   int          // bytes in the line
 	closed   bool
 }
 
 type departure struct {
-	key    core.Key
-	to     string
-	result *error // nil if the caller has not waited
+	key     core.Key
+	to      string
+	result  *error // nil if the caller has not waited
+	size    int    // of its party, when that was last looked at
+	waited  bool   // it has gone to the back of the queue
+	done    bool
+	handOff handOff // once it has left the world
 }
 
 // Send moves an entity, with its components and all below it in the hierarchy, to a
@@ -32,7 +39,8 @@ type departure struct {
 //
 // It fails, and the entity stays, with [ErrFull], or if they make more than 512 KiB.
 // Inside a loop or a callback it takes its turn in the queue, and a failure that shows
-// only then goes to the room's error handler.
+// only then goes to the room's error handler. If the entity or a child of it has been
+// spawned in that queue, its setups and its prefab's children come first.
 func (g *Gate) Send(key core.Key, room string) (err error) {
 	db := g.room.DB()
 	allocated, alive := db.Writable(key)
@@ -46,12 +54,14 @@ func (g *Gate) Send(key core.Key, room string) (err error) {
 		err = app.ErrStopped
 	case !g.ledger.running:
 		err = errors.New("the room has yet to load its world: send it in the Startup phase or later")
-	case !g.ledger.hasRoom(g.queued):
+	case !g.ledger.hasRoom(g.queued, g.packed):
 		err = ErrFull
 	default:
-		d := departure{key: allocated, to: room}
+		d := &departure{key: allocated, to: room}
 		if !db.Held() {
 			d.result = &err
+		} else if db.Alive(allocated) {
+			d.size = len(g.party(allocated))
 		}
 		g.queued++
 		g.requests.Call(d)
@@ -73,32 +83,72 @@ func (g *Gate) PendingCount() (count int) {
 	return count
 }
 
-func (g *Gate) depart(d departure) {
-	g.queued--
+func (g *Gate) depart(d *departure) {
 	db := g.room.DB()
-	if !db.Alive(d.key) || db.Doomed(d.key) { // like any change to one that has died meanwhile
-		return
+	if !d.waited {
+		g.line = append(g.line, d)
 	}
-	party := g.party(d.key)
+	if db.Alive(d.key) && !db.Doomed(d.key) { // or it is dropped, like any change to one that has died meanwhile
+		party := g.party(d.key)
+		if d.result == nil && g.isForming(d, party) {
+			d.size, d.waited = len(party), true
+			g.requests.Call(d)
+			return
+		}
+		if err := g.pack(d, party); d.result != nil {
+			*d.result = err
+		} else if err != nil {
+			g.scope.Report(cannotSend(d.key, d.to, err))
+		}
+	}
+	// The line is empty again before the queue is, so no save finds a parcel in it.
+	for d.done = true; len(g.line) > 0 && g.line[0].done; g.line[0], g.line = nil, g.line[1:] {
+		g.queued--
+		if h := g.line[0].handOff; h.Parcel != nil {
+			g.packed -= len(h.Parcel)
+			g.ledger.send(h)
+		}
+	}
+}
+
+// pack takes a party out of the world.
+func (g *Gate) pack(d *departure, party []core.Key) error {
 	parcel, err := g.saver.Export(party)
 	switch {
 	case err != nil:
+		return err
 	case len(parcel) > payloadLimit:
-		err = fmt.Errorf("with its children it has %d bytes, and the limit is %d", len(parcel), payloadLimit)
-	case !g.ledger.hasRoom(0):
-		err = ErrFull
-	default:
-		g.seal()
-		name, _ := db.NameOf(d.key)
-		g.ledger.send(handOff{Room: d.to, Name: name.Bits(), Parcel: parcel})
-		g.room.Wake() // in case this tick is past its commit
-		db.WithOrigin(database.Departed, func() { db.DestroyMany(party) })
+		return fmt.Errorf("with its children it has %d bytes, and the limit is %d", len(parcel), payloadLimit)
+	case !g.ledger.hasRoom(0, g.packed):
+		return ErrFull
 	}
-	if d.result != nil {
-		*d.result = err
-	} else if err != nil {
-		g.scope.Report(cannotSend(d.key, d.to, err))
+	db := g.room.DB()
+	g.seal()
+	name, _ := db.NameOf(d.key)
+	d.handOff, g.packed = handOff{Room: d.to, Name: name.Bits(), Parcel: parcel}, g.packed+len(parcel)
+	g.room.Wake() // in case this tick is past its commit
+	db.WithOrigin(database.Departed, func() { db.DestroyMany(party) })
+	return nil
+}
+
+// isForming reports whether a party is still being put together. Reactions to a queued
+// spawn come after the hand-off that was queued with it, and none of them runs again
+// where it arrives.
+func (g *Gate) isForming(d *departure, party []core.Key) bool {
+	db := g.room.DB()
+	for ancestor := range g.tree.Ancestors(d.key) {
+		if db.Doomed(ancestor) { // it would die with that if it waited
+			return false
+		}
 	}
+	if d.waited {
+		for component := range db.Components() {
+			if slices.ContainsFunc(party, component.Queued) {
+				return true
+			}
+		}
+	}
+	return len(party) > d.size
 }
 
 // party returns an entity and those below it, but for the branches that are dying or
