@@ -16,6 +16,7 @@ import (
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/plugins/inspector"
 	"github.com/shoal-ecs/shoal/plugins/reactive"
+	"github.com/shoal-ecs/shoal/plugins/timeline"
 )
 
 func TestThePage(t *testing.T) {
@@ -28,6 +29,7 @@ func TestThePage(t *testing.T) {
 		"token":          lookWithAToken,
 		"cuts":           seeWhatIsLeftOut,
 		"large cascades": readLargeCascades,
+		"rewind":         readCascadesAcrossARewind,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, browser) })
 	}
@@ -234,4 +236,27 @@ func readLargeCascades(t *testing.T, browser *rod.Browser) {
 	}
 	g.do(func() { g.db.SpawnMany(20_000, g.position.Of(Position{})) })
 	b.find("#progress", "before it was full")
+}
+
+func readCascadesAcrossARewind(t *testing.T, browser *rod.Browser) {
+	g := newGame(t, inspector.Editable())
+	var line *timeline.Timeline
+	g.do(func() {
+		line, _ = timeline.Attach(g.room)
+		assert.NoError(t, line.Remember(time.Second))
+	})
+	stepAndSpawn := func() {
+		g.ok("POST api/step", "")
+		g.do(func() { g.db.Spawn() })
+	}
+	g.ok("POST api/step", "")
+	g.ok("POST api/recording?ticks=10", "")
+	stepAndSpawn()
+	stepAndSpawn()
+	g.do(func() { assert.NoError(t, line.Rewind(g.room.Pace().Delta)) })
+	stepAndSpawn()
+	g.ok("DELETE api/recording", "")
+	b := open(t, browser, g.url+"#panel=causes")
+	b.find("#progress", "before it was stopped")
+	assert.Equal(t, "Tick 2,Tick 3,Tick 2", b.eval(`[...document.querySelectorAll("#causes h2")].map((h) => h.textContent).join()`))
 }

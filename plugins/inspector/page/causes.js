@@ -46,14 +46,17 @@ function grow(spans) {
     if (!shapes.has(shape)) shapes.set(shape, shapes.size);
     span.shape = shapes.get(shape);
   }
-  return spans.filter((span) => !span.parent);
+  // After a rewind or a restore, a tick's number can come round again.
+  const roots = spans.filter((span) => !span.parent);
+  roots.forEach((span, i) => (span.visit = roots[i - 1]?.tick === span.tick ? roots[i - 1].visit : i));
+  return roots;
 }
 
 export function draw({ recording, roots }, { place, status }) {
   const filter = place.get("filter") ?? "";
   const running = recording && !recording.ended;
   const view = { rows: mostRows, ...select(recording?.spans ?? [], filter) };
-  const ticks = [...Map.groupBy(roots.filter(view.shows), (span) => span.tick)];
+  const ticks = [...Map.groupBy(roots.filter(view.shows), (span) => span.visit)];
   return [
     h("section.card", h("div.bar",
       running ? h("button.danger", { id: "stop", onclick: () => act("DELETE", "recording") }, "Stop")
@@ -62,7 +65,7 @@ export function draw({ recording, roots }, { place, status }) {
         [1, 3, 10, 30, 100].map((n) => h("option", { value: n, selected: n === ticksWanted }, plural(n, "tick")))),
       field({ id: "filter", value: filter, placeholder: "Filter by a key or a name", "aria-label": "Filter" }, (text) => go({ filter: text.trim() || null })),
       h("span.dim", { id: "progress" }, progress(recording, status)))),
-    ticks.map(([tick, spans]) => h("section.card", h("h2", `Tick ${count(tick)}`), branches(`tick ${tick}`, spans, view, 0))),
+    ticks.map(([visit, spans]) => h("section.card", h("h2", `Tick ${count(spans[0].tick)}`), branches(`visit ${visit}`, spans, view, 0))),
     view.rows <= 0 && h("p.hint", "There is more than fits here. Filter, or fold some cascades."),
     roots.length > 0 && ticks.length === 0 && h("p.hint", "Nothing in the recording matches the filter."),
   ];
