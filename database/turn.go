@@ -19,9 +19,7 @@ func (db *DB) Writable(key core.Key) (core.Key, bool) {
 // It reports false if the entity is not alive. It panics anywhere else, and
 // inside a loop or a callback within that function.
 func (db *DB) EditInTurn(key core.Key, values ...Value) bool {
-	if q := &db.queue; db.held != 1 || q.next == 0 || q.changes[q.next-1].action != call {
-		panic("database: EditInTurn outside the function of a Deferred, or inside a loop or a callback: use Edit")
-	}
+	db.mustBeInTurn("EditInTurn", "Edit")
 	s := db.shape(values)
 	if s.special {
 		s.check(values, 1, false)
@@ -31,4 +29,25 @@ func (db *DB) EditInTurn(key core.Key, values ...Value) bool {
 		db.change(db.edge(s, r.archetype), key, values)
 	}
 	return r != nil
+}
+
+// DestroyInTurn is to [DB.DestroyMany] as [DB.EditInTurn] is to an edit. It passes over
+// keys that are not alive.
+func (db *DB) DestroyInTurn(keys []core.Key) {
+	db.mustBeInTurn("DestroyInTurn", "DestroyMany")
+	keys = db.listWritable(keys)
+	for i, key := range keys {
+		if _, r := db.living(key); r != nil {
+			r.flags |= doomed
+		} else {
+			keys[i] = core.Key{}
+		}
+	}
+	db.changeMany(&change{action: destroyMany, keys: keys}, nil)
+}
+
+func (db *DB) mustBeInTurn(method, instead string) {
+	if q := &db.queue; db.held != 1 || q.next == 0 || q.changes[q.next-1].action != call {
+		panic("database: " + method + " outside the function of a Deferred, or inside a loop or a callback: use " + instead)
+	}
 }

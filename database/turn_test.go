@@ -65,3 +65,22 @@ func TestASetQueuesBehindACallOnItsComponent(t *testing.T) {
 	assert.Equal(t, Level(1), seen)
 	assert.False(t, level.Queued(key))
 }
+
+func TestADeferredCallCanDestroyInItsTurn(t *testing.T) {
+	db := database.New()
+	first, doomed, other := db.Spawn(), db.Spawn(), db.Spawn()
+	var unborn core.Key
+	var gone []core.Key
+	db.Removed().Subscribe(func(e database.Event) { gone = append(gone, e.Key) })
+	end := database.NewDeferred(db, "end", func(struct{}) { db.DestroyInTurn([]core.Key{first, {}, doomed, first, unborn}) })
+
+	db.Hold()
+	end.Call(struct{}{})
+	db.Destroy(other)
+	db.Destroy(doomed)
+	unborn = db.Spawn()
+	db.Release()
+	assert.Equal(t, []core.Key{first, doomed, other}, gone)
+	assert.True(t, db.Alive(unborn))
+	assert.Panics(t, func() { db.DestroyInTurn(nil) })
+}

@@ -415,3 +415,18 @@ func TestSavingGivesARoomItsOptions(t *testing.T) {
 	require.NoError(t, room.Start())
 	south.await("ark")
 }
+
+func TestWhatIsPutUnderASentEntityFindsItGone(t *testing.T) {
+	north := newHarbour(t).join().open("north")
+	north.do(func(db *database.DB) {
+		ship, quay := db.Spawn(), db.Spawn()
+		crate := db.Spawn(north.tree.Under(quay))
+		db.Hold()
+		assert.NoError(t, north.gate.Send(ship, "south"))
+		db.Spawn(north.tree.Under(ship))
+		assert.NoError(t, north.tree.SetParent(crate, ship)) // it is judged in its turn
+		db.Release()
+		assert.ElementsMatch(t, []core.Key{quay, crate}, slices.Collect(db.All()))
+		assert.Equal(t, []core.Key{crate}, slices.Collect(north.tree.Children(quay)))
+	})
+}

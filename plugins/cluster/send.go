@@ -127,7 +127,7 @@ func (g *Gate) pack(d *departure, party []core.Key) error {
 	name, _ := db.NameOf(d.key)
 	d.handOff, g.packed = handOff{Room: d.to, Name: name.Bits(), Parcel: parcel}, g.packed+len(parcel)
 	g.room.Wake() // in case this tick is past its commit
-	db.WithOrigin(database.Departed, func() { db.DestroyMany(party) })
+	db.WithOrigin(database.Departed, func() { db.DestroyInTurn(party) })
 	return nil
 }
 
