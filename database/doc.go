@@ -34,7 +34,9 @@
 //     and [DB.Share] make them parallel.
 //   - [DB.Watch] sees the moves between archetypes, and [Feed] publishes a set of
 //     [Members].
-//   - [Deferred] (with [DB.EditInTurn] and [DB.DestroyInTurn]) and [DB.AtSettle] put off work; [Local]
-//     keeps a plugin's state with the world; [State] has it saved and rewound.
+//   - [Deferred] (with [DB.EditInTurn] and [DB.DestroyInTurn]) and [DB.AtSettle]
+//     put off work.
+//   - [Local] keeps a plugin's state with the world; [State] has it saved and
+//     rewound.
 //   - [AnyComponent] is a component without its type.
 package database
