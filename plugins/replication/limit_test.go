@@ -102,7 +102,7 @@ func TestANewcomerToAViewThatHasGrownPast64MiBIsPutOut(t *testing.T) {
 		err = h.end(second)
 	}
 	require.ErrorContains(t, err, "a view may have")
-	assert.Equal(t, 1, h.ClientCount())
+	h.send(first) // which is still served
 }
 
 func TestASetOfTooManyEntitiesIsRefusedUnencoded(t *testing.T) {
