@@ -87,14 +87,14 @@ func TestWhatIsSpawnedAndSentInOneLoopLeavesComplete(t *testing.T) {
 	})
 	north.do(func(db *database.DB) {
 		barrel, err := db.NewPrefab()
-		assert.NoError(t, err)
+		check(err)
 		gun, err := db.NewPrefab(north.tree.WithChildren(barrel))
-		assert.NoError(t, err)
+		check(err)
 		refitted, plain := db.Spawn(), db.Spawn()
 		for range db.All() {
 			db.Spawn(gun.Value(), north.tree.Under(refitted))
 			for _, key := range []core.Key{db.Spawn(north.tree.WithChildren(gun, gun)), db.Spawn(north.cargo.Of(Cargo{})), refitted, plain} {
-				assert.NoError(t, north.gate.Send(key, "south"))
+				check(north.gate.Send(key, "south"))
 			}
 			break
 		}
@@ -422,9 +422,9 @@ func TestWhatIsPutUnderASentEntityFindsItGone(t *testing.T) {
 		ship, quay := db.Spawn(), db.Spawn()
 		crate := db.Spawn(north.tree.Under(quay))
 		db.Hold()
-		assert.NoError(t, north.gate.Send(ship, "south"))
+		check(north.gate.Send(ship, "south"))
 		db.Spawn(north.tree.Under(ship))
-		assert.NoError(t, north.tree.SetParent(crate, ship)) // it is judged in its turn
+		check(north.tree.SetParent(crate, ship)) // it is judged in its turn
 		db.Release()
 		assert.ElementsMatch(t, []core.Key{quay, crate}, slices.Collect(db.All()))
 		assert.Equal(t, []core.Key{crate}, slices.Collect(north.tree.Children(quay)))
