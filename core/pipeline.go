@@ -43,7 +43,7 @@ func Pipe[T, U any](
 	o := observe(stream)
 	source, err := o.start(ctx, false, append(slices.Clip(options), OnEnd(func(err error) { ended <- err })))
 	if err != nil {
-		p.finish(err)
+		p.end(err)
 		return p
 	}
 	p.source = o
@@ -66,7 +66,7 @@ func Pipe[T, U any](
 		if reason := <-ended; err == nil && errors.Is(reason, ErrBehind) {
 			err = reason
 		}
-		p.finish(err)
+		p.end(err)
 	}()
 	return p
 }
@@ -77,7 +77,7 @@ func Pipe[T, U any](
 func Consume[U any](ctx context.Context, observable rxgo.Observable, sink func(U) error) *Pipeline {
 	ctx, p := newPipeline(ctx)
 	items := observable.Observe(rxgo.WithContext(ctx))
-	go func() { p.finish(consume(ctx, items, sink)) }()
+	go func() { p.end(consume(ctx, items, sink)) }()
 	return p
 }
 
@@ -114,7 +114,7 @@ func consume[U any](ctx context.Context, items <-chan rxgo.Item, sink func(U) er
 	return context.Cause(ctx)
 }
 
-func (p *Pipeline) finish(err error) {
+func (p *Pipeline) end(err error) {
 	p.cancel(errStopped)
 	if !errors.Is(err, errStopped) {
 		p.err = err

@@ -40,7 +40,7 @@ func Register[T any](db *DB, options ...ComponentOption) *Component[T] {
 	c := new(Component[T])
 	clone, aliases := core.Cloner[T]()
 	c.handle, c.goType, c.size, c.aliases = c, t, t.Size(), aliases
-	c.store = newStore(c, clone)
+	c.store = newStore(clone)
 	c.remapper = remapperOf[T]
 	db.register(c.untyped(), options)
 	openStreams(c)

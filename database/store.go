@@ -17,10 +17,10 @@ type store struct {
 	clone func(to, from address, n int)
 }
 
-func newStore[T any](c *Component[T], clone func(T) T) store {
+func newStore[T any](clone func(T) T) store {
 	s := store{
 		slice: reflect.TypeFor[[]T](),
-		size:  c.size,
+		size:  reflect.TypeFor[T]().Size(),
 		copy: func(to, from address, n int) {
 			if n == 1 {
 				*(*T)(to) = *(*T)(from)

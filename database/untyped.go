@@ -14,7 +14,6 @@ type AnyComponent interface {
 	DB() *DB
 	ID() int
 	Name() string
-	String() string
 	Type() reflect.Type
 	IsSparse() bool
 	Count() int

@@ -91,16 +91,16 @@ func (c *catalog) source(stored storedComponent) (s *source, err error) {
 		return nil, fmt.Errorf("it has version %d of component %s: say how to read that with snapshots.Migrate", stored.Version, stored.Name)
 	}
 	if s.decoder, err = reader.Decoder(stored.Layout); err != nil {
-		return nil, unreadable(component, fmt.Errorf("%w: say how to read version %d with snapshots.Migrate", err, stored.Version))
+		return nil, e.unreadable(fmt.Errorf("%w: say how to read version %d with snapshots.Migrate", err, stored.Version))
 	}
 	return s, nil
 }
 
-func unreadable(component database.AnyComponent, err error) error {
+func (e *entry) unreadable(err error) error {
 	if errors.Is(err, codec.ErrMalformed) {
-		return corrupt("component %s: %w", component.Name(), codec.ErrMalformed)
+		return corrupt("%s: %w", e.what, codec.ErrMalformed)
 	}
-	return fmt.Errorf("component %s: %w", component.Name(), err)
+	return fmt.Errorf("%s: %w", e.what, err)
 }
 
 func readTables(stored []storedTable, sources []*source) ([]database.Table, error) {
@@ -132,7 +132,7 @@ func readTables(stored []storedTable, sources []*source) ([]database.Table, erro
 func (s *source) read(data []byte, n int) (any, error) {
 	values, err := s.decoder.Decode(data, n)
 	if err != nil {
-		return nil, unreadable(s.component, err)
+		return nil, s.unreadable(err)
 	}
 	if s.route != nil {
 		if values, err = s.wrapping.upgrade(values, s.component.Type(), s.route); err != nil {
