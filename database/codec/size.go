@@ -6,7 +6,7 @@ import (
 )
 
 // Size returns how many bytes values would take, without packing them. It stops
-// counting once that is more than limit, and is O(1) for a type without pointers.
+// counting once that is more than limit, and is O(1) for most types without pointers.
 // A value that packs itself, by its own methods, counts as one byte, so
 // [Codec.Append] may take more than Size says, but never less.
 func (c *Codec) Size(values any, limit int64) int64 {

@@ -14,9 +14,9 @@ import (
 
 const clockName = "reactive.clock"
 
-// Plugin adds the system "reactive.clock", which keeps time for triggers, and
-// keeps an [app.OnDemand] room ticking until every system with work waiting has
-// had its turn. A room that lacks that system gets it when it is first needed.
+// Plugin adds the system "reactive.clock", which wakes an [app.OnDemand] room
+// for timers, and keeps it ticking until every system with work waiting has had its
+// turn. A room that lacks that system gets it when it is first needed.
 var Plugin = app.NewPlugin("reactive", app.System(clockName, newClockSystem, clockPlace()...))
 
 // clockPlace is late in the tick, when most systems have done their work.
