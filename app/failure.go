@@ -18,7 +18,7 @@ func (r *Room) Fail(err error) {
 	r.mu.Lock()
 	r.err = errors.Join(r.err, roomError{r.name, err})
 	r.mu.Unlock()
-	r.closeInbox() // nothing more would run
+	r.posts.Close() // nothing more would run
 	r.Stop()
 }
 

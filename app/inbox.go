@@ -4,9 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/shoal-ecs/shoal/internal/mailbox"
 )
 
 // ErrInboxFull says that a room has as many posts waiting as its [InboxSize]
@@ -15,16 +16,8 @@ var ErrInboxFull = errors.New("app: the room's inbox is full")
 
 // inbox is what reaches the loop from outside.
 type inbox struct {
-	postsMu      sync.Mutex
-	posts, spare []func()
-	inboxClosed  bool
-	inboxAgent   agent
-}
-
-func (r *Room) closeInbox() {
-	r.postsMu.Lock()
-	defer r.postsMu.Unlock()
-	r.inboxClosed = true
+	posts      mailbox.Mailbox[func()]
+	inboxAgent agent
 }
 
 // Post has fn run on the loop at the start of the next tick, after those posted
@@ -35,39 +28,26 @@ func (r *Room) Post(fn func()) error {
 	if fn == nil {
 		panic("app: Post of a nil function: to make a room tick, use Wake")
 	}
-	r.postsMu.Lock()
-	defer r.postsMu.Unlock()
-	switch {
-	case r.inboxClosed:
+	switch _, err := r.posts.Post(fn); {
+	case errors.Is(err, mailbox.ErrClosed):
 		return roomError{r.name, ErrStopped}
-	case len(r.posts) >= r.inboxSize:
+	case err != nil:
 		return roomError{r.name, fmt.Errorf("%w: its InboxSize is %d", ErrInboxFull, r.inboxSize)}
 	}
-	r.posts = append(r.posts, fn)
 	r.Wake()
 	return nil
 }
 
 // InboxDepth returns how many posts and calls are waiting. Any goroutine may call
 // it.
-func (r *Room) InboxDepth() int {
-	r.postsMu.Lock()
-	defer r.postsMu.Unlock()
-	return len(r.posts)
-}
+func (r *Room) InboxDepth() int { return r.posts.Len() }
 
 func (r *Room) drainInbox() {
-	r.postsMu.Lock()
-	posts := r.posts
-	r.posts = r.spare
-	r.postsMu.Unlock()
-	for _, fn := range posts {
+	r.posts.Drain(func(task func()) {
 		if !r.failed() {
-			r.perform(&r.inboxAgent, fn)
+			r.perform(&r.inboxAgent, task)
 		}
-	}
-	clear(posts)
-	r.spare = posts[:0]
+	})
 }
 
 // Do runs fn on the loop, as [Room.Post] does, waits for it and returns its error.

@@ -2,11 +2,11 @@ package app
 
 import (
 	"context"
-	"sync"
 
 	"github.com/reactivex/rxgo/v2"
 
 	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/internal/mailbox"
 )
 
 // receiveLimit is how many items of one observable may wait for the loop.
@@ -30,6 +30,7 @@ func Drive[T any](observable rxgo.Observable, fn func(T)) Logic {
 func Receive[T any](s *Scope, observable rxgo.Observable, fn func(T)) (stop func()) {
 	ctx, cancel := context.WithCancel(s.ctx)
 	r := &receiver[T]{scope: s, ctx: ctx, fn: fn, emptied: make(chan struct{}, 1)}
+	r.items.Limit = receiveLimit
 	pipeline := core.Consume(ctx, observable, r.accept)
 	go func() {
 		if err := pipeline.Wait(); ctx.Err() == nil {
@@ -48,24 +49,17 @@ type receiver[T any] struct {
 	scope   *Scope
 	ctx     context.Context
 	fn      func(T)
-	emptied chan struct{}
-
-	mu    sync.Mutex
-	items []T
+	items   mailbox.Mailbox[T]
+	emptied chan struct{} // tells accept that a full mailbox has space again
 }
 
 func (r *receiver[T]) accept(item T) error {
 	for {
-		r.mu.Lock()
-		waiting := len(r.items)
-		if waiting < receiveLimit {
-			r.items = append(r.items, item)
-		}
-		r.mu.Unlock()
-		if waiting == 0 {
+		first, err := r.items.Post(item)
+		if first {
 			r.scope.post(r.deliver)
 		}
-		if waiting < receiveLimit {
+		if err == nil {
 			return nil
 		}
 		select {
@@ -77,10 +71,7 @@ func (r *receiver[T]) accept(item T) error {
 }
 
 func (r *receiver[T]) deliver() {
-	r.mu.Lock()
-	items := r.items
-	r.items = nil
-	r.mu.Unlock()
+	items := r.items.Take()
 	select {
 	case r.emptied <- struct{}{}:
 	default:
@@ -92,25 +83,8 @@ func (r *receiver[T]) deliver() {
 	}
 }
 
-// post has fn called in the system's next turn. Any goroutine may call it.
-func (s *Scope) post(fn func()) {
-	s.mu.Lock()
-	s.mail = append(s.mail, fn)
-	s.hasMail.Store(true)
-	s.mu.Unlock()
+// post has task called in the system's next turn. Any goroutine may call it.
+func (s *Scope) post(task func()) {
+	_, _ = s.posted.Post(task) // it has no limit, and is never closed
 	s.room.Wake()
-}
-
-func (s *Scope) deliverMail() {
-	if !s.hasMail.Load() {
-		return
-	}
-	s.mu.Lock()
-	mail := s.mail
-	s.mail = nil
-	s.hasMail.Store(false)
-	s.mu.Unlock()
-	for _, fn := range mail {
-		fn()
-	}
 }

@@ -86,6 +86,7 @@ func NewRoom(options ...Option) (*Room, error) {
 	r.stopwatch.source = core.NewSource[Timing](r.db.Hub(), "timings")
 	r.wanted, r.labels, r.advance = context.Background(), context.Background(), make(chan chan struct{})
 	r.inboxAgent, r.wake = r.newAgent("the inbox"), make(chan struct{}, 1)
+	r.posts.Limit = c.inboxSize
 	r.db.Hub().OnArrival(r.Wake)
 	if _, err := r.db.AddState("app.clock", &r.clock); err != nil {
 		return nil, err
@@ -186,7 +187,7 @@ func (r *Room) shutDown(wasRunning bool) {
 	if r.lastTick != nil && r.Err() == nil {
 		r.lastTick()
 	}
-	r.closeInbox()
+	r.posts.Close()
 	r.db.Hub().Batch(func() {
 		if wasRunning {
 			r.settleBetweenTicks()

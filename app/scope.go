@@ -5,11 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/internal/mailbox"
 )
 
 // A system is a name and a place in the schedule. Its logic can be replaced.
@@ -39,16 +38,14 @@ type Scope struct {
 	lastTurn time.Duration // the room's uptime then, whether it ran or not, or at its start
 	run      func()        // made once, so that a tick allocates nothing
 
-	hasMail atomic.Bool
-	mu      sync.Mutex
-	mail    []func() // receivers with items waiting
+	posted mailbox.Mailbox[func()] // tasks for the system's next turn, from its receivers and pipelines
 }
 
 func (r *Room) newScope(sys *system, logic Logic) *Scope {
 	s := &Scope{room: r, system: sys, logic: logic}
 	s.run = func() {
 		if s.Active() {
-			s.deliverMail()
+			s.posted.Drain(mailbox.Run)
 			if logic.Run != nil && !s.ended {
 				logic.Run(s.nextStep())
 			}

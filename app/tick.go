@@ -138,7 +138,7 @@ func (r *Room) runPhase(phase Phase) {
 				r.stopwatch.charge(sys.name)
 			}
 			s.lastTurn = r.uptime
-		case s.hasMail.Load():
+		case s.posted.Len() > 0:
 			r.Wake() // a room on demand must tick on until it is the system's turn
 		}
 	}

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/shoal-ecs/shoal/internal/mailbox"
 )
 
 // closeGrace is how long observers get to read what is left when their stream
@@ -33,13 +35,13 @@ type Hub struct {
 	batching int
 	filled   []*observer // observers with events not yet sent
 
-	hasErrands atomic.Bool
-	pumps      sync.WaitGroup
-	mu         sync.Mutex
-	errands    []func()  // left for the owner by other goroutines
-	wakes      []*func() // replaced, never changed
-	observers  map[*observer]struct{}
-	closed     bool
+	posted mailbox.Mailbox[func()] // tasks left for the owner by other goroutines
+
+	pumps     sync.WaitGroup
+	mu        sync.Mutex
+	wakes     []*func() // replaced, never changed
+	observers map[*observer]struct{}
+	closed    bool
 }
 
 // NewHub returns a hub that logs the observers that it ends to log or, if that
@@ -78,18 +80,11 @@ func (h *Hub) Batch(fn func()) {
 }
 
 // Admit runs what other goroutines have posted, such as the [Source.OnSubscribe]
-// hooks of new observers. Flushing does so too.
+// hooks of new observers. Flushing does so too. If a task panics, those behind
+// it wait for the next call.
 func (h *Hub) Admit() {
-	if !h.hasErrands.Load() {
-		return
-	}
-	h.mu.Lock()
-	errands := h.errands
-	h.errands = nil
-	h.hasErrands.Store(false)
-	h.mu.Unlock()
-	for _, errand := range errands {
-		errand()
+	if h.posted.Len() > 0 {
+		h.posted.Drain(mailbox.Run)
 	}
 }
 
@@ -106,13 +101,12 @@ func (h *Hub) OnArrival(wake func()) (stop func()) {
 	}
 }
 
-// Post has errand called on the goroutine that owns the world, at the next
+// Post has task called on the goroutine that owns the world, at the next
 // [Hub.Admit], and wakes a loop that sleeps. Any goroutine may call it. Posts
 // are not limited, so keep at most a few waiting.
-func (h *Hub) Post(errand func()) {
+func (h *Hub) Post(task func()) {
+	_, _ = h.posted.Post(task) // it has no limit, and is never closed
 	h.mu.Lock()
-	h.errands = append(h.errands, errand)
-	h.hasErrands.Store(true)
 	wakes := h.wakes
 	h.mu.Unlock()
 	for _, wake := range wakes {

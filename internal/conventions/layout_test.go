@@ -18,6 +18,10 @@ const (
 // layers lists the top folders. Each may import only those before it.
 var layers = []string{"core", "database", "groups", "app", "plugins", "examples"}
 
+// mailboxUsers lists the layers that may import internal/mailbox. A plugin may
+// not, as it uses only what a stranger's plugin could.
+var mailboxUsers = []string{"core", "database", "app"}
+
 // pluginNeeds lists the other plugins that a plugin may import.
 var pluginNeeds = map[string][]string{
 	"cluster":    {"snapshots", "relations", "reactive"},
@@ -54,6 +58,8 @@ func mayImport(importer, imported string) bool {
 	switch {
 	case from[0] == "internal":
 		return true
+	case imported == "internal/mailbox":
+		return slices.Contains(mailboxUsers, from[0])
 	case above < 0 || below < 0:
 		return false
 	case above != below:
@@ -86,6 +92,9 @@ func TestTheImportRuleRefuses(t *testing.T) {
 		{"app", "plugins/batches"},
 		{"plugins/batches", "plugins/views"},
 		{"plugins/batches", "internal/bench"},
+		{"plugins/batches", "internal/mailbox"},
+		{"examples/hello", "internal/mailbox"},
+		{"app", "internal/bench"},
 		{"examples/hello", "examples/arena"},
 	} {
 		assert.False(t, mayImport(pair[0], pair[1]), "%s imports %s", pair[0], pair[1])
