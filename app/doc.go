@@ -19,7 +19,8 @@
 //     [Component].
 //     Without fx: [NewRoom] and [Room.Add].
 //   - Write a system: [Task], [Drive], or a [Logic] with hooks.
-//   - Order systems: [In], [Before], [After], [Priority], [Every], [PhaseAfter].
+//   - Order systems: [In], [Before], [After], [First], [Last], [Priority], [Every],
+//     [PhaseAfter].
 //   - Choose the loop: [TickRate], [OnDemand], or [Manual] with [Room.Step].
 //   - Reach in from other goroutines: [Room.Post], [Room.Do], [Call], [ServiceOf].
 //   - Send events between systems: [Bus]. Send a stream off the loop: [Pipe].

@@ -31,15 +31,26 @@ func (l Logic) If(condition func(core.Step) bool) Logic {
 }
 
 // A SystemOption gives a system its place in the schedule. Systems are ordered
-// by phase, then [Before] and [After], then [Priority], then declaration.
+// by phase, then [Before] and [After], then [First] and [Last], then [Priority],
+// then declaration.
 type SystemOption func(*placement)
 
 type placement struct {
 	phase         Phase
 	before, after []string
+	position      position
 	priority      int
 	every         int
 }
+
+// A position is the part of its phase that a system runs in. Lower ones run earlier.
+type position int
+
+const (
+	atStart position = iota - 1
+	inMiddle
+	atEnd
+)
 
 // In sets the system's phase. The default is [Update].
 func In(phase Phase) SystemOption { return func(p *placement) { p.phase = phase } }
@@ -54,8 +65,27 @@ func After(systems ...string) SystemOption {
 	return func(p *placement) { p.after = append(p.after, systems...) }
 }
 
+// First puts the system at the start of its phase, ahead of every system that is
+// not First, whatever that one's [Priority]. Only [Before] and [After] can put
+// another system ahead of it.
+//
+// Several First systems run in the order of their Priority, and then of their
+// declaration. Those of Shoal's plugins have a Priority above 0, so a plain First
+// runs just after them. If a system is given both First and [Last], the later
+// option is used.
+func First() SystemOption { return func(p *placement) { p.position = atStart } }
+
+// Last puts the system at the end of its phase, behind every system that is not
+// Last, whatever that one's [Priority]. Only [Before] and [After] can put another
+// system behind it.
+//
+// Several Last systems run in the order of their Priority, and then of their
+// declaration. Those of Shoal's plugins have a Priority below 0, so a plain Last
+// runs just before them.
+func Last() SystemOption { return func(p *placement) { p.position = atEnd } }
+
 // Priority orders the systems that nothing else does. Higher ones run first; the
-// default is 0.
+// default is 0. To begin or end a phase, use [First] or [Last].
 func Priority(priority int) SystemOption { return func(p *placement) { p.priority = priority } }
 
 // Every runs the system only in ticks whose number n divides. The Delta that it

@@ -9,7 +9,8 @@ import (
 )
 
 // order sorts systems, which are in the order of declaration, by phase, then
-// constraints, then priority. A constraint that names no system is ignored.
+// constraints, then position, then priority. A constraint that names no system is
+// ignored.
 func order(systems []*system, phases []Phase) ([]*system, error) {
 	byName := make(map[string]*system, len(systems))
 	for _, s := range systems {
@@ -44,7 +45,7 @@ func order(systems []*system, phases []Phase) ([]*system, error) {
 
 	waiting := slices.Clone(systems)
 	slices.SortStableFunc(waiting, func(a, b *system) int {
-		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(b.priority, a.priority))
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.position, b.position), cmp.Compare(b.priority, a.priority))
 	})
 	waiting, err := holdBack(waiting, follows)
 	if err != nil {
@@ -78,7 +79,7 @@ func holdBack(waiting []*system, awaits map[*system][]*system) ([]*system, error
 
 // bringForward moves a system that asks to run before another, and whatever it
 // awaits, up to that other's place. Otherwise the other would be held back, and be
-// passed by systems that count on its priority.
+// passed by systems that count on its position or priority.
 func bringForward(systems []*system, byName map[string]*system, awaits map[*system][]*system) {
 	deadlines := map[*system]int{}
 	var hasten func(s *system, place int)

@@ -2,6 +2,7 @@ package app_test
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -27,8 +28,7 @@ func TestManySystemsOfOnePriorityKeepTheOrderOfDeclaration(t *testing.T) {
 }
 
 func TestAConstraintMovesTheSystemThatAsks(t *testing.T) {
-	type constraints map[string][]app.SystemOption
-	for want, options := range map[string]constraints{
+	expectOrders(t, map[string]placements{
 		"d a b c e": {"d": {app.Before("a")}},
 		"b c d a e": {"a": {app.After("d")}},
 		"a e d b c": {"d": {app.Before("b")}, "e": {app.Before("d")}},
@@ -36,7 +36,37 @@ func TestAConstraintMovesTheSystemThatAsks(t *testing.T) {
 		"e a b c d": {"a": {app.Before("b"), app.After("e")}},
 		"b c d e a": {"a": {app.After("e")}, "c": {app.Before("a")}},
 		"d e c a b": {"c": {app.Priority(9)}, "d": {app.Before("c")}, "e": {app.Before("c")}},
-	} {
+	})
+}
+
+func TestNoPriorityPassesFirstOrLast(t *testing.T) {
+	highest, lowest := app.Priority(math.MaxInt), app.Priority(math.MinInt)
+	expectOrders(t, map[string]placements{
+		"e a b c d": {"a": {highest}, "e": {app.First(), lowest}},
+		"b c d e a": {"a": {app.Last(), highest}, "e": {lowest}},
+		"e c d a b": {"c": {app.First()}, "d": {app.First()}, "e": {app.First(), app.Priority(1)}},
+		"d e b c a": {"a": {app.Last(), app.Priority(-1)}, "b": {app.Last()}, "c": {app.Last()}},
+		"e b c d a": {"a": {app.First(), app.Last()}, "e": {app.Last(), app.First()}},
+		"d a b c e": {"d": {app.In(app.Input), app.Last()}, "e": {app.In(app.Output), app.First()}},
+	})
+}
+
+func TestAConstraintPassesFirstAndLast(t *testing.T) {
+	expectOrders(t, map[string]placements{
+		"e c a b d": {"c": {app.First()}, "e": {app.Before("c")}},
+		"b d e c a": {"c": {app.Last()}, "a": {app.After("c")}},
+		"d e b a c": {"b": {app.Last()}, "c": {app.Last()}, "a": {app.After("b")}},
+		"a b e c d": {"e": {app.First(), app.After("b")}},
+		"b c a d e": {"a": {app.Last(), app.Before("d")}},
+	})
+}
+
+// placements are options for some of the systems a to e.
+type placements map[string][]app.SystemOption
+
+func expectOrders(t *testing.T, cases map[string]placements) {
+	t.Helper()
+	for want, options := range cases {
 		r := newRoom(t, app.Manual())
 		for name := range strings.FieldsSeq("a b c d e") {
 			require.NoError(t, r.Add(name, app.Logic{}, options[name]...))

@@ -22,7 +22,7 @@ const (
 )
 
 // Phases returns the phases of a tick, in order. A plugin whose system must end the
-// tick puts it in the last.
+// tick puts it in the last phase, with [Last].
 func (r *Room) Phases() []Phase { return slices.Concat([]Phase{Early}, r.phases) }
 
 // PhaseAfter adds a phase to the tick, just after another. One that is after [Early]

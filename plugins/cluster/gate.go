@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"sync"
 	"sync/atomic"
 
@@ -55,8 +54,8 @@ func Attach(room *app.Room, node *Node, options ...RoomOption) (g *Gate, err err
 	if _, err := db.AddState("cluster", &g.ledger); err != nil {
 		return nil, errors.New("cluster: the room is in a cluster already")
 	}
-	first, last, phases := app.Priority(math.MaxInt), app.Priority(math.MinInt), room.Phases()
-	if err := room.Add("cluster.lease", app.Logic{Start: g.claim}, app.In(app.Startup), first); err != nil {
+	phases := room.Phases()
+	if err := room.Add("cluster.lease", app.Logic{Start: g.claim}, app.In(app.Startup), app.First(), app.Priority(300)); err != nil {
 		return nil, err
 	}
 	var c roomConfig
@@ -67,11 +66,11 @@ func Attach(room *app.Room, node *Node, options ...RoomOption) (g *Gate, err err
 		return nil, err
 	}
 	if err := errors.Join(
-		room.Add("cluster.loaded", app.Task(g.loaded), app.In(app.Startup), first),
-		room.Add("cluster.open", app.Task(g.open), app.In(app.Startup), last),
-		room.Add("cluster.receive", app.Task(g.receive), app.In(app.Input), first),
-		room.Add("cluster.commit", app.Task(g.commit), app.In(phases[len(phases)-1]), last),
-		room.Add("cluster.flush", app.Task(g.flush), app.In(app.Shutdown), last),
+		room.Add("cluster.loaded", app.Task(g.loaded), app.In(app.Startup), app.First(), app.Priority(100)),
+		room.Add("cluster.open", app.Task(g.open), app.In(app.Startup), app.Last(), app.Priority(-500)),
+		room.Add("cluster.receive", app.Task(g.receive), app.In(app.Input), app.First(), app.Priority(300)),
+		room.Add("cluster.commit", app.Task(g.commit), app.In(phases[len(phases)-1]), app.Last(), app.Priority(-500)),
+		room.Add("cluster.flush", app.Task(g.flush), app.In(app.Shutdown), app.Last(), app.Priority(-500)),
 	); err != nil {
 		return nil, err
 	}

@@ -21,7 +21,7 @@ var Plugin = app.NewPlugin("reactive", app.System(clockName, newClockSystem, clo
 
 // clockPlace is late in the tick, when most systems have done their work.
 func clockPlace() []app.SystemOption {
-	return []app.SystemOption{app.In(app.Output), app.Priority(math.MinInt32)}
+	return []app.SystemOption{app.In(app.Output), app.Last(), app.Priority(-200)}
 }
 
 // A clock is a room's simulation time, as timers see it. It only ever advances

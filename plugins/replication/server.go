@@ -3,7 +3,6 @@ package replication
 import (
 	"context"
 	"fmt"
-	"math"
 	"sync"
 	"time"
 
@@ -78,13 +77,12 @@ func Attach(room *app.Room, schema Schema, options ...Option) (*Server, error) {
 	s.see, s.composer.value.number = s.composer.see, s.composer.numberOf
 	s.ctx, s.cancel = context.WithCancelCause(context.Background())
 
-	const edge = math.MaxInt32
-	err = room.Add("replication.receive", app.Logic{Start: s.start, Run: s.receive, Stop: s.stop}, app.In(app.Input), app.Priority(edge))
+	err = room.Add("replication.receive", app.Logic{Start: s.start, Run: s.receive, Stop: s.stop}, app.In(app.Input), app.First(), app.Priority(200))
 	if err == nil {
-		err = room.Add("replication.send", app.Task(s.send), app.In(app.Output), app.Priority(-edge))
+		err = room.Add("replication.send", app.Task(s.send), app.In(app.Output), app.Last(), app.Priority(-100))
 	}
 	if err == nil {
-		err = room.Add("replication.final", app.Task(s.sendLast), app.In(app.Shutdown), app.Priority(-edge))
+		err = room.Add("replication.final", app.Task(s.sendLast), app.In(app.Shutdown), app.Last(), app.Priority(-100))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("replication: %w", err)

@@ -43,14 +43,14 @@ func Attach(room *app.Room, store Store, options ...Option) (*Saver, error) {
 		return nil
 	}
 	if err := room.Add("snapshots.load", app.Logic{Start: start, Run: k.load, Stop: k.writer.Wait},
-		app.In(app.Startup), app.Priority(math.MaxInt)); err != nil {
+		app.In(app.Startup), app.First(), app.Priority(200)); err != nil {
 		return nil, err
 	}
 	phases := room.Phases()
 	return k.Saver, errors.Join(
-		room.Add("snapshots.check", app.Task(k.check), app.In(app.Startup), app.Priority(math.MinInt)),
-		room.Add("snapshots.save", app.Task(k.saveIfDue), app.In(phases[len(phases)-1]), app.Priority(math.MinInt)),
-		room.Add("snapshots.final", app.Task(k.saveLast), app.In(app.Shutdown), app.Priority(math.MinInt)))
+		room.Add("snapshots.check", app.Task(k.check), app.In(app.Startup), app.Last(), app.Priority(-400)),
+		room.Add("snapshots.save", app.Task(k.saveIfDue), app.In(phases[len(phases)-1]), app.Last(), app.Priority(-400)),
+		room.Add("snapshots.final", app.Task(k.saveLast), app.In(app.Shutdown), app.Last(), app.Priority(-400)))
 }
 
 // A keeper is a saver's systems.

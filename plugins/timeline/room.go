@@ -2,7 +2,6 @@ package timeline
 
 import (
 	"errors"
-	"math"
 	"slices"
 
 	"github.com/shoal-ecs/shoal/app"
@@ -53,8 +52,8 @@ func Attach(room *app.Room) (*Timeline, error) {
 	}
 	phases := room.Phases()
 	err := errors.Join(
-		room.Add("timeline.advance", advance, app.In(app.Early), app.Priority(math.MaxInt32)),
-		room.Add("timeline.wake", wake, app.In(phases[len(phases)-1]), app.Priority(math.MinInt32)))
+		room.Add("timeline.advance", advance, app.In(app.Early), app.First(), app.Priority(100)),
+		room.Add("timeline.wake", wake, app.In(phases[len(phases)-1]), app.Last(), app.Priority(-300)))
 	if t.driven = err == nil; t.driven && t.history != nil {
 		err = t.history.readClock()
 	}

@@ -1,8 +1,6 @@
 package transforms
 
 import (
-	"math"
-
 	"github.com/shoal-ecs/shoal/app"
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/plugins/relations"
@@ -28,7 +26,7 @@ func (s *Space[T, W, V, R]) drive(room *app.Room) (*Space[T, W, V, R], error) {
 		return s, nil
 	}
 	apply := app.Task(func(core.Step) { s.queue.Apply() })
-	if err := room.Add(s.name, apply, app.In(app.Input), app.Priority(math.MaxInt32)); err != nil {
+	if err := room.Add(s.name, apply, app.In(app.Input), app.First(), app.Priority(100)); err != nil {
 		return nil, err
 	}
 	s.driven = true
