@@ -34,12 +34,12 @@ func (k *Kept[T]) Get(key core.Key) (value T, ok bool) {
 
 // AnyKept is a *[Kept] of any type.
 type AnyKept interface {
-	newShelf(db *database.DB) (shelf, error)
+	newQueue(db *database.DB) (keptQueue, error)
 }
 
-// A shelf holds one system's kept values of one component, in the order of the
+// A keptQueue holds one system's kept values of one component, in the order of the
 // teardowns that wait.
-type shelf interface {
+type keptQueue interface {
 	store(key core.Key)
 	showNext()
 	hide()
@@ -47,7 +47,7 @@ type shelf interface {
 	read(r *reactor, from savedPart) (apply func(), err error)
 }
 
-type shelfOf[T any] struct {
+type keptQueueOf[T any] struct {
 	kept     *Kept[T]
 	clone    func(T) T
 	readings []reading[T]
@@ -55,15 +55,15 @@ type shelfOf[T any] struct {
 	covered  []reading[T] // teardowns nest when one removes a system
 }
 
-func (k *Kept[T]) newShelf(db *database.DB) (shelf, error) {
+func (k *Kept[T]) newQueue(db *database.DB) (keptQueue, error) {
 	clone, err := core.Cloner[T]()
 	if err != nil {
 		return nil, fmt.Errorf("reactive: cannot keep %s: %w", k.component.Name(), err)
 	}
-	return &shelfOf[T]{kept: k, clone: clone}, checkWorld(db, k.component)
+	return &keptQueueOf[T]{kept: k, clone: clone}, checkWorld(db, k.component)
 }
 
-func (s *shelfOf[T]) store(key core.Key) {
+func (s *keptQueueOf[T]) store(key core.Key) {
 	value, ok := s.kept.component.Get(key)
 	if ok && s.clone != nil {
 		value = s.clone(value)
@@ -71,7 +71,7 @@ func (s *shelfOf[T]) store(key core.Key) {
 	s.readings = append(s.readings, reading[T]{key, value, ok})
 }
 
-func (s *shelfOf[T]) showNext() {
+func (s *keptQueueOf[T]) showNext() {
 	s.covered = append(s.covered, s.kept.showing)
 	s.kept.showing, s.readings[s.next] = s.readings[s.next], reading[T]{}
 	// Moving the rest down only when half have been shown is O(1) on average.
@@ -82,7 +82,7 @@ func (s *shelfOf[T]) showNext() {
 	}
 }
 
-func (s *shelfOf[T]) hide() {
+func (s *keptQueueOf[T]) hide() {
 	last := len(s.covered) - 1
 	s.kept.showing, s.covered[last] = s.covered[last], reading[T]{}
 	s.covered = s.covered[:last]

@@ -49,8 +49,8 @@ type lifecycle struct {
 	// Joinings and leavings that wait. Only a joining is filed under its member's
 	// key, so that leaving cancels it.
 	backlog[database.Event]
-	ready   backlog[struct{}] // owed a teardown, in the order of their setups
-	shelves []shelf
+	ready      backlog[struct{}] // owed a teardown, in the order of their setups
+	keptQueues []keptQueue
 }
 
 func newLifecycle(k kind, members database.Members, setup, teardown func(core.Key), options []Option) app.Logic {
@@ -60,11 +60,11 @@ func newLifecycle(k kind, members database.Members, setup, teardown func(core.Ke
 		}
 		l := &lifecycle{reactor: r, setup: setup, teardown: teardown, unready: map[core.Key]bool{}}
 		for _, kept := range r.keeps {
-			s, err := kept.newShelf(r.db)
+			s, err := kept.newQueue(r.db)
 			if err != nil {
 				return err
 			}
-			l.shelves = append(l.shelves, s)
+			l.keptQueues = append(l.keptQueues, s)
 		}
 		if !r.allOrigins { // else its effects are not saved, and a restore sets every member up anew
 			if err := (link{reactor: r}).remember(l); err != nil {
@@ -150,7 +150,7 @@ func (l *lifecycle) leave(e database.Event) {
 	switch {
 	case !l.ready.forget(key) || !l.wantsOrigin():
 	case l.collects:
-		for _, s := range l.shelves {
+		for _, s := range l.keptQueues {
 			s.store(key)
 		}
 		l.push(core.Key{}, e)
@@ -173,11 +173,11 @@ func (l *lifecycle) handleWaiting() {
 }
 
 func (l *lifecycle) tearDownLate(key core.Key) {
-	for _, s := range l.shelves {
+	for _, s := range l.keptQueues {
 		s.showNext()
 	}
 	defer func() {
-		for _, s := range l.shelves {
+		for _, s := range l.keptQueues {
 			s.hide()
 		}
 	}()

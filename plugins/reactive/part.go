@@ -123,9 +123,9 @@ func (r *reactor) unpack(from savedPart, values any) error {
 	return nil
 }
 
-// ofAJump reports whether work with this origin was caused by a restore or a rewind.
+// isHistoryEvent reports whether work with this origin was caused by a restore or a rewind.
 // That is for the outside world, so it is neither saved nor replaced.
-func ofAJump(origin database.Origin) bool {
+func isHistoryEvent(origin database.Origin) bool {
 	return origin == database.Restored || origin == database.Rewound
 }
 

@@ -62,7 +62,7 @@ func (*debouncer[T]) name() string { return "debounce" }
 func (d *debouncer[T]) save(s *savedPart) error {
 	var values []T
 	for _, key := range d.keys() {
-		if b := d.pending[key]; !ofAJump(b.origin) {
+		if b := d.pending[key]; !isHistoryEvent(b.origin) {
 			s.Items, values = append(s.Items, d.saveTimer(&b.timer, key)), append(values, b.value)
 		}
 	}
@@ -83,7 +83,7 @@ func (d *debouncer[T]) read(s savedPart) (func(), error) {
 	err := d.unpack(s, &values)
 	return func() {
 		for key, b := range d.pending {
-			if !ofAJump(b.origin) {
+			if !isHistoryEvent(b.origin) {
 				d.forget(key)
 			}
 		}
@@ -102,7 +102,7 @@ func (*reaction[T]) name() string { return "backlog" }
 func (re *reaction[T]) save(s *savedPart) error {
 	var values []T
 	for it := re.first; it != nil; it = it.next {
-		if !ofAJump(it.value.origin) {
+		if !isHistoryEvent(it.value.origin) {
 			s.Items, values = append(s.Items, savedItem{Key: it.key, Origin: it.value.origin}), append(values, it.value.value)
 		}
 	}
@@ -124,7 +124,7 @@ func (re *reaction[T]) read(s savedPart) (func(), error) {
 			add(item.Key, collected[T]{values[i], item.Origin})
 		}
 		for it := present; it != nil; it = it.next {
-			if ofAJump(it.value.origin) {
+			if isHistoryEvent(it.value.origin) {
 				add(it.key, it.value)
 			}
 		}
@@ -182,11 +182,11 @@ func (*lifecycle) name() string { return "lifecycle" }
 const (
 	unreadyPart = iota
 	readyPart
-	firstShelf
+	firstKept
 )
 
 func (l *lifecycle) save(s *savedPart) error {
-	s.Parts = make([]savedPart, firstShelf+len(l.shelves))
+	s.Parts = make([]savedPart, firstKept+len(l.keptQueues))
 	for it := l.first; it != nil; it = it.next {
 		s.Items = append(s.Items, savedItem{Key: it.value.Key, Gone: it.value.Type == database.Removing})
 	}
@@ -196,8 +196,8 @@ func (l *lifecycle) save(s *savedPart) error {
 	for it := l.ready.first; it != nil; it = it.next {
 		s.Parts[readyPart].Items = append(s.Parts[readyPart].Items, savedItem{Key: it.key})
 	}
-	for i, shelf := range l.shelves {
-		if err := shelf.save(l.reactor, &s.Parts[firstShelf+i]); err != nil {
+	for i, queue := range l.keptQueues {
+		if err := queue.save(l.reactor, &s.Parts[firstKept+i]); err != nil {
 			return err
 		}
 	}
@@ -214,14 +214,14 @@ func (l *lifecycle) read(s savedPart) (func(), error) {
 			leavings++
 		}
 	}
-	s.Parts = slices.Concat(s.Parts, make([]savedPart, firstShelf+len(l.shelves))) // what was not saved is empty
+	s.Parts = slices.Concat(s.Parts, make([]savedPart, firstKept+len(l.keptQueues))) // what was not saved is empty
 	applies := []func(){func() { l.replace(s.Items, s.Parts[unreadyPart].Items, s.Parts[readyPart].Items) }}
-	for i, shelf := range l.shelves {
-		saved := s.Parts[firstShelf+i]
+	for i, queue := range l.keptQueues {
+		saved := s.Parts[firstKept+i]
 		if len(saved.Items) != leavings {
 			return nil, errChanged
 		}
-		apply, err := shelf.read(l.reactor, saved)
+		apply, err := queue.read(l.reactor, saved)
 		if err != nil {
 			return nil, err
 		}
@@ -274,7 +274,7 @@ func (l *lifecycle) replace(waiting, unready, ready []savedItem) {
 	}
 }
 
-func (s *shelfOf[T]) save(r *reactor, into *savedPart) error {
+func (s *keptQueueOf[T]) save(r *reactor, into *savedPart) error {
 	var values []T
 	for _, reading := range s.readings[s.next:] {
 		into.Items, values = append(into.Items, savedItem{Key: reading.key, Gone: !reading.ok}), append(values, reading.value)
@@ -282,7 +282,7 @@ func (s *shelfOf[T]) save(r *reactor, into *savedPart) error {
 	return r.pack(into, values)
 }
 
-func (s *shelfOf[T]) read(r *reactor, from savedPart) (func(), error) {
+func (s *keptQueueOf[T]) read(r *reactor, from savedPart) (func(), error) {
 	var values []T
 	err := r.unpack(from, &values)
 	return func() {

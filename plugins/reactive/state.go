@@ -105,7 +105,7 @@ func (l *loading) schedule() {
 func (l *loading) follow(e database.Event) {
 	switch {
 	case l.due:
-	case ofAJump(e.Origin) && l.epoch == l.db.Epoch() && l.step == l.scope.Room().Now():
+	case isHistoryEvent(e.Origin) && l.epoch == l.db.Epoch() && l.step == l.scope.Room().Now():
 		l.schedule()
 	default:
 		l.endLoading()

@@ -26,7 +26,7 @@ func (f *filler) String() string { return strings.Join(f.path, ".") }
 
 // fill changes only the fields that p names, so that it can go over a prefab's
 // value. Lists and maps are replaced whole. v is addressable.
-func (f *filler) fill(v reflect.Value, p *phrase) error {
+func (f *filler) fill(v reflect.Value, p *jsonNode) error {
 	n := f.of(v.Type())
 	switch kind := v.Kind(); {
 	case p.token == nil && (n.style == asKey || n.style == asTypedKey):
@@ -52,11 +52,11 @@ func (f *filler) fill(v reflect.Value, p *phrase) error {
 	return nil
 }
 
-func (f *filler) structure(v reflect.Value, p *phrase, n *notation) error {
+func (f *filler) structure(v reflect.Value, p *jsonNode, n *notation) error {
 	if !p.isObject() {
 		return p.isNot(f, "an object")
 	}
-	return n.names.members(p, func(i int, member *phrase) error {
+	return n.names.members(p, func(i int, member *jsonNode) error {
 		f.path = append(f.path, n.fields[i].name)
 		err := f.fill(v.FieldByIndex(n.fields[i].index), member)
 		f.path = f.path[:len(f.path)-1]
@@ -64,7 +64,7 @@ func (f *filler) structure(v reflect.Value, p *phrase, n *notation) error {
 	})
 }
 
-func (f *filler) list(v reflect.Value, p *phrase) error {
+func (f *filler) list(v reflect.Value, p *jsonNode) error {
 	switch n := len(p.parts); {
 	case !p.isList():
 		return p.isNot(f, "a list")
@@ -83,7 +83,7 @@ func (f *filler) list(v reflect.Value, p *phrase) error {
 	return nil
 }
 
-func (f *filler) mapping(v reflect.Value, p *phrase) error {
+func (f *filler) mapping(v reflect.Value, p *jsonNode) error {
 	t := v.Type()
 	named := f.namesMembers(t.Key())
 	if named && !p.isObject() {
@@ -95,7 +95,7 @@ func (f *filler) mapping(v reflect.Value, p *phrase) error {
 	for _, part := range p.parts {
 		pair := part.parts
 		if named {
-			pair = []*phrase{f.memberName(part, t.Key()), part}
+			pair = []*jsonNode{f.memberName(part, t.Key()), part}
 		} else if !part.isList() || len(pair) != 2 {
 			return part.isNot(f, "a [key, value] pair")
 		}
@@ -114,16 +114,16 @@ func (f *filler) mapping(v reflect.Value, p *phrase) error {
 	return nil
 }
 
-// memberName returns a member's name as the phrase for a map's key.
-func (f *filler) memberName(member *phrase, key reflect.Type) *phrase {
-	p := &phrase{token: member.name, text: []byte(member.name), line: member.line}
+// memberName returns a member's name as the node for a map's key.
+func (f *filler) memberName(member *jsonNode, key reflect.Type) *jsonNode {
+	p := &jsonNode{token: member.name, text: []byte(member.name), line: member.line}
 	if _, err := strconv.ParseFloat(member.name, 64); err == nil && key.Kind() != reflect.String && f.of(key).style == byKind {
 		p.token = json.Number(member.name)
 	}
 	return p
 }
 
-func (f *filler) scalar(v reflect.Value, p *phrase) error {
+func (f *filler) scalar(v reflect.Value, p *jsonNode) error {
 	switch {
 	case v.CanInt() || v.CanUint():
 		return f.integer(v, p)
@@ -156,7 +156,7 @@ func (f *filler) scalar(v reflect.Value, p *phrase) error {
 }
 
 // integer takes 10, 10.0 and 1e1 alike, and never rounds.
-func (f *filler) integer(v reflect.Value, p *phrase) error {
+func (f *filler) integer(v reflect.Value, p *jsonNode) error {
 	const longest, mostExponentDigits = 64, 3 // so that the arithmetic is small
 	number, _ := p.token.(json.Number)
 	_, exponent, _ := strings.Cut(strings.ToLower(string(number)), "e")
@@ -177,7 +177,7 @@ func (f *filler) integer(v reflect.Value, p *phrase) error {
 	return p.isNot(f, fmt.Sprintf("a whole number that fits in %v", v.Kind()))
 }
 
-func (f *filler) float(p *phrase, bits int) (float64, error) {
+func (f *filler) float(p *jsonNode, bits int) (float64, error) {
 	number, _ := p.token.(json.Number)
 	if text, _ := p.token.(string); slices.Contains([]string{"NaN", "+Inf", "-Inf"}, text) {
 		number = json.Number(text)
@@ -190,7 +190,7 @@ func (f *filler) float(p *phrase, bits int) (float64, error) {
 }
 
 // moment takes the usual ways to type a time, but guesses no zone.
-func (f *filler) moment(v reflect.Value, p *phrase) error {
+func (f *filler) moment(v reflect.Value, p *jsonNode) error {
 	text, _ := p.token.(string)
 	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05Z0700"} {
 		if t, err := time.Parse(layout, strings.Replace(text, " ", "T", 1)); err == nil {
@@ -201,7 +201,7 @@ func (f *filler) moment(v reflect.Value, p *phrase) error {
 	return p.isNot(f, `a time with its zone, such as "2001-02-03T04:05:06Z"`)
 }
 
-func (f *filler) styled(v reflect.Value, p *phrase, s style) (err error) {
+func (f *filler) styled(v reflect.Value, p *jsonNode, s style) (err error) {
 	text, isString := p.token.(string)
 	var data []byte
 	switch {

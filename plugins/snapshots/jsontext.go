@@ -15,27 +15,27 @@ import (
 const (
 	maxSceneSize   = 64 << 20
 	maxSceneDepth  = 64
-	maxSceneValues = 1 << 22 // each takes two bytes or more as text, but over a hundred as a phrase
+	maxSceneValues = 1 << 22 // each takes two bytes or more as text, but over a hundred as a node
 )
 
-// A phrase is a JSON value, and where it was written.
-type phrase struct {
+// A jsonNode is a JSON value, and where it was written.
+type jsonNode struct {
 	token json.Token // the opening delimiter of an object or a list
 	text  []byte     // all of it, as written
 	line  int
 	name  string // if it is a member of an object
-	parts []*phrase
+	parts []*jsonNode
 }
 
-func (p *phrase) isObject() bool { return p.token == json.Delim('{') }
-func (p *phrase) isList() bool   { return p.token == json.Delim('[') }
+func (p *jsonNode) isObject() bool { return p.token == json.Delim('{') }
+func (p *jsonNode) isList() bool   { return p.token == json.Delim('[') }
 
-func (p *phrase) errorf(format string, args ...any) error {
+func (p *jsonNode) errorf(format string, args ...any) error {
 	return fmt.Errorf("line %d: %w", p.line, fmt.Errorf(format, args...))
 }
 
-// isNot returns the error for a phrase that is not what its place wants.
-func (p *phrase) isNot(what any, want string) error {
+// isNot returns the error for a node that is not what its place wants.
+func (p *jsonNode) isNot(what any, want string) error {
 	found := fmt.Sprintf("%.40s", p.text)
 	switch text, isString := p.token.(string); {
 	case p.isObject():
@@ -49,7 +49,7 @@ func (p *phrase) isNot(what any, want string) error {
 }
 
 // readJSON reads one value, in any of the encodings that editors save in.
-func readJSON(r io.Reader) (*phrase, error) {
+func readJSON(r io.Reader) (*jsonNode, error) {
 	text, err := io.ReadAll(io.LimitReader(r, maxSceneSize+1))
 	if err != nil {
 		return nil, err
@@ -67,17 +67,17 @@ func readJSON(r io.Reader) (*phrase, error) {
 		return nil, fmt.Errorf("it has %d values, and the limit is %d: split it, or use a snapshot", n, maxSceneValues)
 	}
 	// Only a whole reading says exactly where a mistake is. Its limit on depth is far
-	// beyond a scene's, which the phrase reader will meet and name.
+	// beyond a scene's, which the jsonReader will meet and name.
 	syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(json.RawMessage)))
 	if ok && !strings.Contains(syntax.Error(), "exceeded max depth") {
 		return nil, explain(text, syntax)
 	}
-	reader := phraseReader{Decoder: json.NewDecoder(bytes.NewReader(text)), text: text, line: 1}
+	reader := jsonReader{Decoder: json.NewDecoder(bytes.NewReader(text)), text: text, line: 1}
 	reader.UseNumber()
-	return reader.phrase(1)
+	return reader.node(1)
 }
 
-// countValues returns the number of phrases in valid JSON. Each but the outermost
+// countValues returns the number of nodes in valid JSON. Each but the outermost
 // is followed by a comma or a closing bracket.
 func countValues(text []byte) int {
 	n, quoted, last := 1, false, byte(0)
@@ -136,7 +136,7 @@ func explain(text []byte, syntax *json.SyntaxError) error {
 	return fmt.Errorf("line %d: %w%s", 1+bytes.Count(text[:at], []byte("\n")), syntax, hint)
 }
 
-type phraseReader struct {
+type jsonReader struct {
 	*json.Decoder
 	text []byte
 	end  int // of the last token
@@ -144,7 +144,7 @@ type phraseReader struct {
 }
 
 // next returns a token and where it starts.
-func (r *phraseReader) next() (token json.Token, start int, err error) {
+func (r *jsonReader) next() (token json.Token, start int, err error) {
 	if token, err = r.Token(); err != nil {
 		return nil, 0, err
 	}
@@ -153,12 +153,12 @@ func (r *phraseReader) next() (token json.Token, start int, err error) {
 	return token, r.end - len(bytes.TrimLeft(passed, " \t\n,:")), nil
 }
 
-func (r *phraseReader) phrase(depth int) (*phrase, error) {
+func (r *jsonReader) node(depth int) (*jsonNode, error) {
 	token, start, err := r.next()
 	if err != nil {
 		return nil, err
 	}
-	p := &phrase{token: token, line: r.line}
+	p := &jsonNode{token: token, line: r.line}
 	if p.isObject() || p.isList() {
 		if depth > maxSceneDepth {
 			return nil, p.errorf("this is nested more than %d levels deep", maxSceneDepth)
@@ -176,16 +176,16 @@ func (r *phraseReader) phrase(depth int) (*phrase, error) {
 	return p, err
 }
 
-func (r *phraseReader) part(named bool, depth int) (*phrase, error) {
+func (r *jsonReader) part(named bool, depth int) (*jsonNode, error) {
 	if !named {
-		return r.phrase(depth)
+		return r.node(depth)
 	}
 	name, _, err := r.next()
 	if err != nil {
 		return nil, err
 	}
 	line := r.line
-	p, err := r.phrase(depth)
+	p, err := r.node(depth)
 	if err == nil {
 		p.name, _ = name.(string)
 		p.line = line

@@ -53,7 +53,7 @@ func (v *vocabulary) find(name string) (meaning int, err error) {
 func (v *vocabulary) fullName(i int) string { return v.names[slices.Index(v.meanings, v.meanings[i])] }
 
 // members calls fn with each member of an object, and what its name means.
-func (v *vocabulary) members(object *phrase, fn func(meaning int, member *phrase) error) error {
+func (v *vocabulary) members(object *jsonNode, fn func(meaning int, member *jsonNode) error) error {
 	lines := make(map[int]int, min(len(object.parts), len(v.names)))
 	for _, member := range object.parts {
 		meaning, err := v.find(member.name)

@@ -52,7 +52,7 @@ func (c *catalog) restore(file []byte) error {
 	if err != nil {
 		return err
 	}
-	if err := rehouse(image); err != nil {
+	if err := migrateStorage(image); err != nil {
 		return err
 	}
 	var states []claim

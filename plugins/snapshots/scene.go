@@ -24,7 +24,7 @@ type Scene struct {
 
 // A template is a prefab or an entity as it was written.
 type template struct {
-	at       *phrase
+	at       *jsonNode
 	base     *template // its prefab
 	kind     core.Kind // zero unless it or a prefab gives one
 	name     core.Key
@@ -36,7 +36,7 @@ type template struct {
 // A setting is a component's value or, if that is null, its absence.
 type setting struct {
 	component database.AnyComponent
-	value     *phrase
+	value     *jsonNode
 }
 
 // ReadScene reads a scene, whose components must have been registered and whose

@@ -35,13 +35,13 @@ type sceneReader struct {
 	kinds                        []core.Kind
 	componentNames, kindNames    *vocabulary
 	prefabMembers, entityMembers *vocabulary
-	written                      map[*template]*[memberCount]*phrase
+	written                      map[*template]*[memberCount]*jsonNode
 }
 
 func newSceneReader(s *Scene, dropped []string) *sceneReader {
 	members := []string{"components", "prefab", "kind", "id", "name"}
 	r := &sceneReader{
-		Scene: s, registered: slices.Collect(s.db.Components()), written: map[*template]*[memberCount]*phrase{},
+		Scene: s, registered: slices.Collect(s.db.Components()), written: map[*template]*[memberCount]*jsonNode{},
 		componentNames: newVocabulary("component", ""), kindNames: newVocabulary("kind", ""),
 		prefabMembers: newVocabulary("field", " of a prefab", members[:idMember]...),
 		entityMembers: newVocabulary("field", " of an entity", members...),
@@ -73,12 +73,12 @@ func newSceneReader(s *Scene, dropped []string) *sceneReader {
 	return r
 }
 
-func (r *sceneReader) read(root *phrase) error {
+func (r *sceneReader) read(root *jsonNode) error {
 	if !root.isObject() {
 		return root.isNot("a scene", `an object with "entities" or "prefabs"`)
 	}
 	var prefabs []*template
-	err := newVocabulary("field", " of a scene", "prefabs", "entities", "$schema").members(root, func(i int, p *phrase) (err error) {
+	err := newVocabulary("field", " of a scene", "prefabs", "entities", "$schema").members(root, func(i int, p *jsonNode) (err error) {
 		switch {
 		case p.token == nil:
 		case i == 0:
@@ -118,7 +118,7 @@ func (r *sceneReader) read(root *phrase) error {
 	return nil
 }
 
-func (r *sceneReader) listPrefabs(p *phrase) (prefabs []*template, err error) {
+func (r *sceneReader) listPrefabs(p *jsonNode) (prefabs []*template, err error) {
 	if !p.isObject() {
 		return nil, p.isNot(`"prefabs"`, "an object")
 	}
@@ -135,7 +135,7 @@ func (r *sceneReader) listPrefabs(p *phrase) (prefabs []*template, err error) {
 	return prefabs, nil
 }
 
-func (r *sceneReader) listEntities(p *phrase) error {
+func (r *sceneReader) listEntities(p *jsonNode) error {
 	if !p.isList() {
 		return p.isNot(`"entities"`, "a list")
 	}
@@ -156,18 +156,18 @@ func (r *sceneReader) listEntities(p *phrase) error {
 }
 
 // template reads what does not depend on the rest of the scene.
-func (r *sceneReader) template(p *phrase, what string, members *vocabulary) (*template, error) {
+func (r *sceneReader) template(p *jsonNode, what string, members *vocabulary) (*template, error) {
 	if !p.isObject() {
 		return nil, p.isNot(what, "an object")
 	}
 	t := &template{at: p}
-	r.written[t] = new([memberCount]*phrase)
-	return t, members.members(p, func(i int, member *phrase) error {
+	r.written[t] = new([memberCount]*jsonNode)
+	return t, members.members(p, func(i int, member *jsonNode) error {
 		_, isString := member.token.(string)
 		switch {
 		case member.token == nil:
 		case i == componentsMember && member.isObject():
-			return r.componentNames.members(member, func(c int, value *phrase) error {
+			return r.componentNames.members(member, func(c int, value *jsonNode) error {
 				if c < len(r.registered) {
 					t.settings = append(t.settings, setting{r.registered[c], value})
 				}
@@ -184,8 +184,8 @@ func (r *sceneReader) template(p *phrase, what string, members *vocabulary) (*te
 	})
 }
 
-// text returns a member that is a string. The phrase is nil if it was not written.
-func (r *sceneReader) text(t *template, member int) (text string, p *phrase) {
+// text returns a member that is a string. The node is nil if it was not written.
+func (r *sceneReader) text(t *template, member int) (text string, p *jsonNode) {
 	if p = r.written[t][member]; p != nil {
 		text, _ = p.token.(string)
 	}

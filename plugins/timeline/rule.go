@@ -79,8 +79,8 @@ type rule struct {
 	reads    []bool // by component id
 	cleanups []func()
 	warmer
-	roster
-	ledger
+	membership
+	progress
 }
 
 // Add starts a rule, from now until remove is called. Cases that hold already

@@ -16,7 +16,7 @@ const (
 	stateVersion = 1
 )
 
-// state is a Timeline as a [database.State]: the time, the rules' ledgers and the
+// state is a Timeline as a [database.State]: the time, the rules' progress and the
 // links. Predictions are made again from the components.
 //
 // It is little-endian, and a list or a string follows its length in 32 bits:
@@ -83,7 +83,7 @@ func (r *rule) save() (saved savedRule) {
 
 // load drops the cases of a rule that had this name and another shape.
 func (r *rule) load(saved savedRule) {
-	r.ledger = ledger{active: map[keys]*activeCase{}, began: map[keys]time.Duration{}}
+	r.progress = progress{active: map[keys]*activeCase{}, began: map[keys]time.Duration{}}
 	for _, c := range saved.active {
 		if k, ok := c.Keys.keys(r.arity); ok {
 			r.active[k] = &activeCase{keys: k, left: c.Left}

@@ -8,9 +8,9 @@ import (
 	"github.com/shoal-ecs/shoal/database"
 )
 
-// rehouse moves the components that have become sparse, or have ceased to be, since
+// migrateStorage moves the components that have become sparse, or have ceased to be, since
 // the image was saved.
-func rehouse(image *database.Image) error {
+func migrateStorage(image *database.Image) error {
 	stored := image.Sparse
 	image.Sparse = nil
 	for i := range image.Tables {

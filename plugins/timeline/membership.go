@@ -8,9 +8,9 @@ import (
 	"github.com/shoal-ecs/shoal/database"
 )
 
-// A roster is the members of a rule's groups. All of it can be derived from the
+// membership is the members of a rule's groups. All of it can be derived from the
 // world, and is after a restore or a rewind.
-type roster struct {
+type membership struct {
 	outdated bool     // it must be derived again
 	stamps   []uint64 // by slot: the timeline's stamp at the last change
 	ids      []int32  // by slot: the index in members, plus one
@@ -62,7 +62,7 @@ func replayed(e database.Event) bool {
 	return e.Origin == database.Restored || e.Origin == database.Rewound
 }
 
-// current reports whether the roster is following the world's events.
+// current reports whether the membership is following the world's events.
 func (r *rule) current() bool { return !r.outdated && r.timeline.epoch == r.timeline.db.Epoch() }
 
 func (r *rule) fresh(e *entry) bool {
@@ -81,7 +81,7 @@ func (r *rule) fresh(e *entry) bool {
 }
 
 // id returns the index of a member, or -1.
-func (r *roster) id(key core.Key) int32 {
+func (r *membership) id(key core.Key) int32 {
 	if slot := uint(key.Slot()); slot < uint(len(r.ids)) {
 		if id := r.ids[slot] - 1; id >= 0 && r.members[id].key == key {
 			return id
@@ -91,7 +91,7 @@ func (r *roster) id(key core.Key) int32 {
 }
 
 // member is for a key that is known to be one.
-func (r *roster) member(key core.Key) *member { return &r.members[r.ids[key.Slot()]-1] }
+func (r *membership) member(key core.Key) *member { return &r.members[r.ids[key.Slot()]-1] }
 
 func (r *rule) join(key core.Key, side uint8) {
 	id := r.id(key)
@@ -166,7 +166,7 @@ func (r *rule) change(id int32) {
 	}
 }
 
-// rebuild derives the roster from the groups. The rule has no entries then.
+// rebuild derives the membership from the groups. The rule has no entries then.
 func (r *rule) rebuild() {
 	r.applyDepartures()
 	clear(r.ids)

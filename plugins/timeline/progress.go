@@ -8,13 +8,13 @@ import (
 	"github.com/shoal-ecs/shoal/core"
 )
 
-// A ledger is what a rule knows that no component tells, and so what is saved
+// progress is what a rule knows that no component tells, and so what is saved
 // and rewound of it.
-type ledger struct {
+type progress struct {
 	active     map[keys]*activeCase
 	began      map[keys]time.Duration // when cases last did; only for Repeat
 	pruned     int                    // the size of began after it was last pruned
-	departures []departure            // that came while the roster was outdated
+	departures []departure            // that came while the membership was outdated
 	spare      []*activeCase
 }
 
