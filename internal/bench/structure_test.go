@@ -114,6 +114,7 @@ func BenchmarkAddRemove(b *testing.B) {
 		require.Equal(b, passes*n, done)
 		require.Zero(b, moving.Count())
 	})
+	addRemoveInARoom(b)
 }
 
 func BenchmarkWorld(b *testing.B) {
