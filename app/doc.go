@@ -23,7 +23,8 @@
 //     [PhaseAfter].
 //   - Choose the loop: [TickRate], [OnDemand], or [Manual] with [Room.Step].
 //   - Reach in from other goroutines: [Room.Post], [Room.Do], [Call], [ServiceOf].
-//   - Send events between systems: [Bus]. Send a stream off the loop: [Pipe].
+//   - Send events between systems: [Bus], [Subscribe].
+//   - Send a stream off the loop: [Pipe].
 //   - Look into a room: [Room.Timings], [Room.Pause], [Room.Advance].
 //   - Run many worlds: [Open], [Rooms], [Host].
 //

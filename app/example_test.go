@@ -91,7 +91,7 @@ func ExampleBus() {
 		total := 0
 		return app.Logic{
 			Start: func(s *app.Scope) error {
-				s.Defer(scores.Stream().Subscribe(func(e Scored) { total += e.Points }, core.As(s.Actor())))
+				app.Subscribe(s, scores.Stream(), func(e Scored) { total += e.Points })
 				return nil
 			},
 			Stop: func() { fmt.Println("total:", total) },

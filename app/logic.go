@@ -10,7 +10,7 @@ import (
 // Logic is what a system does. Every field is optional, and runs on the loop.
 type Logic struct {
 	// Start runs when the room starts, or when the system is added to one that
-	// has. It is the place to subscribe.
+	// has. It is the place to [Subscribe].
 	Start func(*Scope) error
 	// Run runs each time the system's phase does.
 	Run func(core.Step)

@@ -1,6 +1,7 @@
 package app
 
 import (
+	"container/list"
 	"context"
 	"errors"
 	"fmt"
@@ -38,7 +39,8 @@ type Scope struct {
 	lastTurn time.Duration // the room's uptime then, whether it ran or not, or at its start
 	run      func()        // made once, so that a tick allocates nothing
 
-	posted mailbox.Mailbox[func()] // tasks for the system's next turn, from its receivers and pipelines
+	subscriptions list.List               // of func(), each of which ends one that [Subscribe] made
+	posted        mailbox.Mailbox[func()] // tasks for the system's next turn, from its receivers and pipelines
 }
 
 func (r *Room) newScope(sys *system, logic Logic) *Scope {
@@ -57,8 +59,8 @@ func (r *Room) newScope(sys *system, logic Logic) *Scope {
 // Room returns the system's room.
 func (s *Scope) Room() *Room { return s.room }
 
-// Actor returns the system as an actor. Subscribe [core.As] it, to run in the
-// room's order and under the system's name.
+// Actor returns the system as an actor. A subscription made [core.As] it runs in
+// the room's order and under the system's name. [Subscribe] does that for you.
 func (s *Scope) Actor() *core.Actor { return s.system.actor }
 
 // Context is cancelled as the system stops, just before its Stop, which can then
@@ -66,7 +68,8 @@ func (s *Scope) Actor() *core.Actor { return s.system.actor }
 func (s *Scope) Context() context.Context { return s.ctx }
 
 // Active reports whether the system is enabled and its conditions hold. The
-// room asks before each Run; logic that runs at other times asks for itself.
+// room asks before each Run, and before each event of a [Subscribe]. Other logic
+// asks for itself.
 func (s *Scope) Active() bool {
 	if s.ended || s.system.disabled {
 		return false
@@ -145,6 +148,7 @@ func (s *Scope) stop() {
 
 func (s *Scope) finish() {
 	s.ended = true
+	s.endSubscriptions()
 	if s.cancel != nil {
 		s.cancel()
 	}

@@ -54,7 +54,7 @@ func newWelcome(w *World, arrivals *app.Bus[cluster.Arrived]) app.Logic {
 		}
 	}
 	return app.Logic{Start: func(s *app.Scope) error {
-		s.Defer(arrivals.Stream().Subscribe(welcome, core.As(s.Actor())))
+		app.Subscribe(s, arrivals.Stream(), welcome)
 		return nil
 	}}
 }
