@@ -1,11 +1,13 @@
 package cluster
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
 	"github.com/shoal-ecs/shoal/app"
 	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database"
 )
 
 // deliveryLimit is how many messages may wait for the loop.
@@ -19,7 +21,8 @@ type Arrived struct {
 }
 
 // A Refusal is a hand-off that has reached a room and could not be spawned, because
-// its name is taken there or it has a component that the program cannot read.
+// its name is taken there, it has a component that the program cannot read, or reading one
+// panicked.
 type Refusal struct {
 	From string
 	// Name is the entity's forged key, or zero if it has none.
@@ -63,17 +66,30 @@ func (g *Gate) admit(h handOff) {
 	db.Hold()
 	defer db.Release()
 	g.seal()
-	keys, err := g.saver.Import(h.Parcel)
-	if err == nil && len(keys) == 0 {
-		err = errors.New("it has no entity")
-	}
+	root, err := g.unpack(h)
 	if err == nil {
-		g.arrivals.Publish(Arrived{keys[0], h.Room})
+		// Retry may be called from a subscriber to an event of any origin.
+		db.WithOrigin(database.Live, func() { g.arrivals.Publish(Arrived{root, h.Room}) })
 		return
 	}
 	g.ledger.update(func() { g.ledger.Refused = append(g.ledger.Refused, h) })
 	g.reasons = append(g.reasons, err)
 	g.scope.Report(fmt.Errorf("cluster: %w: the hand-off from room %q is kept for Gate.Retry: %w", ErrSetAside, h.Room, err))
+}
+
+// unpack queues the spawn of a hand-off's entities, and returns the first. A panic in an
+// unmarshaller or a migration is an error like any other: if it stopped the room, the
+// same message would stop each later owner.
+func (g *Gate) unpack(h handOff) (root core.Key, err error) {
+	var keys []core.Key
+	panicked := g.room.DB().Guard(func() { keys, err = g.saver.Import(h.Parcel) })
+	switch {
+	case panicked != nil || err != nil:
+		return root, cmp.Or(panicked, err)
+	case len(keys) == 0:
+		return root, errors.New("it has no entity")
+	}
+	return keys[0], nil
 }
 
 // Refused lists the hand-offs that could not be spawned, oldest first. Each was reported

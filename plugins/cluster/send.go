@@ -83,26 +83,42 @@ func (g *Gate) PendingCount() (count int) {
 	return count
 }
 
+// depart is a hand-off's turn in the world's queue.
 func (g *Gate) depart(d *departure) {
 	db := g.room.DB()
-	if !d.waited {
-		g.line = append(g.line, d)
+	g.finish(d)
+	defer g.fillOutbox() // even if a marshaller or a Clone panics, or all later hand-offs would wait for this one
+	if !db.Alive(d.key) || db.Doomed(d.key) {
+		return // it is dropped, like any change to an entity that has died meanwhile
 	}
-	if db.Alive(d.key) && !db.Doomed(d.key) { // or it is dropped, like any change to one that has died meanwhile
-		party := g.party(d.key)
-		if d.result == nil && g.isForming(d, party) {
-			d.size, d.waited = len(party), true
-			g.requests.Call(d)
-			return
-		}
-		if err := g.pack(d, party); d.result != nil {
-			*d.result = err
-		} else if err != nil {
+	party := g.party(d.key)
+	switch {
+	case d.result != nil:
+		*d.result = errPanicked // unless pack returns
+		*d.result = g.pack(d, party)
+	case g.isForming(d, party):
+		d.size, d.waited, d.done = len(party), true, false
+		g.requests.Call(d)
+	default:
+		if err := g.pack(d, party); err != nil {
 			g.scope.Report(cannotSend(d.key, d.to, err))
 		}
 	}
-	// The line is empty again before the queue is, so no save finds a parcel in it.
-	for d.done = true; len(g.line) > 0 && g.line[0].done; g.line[0], g.line = nil, g.line[1:] {
+}
+
+var errPanicked = errors.New("a marshaller or a Clone method of one of its components panicked")
+
+// finish marks a departure as done, and puts it in the line unless it waits there already.
+func (g *Gate) finish(d *departure) {
+	if d.done = true; !d.waited {
+		g.line = append(g.line, d)
+	}
+}
+
+// fillOutbox moves the departures that are done from the front of the line to the outbox.
+// The line is empty again before the world's queue is, so no save finds a parcel in it.
+func (g *Gate) fillOutbox() {
+	for ; len(g.line) > 0 && g.line[0].done; g.line[0], g.line = nil, g.line[1:] {
 		g.queued--
 		if h := g.line[0].handOff; h.Parcel != nil {
 			g.packed -= len(h.Parcel)
