@@ -114,8 +114,11 @@ class Client {
       queueMicrotask(() => this.#options.onUpdate?.(update));
       return;
     }
-    if (!wasOnline) this.#options.onReconnect?.();
-    this.#options.onUpdate?.(update);
+    try {
+      if (!wasOnline) this.#options.onReconnect?.();
+    } finally { // no later update repeats what this one spawned and destroyed
+      this.#options.onUpdate?.(update);
+    }
   }
 
   #watch() {

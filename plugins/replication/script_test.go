@@ -164,6 +164,12 @@ func TestTheScriptInNode(t *testing.T) {
 	})
 }
 
+func TestTheScriptsHandlersFindEachUpdateWhole(t *testing.T) {
+	output, err := exec.CommandContext(t.Context(), lookFor(t, "node"), "testdata/handlers.mjs").CombinedOutput()
+	require.NoError(t, err, "%s", output)
+	assert.Equal(t, "1 leads to 2\n2 leads to 1\na bug in onReconnect\n3 leads to 1\n", string(output))
+}
+
 func TestTheScriptInABrowser(t *testing.T) {
 	browser, profile := lookFor(t, "chromium", "chromium-browser", "google-chrome"), t.TempDir()
 	runTour(t, func(ctx context.Context, url string) *exec.Cmd {
