@@ -23,8 +23,8 @@ type column struct {
 	of      func() database.Value
 }
 
-func newColumn[T any](db *database.DB) column {
-	c, value := database.Register[T](db), new(T)
+func newColumn[T any](db *database.DB, options []database.ComponentOption) column {
+	c, value := database.Register[T](db, options...), new(T)
 	return column{
 		handle: c,
 		value:  reflect.ValueOf(value).Elem(),
@@ -44,7 +44,7 @@ func (c *catalog) columns(db *database.DB) []column {
 	littleEndian := binary.NativeEndian.Uint16([]byte{1, 0}) == 1
 	columns := make([]column, len(c.components))
 	for i, e := range c.components {
-		column := e.column(db)
+		column := e.column(db, e.options)
 		column.codec, column.private = e.codec, e.role == ownerOnly
 		// Positions and their like are most of the traffic. If the floats fill the
 		// type, it has no pointer, padding or omitted field.

@@ -25,11 +25,12 @@ type Schema []Entry
 
 // An Entry is one type of a [Schema].
 type Entry struct {
-	name   string
-	role   role
-	goType reflect.Type
-	column func(*database.DB) column
-	inlet  func(*database.DB) inlet
+	name    string
+	role    role
+	goType  reflect.Type
+	options []database.ComponentOption
+	column  func(*database.DB, []database.ComponentOption) column
+	inlet   func(*database.DB) inlet
 }
 
 type role string
@@ -58,6 +59,14 @@ func Input[T any]() Entry {
 // package.
 func (e Entry) As(name string) Entry {
 	e.name = name
+	return e
+}
+
+// Options gives a component the options that [Attach] and [Dial] register it with, such
+// as [database.Sparse]. They do not cross the wire, so the two ends may differ in them.
+// As with [database.Register], options that contradict an earlier registration panic.
+func (e Entry) Options(options ...database.ComponentOption) Entry {
+	e.options = slices.Concat(e.options, options)
 	return e
 }
 
@@ -116,7 +125,9 @@ func (s Schema) compile() (*catalog, error) {
 func (c *catalog) add(e Entry) error {
 	list := &c.components
 	if e.role == input {
-		list = &c.inputs
+		if list = &c.inputs; len(e.options) != 0 {
+			return fmt.Errorf("the input %v has Options, which are only for components: remove them", e.goType)
+		}
 	}
 	if slices.Contains([]string{"", "id", "kind", "__proto__"}, e.name) { // JavaScript's entities have these
 		return fmt.Errorf("%v cannot be named %q: name it with As", e.goType, e.name)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/shoal-ecs/shoal/app"
 	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database"
 	"github.com/shoal-ecs/shoal/plugins/replication"
 )
 
@@ -53,9 +54,31 @@ func TestBadSchemasAreRefused(t *testing.T) {
 		"and Owner not at all":            {replication.Public[replication.Owner]()},
 		`both named "Flag"`:               {replication.Public[Flag](), replication.Public[Purse]().As("Flag")},
 		`cannot be named "id"`:            {replication.Public[Flag]().As("id")},
+		"Options, which are only for":     {replication.Input[Move]().Options(database.Sparse())},
 		"time.Time.wall is not exported,": {replication.Input[time.Time]()},
 	} {
 		assert.ErrorContains(t, newServer(t, schema), want)
+	}
+}
+
+func TestComponentsKeepTheirOptionsAtBothEnds(t *testing.T) {
+	schema := replication.Schema{
+		replication.Public[Flag]().Options(database.Name("flag")).Options(database.Sparse()),
+		replication.Public[Purse](),
+	}
+	room, err := app.NewRoom(app.Manual())
+	require.NoError(t, err)
+	defer room.Close()
+	for end, db := range map[string]*database.DB{"server": room.DB(), "mirror": database.New()} {
+		purse := database.Register[Purse](db, database.Name("purse"), database.Sparse())
+		if end == "server" {
+			_, err = replication.Attach(room, schema)
+		} else {
+			_, err = replication.UpdateDecoder(schema, db)
+		}
+		require.NoError(t, err)
+		flag := database.Register[Flag](db)
+		assert.Equal(t, []any{"flag", true, "purse", true}, []any{flag.Name(), flag.IsSparse(), purse.Name(), purse.IsSparse()}, end)
 	}
 }
 
