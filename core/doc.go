@@ -5,7 +5,7 @@
 // A [Key] names an object in 64 bits. A world allocates keys as it spawns
 // entities; [Kind.Forge] derives one from an outside identity, the same on
 // every machine. [NewKind] declares a kind of object, and [TypedKey] is a key
-// whose kind the compiler knows.
+// whose kind the compiler knows. A [KeyMap] keeps data about entities.
 //
 // # Streams
 //

@@ -23,13 +23,15 @@ const closeGrace = time.Second
 type Hub struct {
 	log      *slog.Logger
 	revision atomic.Uint64
+	full     atomic.Uint64 // counts calls of Revise
 	sequence atomic.Uint64 // numbers subscribers
+	protect  func(func())  // runs each subscriber of a Source, and each trace hook
 
 	ranks   uint64 // counts calls of SetRank
 	running *Actor
 	tracer
 
-	census     census
+	registry   registry
 	fellBehind atomic.Uint64
 
 	batching int
@@ -46,15 +48,31 @@ type Hub struct {
 
 // NewHub returns a hub that logs the observers that it ends to log or, if that
 // is nil, to [slog.Default].
-func NewHub(log *slog.Logger) *Hub { return &Hub{log: cmp.Or(log, slog.Default())} }
+func NewHub(log *slog.Logger) *Hub {
+	return &Hub{log: cmp.Or(log, slog.Default()), protect: func(fn func()) { fn() }}
+}
+
+// SetProtector has the subscribers of [Source.Publish], and trace hooks, called through
+// protect. A database sets its own, so that under a guard, one that panics spoils no other.
+func (h *Hub) SetProtector(protect func(fn func())) { h.protect = protect }
 
 // Revision changes when an order of subscribers worked out earlier may have
 // become wrong: when an actor changes rank, when tracing starts or stops, and
-// on [Hub.Revise].
+// on [Hub.Revise] and [Hub.ReviseSubscriptions].
 func (h *Hub) Revision() uint64 { return h.revision.Load() }
 
 // Revise changes the revision. Any goroutine may call it.
-func (h *Hub) Revise() { h.revision.Add(1) }
+func (h *Hub) Revise() {
+	h.full.Add(1) // first, so that whoever sees the new revision sees this too
+	h.revision.Add(1)
+}
+
+// ReviseSubscriptions changes the revision because somebody has come to one stream, or has
+// left it. What was worked out for other streams is still right. Any goroutine may call it.
+func (h *Hub) ReviseSubscriptions() { h.revision.Add(1) }
+
+// FullRevision is like [Hub.Revision], but does not change on [Hub.ReviseSubscriptions].
+func (h *Hub) FullRevision() uint64 { return h.full.Load() }
 
 // Flush sends each observer the events published since the last flush, as one
 // batch, except within [Hub.Batch].
@@ -129,8 +147,8 @@ func (h *Hub) Close() {
 	h.pumps.Wait()
 }
 
-// enrol counts an observer's goroutine, unless the hub has closed.
-func (h *Hub) enrol(o *observer) bool {
+// register counts an observer's goroutine, unless the hub has closed.
+func (h *Hub) register(o *observer) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.closed {
@@ -144,7 +162,7 @@ func (h *Hub) enrol(o *observer) bool {
 	return true
 }
 
-func (h *Hub) discharge(o *observer) {
+func (h *Hub) unregister(o *observer) {
 	h.mu.Lock()
 	delete(h.observers, o)
 	h.mu.Unlock()

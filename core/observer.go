@@ -60,7 +60,7 @@ func (o *observer) mustStart(ctx context.Context, batched bool, options []Observ
 }
 
 func (o *observer) start(ctx context.Context, batched bool, options []ObserveOption) (<-chan rxgo.Item, error) {
-	r := o.roster
+	r := o.list
 	if o.refusal != nil {
 		return nil, fmt.Errorf("%w, to observe %s", o.refusal, r.name)
 	}
@@ -76,7 +76,7 @@ func (o *observer) start(ctx context.Context, batched bool, options []ObserveOpt
 	}
 	o.ctx, o.cancel = context.WithCancelCause(ctx)
 
-	if !r.hub.enrol(o) {
+	if !r.hub.register(o) {
 		o.complete(nil)
 		return o.out, nil
 	}
@@ -86,7 +86,7 @@ func (o *observer) start(ctx context.Context, batched bool, options []ObserveOpt
 		r.hub.Post(func() { r.greet(o.sub.typed) })
 	}
 	go func() {
-		defer r.hub.discharge(o)
+		defer r.hub.unregister(o)
 		o.complete(o.pump())
 	}()
 	return o.out, nil
@@ -97,7 +97,7 @@ func (o *observer) start(ctx context.Context, batched bool, options []ObserveOpt
 // observer's own goroutine does all the waiting.
 type observer struct {
 	observeConfig
-	roster  *roster
+	list    *subscriberList
 	sub     *subscription
 	refusal error        // why its events cannot be copied, if so
 	cut     func() batch // ends the batch being filled; for the world's goroutine
@@ -120,7 +120,7 @@ type batch struct {
 	event  func(i int) any
 }
 
-func (o *observer) expectFlush() { o.roster.hub.filled = append(o.roster.hub.filled, o) }
+func (o *observer) expectFlush() { o.list.hub.filled = append(o.list.hub.filled, o) }
 
 func (o *observer) flush() {
 	batch := o.cut()
@@ -136,7 +136,7 @@ func (o *observer) flush() {
 	o.waiting += batch.size
 	if len(o.mailbox) > o.batches && o.waiting > o.events {
 		o.cancel(fmt.Errorf("%w: %s: %d events of %d ticks were waiting",
-			ErrBehind, o.roster.name, o.waiting, len(o.mailbox)))
+			ErrBehind, o.list.name, o.waiting, len(o.mailbox)))
 	}
 	o.signal()
 }
@@ -148,7 +148,7 @@ func (o *observer) finish() {
 	if o.deadline == nil && o.ctx.Err() == nil {
 		o.deadline = time.AfterFunc(closeGrace, func() {
 			o.cancel(fmt.Errorf("%w: %s: events were still unread %v after the stream closed",
-				ErrBehind, o.roster.name, closeGrace))
+				ErrBehind, o.list.name, closeGrace))
 		})
 		o.signal()
 	}
@@ -204,7 +204,7 @@ func (o *observer) send(item rxgo.Item) {
 
 func (o *observer) complete(reason error) {
 	o.cancel(reason)
-	if o.sub.roster != nil { // it was attached
+	if o.sub.list != nil { // it was attached
 		o.sub.end()
 	}
 	o.mu.Lock()
@@ -214,8 +214,8 @@ func (o *observer) complete(reason error) {
 	}
 	o.mu.Unlock()
 	if errors.Is(reason, ErrBehind) {
-		o.roster.hub.fellBehind.Add(1)
-		o.roster.hub.log.Warn("observer ended", "stream", o.roster.name, "reason", reason)
+		o.list.hub.fellBehind.Add(1)
+		o.list.hub.log.Warn("observer ended", "stream", o.list.name, "reason", reason)
 	}
 	for _, fn := range o.onEnd {
 		fn(reason)

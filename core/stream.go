@@ -8,10 +8,10 @@ import (
 
 // A Stream is a sequence of events of one world. Logic on the goroutine that
 // owns the world uses [Stream.Subscribe]; all others use [Stream.Observe].
-type Stream[T any] struct{ roster roster }
+type Stream[T any] struct{ list subscriberList }
 
 // Name says what the stream carries, for messages and traces.
-func (s *Stream[T]) Name() string { return s.roster.name }
+func (s *Stream[T]) Name() string { return s.list.name }
 
 // A SubscribeOption configures [Stream.Subscribe].
 type SubscribeOption func(*subscription)
@@ -20,6 +20,25 @@ type SubscribeOption func(*subscription)
 // those of other actors by rank.
 func As(actor *Actor) SubscribeOption { return func(s *subscription) { s.order.actor = actor } }
 
+// Derived marks a subscriber that keeps derived state, such as an index or a total, rather
+// than running logic. It hears of each change of a world before any logic does, so that logic
+// finds its state true, and a runaway cascade drops neither its events nor what it queues.
+func Derived() SubscribeOption { return func(s *subscription) { s.order.derived = true } }
+
+// If makes a subscriber skip the events that happen while wanted returns false.
+func If(wanted func() bool) SubscribeOption {
+	if wanted == nil {
+		panic("core: If with a nil function")
+	}
+	return func(s *subscription) {
+		if earlier := s.wanted; earlier != nil {
+			s.wanted = func() bool { return earlier() && wanted() }
+		} else {
+			s.wanted = wanted
+		}
+	}
+}
+
 // Subscribe calls fn for each later event, at the moment it happens, until
 // unsubscribe is called. Subscribers run in the order they subscribed. Both
 // calls are for the goroutine that owns the world, and are safe in a callback.
@@ -27,17 +46,25 @@ func As(actor *Actor) SubscribeOption { return func(s *subscription) { s.order.a
 // The event is not cloned: fn must not keep or modify what it points to.
 func (s *Stream[T]) Subscribe(fn func(T), options ...SubscribeOption) (unsubscribe func()) {
 	if fn == nil {
-		panic("core: Subscribe to " + s.roster.name + " with a nil function")
+		panic("core: Subscribe to " + s.list.name + " with a nil function")
 	}
-	sub := &Subscriber[T]{fn: fn}
+	sub := &Subscriber[T]{handler: fn}
 	for _, option := range options {
 		option(&sub.state)
 	}
+	if wanted := sub.state.wanted; wanted != nil {
+		sub.handler = func(event T) {
+			if wanted() {
+				fn(event)
+			}
+		}
+	}
+	sub.fn = sub.handler
 	if actor := sub.state.order.actor; actor != nil {
-		sub.fn = func(event T) { actor.Run(func() { fn(event) }) }
+		sub.fn = func(event T) { actor.Run(func() { sub.handler(event) }) }
 	}
 	sub.state.typed = sub
-	return s.roster.subscribe(&sub.state)
+	return s.list.subscribe(&sub.state)
 }
 
 // Observe returns an RxGo observable of copies of the stream's events, as items
@@ -65,7 +92,7 @@ func (s *Stream[T]) ObserveBatches(ctx context.Context, options ...ObserveOption
 func observe[T any](s *Stream[T]) *observer {
 	clone, err := Cloner[T]()
 	sub := new(Subscriber[T])
-	o := &observer{roster: &s.roster, sub: &sub.state, refusal: err}
+	o := &observer{list: &s.list, sub: &sub.state, refusal: err}
 	sub.state.typed, sub.state.observer = sub, o
 	var filling struct {
 		events   []T
@@ -85,6 +112,7 @@ func observe[T any](s *Stream[T]) *observer {
 	if sub.fn = collect; clone != nil {
 		sub.fn = func(event T) { collect(clone(event)) }
 	}
+	sub.handler = sub.fn
 	o.cut = func() batch {
 		events := filling.events
 		filling.events, filling.lastSize = nil, len(events)

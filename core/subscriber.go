@@ -5,8 +5,9 @@ import "cmp"
 // A Subscriber is one subscription or observer of a stream, as its [Source]
 // sees it.
 type Subscriber[T any] struct {
-	fn    func(T)
-	state subscription
+	fn      func(T) // calls handler as the subscriber's actor, if it has one
+	state   subscription
+	handler func(T)
 }
 
 // Deliver gives the subscriber an event, unless it has ended.
@@ -15,6 +16,11 @@ func (s *Subscriber[T]) Deliver(event T) {
 		s.fn(event)
 	}
 }
+
+// Handler returns the function that [Subscriber.Deliver] calls, and the actor, or nil, that
+// it calls it as. A publisher of many events can run the actor once and call the function for
+// each, as long as it asks [Subscriber.Ended] before each call.
+func (s *Subscriber[T]) Handler() (func(T), *Actor) { return s.handler, s.state.order.actor }
 
 // Start lets a subscriber that was passed to a [Source.OnSubscribe] hook
 // receive what is published from now on.
@@ -27,6 +33,9 @@ func (s *Subscriber[T]) Ended() bool { return s.state.ended.Load() }
 // with goroutine timing, so their presence must never alter the simulation.
 func (s *Subscriber[T]) IsObserver() bool { return s.state.observer != nil }
 
+// IsDerived reports whether the subscriber is [Derived].
+func (s *Subscriber[T]) IsDerived() bool { return s.state.order.derived }
+
 // Order returns the subscriber's place among all those of its world.
 func (s *Subscriber[T]) Order() Order { return s.state.order }
 
@@ -34,12 +43,17 @@ func (s *Subscriber[T]) Order() Order { return s.state.order }
 type Order struct {
 	actor    *Actor
 	sequence uint64
+	derived  bool
 }
 
 // Compare returns a negative number if o runs before other, and a positive one
 // if it runs after.
 func (o Order) Compare(other Order) int {
 	switch {
+	case o.derived && !other.derived:
+		return -1
+	case other.derived && !o.derived:
+		return +1
 	case o.actor == nil && other.actor != nil:
 		return -1
 	case o.actor != nil && other.actor == nil:

@@ -62,8 +62,9 @@ func (h *Hub) Record(t SpanType, name string, key Key) {
 
 func (h *Hub) record(t SpanType, name string, key Key) {
 	h.last++
+	span := Span{ID: h.last, Cause: h.cause, Type: t, Name: name, Key: key}
 	for _, hook := range h.hooks {
-		(*hook)(Span{ID: h.last, Cause: h.cause, Type: t, Name: name, Key: key})
+		h.protect(func() { (*hook)(span) })
 	}
 	h.cause = h.last
 }

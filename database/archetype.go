@@ -5,37 +5,47 @@ import (
 	"slices"
 
 	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database/internal/slots"
+	"github.com/shoal-ecs/shoal/database/internal/storage"
 )
 
-const minCapacity = 8
+// Archetype 0 holds no entities. A spawn is an edge from it, and a destruction is an edge to it.
+const nowhere = slots.Nowhere
 
 // An Archetype is the table of all entities that have one set of components,
 // sparse ones aside. It lasts until the world is restored or rewound.
 type Archetype struct {
-	keys       []core.Key // by row
-	room       int        // the least capacity among keys and columns
-	id         uint32
-	columns    []column // of the components that have a size
+	table      storage.Table
+	exit       *edge // destroys an entity
 	components []*component
-	mask       bitset
-	exit       *edge // to nowhere
+	mask       storage.Bitset // the ids of the components
 	db         *DB
 }
 
+// archetypes is a world's archetypes. Loops visit them in the order they were made, so that
+// order is part of a world's state, which restoring and rewinding must bring back.
+type archetypes struct {
+	all        []*Archetype // by the id of their table
+	byMask     map[string]*Archetype
+	selections []*Selection
+}
+
 // Archetypes yields the world's archetypes, empty ones too, oldest first.
-func (db *DB) Archetypes() iter.Seq[*Archetype] { return slices.Values(db.archetypes[1:]) }
+func (db *DB) Archetypes() iter.Seq[*Archetype] { return slices.Values(db.archetypes.all[1:]) }
 
 // ArchetypeOf returns the archetype of a living entity, and otherwise nil.
 func (db *DB) ArchetypeOf(key core.Key) *Archetype {
-	if _, r := db.living(key); r != nil {
-		return db.archetypes[r.archetype]
+	if _, r := db.store.Living(key); r != nil {
+		return db.archetypes.all[r.Table]
 	}
 	return nil
 }
 
 // Has reports whether c is one of the archetype's components. A sparse one never
 // is.
-func (a *Archetype) Has(c AnyComponent) bool { return a.mask.has(c.ID()) }
+func (a *Archetype) Has(c AnyComponent) bool { return a.mask.Has(c.ID()) }
+
+func (a *Archetype) has(c *component) bool { return a.mask.Has(c.store.ID) }
 
 // Components yields the archetype's components in the order of registration.
 func (a *Archetype) Components() iter.Seq[AnyComponent] {
@@ -49,7 +59,7 @@ func (a *Archetype) Components() iter.Seq[AnyComponent] {
 }
 
 // Rows returns all of the archetype's rows.
-func (a *Archetype) Rows() Rows { return Rows{a, 0, len(a.keys)} }
+func (a *Archetype) Rows() Rows { return Rows{a, 0, len(a.table.Keys)} }
 
 // Rows is a run of adjacent rows of one archetype, from From up to but not
 // including To. It is good until the next structural change, so get and use it
@@ -63,121 +73,65 @@ type Rows struct {
 func (r Rows) Count() int { return r.To - r.From }
 
 // Keys returns the rows' entities. The slice must not be modified.
-func (r Rows) Keys() []core.Key { return r.Archetype.keys[r.From:r.To:r.To] }
+func (r Rows) Keys() []core.Key { return r.Archetype.table.Keys[r.From:r.To:r.To] }
 
-func (r Rows) whole() bool { return r.Count() == len(r.Archetype.keys) }
+func (r Rows) whole() bool { return r.Count() == len(r.Archetype.table.Keys) }
 
-// archetype returns the archetype of the components in mask, which it keeps.
-func (db *DB) archetype(mask bitset) *Archetype {
-	if a := db.byMask[mask.String()]; a != nil {
-		return a
-	}
-	a := &Archetype{db: db, id: uint32(len(db.archetypes)), mask: mask}
-	for id := range mask.all() {
-		c := db.components[id]
-		a.components = append(a.components, c)
-		if c.size != 0 {
-			a.columns = append(a.columns, newColumn(c))
+// occupied yields the archetypes that have entities, oldest first.
+func (db *DB) occupied(yield func(*Archetype) bool) {
+	for id := range db.store.Occupied.All() {
+		if !yield(db.archetypes.all[id]) {
+			return
 		}
 	}
-	a.exit = &edge{from: a, to: db.archetypes[nowhere]}
-	db.archetypes = append(db.archetypes, a)
-	db.enrol(a)
-	if db.journal != nil {
-		db.journal.add(entry{what: entryArchetype})
+}
+
+// archetype returns the archetype of the components in mask, which it keeps.
+func (db *DB) archetype(mask storage.Bitset) *Archetype {
+	if a := db.archetypes.byMask[mask.String()]; a != nil {
+		return a
 	}
+	a := &Archetype{db: db, mask: mask}
+	var types []*storage.Type
+	for id := range mask.All() {
+		c := db.registry.components[id]
+		a.components, types = append(a.components, c), append(types, &c.store)
+	}
+	a.table.Init(types)
+	a.exit = newEdge(nil, a, db.archetypes.all[nowhere])
+	if db.undo != nil {
+		db.undo.RecordTableAdded()
+	}
+	db.addArchetype(a)
 	return a
 }
 
-// enrol tells everything that goes by an archetype's id about it.
-func (db *DB) enrol(a *Archetype) {
-	put(&db.byMask, a.mask.String(), a)
-	if len(db.occupied) <= int(a.id>>6) {
-		db.occupied = append(db.occupied, 0)
-	}
-	for _, c := range a.components {
-		if c.size == 0 {
-			c.bind(a.id, nil)
-		}
-	}
-	a.rebind()
-	for _, s := range db.selections {
+func (db *DB) addArchetype(a *Archetype) {
+	as := &db.archetypes
+	db.store.AddTable(&a.table)
+	as.all = append(as.all, a)
+	put(&as.byMask, a.mask.String(), a)
+	for _, s := range as.selections {
 		s.consider(a)
 	}
 }
 
-func (a *Archetype) column(c *component) *column {
-	for i := range a.columns {
-		if a.columns[i].component == c {
-			return &a.columns[i]
-		}
+// keepArchetypes makes kept the world's archetypes, in that order. Those that have entities
+// must keep their places.
+func (db *DB) keepArchetypes(kept []*Archetype) {
+	as := &db.archetypes
+	db.tracker.unpin()
+	db.store.ForgetTables()
+	as.all = as.all[:1:1]
+	clear(as.byMask)
+	for _, s := range db.shapes.byTerms {
+		s.edges = emptied(s.edges)
 	}
-	return nil
-}
-
-// extend adds n rows, whose keys and values the caller must set, and returns the
-// first.
-func (a *Archetype) extend(n int) uint32 {
-	row := len(a.keys)
-	if row+n > a.room {
-		a.reserve(max(row+n, 2*row, minCapacity))
+	for _, s := range as.selections {
+		s.members, s.words = nil, nil
 	}
-	if row == 0 {
-		a.db.occupied[a.id>>6] |= 1 << (a.id & 63)
+	for _, a := range kept {
+		db.addArchetype(a)
 	}
-	a.keys = a.keys[:row+n]
-	return uint32(row)
-}
-
-// ready reports whether push can do without a call of prepare. Keeping that call
-// apart lets both be inlined.
-func (a *Archetype) ready() bool { return len(a.keys) != 0 && len(a.keys) != a.room }
-
-func (a *Archetype) prepare() { a.keys = a.keys[:a.extend(1)] }
-
-// push is extend for one entity.
-func (a *Archetype) push(key core.Key) uint32 {
-	row := len(a.keys)
-	a.keys = a.keys[:row+1]
-	a.keys[row] = key
-	return uint32(row)
-}
-
-// truncate keeps the first n rows.
-func (a *Archetype) truncate(n uint32) {
-	a.keys = a.keys[:n]
-	if n == 0 {
-		a.db.occupied[a.id>>6] &^= 1 << (a.id & 63)
-	}
-}
-
-func (a *Archetype) reserve(capacity int) {
-	a.resize(capacity, func(have int) bool { return have < capacity })
-}
-
-func (a *Archetype) shrink() {
-	a.resize(len(a.keys), func(have int) bool { return have > len(a.keys) })
-}
-
-// resize gives capacity to the keys and columns whose own is unfit.
-func (a *Archetype) resize(capacity int, unfit func(int) bool) {
-	if unfit(cap(a.keys)) {
-		a.keys = append(make([]core.Key, 0, capacity), a.keys...)
-	}
-	for i := range a.columns {
-		if c := &a.columns[i]; unfit(c.capacity) {
-			c.resize(len(a.keys), capacity)
-		}
-	}
-	a.rebind()
-}
-
-// rebind must follow any change to where the keys or columns are.
-func (a *Archetype) rebind() {
-	a.room = cap(a.keys)
-	for i := range a.columns {
-		c := &a.columns[i]
-		a.room = min(a.room, c.capacity)
-		c.component.bind(a.id, c)
-	}
+	db.hub.Revise()
 }

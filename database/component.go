@@ -5,6 +5,8 @@ import (
 	"sync/atomic"
 
 	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database/internal/slots"
+	"github.com/shoal-ecs/shoal/database/internal/storage"
 )
 
 // A Component is a world's handle for the components of type T. Get one from
@@ -30,67 +32,51 @@ func (c *component) public() *face { return (*face)(c) }
 // component is the part of a handle that does not depend on its type.
 type component struct {
 	db      *DB
-	records []record      // the world's, at full capacity, which spares a read by key one load
-	bases   []address     // of its column, by archetype id; nil where it is absent
-	tracked atomic.Uint32 // a bit for each audience that wants changes
-	sparse  *sparseSet    // nil if stored in archetypes
+	tracked atomic.Uint32 // a bit for each party that wants to know of writes; see track.go
+	store   storage.Type  // where its values are, and how to copy them
 	adder   *shape        // of Set
 	remover *shape        // of Remove
-	queued  slotMap       // the last queued change to an entity's value, as its place in the queue plus one
+	queued  slots.Map     // the queued changes to each entity's value; see queueMark
 
-	id          int
-	name        string
-	goType      reflect.Type
-	size        uintptr
-	pointerFree bool
-	aliases     error // why copies cannot be made, if so
-	handle      AnyComponent
-	store       store
-	hooks       func(EventType) []hook // of the subscribers to its typed streams
-	remapper    func() (func(address, func(core.Key) core.Key), error)
+	name     string
+	named    bool // its name was given by an option
+	goType   reflect.Type
+	handle   AnyComponent
+	aliases  error // why copies cannot be made, if so
+	remapper func() (func(storage.Address, func(core.Key) core.Key), error)
 
 	set, setEach, unset *term
+	streams             componentStreams
 	tracking
-	departed address // the removed value, while its event is delivered
-}
+	audit audit
 
-// bind notes where an archetype's column now is. A tag has none, and gets any number
-// of rows in no memory.
-func (c *component) bind(archetype uint32, column *column) {
-	for len(c.bases) <= int(archetype) {
-		c.bases = append(c.bases, nil)
-	}
-	if column == nil {
-		c.bases[archetype] = addressOf(new(struct{}))
-	} else {
-		c.bases[archetype] = column.base
-	}
+	updates        *Deferred[update] // made by the first Update that is queued
+	reservedWith   []*Archetype      // for a sparse component, those that Reserve has paired it with
+	alwaysIncluded bool              // by every journal; see DB.IncludeInJournals
 }
 
 // find returns where an entity's value is, or nil.
-func (c *component) find(key core.Key, writing bool) address {
-	key, r := c.db.living(key)
-	if r == nil || !c.presentAt(key, r) {
+func (c *component) find(key core.Key) storage.Address {
+	key, r := c.db.store.Living(key)
+	if r == nil {
 		return nil
 	}
-	if writing && !c.unwatched() {
-		c.touch(key)
-	}
-	return c.addressAt(key, r)
+	return c.store.Find(key.Slot(), r)
 }
 
 // Get returns a copy of an entity's value. The copy is shallow: write to what it
 // points to only through [Component.Ref], or subscribers will not know.
 func (c *Component[T]) Get(key core.Key) (value T, ok bool) {
-	return inlineLookup(func() (value T, ok bool) {
-		if records, slot := c.records, uint(key.Slot()); slot < uint(len(records)) {
-			if r := &records[slot]; r.stamp == stampOf(key) && uint(r.archetype) < uint(len(c.bases)) {
-				if base := c.bases[r.archetype]; base != nil {
-					return *elementAt[T](base, r.row), true
+	return storage.InlineLookup(func() (value T, ok bool) {
+		// This is find for an allocated key and a component in a table, with no call.
+		if records, slot := c.store.Records, uint(key.Slot()); slot < uint(len(records)) {
+			if r := &records[slot]; r.Stamp == slots.StampOf(key) && uint(r.Table) < uint(len(c.store.Bases)) {
+				if base := c.store.Bases[r.Table]; base != nil {
+					return *storage.ElementAt[T](base, r.Row), true
 				}
 			}
 		}
-		if p := c.untyped().find(key, false); p != nil {
+		if p := c.untyped().find(key); p != nil {
 			return *(*T)(p), true
 		}
 		return value, false
@@ -99,116 +85,142 @@ func (c *Component[T]) Get(key core.Key) (value T, ok bool) {
 
 // Has reports whether an entity has the component.
 func (c *face) Has(key core.Key) bool {
-	key, r := c.db.living(key)
-	return r != nil && c.untyped().presentAt(key, r)
-}
-
-// Queued reports whether a change to an entity's component waits in the queue: a
-// spawn with it, a write, a removal or a [Deferred.CallOn].
-func (c *face) Queued(key core.Key) bool {
-	if len(c.db.queue.changes) == 0 {
-		return false
-	}
-	key, r := c.db.writable(key)
-	return r != nil && c.untyped().isQueued(key)
-}
-
-func (c *component) presentAt(key core.Key, r *record) bool {
-	if c.sparse != nil {
-		return c.sparse.has(key.Slot())
-	}
-	return c.db.archetypes[r.archetype].mask.has(c.id)
+	key, r := c.db.store.Living(key)
+	return r != nil && c.store.Has(key.Slot(), r)
 }
 
 // Ref returns a pointer to an entity's value, and counts as writing to it. The
 // pointer is good until the next structural change or settling.
 func (c *Component[T]) Ref(key core.Key) (*T, bool) {
-	return inlineLookup(func() (*T, bool) {
-		if records, slot := c.records, uint(key.Slot()); slot < uint(len(records)) && c.untyped().unwatched() {
-			if r := &records[slot]; r.stamp == stampOf(key) && uint(r.archetype) < uint(len(c.bases)) {
-				if base := c.bases[r.archetype]; base != nil {
-					return elementAt[T](base, r.row), true
+	return storage.InlineLookup(func() (*T, bool) {
+		// This is ref for a component that nobody tracks, with no call; see Get.
+		if records, slot := c.store.Records, uint(key.Slot()); slot < uint(len(records)) && c.untyped().untracked() {
+			if r := &records[slot]; r.Stamp == slots.StampOf(key) && uint(r.Table) < uint(len(c.store.Bases)) {
+				if base := c.store.Bases[r.Table]; base != nil {
+					return storage.ElementAt[T](base, r.Row), true
 				}
 			}
 		}
-		p := c.untyped().find(key, true)
+		p := c.untyped().ref(key)
 		return (*T)(p), p != nil
 	})
 }
 
+// ref is find for a caller that will write.
+func (c *component) ref(key core.Key) storage.Address {
+	db := c.db
+	key, r := db.store.Living(key)
+	if r == nil {
+		return nil
+	}
+	p := c.store.Find(key.Slot(), r)
+	if p == nil || c.untracked() {
+		return p
+	}
+	if db.mode != 0 {
+		defer db.enter().leave()
+		db.debugger.lend(c, 0)
+	}
+	c.noteWrite(c.tracked.Load(), key, r)
+	return p
+}
+
 // Set gives an entity a value, adding the component if need be. It reports
 // false if there is no such entity.
+//
+// Inside a loop or a callback, adding is queued, and reads do not see the queue. To
+// work a value out from the last one, use [Component.Update].
 func (c *Component[T]) Set(key core.Key, value T) bool {
+	// Each case is a fast path for DB.edit, with an allocated key and a value that has no
+	// change queued.
 	db := c.db
-	switch r := db.match(key); {
-	case r == nil || len(db.queue.changes) != 0 && c.untyped().isQueued(key):
-	case c.sparse != nil:
-		s := c.sparse
-		place := s.index.find(key.Slot())
-		if place == nil || r.archetype == nowhere {
+	switch r := db.store.Match(key); {
+	case r == nil || db.mode != 0 || db.queue.active && c.untyped().isQueued(key):
+	case c.store.Sparse != nil:
+		s := c.store.Sparse
+		place := s.Index.Find(key.Slot())
+		if place == nil || r.Table == nowhere {
 			break
 		}
 		if *place == 0 {
-			if db.held != 0 || len(s.keys) == cap(s.keys) || !db.knownQuiet(c.adder.known(r.archetype)) {
+			if db.held != 0 || len(s.Keys) == cap(s.Keys) || !db.knownQuiet(c.adder.known(r.Table)) {
 				break
 			}
-			s.push(key, r, place)
-		} else if !c.untyped().unwatched() {
-			break
+			s.Push(key, r, place)
+		} else if tracked := c.tracked.Load(); tracked != 0 {
+			c.untyped().noteWrite(tracked, key, r)
 		}
-		if c.size != 0 {
-			*elementAt[T](s.values.base, *place-1) = value
-		}
+		*(*T)(s.Values.At(*place - 1)) = value
 		return true
-	case uint(r.archetype) < uint(len(c.bases)) && c.bases[r.archetype] != nil:
-		if !c.untyped().unwatched() {
-			c.untyped().touch(key)
+	case uint(r.Table) < uint(len(c.store.Bases)) && c.store.Bases[r.Table] != nil:
+		if tracked := c.tracked.Load(); tracked != 0 {
+			c.untyped().noteWrite(tracked, key, r)
 		}
-		*elementAt[T](c.bases[r.archetype], r.row) = value
+		*storage.ElementAt[T](c.store.Bases[r.Table], r.Row) = value
 		return true
-	case db.held == 0 && r.archetype != nowhere:
-		if e := c.adder.known(r.archetype); db.knownQuiet(e) {
-			db.relocate(e, key, r)
-			*elementAt[T](c.bases[r.archetype], r.row) = value
+	case db.held == 0 && r.Table != nowhere:
+		if e := c.adder.known(r.Table); db.knownQuiet(e) {
+			db.store.Move(&e.route, key, r)
+			*storage.ElementAt[T](c.store.Bases[r.Table], r.Row) = value
 			return true
 		} else if e != nil {
 			db.change(e, key, []Value{c.Of(value)})
 			return true
 		}
+	case db.queue.extend(db, c.adder, key, r, storage.Address(&value)):
+		return true
 	}
-	return c.untyped().setAnyhow(key, addressOf(&value))
+	return c.untyped().setSlow(key, storage.Address(&value))
 }
 
-func (c *component) setAnyhow(key core.Key, value address) bool {
+func (c *component) setSlow(key core.Key, value storage.Address) bool {
+	if c.db.mode != 0 {
+		defer c.db.enter().leave()
+	}
 	return c.db.edit(c.adder, key, []Value{{c.set, value}})
 }
 
 // Remove takes the component from an entity. It reports false if there is no
 // such entity or it is [DB.Doomed], or if it neither has the component nor may be
 // about to get it.
+//
+// Inside a loop or a callback it is queued, so a second call reports true as well.
+// To act on the result, use [Component.RemoveOnce].
 func (c *face) Remove(key core.Key) bool {
+	// Each case is a fast path for removeSlow, with the allocated key of a living entity.
 	db := c.db
-	if r := db.match(key); r != nil && r.archetype != nowhere && db.held == 0 {
-		switch e := c.remover.known(r.archetype); {
+	switch r := db.store.Match(key); {
+	case r == nil || r.Table == nowhere || db.mode != 0:
+	case db.held != 0:
+		if c.store.Has(key.Slot(), r) && db.queue.extend(db, c.remover, key, r, nil) {
+			return true
+		}
+	default:
+		switch e := c.remover.known(r.Table); {
 		case !db.knownQuiet(e):
 			if e != nil && e.to != e.from {
-				db.change(e, key, []Value{c.Without()})
+				db.change(e, key, nil)
 				return true
 			}
-		case c.sparse != nil:
-			return c.sparse.remove(key.Slot(), r)
+		case c.store.Sparse != nil:
+			return c.store.Sparse.Remove(key.Slot(), r)
 		case e.to != e.from:
-			db.relocate(e, key, r)
+			db.store.Move(&e.route, key, r)
 			return true
 		}
 	}
-	return c.untyped().removeAnyhow(key)
+	return c.untyped().removeSlow(key)
 }
 
-func (c *component) removeAnyhow(key core.Key) bool {
+func (c *component) removeSlow(key core.Key) bool {
 	db := c.db
-	key, r := db.writable(key)
+	key, r := db.store.Writable(key)
 	// While "removing" is delivered, the change under way may be adding c.
-	return r != nil && (c.presentAt(key, r) || c.isQueued(key) || db.announcing) &&
-		db.edit(c.remover, key, []Value{c.public().Without()})
+	if r == nil || !c.store.Has(key.Slot(), r) && !c.isQueued(key) && !db.announcing {
+		return false
+	}
+	if db.mode != 0 {
+		defer db.enter().leave()
+	}
+	return db.edit(c.remover, key, []Value{c.public().Without()})
 }

@@ -1,19 +1,115 @@
 package database
 
+// Four things change a world other than call by call: a restore, a rewind, an import, and the
+// abandoning of a cascade. Each tells plugins the same three things in the same order, so that no
+// plugin has to work out for itself that one has happened. For a rewind:
+//
+//	HistoryChanging   nothing has changed yet
+//	                  "removing" for what will go
+//	                  the undo log is played back, and the states are committed
+//	HistoryReplaced   storage and states are as they were at the checkpoint
+//	                  "removed" and "added", to derived state and then to logic
+//	                  the states are committed again
+//	                  (the next Settle) derived state catches up, and logic hears "changed"
+//	HistorySettled    nothing is left to do
+
 import (
-	"encoding"
-	"fmt"
-	"iter"
-	"maps"
 	"slices"
-	"sync"
 	"sync/atomic"
+
+	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database/internal/undo"
 )
 
+// history is what a world keeps for going back, and for telling plugins that it has.
 type history struct {
-	origin Origin
-	epoch  atomic.Uint64
-	states map[string]State
+	epoch     atomic.Uint64
+	events    *core.Source[HistoryEvent]
+	unsettled []HistoryReason // those whose HistorySettled is due, oldest first
+
+	journals []*Journal // the open ones, oldest first
+	log      *undo.Log  // made for the first journal, and kept so that serials are never reused
+	sealed   uint64     // no rewind goes back to before this serial
+	states   states
+}
+
+// A HistoryEvent is one step of a restore, a rewind, an import or an abandoned cascade.
+type HistoryEvent struct {
+	Step   HistoryStep
+	Reason HistoryReason
+}
+
+// A HistoryStep says how far a [HistoryEvent] has got.
+type HistoryStep uint8
+
+// The steps, in the order that they are published.
+const (
+	// HistoryChanging comes before anything has changed.
+	HistoryChanging HistoryStep = iota + 1
+	// HistoryReplaced comes when the entities and the states are in place, before anybody hears
+	// of those that were added. After an abandoned cascade, it comes when the queue has been dropped.
+	HistoryReplaced
+	// HistorySettled comes at the end of the next [DB.Settle], when derived state has caught up.
+	// It comes once for each reason, however many times that has happened since the last Settle.
+	HistorySettled
+)
+
+func (s HistoryStep) String() string { return enumName(s, "", "changing", "replaced", "settled") }
+
+// A HistoryReason says what a [HistoryEvent] is a step of.
+type HistoryReason uint8
+
+// The reasons.
+const (
+	ByRestore HistoryReason = iota + 1 // see [DB.Restore]
+	ByRewind                           // see [Journal.Rewind]
+	ByImport                           // see [DB.Import]
+	ByCascade                          // see [ErrCascade]
+)
+
+func (r HistoryReason) String() string {
+	return enumName(r, "", "restore", "rewind", "import", "cascade")
+}
+
+func (r HistoryReason) origin() Origin {
+	return [...]Origin{ByRestore: Restored, ByRewind: Rewound, ByImport: Arrived, ByCascade: Live}[r]
+}
+
+// History returns the stream that tells of restores, rewinds, imports and abandoned cascades. A
+// plugin that keeps something beside the world subscribes to it, to rebuild or drop that.
+// Subscribers are callbacks, and run under the origin [Restored], [Rewound], [Arrived] or [Live].
+func (db *DB) History() *core.Stream[HistoryEvent] { return db.history.events.Stream() }
+
+// publishHistory needs the world held.
+func (db *DB) publishHistory(step HistoryStep, reason HistoryReason) {
+	h, outer := &db.history, db.frame
+	db.origin = reason.origin()
+	for _, sub := range h.events.Subscribers() {
+		db.deriving = sub.IsDerived()
+		h.events.PublishTo(sub, HistoryEvent{step, reason})
+	}
+	if db.frame = outer; !db.postponing && reason != ByCascade {
+		db.deliverPostponed()
+	}
+	if step == HistoryReplaced && !slices.Contains(h.unsettled, reason) {
+		h.unsettled = append(h.unsettled, reason)
+	}
+}
+
+// announceHistory is publishHistory outside a change.
+func (db *DB) announceHistory(step HistoryStep, reason HistoryReason) {
+	db.Hold()
+	db.publishHistory(step, reason)
+	db.Release()
+}
+
+func (db *DB) publishSettled() {
+	var reasons [ByCascade]HistoryReason
+	n := copy(reasons[:], db.history.unsettled)
+	db.history.unsettled = db.history.unsettled[:0]
+	for _, reason := range reasons[:n] {
+		db.publishHistory(HistorySettled, reason)
+	}
 }
 
 // Origin returns the origin that a change made now would have: that of the event
@@ -26,50 +122,13 @@ func (db *DB) Origin() Origin { return db.origin }
 func (db *DB) WithOrigin(origin Origin, fn func()) {
 	db.mustOwn()
 	outer := db.origin
+	defer func() { db.origin = outer }()
 	db.origin = origin
 	fn()
-	db.origin = outer
-}
-
-// beginHistory is WithOrigin for a restore or a rewind.
-func (db *DB) beginHistory(origin Origin, fn func()) {
-	db.epoch.Add(1)
-	db.WithOrigin(origin, fn)
 }
 
 // Epoch counts the restores and rewinds, each of which begins a new history. Within
 // one, an allocated key never reaches a second entity; whoever keeps keys outside
-// the world should drop them when the epoch changes. Any goroutine may call it.
-func (db *DB) Epoch() uint64 { return db.epoch.Load() }
-
-// A State is simulation state that a plugin keeps outside components, and that
-// must be saved and rewound with them. Unmarshalling replaces it whole. Package
-// codec makes one of a plain variable.
-type State interface {
-	encoding.BinaryMarshaler
-	encoding.BinaryUnmarshaler
-}
-
-// AddState has state take part in save and rewind until remove is called. The
-// name identifies it in saved worlds, and must be unique.
-func (db *DB) AddState(name string, state State) (remove func(), err error) {
-	if name == "" || state == nil {
-		return nil, fmt.Errorf("database: cannot add state %q: it needs a name, and must not be nil", name)
-	}
-	if _, taken := db.states[name]; taken {
-		return nil, fmt.Errorf("database: two states are named %q: rename one", name)
-	}
-	put(&db.states, name, state)
-	return sync.OnceFunc(func() { delete(db.states, name) }), nil
-}
-
-// States yields the states that were added, in the order of their names.
-func (db *DB) States() iter.Seq2[string, State] {
-	return func(yield func(string, State) bool) {
-		for _, name := range slices.Sorted(maps.Keys(db.states)) {
-			if state, ok := db.states[name]; ok && !yield(name, state) {
-				return
-			}
-		}
-	}
-}
+// the world should drop them when the epoch changes. Any goroutine may call it. Code on the
+// world's own goroutine can subscribe to [DB.History] instead.
+func (db *DB) Epoch() uint64 { return db.history.epoch.Load() }

@@ -1,193 +1,148 @@
 package database
 
-import "github.com/shoal-ecs/shoal/core"
+import (
+	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database/internal/storage"
+)
 
-// notifier is the state of telling subscribers about structural changes.
+// notifier tells subscribers of structural changes.
 type notifier struct {
 	entities   eventSources[Event]
 	events     *core.Source[AnyEvent]
+	ofEntities topic // of entities
+	ofAll      topic // of events
 	watchers   []*func(*Move)
-	announcing bool // "removing" is being delivered, and the move is yet to come
-	guards     int
-	failure    error // the first panic under the innermost guard
+	postponed  fifo[notice] // what derived state has published, and logic has yet to hear
 	scratch
 }
 
 // scratch is reused by every structural change. Those never nest, because the
 // world is held while subscribers run.
 type scratch struct {
-	verdicts []bool    // of each entity's conditions, in turn
-	departed []address // each entity's kept values, in turn
-	kept     stash
-	movers   []mover
-	edges    []*edge
-	runs     []Rows
+	moves      []move
+	results    []bool            // of each entity's conditions, in turn
+	kept       []storage.Address // each entity's removed values, in turn
+	keptValues storage.Arena
+	underWay   core.KeyMap[*edge] // moves by key, once edgeUnderWay has needed it
+	runs       []Rows             // for Clear
 }
 
-// A mover is an entity of a bulk change.
-type mover struct {
-	plan     *plan
-	index    int32
-	verdicts int32 // where its own start
-	cause    core.SpanID
+func (n *notifier) init(hub *core.Hub) {
+	revise := func() { n.ofEntities.revise(hub) }
+	n.entities[Added] = newSource[Event](hub, "entity added", revise)
+	n.entities[Removing] = newSource[Event](hub, "entity removing", revise)
+	n.entities[Removed] = newSource[Event](hub, "entity removed", revise)
+	n.events = newSource[AnyEvent](hub, "world events", func() { n.ofAll.revise(hub) })
 }
 
-// change takes one entity along e and tells whoever listens.
-func (db *DB) change(e *edge, key core.Key, values []Value) {
-	if e.revision != db.hub.Revision() {
-		db.replan(e)
-	}
-	p := e.plan
-	if p == nil {
-		db.move(e, key, values, alone)
-		return
-	}
-	db.held++
-	if p.simple {
-		db.move(e, key, values, alone)
-		db.notifyAll(p.after, key)
-		db.Release()
-		return
-	}
-	cause := db.hub.Cause()
-	db.hub.Record(core.SpanChange, p.description, key)
-	db.verdicts = p.judge(db.verdicts[:0], key)
-	db.announce(p, key, db.verdicts)
-	db.prepare(p, key, db.verdicts)
-	db.move(e, key, values, alone)
-	db.conclude(p, key, db.verdicts, db.departed)
-	db.forgetDeparted()
-	db.hub.SetCause(cause)
-	db.Release()
-}
-
-// changeMany does the same for a bulk change. The world must be held.
-func (db *DB) changeMany(c *change, values []Value) {
-	db.edges = db.edges[:0]
-	for _, key := range c.keys {
-		db.edges = append(db.edges, db.edgeOf(c, key))
-	}
-	db.transact(c.keys, db.edges, func(movers []mover) {
-		for _, m := range movers {
-			db.hub.SetCause(m.cause)
-			db.move(db.edges[m.index], c.keys[m.index], values, int(m.index))
-		}
-	})
-}
-
-// transact sends every "removing" of the keys that take edges, has apply change
-// them all, and sends the rest. A nil edge is skipped. The world must be held.
-func (db *DB) transact(keys []core.Key, edges []*edge, apply func([]mover)) {
-	cause := db.hub.Cause()
-	movers, verdicts := db.movers[:0], db.verdicts[:0]
-	for i, e := range edges {
-		if e == nil {
+// evaluate gives each move its plan, the results of the plan's conditions, and its span.
+// It returns the steps that any of the plans has.
+func (db *DB) evaluate(moves []move) (all steps) {
+	n, cause := &db.notifier, db.hub.Cause()
+	n.results = n.results[:0]
+	for i := range moves {
+		m := &moves[i]
+		p := db.planOf(m.edge)
+		if m.plan, m.cause = p, cause; p == nil {
 			continue
 		}
-		m := mover{index: int32(i), verdicts: int32(len(verdicts)), cause: cause}
-		if !db.quiet(e) {
-			m.plan, verdicts = e.plan, e.plan.judge(verdicts, keys[i])
-			db.hub.Record(core.SpanChange, m.plan.description, keys[i])
+		all |= p.steps
+		m.firstResult = int32(len(n.results))
+		for _, holds := range p.conditions {
+			n.results = append(n.results, holds(m.key))
+		}
+		if p.description != "" {
+			db.hub.Record(core.SpanChange, p.description, m.key)
 			m.cause = db.hub.Cause()
 			db.hub.SetCause(cause)
 		}
-		movers = append(movers, m)
 	}
-	db.movers, db.verdicts = movers, verdicts
-	for _, m := range movers {
-		if m.plan != nil {
-			db.hub.SetCause(m.cause)
-			db.announce(m.plan, keys[m.index], verdicts[m.verdicts:])
-		}
-	}
-	for _, m := range movers {
-		if m.plan != nil {
-			db.prepare(m.plan, keys[m.index], verdicts[m.verdicts:])
-		}
-	}
-	apply(movers)
-	departed := db.departed
-	for _, m := range movers {
-		if m.plan != nil {
-			db.hub.SetCause(m.cause)
-			departed = db.conclude(m.plan, keys[m.index], verdicts[m.verdicts:], departed)
-		}
-	}
-	db.forgetDeparted()
-	db.hub.SetCause(cause)
+	return all
 }
 
-func (p *plan) judge(verdicts []bool, key core.Key) []bool {
-	for _, test := range p.conditions {
-		verdicts = append(verdicts, test(key))
-	}
-	return verdicts
-}
-
-func (db *DB) announce(p *plan, key core.Key, verdicts []bool) {
-	if len(p.before) != 0 {
-		db.announcing = true
-		db.notify(p.before, key, verdicts)
-		db.announcing = false
-	}
-}
-
-// prepare does what must happen with the move itself, when no subscriber runs.
-func (db *DB) prepare(p *plan, key core.Key, verdicts []bool) {
-	for _, k := range p.keeps {
-		if k.when.holds(verdicts) {
-			value := k.component.addressAt(key, &db.records[key.Slot()])
-			db.departed = append(db.departed, db.kept.keep(k.component, value))
+// keepAndCount does what must happen with the moves themselves, when no subscriber runs.
+func (db *DB) keepAndCount(moves []move) {
+	n := &db.notifier
+	for i := range moves {
+		m := &moves[i]
+		if m.plan == nil {
+			continue
 		}
-	}
-	for _, t := range p.tallies {
-		if t.when.holds(verdicts) {
-			*t.count += t.delta
+		results := n.results[m.firstResult:]
+		m.firstKept = int32(len(n.kept))
+		for _, k := range m.plan.keeps {
+			if k.when.holds(results) {
+				n.kept = append(n.kept, n.keptValues.Keep(&k.component.store, k.component.find(m.key)))
+			}
+		}
+		for _, c := range m.plan.counters {
+			if c.when.holds(results) {
+				*c.count += c.delta
+			}
 		}
 	}
 }
 
-// conclude delivers what follows a move. It takes the entity's kept values from
-// the front of departed, and returns the rest.
-func (db *DB) conclude(p *plan, key core.Key, verdicts []bool, departed []address) []address {
-	for _, k := range p.keeps {
-		if k.when.holds(verdicts) {
-			k.component.departed, departed = departed[0], departed[1:]
+// notifyBoth runs the hooks of derived state for all the moves, and then those of logic.
+// Between them, logic hears what derived state has published. If the change is itself part of a
+// catching up (outerPostponing), that waits, unless it would be overtaken.
+func (db *DB) notifyBoth(moves []move, steps steps, derived, logic step, outerPostponing bool) {
+	outerDeriving := db.deriving
+	if steps&(1<<derived) != 0 {
+		db.deriving, db.postponing = true, true
+		db.notifyMoves(moves, derived)
+	}
+	db.deriving, db.postponing = false, outerPostponing
+	if db.notifier.postponed.len() != 0 && (steps&(1<<logic) != 0 || !outerPostponing && !outerDeriving) {
+		db.deliverPostponed()
+	}
+	if steps&(1<<logic) != 0 {
+		db.notifyMoves(moves, logic)
+	}
+	db.deriving = outerDeriving
+}
+
+func (db *DB) notifyMoves(moves []move, step step) {
+	n := &db.notifier
+	for i := range moves {
+		m := &moves[i]
+		if m.plan == nil || len(m.plan.hooks[step]) == 0 {
+			continue
+		}
+		db.origin = m.origin
+		db.hub.SetCause(m.cause)
+		results, keeps := n.results[m.firstResult:], m.plan.keeps
+		if step < derivedAfter {
+			keeps = nil
+		}
+		next := m.firstKept
+		for _, k := range keeps {
+			if k.when.holds(results) {
+				k.component.streams.removed, next = n.kept[next], next+1
+			}
+		}
+		db.notify(m.plan.hooks[step], m.key, results)
+		for _, k := range keeps {
+			k.component.streams.removed = nil
 		}
 	}
-	db.notify(p.after, key, verdicts)
-	for _, k := range p.keeps {
-		k.component.departed = nil
-	}
-	return departed
 }
 
-func (db *DB) forgetDeparted() {
-	if len(db.departed) != 0 {
-		db.departed = emptied(db.departed)
-		db.kept.reset()
-	}
-}
-
-func (db *DB) notify(hooks []hook, key core.Key, verdicts []bool) {
-	if len(verdicts) == 0 && db.guards == 0 {
-		db.notifyAll(hooks, key)
-		return
-	}
-	for next := 0; next < len(hooks); {
-		db.notifyFrom(hooks, &next, key, verdicts)
-	}
-}
-
-// notifyAll is notify for hooks that have no conditions.
-func (db *DB) notifyAll(hooks []hook, key core.Key) {
-	inline(func() {
-		if db.guards != 0 {
+// notifySimple is all of transact that is left to do after a move with a simple plan.
+func (db *DB) notifySimple(p *plan, key core.Key) {
+	storage.Inline(func() {
+		hooks := p.hooks[logicAfter]
+		if db.deriving || db.notifier.postponed.len() != 0 {
+			db.notifyLogic(hooks, key)
+			return
+		}
+		if db.guard.depth != 0 {
 			for next := 0; next < len(hooks); {
 				db.notifyFrom(hooks, &next, key, nil)
 			}
 			return
 		}
+		held := db.held
 		for i := range hooks {
 			if h := &hooks[i]; h.plain != nil {
 				h.plain.Deliver(Event{key, h.what, db.origin})
@@ -195,27 +150,69 @@ func (db *DB) notifyAll(hooks []hook, key core.Key) {
 				h.deliver(Event{key, h.what, db.origin})
 			}
 		}
+		db.held = held
 	})
 }
 
-// notifyFrom runs hooks from *next on. If one panics under a guard, it returns
-// early, with *next past that one.
-func (db *DB) notifyFrom(hooks []hook, next *int, key core.Key, verdicts []bool) {
-	f, safe := db.foothold(), db.guards == 0
+// notifyLogic runs some of logic's hooks now, after the events that were postponed.
+func (db *DB) notifyLogic(hooks []hook, key core.Key) {
+	outer := db.deriving
+	db.deriving = false
+	db.deliverPostponed()
+	db.notify(hooks, key, nil)
+	db.deriving = outer
+}
+
+// notify runs the hooks whose conditions hold, each as a callback of its own.
+func (db *DB) notify(hooks []hook, key core.Key, results []bool) {
+	if db.mode != 0 && db.pause() {
+		defer db.debugger.claim()
+	}
+	for next := 0; next < len(hooks); {
+		db.notifyFrom(hooks, &next, key, results)
+	}
+}
+
+// notifyFrom runs hooks from *next on. If one panics under a guard, it returns early, with
+// *next past that one. It is protect for many callbacks, at the cost of one.
+func (db *DB) notifyFrom(hooks []hook, next *int, key core.Key, results []bool) {
+	saved, finished := db.save(), db.guard.depth == 0
 	defer func() {
-		if !safe { // asking first saves a call of recover for each change
-			db.rescue(f, recover())
+		if !finished {
+			db.recover(saved, recover())
 		}
 	}()
 	for i := *next; i < len(hooks); i++ {
 		*next = i + 1
 		switch h := &hooks[i]; {
-		case !h.when.holds(verdicts):
+		case !h.when.holds(results):
 		case h.plain != nil:
 			h.plain.Deliver(Event{key, h.what, db.origin})
 		default:
 			h.deliver(Event{key, h.what, db.origin})
 		}
 	}
-	safe = true
+	finished = true
+	db.closeLoops(saved.held)
+}
+
+// edgeUnderWay returns the edge that an entity is about to take while "removing" is being
+// delivered, and otherwise nil.
+func (db *DB) edgeUnderWay(key core.Key) *edge {
+	n := &db.notifier
+	if !db.announcing {
+		return nil
+	}
+	if n.underWay.Len() == 0 {
+		for _, m := range n.moves {
+			if db.Alive(m.key) { // in a rewind, one that returns may have the slot of one that leaves
+				e, _ := n.underWay.Put(m.key)
+				*e = m.edge
+			}
+		}
+	}
+	if e := n.underWay.Get(key); e != nil {
+		return *e
+	}
+	return nil
 }

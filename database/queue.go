@@ -1,169 +1,300 @@
 package database
 
-import "github.com/shoal-ecs/shoal/core"
+// While the world is held, structural changes wait in the queue. When the last hold ends,
+// they are applied a generation at a time. What the subscribers of one generation queue is
+// the next:
+//
+//	for key := range burning.All() { db.Destroy(key) }  // generation 1: three destructions
+//	a teardown spawns ash for each                      // generation 2: three spawns
+//
+// A cascade that has too many generations, or grows too fast, is abandoned; see queue_cascade.go.
 
-type action uint8
-
-const (
-	spawn action = iota
-	edit
-	destroy
-	spawnMany
-	editMany
-	destroyMany
-	call
+import (
+	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database/internal/slots"
+	"github.com/shoal-ecs/shoal/database/internal/storage"
 )
 
-// A change is a call that waits in the queue.
-type change struct {
-	action    action
-	origin    Origin
-	cause     core.SpanID
-	key, name core.Key
-	keys      []core.Key // of a bulk change; zero keys are skipped
-	shape     *shape
-	values    []Value
-	callee    callee
-	by        *core.Actor
-}
-
-// A queue holds changes while the world is held. Applied ones stay in it until
-// it has run dry, so a place in it is a stable reference.
+// queue is the structural changes that wait.
 type queue struct {
-	changes []change
-	next    int
-	keys    []core.Key
-	stash   stash
+	active   bool // something has been queued since the queue was last applied to its end
+	lists    [2]commandList
+	incoming *commandList // of lists, the next generation
+	running  *commandList // and the generation that is being applied
+	command  int          // the index in running of the command that is being applied
+	taken    int          // how many of that command's keys have had their turn
+
+	size       int  // of incoming, in changes other than destructions
+	hasDerived bool // derived code has queued some of incoming
+	inTurn     bool // the function of a Deferred is running
+	grouping   bool // within Together
+	group      int  // then, the index of its command in incoming
+
+	cascade
+	merger merger
 }
 
-func (db *DB) enqueue(c change, values []Value) {
+func (q *queue) init() { q.incoming, q.running = &q.lists[0], &q.lists[1] }
+
+// A queueMark says what is queued for one value: twice the number of changes, plus one if the
+// last is a removal.
+type queueMark uint32
+
+func (m queueMark) endsInRemoval() bool { return m&1 != 0 }
+
+// markQueued notes that a change of this shape is queued for an entity.
+func (s *shape) markQueued(key core.Key) {
+	for i := range s.writes {
+		mark := s.writes[i].component.queued.At(key.Slot())
+		*mark = (*mark &^ 1) + 2
+	}
+	for _, c := range s.removes {
+		mark := c.queued.At(key.Slot())
+		*mark = (*mark | 1) + 2
+	}
+}
+
+// unmarkQueued is the inverse of markQueued, for the oldest change.
+func (s *shape) unmarkQueued(key core.Key) {
+	for i := range s.writes {
+		s.writes[i].component.unmarkQueued(key)
+	}
+	for _, c := range s.removes {
+		c.unmarkQueued(key)
+	}
+}
+
+func (c *component) unmarkQueued(key core.Key) {
+	mark := c.queued.Find(key.Slot())
+	if *mark -= 2; *mark == 1 {
+		*mark = 0
+	}
+}
+
+// note must follow the queueing of n changes.
+func (q *queue) note(c *command, n int) {
+	q.active, q.hasDerived = true, q.hasDerived || c.derived
+	if !c.action.destroys() {
+		q.size += n
+	}
+}
+
+// enqueue queues a single spawn, edit or destruction.
+func (db *DB) enqueue(action action, s *shape, key core.Key, values []Value) {
+	q, h := &db.queue, header{shape: s, caller: db.caller(), action: action}
+	list := q.incoming
+	inColumn := action == edit && s.sole != nil && len(s.writes) != 0 && s.sole.store.Size != 0
+	if !inColumn && s != nil && (len(s.writes) != 0 || s.name != nil) {
+		h.arity = int32(len(values))
+	}
+	c := list.add(h, key)
+	if inColumn {
+		if c.column == nil {
+			c.column = list.arena.List(&s.sole.store)
+			c.firstValue = c.column.Len
+		}
+		c.column.Append(values[0].data)
+	} else {
+		list.keep(db, values[:h.arity])
+	}
+	if s != nil {
+		s.markQueued(key)
+	}
+	q.note(c, 1)
+}
+
+// extend is the fast path for DB.edit, for a Set or a Remove that has to wait. If the last
+// command is a series of the same call, it adds this one and reports true. value is nil for a Remove.
+func (q *queue) extend(db *DB, s *shape, key core.Key, r *slots.Record, value storage.Address) bool {
+	list := q.incoming
+	c := list.open
+	if c == nil || c.shape != s || c.action != edit || r.Table == nowhere || r.Flags&slots.Doomed != 0 ||
+		c.caller != db.caller() || c.firstKey+c.keyCount != len(list.keys) {
+		return false
+	}
+	mark := s.sole.queued.Find(key.Slot())
+	switch {
+	case mark == nil:
+		return false
+	case value == nil:
+		*mark = (*mark | 1) + 2
+	case c.column != nil:
+		c.column.Append(value)
+		*mark = (*mark &^ 1) + 2
+	default: // a tag
+		list.values = append(list.values, list.values[c.firstValue])
+		*mark = (*mark &^ 1) + 2
+	}
+	list.keys = append(list.keys, key)
+	c.keyCount++
+	q.size++
+	return true
+}
+
+// enqueueMany queues a bulk change to the keys that were listed last.
+func (db *DB) enqueueMany(action action, s *shape, keys []core.Key, values []Value) {
 	q := &db.queue
-	c.origin, c.cause, c.by = db.origin, db.hub.Cause(), db.hub.Running()
-	c.values = q.stash.keepValues(db, values)
-	q.changes = append(q.changes, c)
-	place := uint32(len(q.changes))
-	c.touches(func(last *uint32) { *last = place })
-}
-
-// touches visits the entry in component.queued of each value that c changes.
-func (c *change) touches(visit func(last *uint32)) {
-	if c.shape == nil {
-		return
-	}
-	keys := c.keys
-	if c.action == spawn || c.action == edit || c.action == call {
-		keys = []core.Key{c.key}
-	}
+	list := q.incoming
+	c := list.begin(header{shape: s, caller: db.caller(), action: action, arity: int32(len(values))}, len(list.keys)-len(keys))
+	c.keyCount = len(keys)
+	list.keep(db, values)
 	for _, key := range keys {
-		if key.IsZero() {
-			continue
-		}
-		for i := range c.shape.writes {
-			visit(c.shape.writes[i].component.queued.at(key.Slot()))
-		}
-		for _, removed := range c.shape.removes {
-			visit(removed.queued.at(key.Slot()))
+		if s != nil && !key.IsZero() {
+			s.markQueued(key)
 		}
 	}
+	q.note(c, len(keys))
 }
 
-func (c *component) isQueued(key core.Key) bool { return c.queued.get(key.Slot()) != 0 }
-
-// take returns the next change, which no longer counts as queued.
-func (q *queue) take() *change {
-	c := &q.changes[q.next]
-	q.next++
-	place := uint32(q.next)
-	c.touches(func(last *uint32) {
-		if *last == place {
-			*last = 0
-		}
-	})
-	return c
+// waiting calls visit with each command that has not been applied, and with the index of its
+// first key that has not.
+func (q *queue) waiting(visit func(list *commandList, c *command, first int)) {
+	for i, first := q.command, q.taken; i < len(q.running.commands); i, first = i+1, 0 {
+		visit(q.running, &q.running.commands[i], first)
+	}
+	for i := range q.incoming.commands {
+		visit(q.incoming, &q.incoming.commands[i], 0)
+	}
 }
 
 // appendSpawns appends the keys of the spawns that wait.
 func (q *queue) appendSpawns(keys []core.Key) []core.Key {
-	for i := q.next; i < len(q.changes); i++ {
-		if c := &q.changes[i]; c.action == spawn {
-			keys = append(keys, c.key)
-		} else if c.action == spawnMany {
-			keys = append(keys, c.keys...)
+	q.waiting(func(list *commandList, c *command, first int) {
+		if c.action.spawns() {
+			keys = append(keys, list.keysOf(c)[first:]...)
 		}
-	}
+	})
 	return keys
 }
 
-// drain applies the queue, a generation at a time. It takes and returns the
-// number of generations that the cascade has had, and reports whether the
-// cascade stayed within the limit.
-func (db *DB) drain(generations int) (int, bool) {
-	if db.held < 0 {
-		db.held = 0
-		panic("database: Release without Hold")
-	}
+// applyQueue applies the queue as a cascade of its own. The world must not be held.
+func (db *DB) applyQueue() {
+	db.queue.cascade.begin(db.store.Count)
+	db.drain(0)
+	db.queue.dropping = dropNothing
+}
+
+// drain applies the queue, a generation at a time. It takes and returns the number of
+// generations that the cascade has had. If the cascade passes a limit, it leaves
+// queue.dropping set.
+func (db *DB) drain(generations int) int {
 	q := &db.queue
-	var err error
-	origin, cause := db.origin, db.hub.Cause()
+	outer, cause := db.frame, db.hub.Cause()
 	db.held++
-	for previous := q.next; q.next < len(q.changes); {
-		first, end := q.next, len(q.changes)
-		if !onlyDestroys(q.changes[first:]) {
-			if generations++; generations > db.cascadeLimit {
-				err = db.abandon(q.changes[previous:])
-				break
+	for more := true; more; {
+		for q.command < len(q.running.commands) {
+			db.applyCommand(&q.running.commands[q.command])
+			q.command, q.taken = q.command+1, 0
+		}
+		db.origin, db.deriving = outer.origin, false
+		if more = len(q.incoming.commands) != 0 || db.finishAbandoning(); more {
+			generations = db.admitGeneration(generations)
+			q.running.reset()
+			q.running, q.incoming = q.incoming, q.running
+			q.command, q.size, q.hasDerived = 0, 0, false
+		}
+	}
+	q.running.reset()
+	q.incoming.reset()
+	q.init() // the same work then finds each list as large as it needs
+	q.command, q.active = 0, false
+	db.frame = outer
+	db.hub.SetCause(cause)
+	if err := q.failure; err != nil {
+		db.reportCascade(err)
+	}
+	return generations
+}
+
+func (db *DB) applyCommand(c *command) {
+	q := &db.queue
+	list := q.running
+	keys := list.keysOf(c)
+	var one [1]Value
+	db.origin, db.deriving = c.origin, false
+	db.hub.SetCause(c.cause)
+	switch {
+	case q.drops(c):
+	case c.action == together:
+		db.applyTogether(c, list.commands[q.command+1:][:c.parts])
+	case c.action.isBulk():
+		for _, key := range keys {
+			if c.shape != nil && !key.IsZero() {
+				c.shape.unmarkQueued(key)
 			}
 		}
-		for q.next < end {
-			db.perform(q.take())
-		}
-		previous = first
-	}
-	db.held--
-	db.origin = origin
-	db.hub.SetCause(cause)
-	q.changes, q.next, q.keys = emptied(q.changes), 0, q.keys[:0]
-	q.stash.reset()
-	if err != nil {
-		db.Report(err)
-	}
-	return generations, err == nil
-}
-
-func onlyDestroys(changes []change) bool {
-	for i := range changes {
-		if action := changes[i].action; action != destroy && action != destroyMany {
-			return false
-		}
-	}
-	return true
-}
-
-func (db *DB) perform(c *change) {
-	db.origin = c.origin
-	db.hub.SetCause(c.cause)
-	switch c.action {
-	case spawn:
-		db.spawnReserved(c.shape, c.key, c.name, c.values)
-	case edit, destroy:
-		if e := db.edgeOf(c, c.key); e != nil {
-			db.change(e, c.key, c.values)
-		}
-	case spawnMany, editMany, destroyMany:
-		db.changeMany(c, c.values)
-	case call:
-		db.protect(c.callee.run)
-	}
-}
-
-// edgeOf returns the edge that c takes key along, or nil if the entity has died.
-func (db *DB) edgeOf(c *change, key core.Key) *edge {
-	switch r := db.match(key); {
-	case r == nil || r.archetype == nowhere && c.action != spawnMany:
-		return nil
-	case c.shape == nil:
-		return db.archetypes[r.archetype].exit
+		q.taken = len(keys)
+		db.changeMany(c.action, c.shape, keys, list.valuesOf(c, 0, &one))
 	default:
-		return db.edge(c.shape, r.archetype)
+		for q.taken < len(keys) && !q.drops(c) {
+			if c.action == edit && c.shape.sole != nil {
+				db.applyQuietEdits(c, keys)
+			}
+			if i := q.taken; i < len(keys) {
+				q.taken++
+				db.applyOne(c, keys[i], list.valuesOf(c, i, &one))
+				db.checkGrowth()
+			}
+		}
+	}
+	for ; q.taken < len(keys); q.taken++ {
+		db.cancel(list, c, q.taken)
+	}
+	db.checkGrowth()
+}
+
+func (db *DB) applyOne(c *command, key core.Key, values []Value) {
+	if c.shape != nil && !key.IsZero() {
+		c.shape.unmarkQueued(key)
+	}
+	if c.action == call {
+		db.runDeferred(c)
+	} else if e := db.edgeFor(c.action, c.shape, key); e != nil {
+		if c.action == spawn {
+			db.bindClaimed(c.shape.nameIn(values), key)
+		}
+		db.change(e, key, values)
+	}
+}
+
+// applyQuietEdits is the fast path for applyOne, for a series of Set or Remove. It goes on for
+// as long as each key is a living entity that moves along a quiet edge.
+func (db *DB) applyQuietEdits(c *command, keys []core.Key) {
+	store, component := &db.store, c.shape.sole
+	i := db.queue.taken
+	for ; i < len(keys); i++ {
+		key := keys[i]
+		r := store.Match(key)
+		if r == nil || r.Table == nowhere {
+			break
+		}
+		e := c.shape.known(r.Table)
+		if !db.knownQuiet(e) || e.to == e.from {
+			break
+		}
+		component.unmarkQueued(key)
+		store.Move(&e.route, key, r)
+		if c.column != nil {
+			e.writes[0].column.Set(r.Row, c.column.At(uint32(c.firstValue+i)))
+		}
+	}
+	db.queue.taken = i
+}
+
+// cancel undoes the queueing of a command's key i, which is then skipped.
+func (db *DB) cancel(list *commandList, c *command, i int) {
+	key := list.keys[c.firstKey+i]
+	list.keys[c.firstKey+i] = core.Key{}
+	if c.shape != nil && !key.IsZero() {
+		c.shape.unmarkQueued(key)
+	}
+	switch r := db.store.Match(key); {
+	case c.action == call:
+		db.protect(c.deferral.drop)
+	case r == nil || key.IsZero():
+	case c.action.spawns():
+		db.unreserveKey(key, c.shape.nameIn(list.valuesOf(c, i, new([1]Value))))
+	case c.action.destroys():
+		r.Flags &^= slots.Doomed
 	}
 }

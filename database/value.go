@@ -1,6 +1,9 @@
 package database
 
-import "github.com/shoal-ecs/shoal/core"
+import (
+	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database/internal/storage"
+)
 
 // A Value is one part of a spawn or an edit: a component's value, its absence,
 // a prefab, a kind or a name. Where several speak of one thing, the last wins.
@@ -14,7 +17,7 @@ import "github.com/shoal-ecs/shoal/core"
 // Together they still replace a prefab's value, or an entity's.
 type Value struct {
 	term *term
-	data address
+	data storage.Address
 }
 
 // A term is what a Value does, apart from its data. The database finds its own
@@ -44,19 +47,19 @@ var (
 	nameTerm = &term{code: 1, role: givesName}
 )
 
-func (db *DB) newTerm(c *component, role role) *term {
-	t := &term{code: len(db.terms), role: role, component: c}
-	db.terms = append(db.terms, t)
+func (r *registry) newTerm(c *component, role role) *term {
+	t := &term{code: len(r.terms), role: role, component: c}
+	r.terms = append(r.terms, t)
 	return t
 }
 
 // own returns the world's pointer to v's term.
-func (db *DB) own(v Value) *term {
+func (r *registry) own(v Value) *term {
 	switch t := v.term; {
 	case t == nil:
 		panic("database: a zero Value: make one with Component.Of")
-	case t.code < len(db.terms) && db.terms[t.code] == t:
-		return db.terms[t.code]
+	case t.code < len(r.terms) && r.terms[t.code] == t:
+		return r.terms[t.code]
 	case t.role == expands:
 		panic("database: the prefab belongs to another world: make it in this one")
 	default:
@@ -66,44 +69,18 @@ func (db *DB) own(v Value) *term {
 
 // Of returns value for a spawn or an edit. A single entity takes the value as
 // it is; a bulk change or a prefab gives each entity a clone.
-func (c *Component[T]) Of(value T) Value { return Value{c.set, addressOf(&value)} }
+func (c *Component[T]) Of(value T) Value { return Value{c.set, storage.Address(&value)} }
 
 // OfEach returns values for a bulk change, one for each of its entities.
-func (c *Component[T]) OfEach(values []T) Value { return Value{c.setEach, addressOf(&values)} }
+func (c *Component[T]) OfEach(values []T) Value { return Value{c.setEach, storage.Address(&values)} }
 
 // Without returns the component's absence: in an edit it removes the component,
 // and after a prefab it leaves it out.
 func (c *face) Without() Value { return Value{term: c.unset} }
 
 // OfKind sets the kind of a spawned entity. The default is [core.Entity].
-func OfKind(kind core.Kind) Value { return Value{kindTerm, addressOf(&kind)} }
+func OfKind(kind core.Kind) Value { return Value{kindTerm, storage.Address(&kind)} }
 
 // Named binds a forged key to a spawned entity, and gives it that key's kind.
-// If the name is taken, or is not a forged key, nothing is spawned.
-func Named(name core.Key) Value { return Value{nameTerm, addressOf(&name)} }
-
-// addressAt returns where the value of an entity that has the component is.
-func (c *component) addressAt(key core.Key, r *record) address {
-	switch {
-	case c.sparse != nil:
-		return c.sparse.valueAt(c.sparse.index.get(key.Slot()) - 1)
-	case c.size == 0:
-		return addressOf(new(struct{}))
-	default:
-		return c.db.archetypes[r.archetype].column(c).at(r.row)
-	}
-}
-
-// duplicate returns a copy of a value that shares nothing mutable with it.
-func (c *component) duplicate(from address) (address, error) {
-	if c.aliases != nil {
-		return nil, c.aliases
-	}
-	to := c.store.allocate(1)
-	if c.store.clone != nil {
-		c.store.clone(to, borrow(from), 1)
-	} else {
-		c.store.copy(to, borrow(from), 1)
-	}
-	return to, nil
-}
+// If the name is taken, or is not a forged key, nothing is spawned; see [DB.GetOrSpawn].
+func Named(name core.Key) Value { return Value{nameTerm, storage.Address(&name)} }

@@ -28,7 +28,7 @@ func (g *Group) trackSparseTerms() {
 	// count only after it.
 	database.NewDeferred(g.DB(), "count of "+g.Name(), func(s *sparseTerms) {
 		s.count, s.counted = s.size(), true
-	}).Call(s)
+	}).Derived().Call(s)
 }
 
 func (s *sparseTerms) size() int {

@@ -16,9 +16,24 @@ type state[T any] struct{ variable *T }
 func (s state[T]) MarshalBinary() ([]byte, error) { return marshal(*s.variable) }
 
 func (s state[T]) UnmarshalBinary(data []byte) error {
-	value, err := unmarshal[T](data)
+	commit, err := s.Decode(data)
 	if err == nil {
-		*s.variable = value
+		commit()
 	}
 	return err
+}
+
+// Decode makes it a [database.StagedState].
+func (s state[T]) Decode(data []byte) (commit func(), err error) {
+	value, err := unmarshal[T](data)
+	if err != nil {
+		return nil, err
+	}
+	used := false
+	return func() {
+		if used { // the variable has shared value's maps and slices, and may have changed them
+			value, _ = unmarshal[T](data)
+		}
+		*s.variable, used = value, true
+	}, nil
 }

@@ -120,8 +120,6 @@ func TestAJournalRefusesWhatWouldAlias(t *testing.T) {
 	require.NoError(t, err)
 	require.ErrorContains(t, journal.Include(database.Register[[]int](db)), "Clone")
 	require.ErrorContains(t, journal.Include(database.Register[int](database.New())), "another world")
-	_, err = db.NewJournal()
-	require.ErrorContains(t, err, "already")
 }
 
 func TestAJournalsMemoryFollowsItsWindow(t *testing.T) {

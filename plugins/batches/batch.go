@@ -32,6 +32,7 @@ type loop struct {
 	written     []database.AnyComponent
 	columns     []func(database.Rows) unsafe.Pointer // by typed term
 	marked      []database.AnyComponent              // those whose writes the caller marks
+	audited     []database.AnyComponent              // the read-only terms, if the world checks for writes to them
 	byKey       bool                                 // a typed term is sparse, so each row is a run of its own
 	runs        []database.Rows                      // reused; nested loops fill it alike
 	whole       []database.Rows                      // the runs before they are split by key
@@ -79,6 +80,8 @@ func share[B any](options []Option, build func(loop) *B, components ...database.
 			l.marked = append(l.marked, c)
 		} else if id.uses[i]&readOnly == 0 {
 			l.written = append(l.written, c)
+		} else if l.db.Debugging() {
+			l.audited = append(l.audited, c)
 		}
 		l.byKey = l.byKey || c.IsSparse()
 	}
@@ -123,15 +126,26 @@ func (l *loop) begin() []database.Rows {
 	l.db.Hold()
 	if !l.byKey {
 		l.runs = l.group.AppendRows(l.runs[:0])
+		l.audit(l.runs)
 		return l.runs
 	}
 	l.whole, l.runs = l.group.AppendRows(l.whole[:0]), l.runs[:0]
+	l.audit(l.whole)
 	for _, rows := range l.whole {
 		for row := rows.From; row < rows.To; row++ {
 			l.runs = append(l.runs, database.Rows{Archetype: rows.Archetype, From: row, To: row + 1})
 		}
 	}
 	return l.runs
+}
+
+// audit has the end of the loop panic if it has written to a read-only term; see [database.Debug].
+func (l *loop) audit(runs []database.Rows) {
+	for _, c := range l.audited {
+		for _, rows := range runs {
+			c.ExpectUnchanged(rows)
+		}
+	}
 }
 
 // untracked reports whether rows are known to need no marking. It is asked for
@@ -147,7 +161,7 @@ func (l *loop) mark(rows database.Rows) {
 
 func (l *loop) markTracked(rows database.Rows) {
 	revision, tracked := l.hub.Revision(), database.AnyComponent.Tracked
-	if !slices.ContainsFunc(l.written, tracked) && (l.db.Journal() == nil || !slices.ContainsFunc(l.marked, tracked)) {
+	if !l.db.Debugging() && !slices.ContainsFunc(l.written, tracked) && (l.db.Journal() == nil || !slices.ContainsFunc(l.marked, tracked)) {
 		l.untrackedAt = revision
 	}
 	for _, c := range l.written {

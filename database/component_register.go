@@ -1,0 +1,142 @@
+package database
+
+import (
+	"fmt"
+	"math"
+	"reflect"
+
+	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database/internal/storage"
+)
+
+// registry is what has been declared in a world.
+type registry struct {
+	components []*component // by id
+	byType     map[reflect.Type]AnyComponent
+	byName     map[string]AnyComponent
+	terms      []*term // by code
+	kinds      []core.Kind
+}
+
+func (r *registry) init() {
+	r.terms, r.kinds = []*term{kindTerm, nameTerm}, []core.Kind{core.Entity()}
+}
+
+// A ComponentOption configures [Register].
+type ComponentOption func(*componentConfig)
+
+type componentConfig struct {
+	name   string
+	sparse bool
+}
+
+// Sparse stores a component apart from the archetypes. Adding and removing it
+// then never moves an entity's other components, but loops over it pay per
+// entity. It suits what comes and goes often.
+func Sparse() ComponentOption { return func(c *componentConfig) { c.sparse = true } }
+
+// Name gives a component a name that outlives refactoring. The default is its
+// type's, such as "game.Position", numbered ("game.Position#2") if another
+// component has that already. A world with a numbered name cannot be saved.
+func Name(name string) ComponentOption { return func(c *componentConfig) { c.name = name } }
+
+// Register returns the world's handle for components of type T, which may be
+// any type. One of size zero is a tag, and takes no memory.
+//
+// The first call registers T, and later ones return the same handle. It panics
+// if their options contradict the first's.
+func Register[T any](db *DB, options ...ComponentOption) *Component[T] {
+	t := reflect.TypeFor[T]()
+	if c, ok := db.registry.byType[t].(*Component[T]); ok {
+		c.untyped().confirm(options)
+		return c
+	}
+	c := new(Component[T])
+	clone, aliases := core.Cloner[T]()
+	c.handle, c.goType, c.aliases = c, t, aliases
+	c.store, c.remapper = storage.NewType(clone), remapperOf[T]
+	db.register(c.untyped(), options)
+	openStreams(c)
+	db.history.registered(c.untyped())
+	return c
+}
+
+func configure(options []ComponentOption) (config componentConfig) {
+	for _, option := range options {
+		option(&config)
+	}
+	return config
+}
+
+func (c *component) confirm(options []ComponentOption) {
+	if len(options) == 0 {
+		return
+	}
+	if config := configure(options); config.sparse && c.store.Sparse == nil || config.name != "" && config.name != c.name {
+		panic(fmt.Sprintf("database: %s is already registered with other options: give them where it is first registered", c.name))
+	}
+}
+
+func (db *DB) register(c *component, options []ComponentOption) {
+	db.mustOwn()
+	r := &db.registry
+	if len(r.components) == math.MaxUint16 {
+		panic(fmt.Sprintf("database: cannot register %v: a world holds at most %d component types", c.goType, math.MaxUint16))
+	}
+	config := configure(options)
+	c.db, c.name, c.named = db, r.uniqueName(config.name, c.goType), config.name != ""
+	db.store.AddType(&c.store, config.sparse)
+	c.set, c.setEach, c.unset = r.newTerm(c, sets), r.newTerm(c, setsEach), r.newTerm(c, unsets)
+	c.adder, c.remover = db.findShape([]Value{{term: c.set}}), db.findShape([]Value{{term: c.unset}})
+	r.components = append(r.components, c)
+	put(&r.byType, c.goType, c.handle)
+	put(&r.byName, c.name, c.handle)
+	if config.sparse {
+		db.hub.Revise() // any entity that is destroyed may now have one more component
+	}
+}
+
+func (r *registry) uniqueName(asked string, t reflect.Type) string {
+	if other := r.byName[asked]; other != nil {
+		panic(fmt.Sprintf("database: cannot name %v %q: %v has that name", t, asked, other.Type()))
+	}
+	if asked != "" {
+		return asked
+	}
+	name := t.String()
+	for n := 2; r.byName[name] != nil; n++ {
+		name = fmt.Sprintf("%v#%d", t, n)
+	}
+	return name
+}
+
+// adopt returns the world's component for one of another world. If the world lacks it, it is
+// registered with the options that it has there, except for a name that is taken here.
+func (db *DB) adopt(foreign *component) *component {
+	if c := db.registry.byType[foreign.goType]; c != nil {
+		return c.untyped()
+	}
+	var options []ComponentOption
+	if foreign.store.Sparse != nil {
+		options = append(options, Sparse())
+	}
+	if foreign.named && db.registry.byName[foreign.name] == nil {
+		options = append(options, Name(foreign.name))
+	}
+	return foreign.handle.registerIn(db, options...).untyped()
+}
+
+// RegisterHandle is [Register] for code that works by reflection, such as
+// dependency injection. It panics unless handle is the type of a *[Component].
+func RegisterHandle(db *DB, handle reflect.Type) AnyComponent {
+	if handle.Kind() != reflect.Pointer || !handle.Implements(reflect.TypeFor[AnyComponent]()) ||
+		handle.Elem().PkgPath() != reflect.TypeFor[DB]().PkgPath() {
+		panic(fmt.Sprintf("database: RegisterHandle of %v: want the type of a *database.Component[T]", handle))
+	}
+	c, _ := reflect.TypeAssert[AnyComponent](reflect.Zero(handle))
+	return c.registerIn(db)
+}
+
+func (*Component[T]) registerIn(db *DB, options ...ComponentOption) AnyComponent {
+	return Register[T](db, options...)
+}

@@ -1,0 +1,176 @@
+package database
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database/internal/storage"
+)
+
+// A Parcel is copies of some entities on their way to another world, as plain data.
+// It shares nothing with the world that it came from, so any goroutine may hold it.
+type Parcel struct {
+	// Tables has the entities in order, under the keys that they had. Sparse
+	// components are columns like any other.
+	Tables []Table
+	// Names lists the forged keys that are bound to them.
+	Names []Binding
+}
+
+// Export copies entities into a parcel, and leaves them as they are.
+//
+// Keys within their components are remapped, as [core.Remapper] describes. One
+// that points within the parcel will point at the arrival. One that points
+// elsewhere becomes its entity's name or, if there is none, zero.
+func (db *DB) Export(keys []core.Key, options ...CopyOption) (*Parcel, error) {
+	parcel, inside, skip := new(Parcel), map[core.Key]bool{}, skipper(options)
+	for _, given := range keys {
+		key, r := db.store.Living(given)
+		if r == nil {
+			return nil, fmt.Errorf("database: cannot export %v: there is no such entity", given)
+		}
+		if !inside[key] {
+			inside[key] = true
+			parcel.list(db, key, skip)
+		}
+	}
+	replace := func(key core.Key) core.Key {
+		if key.IsForged() || inside[key] {
+			return key
+		}
+		return db.store.NameOf(key)
+	}
+	for _, t := range parcel.Tables {
+		for i, column := range t.Columns {
+			c := column.Component.untyped()
+			translate, err := c.translator()
+			if err != nil {
+				return nil, fmt.Errorf("database: cannot export %v: %w", t.Keys[0], err)
+			}
+			values := c.store.Allocate(len(t.Keys))
+			for row, key := range t.Keys {
+				c.store.Copy(c.store.Offset(values, row), translate(c.find(key), replace), 1)
+			}
+			t.Columns[i].Values = c.store.Wrap(values, len(t.Keys))
+		}
+	}
+	return parcel, nil
+}
+
+// list adds an entity without its values, to the last table if that has the same
+// components.
+func (p *Parcel) list(db *DB, key core.Key, skip func(AnyComponent) bool) {
+	var columns []Column
+	for _, c := range db.ComponentsOf(key) {
+		if !skip(c) {
+			columns = append(columns, Column{Component: c})
+		}
+	}
+	if len(p.Tables) == 0 || !slices.Equal(p.Tables[len(p.Tables)-1].Columns, columns) {
+		p.Tables = append(p.Tables, Table{Columns: columns})
+	}
+	last := &p.Tables[len(p.Tables)-1]
+	last.Keys = append(last.Keys, key)
+	if name, ok := db.NameOf(key); ok {
+		p.Names = append(p.Names, Binding{name, key})
+	}
+}
+
+// A translation returns a clone of a value, with its keys replaced.
+type translation func(from storage.Address, replace func(core.Key) core.Key) storage.Address
+
+func remapperOf[T any]() (func(storage.Address, func(core.Key) core.Key), error) {
+	remap, err := core.Remapper[T]()
+	if remap == nil {
+		return nil, err
+	}
+	return func(p storage.Address, replace func(core.Key) core.Key) { remap((*T)(p), replace) }, nil
+}
+
+func (c *component) translator() (translation, error) {
+	remap, err := c.remapper()
+	return func(from storage.Address, replace func(core.Key) core.Key) storage.Address {
+		to, _ := c.duplicate(from)
+		if remap != nil {
+			remap(to, replace)
+		}
+		return to
+	}, errors.Join(c.aliases, err)
+}
+
+// Import spawns a parcel's entities, with their kinds and names, and returns their
+// new keys in the parcel's order. They arrive as one change (see [DB.Together]) whose events are
+// [Arrived], and plugins also hear of it through [DB.History].
+//
+// It registers the components that the world lacks, with the options that they came with. If a
+// name is taken, or the parcel is not consistent, it fails and changes nothing.
+func (db *DB) Import(parcel *Parcel) ([]core.Key, error) {
+	db.mustOwn()
+	names, err := parcel.check(db)
+	if err != nil {
+		return nil, fmt.Errorf("database: cannot import: %w", err)
+	}
+	var keys []core.Key
+	arrivals := map[core.Key]core.Key{}
+	for _, t := range parcel.Tables {
+		for _, key := range t.Keys {
+			arrivals[key] = db.reserveKey(key.KindNumber(), names[key])
+			keys = append(keys, arrivals[key])
+		}
+	}
+	var spawns [][]Value
+	defer func() {
+		if spawns == nil { // a Clone or a RemapKeys method has panicked
+			for _, t := range parcel.Tables {
+				for _, key := range t.Keys {
+					db.unreserveKey(arrivals[key], names[key])
+				}
+			}
+		}
+	}()
+	spawns = db.translateParcel(parcel, names, arrivals)
+	db.WithOrigin(Arrived, func() {
+		db.Together(func() {
+			db.queue.incoming.commands[db.queue.group].imports = true
+			for i, values := range spawns {
+				db.enqueue(spawn, db.shape(values), keys[i], values)
+			}
+		})
+	})
+	return keys, nil
+}
+
+// translateParcel returns the values to spawn each of a parcel's entities with. It is never nil.
+func (db *DB) translateParcel(parcel *Parcel, names, arrivals map[core.Key]core.Key) [][]Value {
+	replace := func(key core.Key) core.Key {
+		if key.IsForged() {
+			return key
+		}
+		return arrivals[key]
+	}
+	spawns := make([][]Value, 0, len(arrivals))
+	for _, t := range parcel.Tables {
+		first := len(spawns)
+		for _, key := range t.Keys {
+			values := make([]Value, 0, len(t.Columns)+1)
+			if name, ok := names[key]; ok {
+				values = append(values, Named(name))
+			}
+			spawns = append(spawns, values)
+		}
+		for _, column := range t.Columns {
+			c := db.adopt(column.Component.untyped())
+			translate, _ := c.translator() // the check has refused any that fails
+			from, _, ok := c.store.Unwrap(column.Values)
+			if !ok {
+				from = c.store.Allocate(len(t.Keys))
+			}
+			for row := range t.Keys {
+				spawns[first+row] = append(spawns[first+row], Value{c.set, translate(c.store.Offset(from, row), replace)})
+			}
+		}
+	}
+	return spawns
+}

@@ -1,0 +1,309 @@
+package database
+
+// A plan is everyone who must hear of the entities that take one edge, merged from all
+// streams into the order in which they run. The edge "+Velocity from {Position}" might have:
+//
+//	derived, after:  a total of speeds     (subscribed to Velocity's events)
+//	logic, after:    a plain subscriber    (to the group {Position, Velocity})
+//	                 the system "trails"   (to the same group)
+//
+// A plan is made when its edge is next taken, and is kept until something that it depends on
+// changes. The streams of a component or a set share a topic, which counts the subscribers that
+// come and go. When the hub's revision has changed, a plan whose own topics have not is kept.
+
+import (
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/shoal-ecs/shoal/core"
+)
+
+// A step is one of the four lists of a plan's hooks.
+type step uint8
+
+const (
+	derivedBefore step = iota
+	logicBefore
+	derivedAfter
+	logicAfter
+	stepCount
+)
+
+// steps has a bit for each step that has hooks.
+type steps uint8
+
+const keepsOrCounts steps = 1 << stepCount
+
+type plan struct {
+	// simple says that the plan has only hooks of logicAfter, with no conditions.
+	simple      bool
+	steps       steps
+	hooks       [stepCount][]hook
+	conditions  []func(core.Key) bool
+	keeps       []keep
+	counters    []counter
+	description string // of the edge, while tracing
+}
+
+// A condition is an index in plan.conditions. Sparse components need them,
+// because an archetype does not say whether an entity has one.
+type condition int
+
+const always condition = -1
+
+func (c condition) holds(results []bool) bool { return c == always || results[c] }
+
+// A hook is one subscriber's share of a plan.
+type hook struct {
+	plain   *core.Subscriber[Event] // if set, a faster way to what deliver does
+	deliver func(Event)
+	when    condition
+	what    EventType
+	subscriberInfo
+}
+
+// subscriberInfo is what the database needs to know of a subscriber, whatever its type.
+type subscriberInfo struct {
+	order             core.Order
+	stream            string
+	observer, derived bool
+}
+
+func infoOf[T any](source *core.Source[T], sub *core.Subscriber[T]) subscriberInfo {
+	return subscriberInfo{sub.Order(), source.Stream().Name(), sub.IsObserver(), sub.IsDerived()}
+}
+
+// spanName names an event in a trace. For a stream of several types, it says which.
+func (s subscriberInfo) spanName(what EventType) string {
+	if subject, ok := strings.CutSuffix(s.stream, " events"); ok {
+		return subject + " " + what.String()
+	}
+	return s.stream
+}
+
+// A keep is a removed value that somebody wants to see.
+type keep struct {
+	component *component
+	when      condition
+}
+
+// A counter is the Count of a Route.
+type counter struct {
+	count *int
+	delta int
+	when  condition
+}
+
+// A topic counts the subscribers that come to and leave some streams.
+type topic struct{ revision atomic.Uint64 }
+
+// revise may be called on any goroutine, since observers come and go there.
+func (t *topic) revise(hub *core.Hub) {
+	t.revision.Add(1) // first, so that whoever sees the hub's new revision sees this too
+	hub.ReviseSubscriptions()
+}
+
+// dependencies is the revisions that a cached list of subscribers was made from.
+type dependencies struct {
+	full   uint64 // the hub's full revision
+	topics []seenTopic
+}
+
+type seenTopic struct {
+	topic    *topic
+	revision uint64
+}
+
+// reset and add must come before the subscribers are read. An observer that arrives in
+// between then only causes the list to be made once more.
+func (d *dependencies) reset(hub *core.Hub) { d.full, d.topics = hub.FullRevision(), emptied(d.topics) }
+
+func (d *dependencies) add(t *topic) { d.topics = append(d.topics, seenTopic{t, t.revision.Load()}) }
+
+func (d *dependencies) changed(hub *core.Hub) bool {
+	for _, seen := range d.topics {
+		if seen.topic.revision.Load() != seen.revision {
+			return true
+		}
+	}
+	return d.full != hub.FullRevision()
+}
+
+// planOf returns an edge's plan, which is nil if the edge is quiet.
+func (db *DB) planOf(e *edge) *plan {
+	if e.revision != db.hub.Revision() {
+		db.reviewPlan(e)
+	}
+	return e.plan
+}
+
+// knownQuiet is the part of planOf(e) == nil that is inlined. e may be nil. If it reports
+// false, the edge may still be quiet.
+func (db *DB) knownQuiet(e *edge) bool {
+	return e != nil && e.plan == nil && e.revision == db.hub.Revision()
+}
+
+func (db *DB) reviewPlan(e *edge) {
+	revision := db.hub.Revision()
+	if e.dependencies.changed(db.hub) {
+		e.plan = db.newPlan(e)
+	}
+	e.revision = revision
+}
+
+// A planner makes one plan.
+type planner struct {
+	*plan
+	edge *edge
+}
+
+func (db *DB) newPlan(e *edge) *plan {
+	p := planner{new(plan), e}
+	e.dependencies.reset(db.hub)
+	e.dependencies.add(&db.notifier.ofAll)
+	if e.from.table.ID == nowhere {
+		p.addEntity(Added)
+	}
+	p.addComponents()
+	if e.shape == nil {
+		p.addEntity(Removing)
+		p.addEntity(Removed)
+	}
+	for _, watcher := range db.notifier.watchers {
+		db.protect(func() { (*watcher)(&Move{p}) })
+	}
+	for step := range stepCount {
+		if db.arrange(p.hooks[step]); len(p.hooks[step]) != 0 {
+			p.steps |= 1 << step
+		}
+	}
+	if len(p.keeps)+len(p.counters) != 0 {
+		p.steps |= keepsOrCounts
+	}
+	if db.hub.Tracing() {
+		p.description = e.String()
+	}
+	// The fast paths neither trace, nor record changes for a journal, nor check for mistakes.
+	fast := !db.hub.Tracing() && db.undo == nil && !db.debug
+	if fast && p.steps == 0 {
+		return nil
+	}
+	p.simple = fast && p.steps == 1<<logicAfter && len(p.conditions) == 0
+	return p.plan
+}
+
+func (p planner) addEntity(what EventType) {
+	n := &p.edge.from.db.notifier
+	p.edge.dependencies.add(&n.ofEntities)
+	hooks := plainHooksOf(nil, n.entities[what])
+	p.add(hooksOf(hooks, n.events, func(event Event) AnyEvent { return AnyEvent{Event: event} }), what, always)
+}
+
+func (p planner) addComponents() {
+	e := p.edge
+	db := e.from.db
+	for _, c := range e.from.components {
+		if !e.to.has(c) {
+			p.addRemoval(c, always)
+		}
+	}
+	for _, t := range db.store.Sparse {
+		if c := db.registry.components[t.ID]; e.shape == nil || slices.Contains(e.unsets, c) {
+			p.section(c.public().Has, func(when condition) { p.addRemoval(c, when) })
+		}
+	}
+	for _, c := range e.to.components {
+		if !e.from.has(c) {
+			p.addComponent(c, Added, always)
+		}
+	}
+	for _, t := range db.store.Sparse {
+		if c := db.registry.components[t.ID]; e.shape != nil && e.shape.sets(c) {
+			lacks := func(key core.Key) bool { return !c.public().Has(key) }
+			p.section(lacks, func(when condition) { p.addComponent(c, Added, when) })
+		}
+	}
+}
+
+func (p planner) addRemoval(c *component, when condition) {
+	p.addComponent(c, Removing, when)
+	if p.addComponent(c, Removed, when) {
+		p.keeps = append(p.keeps, keep{c, when})
+	}
+}
+
+// addComponent reports whether anybody wants the value.
+func (p planner) addComponent(c *component, what EventType, when condition) (wanted bool) {
+	p.edge.dependencies.add(&c.streams.structural)
+	hooks := c.streams.typedHooks(what)
+	wanted = len(hooks) > 0
+	hooks = plainHooksOf(hooks, c.streams.keyEvents)
+	p.add(hooksOf(hooks, c.db.notifier.events, func(event Event) AnyEvent { return AnyEvent{event, c.handle} }), what, when)
+	return wanted
+}
+
+func (p *plan) add(hooks []hook, what EventType, when condition) {
+	for _, h := range hooks {
+		step := logicAfter
+		if what == Removing {
+			step = logicBefore
+		}
+		if h.derived {
+			step--
+		}
+		h.what, h.when = what, when
+		p.hooks[step] = append(p.hooks[step], h)
+	}
+}
+
+func (p *plan) size() int {
+	size := len(p.counters)
+	for _, hooks := range p.hooks {
+		size += len(hooks)
+	}
+	return size
+}
+
+// section has fill add what depends on test, which may be nil. The test is kept
+// only if something does.
+func (p *plan) section(test func(core.Key) bool, fill func(condition)) {
+	if test == nil {
+		fill(always)
+		return
+	}
+	size := p.size()
+	if fill(condition(len(p.conditions))); p.size() != size {
+		p.conditions = append(p.conditions, test)
+	}
+}
+
+func plainHooksOf(hooks []hook, source *core.Source[Event]) []hook {
+	for _, sub := range source.Subscribers() {
+		hooks = append(hooks, hook{plain: sub, deliver: sub.Deliver, subscriberInfo: infoOf(source, sub)})
+	}
+	return hooks
+}
+
+func hooksOf[T any](hooks []hook, source *core.Source[T], convert func(Event) T) []hook {
+	for _, sub := range source.Subscribers() {
+		hooks = append(hooks, hook{deliver: func(event Event) { sub.Deliver(convert(event)) }, subscriberInfo: infoOf(source, sub)})
+	}
+	return hooks
+}
+
+// arrange puts hooks in their order and, while tracing, has each record a span.
+func (db *DB) arrange(hooks []hook) {
+	slices.SortStableFunc(hooks, func(a, b hook) int { return a.order.Compare(b.order) })
+	for i, h := range hooks {
+		if db.hub.Tracing() && !h.observer {
+			name := h.spanName(h.what)
+			hooks[i].plain, hooks[i].deliver = nil, func(event Event) {
+				cause := db.hub.Cause()
+				db.hub.Record(core.SpanEvent, name, event.Key)
+				h.deliver(event)
+				db.hub.SetCause(cause)
+			}
+		}
+	}
+}

@@ -1,0 +1,207 @@
+package database
+
+// A write in place causes no event at once. It is noted for each party that wants to know:
+//
+//	hp.Set(key, 5)              one key in each party's writeSet
+//	a loop over 16,000 rows     one run in each party's writeSet
+//
+// Settling delivers the sets of derived state, of logic and of observers (settle_deliver.go). A
+// Reader keeps its own until it asks (track_reader.go). A journal copies the old values instead.
+// A component that no party tracks pays one load for each write or run.
+
+import (
+	"sync"
+
+	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database/internal/slots"
+	"github.com/shoal-ecs/shoal/database/internal/storage"
+)
+
+// An audience is the subscribers that hear of writes at one stage of settling. Observers come
+// and go with goroutine timing, so they must not share a set with those who run the simulation.
+type audience int
+
+const (
+	derivedAudience audience = iota
+	logicAudience
+	observerAudience
+	audiences
+)
+
+// These are the bits of component.tracked that follow those of the audiences.
+const (
+	trackedByReader uint32 = 1 << (int(audiences) + iota)
+	trackedByJournal
+)
+
+// tracker is a world's writes that have yet to be delivered.
+type tracker struct {
+	dirty  [audiences][]*component // those whose writeSet is dirty
+	rounds [audiences]*round       // made on first use
+
+	withRuns []*writeSet      // the sets that may refer to entities by row
+	pinned   []*storage.Table // the tables that they may refer to
+}
+
+// tracking is a component's part of that.
+type tracking struct {
+	written   [audiences]writeSet
+	readers   []*writeSet
+	listeners listeners
+	writer    *core.Actor // the last, for ErrCascade
+	mu        sync.Mutex  // orders updates of component.tracked
+}
+
+// Tracked reports whether anybody wants the component's changes. If not, there
+// is no need to mark writes.
+func (c *face) Tracked() bool { return c.tracked.Load() != 0 }
+
+// untracked reports whether a write needs neither noting nor checking.
+func (c *component) untracked() bool { return c.tracked.Load()|uint32(c.db.mode) == 0 }
+
+func (c *component) journaled() bool { return c.tracked.Load()&trackedByJournal != 0 }
+
+// updateAudiences keeps c.tracked in step with the subscribers. Any goroutine may call it.
+func (c *component) updateAudiences() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	tracked := c.tracked.Load() & (trackedByReader | trackedByJournal)
+	for _, source := range c.streams.changeSources {
+		derived, logic := source.SubscriberCounts()
+		for a, listens := range [audiences]bool{derived > 0, logic > 0, source.Observed()} {
+			if listens {
+				tracked |= 1 << a
+			}
+		}
+	}
+	c.tracked.Store(tracked)
+}
+
+// setTracked sets or clears trackedByReader or trackedByJournal.
+func (c *component) setTracked(bit uint32, on bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if on {
+		c.tracked.Or(bit)
+	} else {
+		c.tracked.And(^bit)
+	}
+	c.db.hub.ReviseSubscriptions()
+}
+
+// noteWrite must precede a write to the value of a living entity. It tells the parties whose
+// bits are set in tracked.
+func (c *component) noteWrite(tracked uint32, key core.Key, r *slots.Record) {
+	db := c.db
+	c.audit.writes++
+	if tracked&trackedByJournal != 0 {
+		db.undo.RecordValue(&c.store, key, r)
+	}
+	stamp := db.stamp()
+	for set := range c.setsFor(tracked) {
+		set.add(&db.store, key, r, stamp)
+	}
+}
+
+// noteKeys is noteWrite for those of some entities that have the component.
+func (c *component) noteKeys(tracked uint32, keys []core.Key) {
+	for i := 0; tracked != 0 && i < len(keys); i++ {
+		if key, r := c.db.store.Living(keys[i]); r != nil && c.store.Has(key.Slot(), r) {
+			c.noteWrite(tracked, key, r)
+		}
+	}
+}
+
+// noteRows is noteKeys for a run of rows. Unless the component is sparse, they must all have it.
+func (c *component) noteRows(tracked uint32, rows Rows) {
+	db := c.db
+	if c.store.Sparse != nil || db.debug { // runs are a fast path
+		c.noteKeys(tracked, rows.Keys())
+		return
+	}
+	if rows.Count() == 0 {
+		return
+	}
+	if tracked&trackedByJournal != 0 {
+		db.undo.RecordRows(&c.store, &rows.Archetype.table, rows.From, rows.To)
+	}
+	stamp := db.stamp()
+	for set := range c.setsFor(tracked) {
+		if set.addRows(&db.store, rows, stamp) {
+			db.tracker.pin(set, &rows.Archetype.table)
+		}
+	}
+}
+
+// setsFor yields the sets of the parties in tracked, which are about to get a write.
+func (c *component) setsFor(tracked uint32) func(yield func(*writeSet) bool) {
+	return func(yield func(*writeSet) bool) {
+		for a := range audiences {
+			if tracked&(1<<a) == 0 {
+				continue
+			}
+			set := &c.written[a]
+			if !set.dirty {
+				set.dirty, c.db.tracker.dirty[a] = true, append(c.db.tracker.dirty[a], c)
+			}
+			c.writer = c.db.hub.Running()
+			yield(set)
+		}
+		for i := 0; tracked&trackedByReader != 0 && i < len(c.readers); i++ {
+			yield(c.readers[i])
+		}
+	}
+}
+
+// pin notes that a set refers to entities by their rows in a table.
+func (t *tracker) pin(set *writeSet, table *storage.Table) {
+	if !set.listed {
+		set.listed, t.withRuns = true, append(t.withRuns, set)
+	}
+	if !table.Pinned {
+		table.Pinned, t.pinned = true, append(t.pinned, table)
+	}
+}
+
+// unpin has every set refer to its entities by key, because some are about to change rows.
+func (t *tracker) unpin() {
+	for _, set := range t.withRuns {
+		set.expandRuns()
+		set.listed = false
+	}
+	for _, table := range t.pinned {
+		table.Pinned = false
+	}
+	t.withRuns, t.pinned = emptied(t.withRuns), emptied(t.pinned)
+}
+
+// forget drops the writes that an audience has yet to hear of.
+func (t *tracker) forget(a audience) {
+	for _, c := range t.dirty[a] {
+		c.written[a].reset()
+	}
+	t.dirty[a] = t.dirty[a][:0]
+}
+
+// rewound follows a rewind to a checkpoint. The writes since then have been undone, so they
+// are no longer live. And a key that has gone may be handed out again, with nothing written to it.
+func (t *tracker) rewound(store *storage.Store, checkpoint uint64) {
+	for a := range audiences {
+		for _, c := range t.dirty[a] {
+			set := &c.written[a]
+			set.dropDead(store)
+			if c.journaled() {
+				set.rewound(checkpoint)
+			}
+		}
+	}
+}
+
+func (t *tracking) shrink() {
+	for a := range audiences {
+		if set := &t.written[a]; !set.dirty {
+			*set = writeSet{listed: set.listed}
+		}
+	}
+	t.listeners.runs = [audiences][]valueRun{}
+}
