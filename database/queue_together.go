@@ -18,6 +18,8 @@ import (
 //
 // Each entity moves once, and subscribers hear only of the difference. So the sword is
 // announced with both its components, and an entity that fn spawns and destroys is never announced.
+// Entities are taken in the order that fn first mentions them, except that one which is spawned
+// with no components, only for its key, takes its turn when it gets its first.
 //
 // fn runs as a loop does: reads do not see its changes, and setting a component that is present
 // is immediate. The change is applied when Together returns or, inside a loop or a callback, in
@@ -48,7 +50,7 @@ func (db *DB) group(fn func()) {
 // merger turns the commands of a Together into one change for each entity.
 type merger struct {
 	places   core.KeyMap[int32] // in entities
-	entities []mergedEntity     // in the order that they were first mentioned
+	entities []mergedEntity     // in the order of their turns
 	values   []Value
 }
 
@@ -118,11 +120,21 @@ func (g *merger) takeCommand(db *DB, c *command) {
 			if c.action.spawns() {
 				entity.spawns, entity.name = true, c.shape.nameIn(values)
 			}
+			if entity.spawns && entity.count == 0 && !added && len(c.shape.writes) != 0 {
+				entity = g.moveToEnd(place)
+			}
 			g.addValues(entity, c.shape, values, index)
 			c.shape.unmarkQueued(key)
 			keys[i] = core.Key{}
 		}
 	}
+}
+
+// moveToEnd leaves a zero mergedEntity behind, which takes no edge.
+func (g *merger) moveToEnd(place *int32) *mergedEntity {
+	g.entities = append(g.entities, g.entities[*place])
+	g.entities[*place], *place = mergedEntity{}, int32(len(g.entities)-1)
+	return &g.entities[*place]
 }
 
 // addValues makes an entity's values those of its earlier calls and then of this one.
