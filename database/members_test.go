@@ -37,6 +37,17 @@ func TestFeedPublishesASetOfItsOwn(t *testing.T) {
 	assert.Equal(t, []database.Event{{Key: keys[1], Type: database.Removed}}, drain[database.Event](observable))
 }
 
+// Rule 13.
+func TestAReplayThatARunawayDropsComesAtSettling(t *testing.T) {
+	w := newWorld(t, database.CascadeLimit(1), database.OnError(func(error) {}))
+	set := w.NewFeed("chosen", slices.Values(w.spawnKeys(1))).Streams()
+	var replay *journal
+	database.NewDeferred(w.DB, "last generation", func(struct{}) { replay = recordSet(set.Replay()) }).Call(struct{}{})
+	assert.Empty(t, replay.take())
+	w.Settle()
+	assert.Equal(t, []string{"0 added"}, replay.take())
+}
+
 // holders is a set that a plugin could write: the entities with one component.
 type holders struct {
 	component    database.AnyComponent

@@ -85,7 +85,10 @@ func (db *DB) NewFeed(name string, members iter.Seq[core.Key]) *Feed {
 			db.Protect(func() { sub.Deliver(Event{key, Added, db.origin}) })
 		}
 	}
-	toLogic, toDerived := NewDeferred(db, "replay of "+name, replay), NewDeferred(db, "replay of "+name, replay).Derived()
+	// A newcomer whose replay a runaway cascade drops would otherwise never start.
+	later := func(sub *core.Subscriber[Event]) { db.AtSettle("replay of "+name, func() { replay(sub) }) }
+	toLogic := NewDeferred(db, "replay of "+name, replay).OnDrop(later)
+	toDerived := NewDeferred(db, "replay of "+name, replay).OnDrop(later).Derived()
 	f.streams.replay.OnSubscribe(func(sub *core.Subscriber[Event]) {
 		if sub.IsDerived() {
 			toDerived.Call(sub)
