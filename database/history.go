@@ -26,6 +26,7 @@ type history struct {
 	epoch     atomic.Uint64
 	events    *core.Source[HistoryEvent]
 	unsettled []HistoryReason // those whose HistorySettled is due, oldest first
+	jumps     jumps
 
 	journals []*Journal // the open ones, oldest first
 	log      *undo.Log  // made for the first journal, and kept so that serials are never reused
@@ -107,6 +108,7 @@ func (db *DB) publishSettled() {
 	var reasons [ByCascade]HistoryReason
 	n := copy(reasons[:], db.history.unsettled)
 	db.history.unsettled = db.history.unsettled[:0]
+	db.history.jumps.settled()
 	for _, reason := range reasons[:n] {
 		db.publishHistory(HistorySettled, reason)
 	}

@@ -178,6 +178,7 @@ func (db *DB) load(image *Image, archetypes []*Archetype) {
 		db.tracker.forget(a)
 	}
 	db.agenda.restamp(func(s *stamp) { s.origin = Restored })
+	db.history.jumps.add(0, Restored)
 	db.history.forgetAll()
 }
 

@@ -170,6 +170,7 @@ func (db *DB) undoAfter(to uint64, returning map[valueID]bool) {
 	}
 	db.tracker.rewound(&db.store, to)
 	db.agenda.restamp(func(s *stamp) { s.rewound(to) })
+	db.history.jumps.add(to, Rewound)
 	db.undo.Restored(to, func(t *storage.Type, keys []core.Key) {
 		c := db.registry.components[t.ID]
 		tracked := c.tracked.Load() &^ trackedByJournal
