@@ -11,15 +11,33 @@ import (
 // that arrives is given to add, one that goes to remove, and one that changes to
 // both. Remove must undo add, in any order, and neither may modify what the
 // aggregate points to.
+//
+// If either panics, the aggregate is made again from zero when it is next needed.
 func Fold[V, T any](c *Collection[V], zero T, add, remove func(T, V) T, options ...Option) *Value[T] {
-	total := zero
-	return aggregate("fold", c, options, func() T { return total }, func(d Diff[core.Key, V]) {
-		if d.Type != database.Added {
-			total = remove(total, d.Old)
+	total, spoiled := zero, false
+	result := func() T {
+		if !spoiled {
+			return total
 		}
-		if d.Type != database.Removed {
-			total = add(total, d.New)
+		rebuilt := zero
+		for _, value := range c.present() {
+			rebuilt = add(rebuilt, value)
 		}
+		// Keep it unless it is only for observers, or has a change that is yet to be applied below.
+		if !c.graph.peeking && !c.publishing {
+			total, spoiled = rebuilt, false
+		}
+		return rebuilt
+	}
+	return aggregate("fold", c, options, result, func(d Diff[core.Key, V]) {
+		spoiled = spoiled || !c.graph.try(firstTry, func() {
+			if d.Type != database.Added {
+				total = remove(total, d.Old)
+			}
+			if d.Type != database.Removed {
+				total = add(total, d.New)
+			}
+		})
 	})
 }
 
@@ -75,6 +93,7 @@ func first[V any](kind string, c *Collection[V], compare func(a, b V) int, optio
 
 func aggregate[V, T any](kind string, c *Collection[V], options []Option, result func() T, apply func(Diff[core.Key, V])) *Value[T] {
 	v := newValue(c.graph, named(options, kind+" of "+c.name), result, c.name)
+	v.node.upstream = []*node{c.signal}
 	v.stops = append(v.stops, c.attach(sink[V]{apply: func(d Diff[core.Key, V]) {
 		apply(d)
 		v.node.invalidate()

@@ -55,6 +55,24 @@ func TestRankingDrivesSystemsInAnApp(t *testing.T) {
 	require.NoError(t, room.Close())
 }
 
+func TestValuesOverAFilter(t *testing.T) {
+	room, err := app.NewRoom(app.Manual())
+	require.NoError(t, err)
+	db := room.DB()
+	score := database.Register[Score](db)
+	low := computeds.Filter(groups.New(db), score, func(s Score) bool { return s < 10 })
+	var got []Score
+	require.NoError(t, room.Add("warn", reactive.ToData(low, reactive.Values(score), func(_ core.Key, s Score) { got = append(got, s) })))
+	require.NoError(t, room.Start())
+	key := db.Spawn(score.Of(100))
+	for _, s := range []Score{5, 100} {
+		score.Set(key, s)
+		require.NoError(t, room.Step())
+	}
+	assert.Equal(t, []Score{5}, got)
+	require.NoError(t, room.Close())
+}
+
 func TestObservablesWakeARoomWithoutFx(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		room, err := app.NewRoom(app.OnDemand())

@@ -8,29 +8,20 @@ import (
 	"github.com/shoal-ecs/shoal/database"
 )
 
-// A Diff is a change to one element of a [Collection], or to one of the [Totals].
-type Diff[K, V any] struct {
-	Key    K
-	Type   database.EventType // Added, Changed or Removed
-	Origin database.Origin
-	Old    V // zero if Added
-	New    V // zero if Removed
-}
-
 // A Collection holds one element for each of some entities. It is what
 // aggregates, rankings, indexes and derived components are made from, and any
 // number of them can share one.
 type Collection[V any] struct {
-	graph *graph
-	name  string
-	lineage
-	signal   *node
-	elements table[element[V]]
-	equal    func(a, b V) bool
-	sinks    []*sink[V] // replaced and never edited, so that a delivery is not disturbed
-	diffs    *core.Source[Diff[core.Key, V]]
-	stops    []func()
-	closed   bool
+	graph      *graph
+	name       string
+	signal     *node
+	elements   core.KeyMap[element[V]]
+	equal      func(a, b V) bool
+	sinks      []*sink[V] // replaced and never edited, so that a delivery is not disturbed
+	publishing bool       // some sinks have yet to hear of a change
+	diffs      *database.Emitter[Diff[core.Key, V]]
+	stops      []func()
+	closed     bool
 }
 
 type element[V any] struct {
@@ -40,34 +31,25 @@ type element[V any] struct {
 }
 
 // A sink is a computed that follows a collection. Sinks hear of a change before
-// subscribers do.
+// subscribers do. A sink protects the user's functions that it calls, so that it
+// never keeps the next from hearing.
 type sink[V any] struct {
 	apply func(Diff[core.Key, V])
 	warn  func(core.Key) // optional: the element is about to go
 }
 
-func newCollection[V any](g *graph, name string, from lineage) *Collection[V] {
-	c := &Collection[V]{graph: g, name: name, lineage: from, signal: g.newNode(name), equal: equality[V]()}
-	c.diffs = newDiffSource(g.db, name, c.present())
+// newCollection takes the job that keeps the collection true.
+func newCollection[V any](name string, job *node) *Collection[V] {
+	g := job.graph
+	c := &Collection[V]{graph: g, name: name, signal: g.newNode(name, job), equal: equality[V](g.db)}
+	c.diffs = newDiffEmitter(g, name, c.present())
 	return c
-}
-
-// newDiffSource returns a source that greets newcomers with what is present.
-func newDiffSource[K, V any](db *database.DB, name string, present iter.Seq2[K, V]) *core.Source[Diff[K, V]] {
-	source := core.NewSource[Diff[K, V]](db.Hub(), name)
-	source.OnSubscribe(database.NewDeferred(db, "replay of "+name, func(sub *core.Subscriber[Diff[K, V]]) {
-		sub.Start()
-		for key, value := range present {
-			sub.Deliver(Diff[K, V]{Key: key, Type: database.Added, Origin: db.Origin(), New: value})
-		}
-	}).Call)
-	return source
 }
 
 // Get returns an entity's element.
 func (c *Collection[V]) Get(key core.Key) (value V, ok bool) {
 	c.signal.track()
-	if e := c.elements.find(c.graph.allocated(key)); e != nil {
+	if e := c.elements.Get(c.graph.allocated(key)); e != nil {
 		return e.value, true
 	}
 	return value, false
@@ -76,7 +58,7 @@ func (c *Collection[V]) Get(key core.Key) (value V, ok bool) {
 // Count returns the number of elements.
 func (c *Collection[V]) Count() int {
 	c.signal.track()
-	return c.elements.len
+	return c.elements.Len()
 }
 
 // All yields the elements, in the order of their entities' slots. It is a loop,
@@ -104,16 +86,16 @@ func (c *Collection[V]) close() {
 		stop()
 	}
 	c.stops = nil
-	for key := range c.elements.all() {
+	for key := range c.elements.All() {
 		c.remove(key)
 	}
-	c.elements = table[element[V]]{}
+	c.elements = core.KeyMap[element[V]]{}
 	c.diffs.Close()
 }
 
 func (c *Collection[V]) present() iter.Seq2[core.Key, V] {
 	return func(yield func(core.Key, V) bool) {
-		for key, e := range c.elements.all() {
+		for key, e := range c.elements.All() {
 			if !yield(key, e.value) {
 				return
 			}
@@ -134,9 +116,9 @@ func (c *Collection[V]) attach(s sink[V]) (detach func()) {
 
 // put, warn and remove need the world held.
 func (c *Collection[V]) put(key core.Key, value V) {
-	switch e := c.elements.find(key); {
-	case e == nil:
-		c.elements.add(key, element[V]{value: value})
+	switch e, added := c.elements.Put(key); {
+	case added:
+		e.value = value
 		c.publish(Diff[core.Key, V]{Key: key, Type: database.Added, New: value})
 	case !c.equal(e.value, value):
 		old := e.value
@@ -146,7 +128,7 @@ func (c *Collection[V]) put(key core.Key, value V) {
 }
 
 func (c *Collection[V]) warn(key core.Key) {
-	if e := c.elements.find(key); e != nil && !e.leaving {
+	if e := c.elements.Get(key); e != nil && !e.leaving {
 		e.leaving = true
 		for _, s := range c.sinks {
 			if s.warn != nil {
@@ -157,10 +139,10 @@ func (c *Collection[V]) warn(key core.Key) {
 }
 
 func (c *Collection[V]) remove(key core.Key) {
-	if e := c.elements.find(key); e != nil {
+	if e := c.elements.Get(key); e != nil {
 		c.warn(key)
 		old := e.value
-		c.elements.remove(key)
+		c.elements.Delete(key)
 		c.publish(Diff[core.Key, V]{Key: key, Type: database.Removed, Old: old})
 	}
 }
@@ -168,8 +150,10 @@ func (c *Collection[V]) remove(key core.Key) {
 func (c *Collection[V]) publish(d Diff[core.Key, V]) {
 	d.Origin = c.graph.db.Origin()
 	c.signal.invalidate()
+	c.publishing = true
 	for _, s := range c.sinks {
 		s.apply(d)
 	}
+	c.publishing = false
 	c.diffs.Publish(d)
 }

@@ -8,38 +8,12 @@ import (
 	"github.com/shoal-ecs/shoal/database"
 )
 
-// A lineage says what a collection is made from.
-type lineage struct {
-	level int // the longest chain of derived components that leads to it
-	reads []database.AnyComponent
-}
-
-// A derivation is what is known of a derived component.
-type derivation struct {
-	lineage
-	listing *node // which the catalog alone would not keep
-}
-
-// pathTo describes how a lineage leads back to target, or is empty.
-func (g *graph) pathTo(target database.AnyComponent, from lineage) string {
-	for _, c := range from.reads {
-		if c == target {
-			return " -> " + c.Name()
-		}
-		if rest := g.pathTo(target, g.derived[c].lineage); rest != "" {
-			return " -> " + c.Name() + rest
-		}
-	}
-	return ""
-}
-
 // Derive keeps a component equal to a collection: an entity has it exactly while
 // it has an element, and it is written when that changes. Nothing else should
 // write to it. After stop, the component stays as it is.
 //
-// Call it before making the computeds that read the component, and those wait for
-// it. It panics if the component is derived already or, with [ErrCycle], if the
-// collection is made from it.
+// The computeds that map the component wait for it. Derive panics if the component
+// is derived already or, with [ErrCycle], if the collection is made from it.
 func Derive[T any](component *database.Component[T], c *Collection[T]) (stop func()) {
 	g, name := c.graph, component.Name()
 	if component.DB() != g.db {
@@ -48,106 +22,162 @@ func Derive[T any](component *database.Component[T], c *Collection[T]) (stop fun
 	if _, taken := g.derived[component]; taken {
 		panic("computeds: " + name + " is derived already: stop that first, or use another component")
 	}
-	if path := g.pathTo(component, c.lineage); path != "" {
+	if path := c.signal.pathTo(component); path != "" {
 		panic(fmt.Errorf("%w: %s%s: derive another component", ErrCycle, name, path))
 	}
-	listing := g.newNode(name)
-	g.catalog.add(listing, c.name)
-	g.derived[component] = derivation{lineage{c.level + 1, c.reads}, listing}
-
-	d := &deriver[T]{component: component, source: c}
+	d := &deriver[T]{graph: g, component: component, source: c}
+	d.job = g.newJob(name, d.recheck, c.signal)
+	d.job.repairs = true
+	g.catalog.add(d.job, c.name)
+	g.derived[component] = d.job
+	g.topology++
 	g.inTurn("derive "+name, d.start)
 	return sync.OnceFunc(func() {
 		delete(g.derived, component)
-		listing.retire()
+		g.topology++
+		d.job.retire()
 		g.inTurn("stop deriving "+name, d.stop)
 	})
 }
 
+// pathTo describes how n is made from target, or is empty if it is not.
+func (n *node) pathTo(target database.AnyComponent) string {
+	for _, c := range n.components {
+		if c == target {
+			return " -> " + c.Name()
+		}
+		if job := n.graph.derived[c]; job != nil {
+			if rest := job.pathTo(target); rest != "" {
+				return " -> " + c.Name() + rest
+			}
+		}
+	}
+	for _, source := range n.upstream {
+		if rest := source.pathTo(target); rest != "" {
+			return rest
+		}
+	}
+	return ""
+}
+
 // A deriver keeps one component equal to a collection.
+//
+// It normally writes as soon as the collection changes. A restore or a rewind is
+// different: the component comes back at once, but a collection over a Filter
+// gets its elements back only as the world settles. To remove the component
+// meanwhile, and add it again, would change the order of rows. So the deriver
+// notes those entities, and its job rechecks them after all ordinary jobs.
 type deriver[T any] struct {
+	graph     *graph
 	component *database.Component[T]
 	source    *Collection[T]
+	job       *node
 	stops     []func()
-	journaled bool              // the world has been seen to have a journal
-	doubtful  backlog[core.Key] // who may have to gain or lose it after a jump
+
+	recovering bool              // the job has not run since a restore or a rewind
+	origin     database.Origin   // of the events of that
+	tracking   bool              // it has subscribed to the component's writes
+	suspects   backlog[core.Key] // for the job to recheck
+	suspectAll bool              // the job must recheck every entity
 }
 
 func (d *deriver[T]) start() {
 	// A clone, a prefab or a stray edit can add or remove the component too.
-	repair := func(e database.ValueEvent[T]) { d.repair(e.Key) }
-	detach := d.source.attach(sink[T]{apply: func(diff Diff[core.Key, T]) { d.follow(diff.Key) }})
-	d.stops = append(d.stops, detach, d.component.Added().Subscribe(repair), d.component.Removed().Subscribe(repair))
-	if d.component.Count() != 0 {
-		for key := range d.component.DB().All() {
-			d.repair(key)
+	repair := func(e database.Event) {
+		if e.Type != database.Removing && d.wrong(e.Key) {
+			d.follow(e.Key)
 		}
 	}
+	d.stops = append(d.stops,
+		d.source.attach(sink[T]{apply: func(diff Diff[core.Key, T]) { d.follow(diff.Key) }}),
+		d.component.KeyEvents().Subscribe(repair, core.Derived()),
+		d.graph.db.History().Subscribe(d.followHistory, core.Derived()))
+	d.removeStrays()
 }
 
 func (d *deriver[T]) stop() {
 	for _, stop := range d.stops {
 		stop()
 	}
-	d.doubtful = backlog[core.Key]{}
+	d.suspects, d.suspectAll = backlog[core.Key]{}, false
 }
 
-// misplaced reports whether an entity has yet to gain or lose the component.
-func (d *deriver[T]) misplaced(key core.Key) bool {
-	return (d.source.elements.find(key) != nil) != d.component.Has(key)
+func (d *deriver[T]) followHistory(e database.HistoryEvent) {
+	switch {
+	case e.Step == database.HistoryChanging && (e.Reason == database.ByRestore || e.Reason == database.ByRewind):
+		d.recovering, d.origin = true, d.graph.db.Origin()
+		if e.Reason == database.ByRewind && !d.tracking {
+			d.trackWrites()
+		}
+		d.job.request()
+	case e.Step != database.HistoryChanging && e.Reason == database.ByCascade:
+		// A write may have failed on a doomed entity whose Destroy was then dropped. And if
+		// derived state ran away too, writes that were queued have been dropped.
+		d.suspectAll = true
+		d.job.request()
+	}
+}
+
+// trackWrites has the job recheck each value that a rewind puts back, since a
+// journal that leaves out the component's writes has only the value at a removal.
+// Tracking has a cost, which a world that never rewinds is spared.
+func (d *deriver[T]) trackWrites() {
+	d.tracking = true
+	suspect := func(e database.Event) { d.suspects.add(d.graph, e.Key) }
+	d.stops = append(d.stops, d.component.ChangedKeys().Subscribe(suspect, core.Derived(), core.If(func() bool { return d.recovering })))
+}
+
+// follow brings one entity's component into line, or leaves that to the job. A
+// live change does not wait, even if it is made between a rewind and its settling.
+func (d *deriver[T]) follow(key core.Key) {
+	g := d.graph
+	if d.recovering && g.db.Origin() == d.origin && (d.source.elements.Get(key) != nil) != d.component.Has(key) {
+		d.suspects.add(g, key)
+	} else {
+		d.write(key)
+	}
+}
+
+func (d *deriver[T]) recheck() {
+	d.recovering = false
+	d.suspects.drain(d.graph, d.correct)
+	if d.suspectAll {
+		d.suspectAll = false
+		for key := range d.source.elements.All() {
+			d.correct(key)
+		}
+		d.removeStrays()
+	}
+}
+
+// removeStrays takes the component from the entities that have no element.
+func (d *deriver[T]) removeStrays() {
+	if d.component.Count() == 0 {
+		return
+	}
+	for key := range d.graph.db.All() {
+		if d.component.Has(key) && d.source.elements.Get(key) == nil {
+			d.write(key)
+		}
+	}
+}
+
+func (d *deriver[T]) correct(key core.Key) {
+	if d.wrong(key) {
+		d.write(key)
+	}
 }
 
 // wrong reports whether an entity's component differs from its element.
 func (d *deriver[T]) wrong(key core.Key) bool {
 	value, has := d.component.Get(key)
-	e := d.source.elements.find(key)
+	e := d.source.elements.Get(key)
 	return (e != nil) != has || has && !d.source.equal(e.value, value)
 }
 
-func (d *deriver[T]) repair(key core.Key) {
-	if d.wrong(key) {
-		d.follow(key)
-	}
-}
-
-// follow puts off additions and removals that a restore or a rewind seems to call
-// for. The component has come back already, and the collection may be rounds
-// behind it. Taking it away meanwhile would change the order of rows.
-func (d *deriver[T]) follow(key core.Key) {
-	g := d.source.graph
-	if !d.journaled && g.db.Journal() != nil {
-		d.followJournal()
-	}
-	if origin := g.db.Origin(); origin != database.Restored && origin != database.Rewound || !d.misplaced(key) {
-		d.write(key)
-		return
-	}
-	if len(d.doubtful.items) == 0 {
-		g.whenQuiet(func() { d.doubtful.drain(g.db, d.resolve) })
-	}
-	d.doubtful.put(g.db, key)
-}
-
-func (d *deriver[T]) resolve(key core.Key) {
-	if d.wrong(key) {
-		d.write(key)
-	}
-}
-
-// followJournal checks each value that a rewind puts back, since a journal that
-// leaves out the component's writes has only the value at a removal. Tracking
-// writes has a cost, which a world without a journal is spared.
-func (d *deriver[T]) followJournal() {
-	d.journaled = true
-	d.stops = append(d.stops, d.component.ChangedKeys().Subscribe(func(e database.Event) {
-		if e.Origin == database.Rewound {
-			d.repair(e.Key)
-		}
-	}))
-}
-
 func (d *deriver[T]) write(key core.Key) {
-	if e := d.source.elements.find(key); e != nil {
+	d.graph.wrote = true
+	if e := d.source.elements.Get(key); e != nil {
 		d.component.Set(key, e.value)
 	} else {
 		d.component.Remove(key)

@@ -21,7 +21,7 @@ type Info struct {
 func Describe(db *database.DB) []Info {
 	var infos []Info
 	places := map[string]int{}
-	for _, p := range graphOf(db).catalog.nodes {
+	for _, p := range catalogOf(db).nodes {
 		n := p.Value()
 		if n == nil || n.retired {
 			continue
@@ -60,6 +60,12 @@ func (n *node) retire() { n.retired = true }
 type catalog struct {
 	nodes []weak.Pointer[node]
 	swept int // len(nodes) when it was last rid of the dead
+}
+
+// catalogOf is apart from graphOf so that Describe makes no jobs, whose order would
+// then depend on when somebody had looked.
+func catalogOf(db *database.DB) *catalog {
+	return database.Local(db, func(*database.DB) *catalog { return new(catalog) })
 }
 
 // add takes O(1) on average.

@@ -28,8 +28,16 @@
 //     in their aggregates, indexes and derived components.
 //   - An entity that leaves its source leaves a computed group at once.
 //
-// The subscribers of a value are called only when all else has caught up, and
-// only with a result that differs from their last.
+// Computeds catch up before logic hears "changed", so a system over a [Filter] is
+// called for the write that brings an entity in, and not for the one that takes it
+// out. The subscribers of a value are called last of all, and only with a result
+// that differs from their last.
+//
+// # Panics
+//
+// Under [database.DB.Guard], a function that panics spoils no other computed and
+// no other element. It is called again, and its own computed is true as soon as it
+// returns. A panic that only repeats, for the same input, is not reported again.
 //
 // # Equal results
 //

@@ -3,16 +3,23 @@ package computeds
 import (
 	"math"
 	"reflect"
+
+	"github.com/shoal-ecs/shoal/database"
 )
 
-// equality returns the test by which results of type T are not sent on.
-func equality[T any]() func(a, b T) bool {
+// equality returns the test by which results of type T are not sent on. If an
+// Equal method panics under a guard, the results count as different, so that the
+// new one is not lost.
+func equality[T any](db *database.DB) func(a, b T) bool {
 	t := reflect.TypeFor[T]()
 	switch {
 	case t.Kind() != reflect.Pointer && t.Kind() != reflect.Interface && t.Implements(reflect.TypeFor[equaler[T]]()):
 		method, _ := t.MethodByName("Equal")
 		equal, _ := reflect.TypeAssert[func(a, b T) bool](method.Func)
-		return equal
+		return func(a, b T) (same bool) {
+			db.Protect(func() { same = equal(a, b) })
+			return same
+		}
 	case isFloat[T]():
 		return func(a, b T) bool {
 			x, y := reflect.ValueOf(a).Float(), reflect.ValueOf(b).Float()

@@ -159,22 +159,27 @@ func (f *forest[V]) walk(tree ref, yield func(Entry[V]) bool) bool {
 type sequence[V any] struct {
 	forest[V]
 	root ref
-	refs table[ref]
+	refs core.KeyMap[ref]
 }
 
-func (s *sequence[V]) insert(entry Entry[V]) { s.refs.add(entry.Key, s.forest.insert(&s.root, entry)) }
+// insert changes nothing if the comparison panics.
+func (s *sequence[V]) insert(entry Entry[V]) {
+	r := s.forest.insert(&s.root, entry)
+	place, _ := s.refs.Put(entry.Key)
+	*place = r
+}
 
 func (s *sequence[V]) remove(key core.Key) {
-	if r := s.refs.find(key); r != nil {
+	if r := s.refs.Get(key); r != nil {
 		s.delete(&s.root, *r)
-		s.refs.remove(key)
+		s.refs.Delete(key)
 	}
 }
 
 func (s *sequence[V]) at(rank int) (Entry[V], bool) { return s.nth(s.root, rank) }
 
 func (s *sequence[V]) rankOf(key core.Key) (int, bool) {
-	if r := s.refs.find(key); r != nil {
+	if r := s.refs.Get(key); r != nil {
 		return s.rank(*r), true
 	}
 	return 0, false

@@ -16,7 +16,7 @@ import (
 // each event of one of db's streams.
 func FromStream[E, T any](db *database.DB, stream *core.Stream[E], initial T, step func(T, E) T, options ...Option) *Value[T] {
 	p := NewProperty(db, initial, Name(named(options, "value of "+stream.Name())), madeFrom(stream.Name()))
-	p.stops = append(p.stops, stream.Subscribe(func(event E) { p.Set(step(p.latest, event)) }))
+	p.stops = append(p.stops, stream.Subscribe(func(event E) { p.Set(step(p.latest, event)) }, core.Derived()))
 	return p.Value
 }
 
@@ -62,12 +62,9 @@ func Count(members database.Members, options ...Option) *Value[int] {
 
 func fromMembers[T any](name string, members database.Members, compute func() T, options []Option) *Value[T] {
 	v := New(members.DB(), compute, append([]Option{Name(name), madeFrom(members.Name())}, options...)...)
-	v.node.graph.inTurn(v.node.name, func() {
-		if !v.closed {
-			v.Refresh()
-			refresh := func(database.Event) { v.Refresh() }
-			v.stops = append(v.stops, members.Added().Subscribe(refresh), members.Removed().Subscribe(refresh))
-		}
-	})
+	v.node.upstream = signalOf(members)
+	refresh := func(database.Event) { v.Refresh() }
+	v.stops = append(v.stops, members.Added().Subscribe(refresh, core.Derived()), members.Removed().Subscribe(refresh, core.Derived()))
+	v.node.graph.inTurn(v.node.name, v.Refresh) // the change under way was planned without those subscriptions
 	return v
 }

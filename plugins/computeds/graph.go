@@ -1,30 +1,29 @@
 package computeds
 
 import (
+	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
 )
 
 // A graph is the computeds of one world, and what is left for them to do.
 //
-// They catch up in rounds of the world's settling. Jobs, which keep collections
-// and groups true, go first, a level in each round. Values are pushed only in a
-// round that finds no job, so they never see the world half way.
+// A change reaches them in three steps. Take a write to a score that is under a
+// Map, with a Sum and a Top over that:
+//
+//  1. The Map's derived subscription hears of the write, and puts its job on the
+//     agenda.
+//  2. In StageAggregate the agenda runs (agenda.go). The Map works the element
+//     out, the Sum adds the difference, and the Top changes its members.
+//  3. In StageReport, when logic has nothing left to do, the Sum's subscribers
+//     get its result (outlet.go).
 type graph struct {
 	db      *database.DB
-	nodes   int // how many were made
-	derived map[database.AnyComponent]derivation
-	catalog catalog
+	nodes   int                             // how many were made
+	derived map[database.AnyComponent]*node // the job that keeps each derived component
+	catalog *catalog
 
-	jobs, pushes agenda
-	observed     []*node // shadows, which wait until the values are up to date
-	scheduled    bool
-	round        func() // made once, so that scheduling allocates nothing
-
-	patient []func() // wait for a round in which nothing changes
-	quiet   bool     // nothing has since the last round
-
-	origin  database.Origin // of the changes since the last push
-	changed bool
+	scheduler
+	reporter
 
 	reader  *node   // whose function is running
 	stack   []*node // the values being brought up to date
@@ -33,8 +32,9 @@ type graph struct {
 
 func graphOf(db *database.DB) *graph {
 	return database.Local(db, func(db *database.DB) *graph {
-		g := &graph{db: db, derived: map[database.AnyComponent]derivation{}}
-		g.round = g.catchUp
+		g := &graph{db: db, derived: map[database.AnyComponent]*node{}, catalog: catalogOf(db)}
+		g.catchUp = db.NewJob("computeds", database.StageAggregate, g.runJobs)
+		g.report = db.NewJob("subscribers of computeds", database.StageReport, g.runPushes)
 		return g
 	})
 }
@@ -42,97 +42,37 @@ func graphOf(db *database.DB) *graph {
 // noteChange is called for every change, whoever listens: if an observer could
 // decide when the graph takes its turn, it could alter the simulation.
 func (g *graph) noteChange() {
-	if origin := g.db.Origin(); !g.changed || origin == database.Live {
-		g.origin, g.changed = origin, true
-	}
-	g.quiet = false
-	g.schedule()
-}
-
-// whenQuiet has fn called after the jobs, and before values are pushed. It waits
-// a further round for other plugins, whose derived components jobs may read.
-func (g *graph) whenQuiet(fn func()) {
-	g.patient = append(g.patient, fn)
-	g.noteChange()
-}
-
-func (g *graph) schedule() {
-	if !g.scheduled {
-		g.scheduled = true
-		g.db.AtSettle("computeds", g.round)
-	}
-}
-
-func (g *graph) catchUp() {
-	g.scheduled = false
-	defer g.db.Hub().SetCause(g.db.Hub().Cause())
-	finished := false
-	defer func() {
-		if !finished { // there were jobs, or a function panicked
-			g.schedule()
-		}
-	}()
-	if len(g.jobs) != 0 {
-		g.runJobs()
-		return
-	}
-	if len(g.patient) != 0 {
-		g.runPatient()
-		return
-	}
-	g.changed = false
-	g.db.WithOrigin(g.origin, g.push)
-	finished = true
-}
-
-func (g *graph) runPatient() {
-	if !g.quiet {
-		g.quiet = true
-		return
-	}
-	for len(g.patient) != 0 {
-		g.patient[0]() // if it panics, it is called again for the rest of its backlog
-		g.patient = g.patient[1:]
-	}
-}
-
-// runJobs runs the lowest level's jobs in order. It stops at one that feeds back
-// to an earlier one, so that a loop counts towards the world's cascade limit.
-func (g *graph) runJobs() {
-	level, last := g.jobs[0].level, 0
-	for len(g.jobs) != 0 && g.jobs[0].level == level && g.jobs[0].id > last {
-		n := g.jobs.take()
-		last = n.id
-		g.db.Hub().SetCause(n.cause)
-		n.runJob()
-	}
-}
-
-func (g *graph) push() {
-	for len(g.pushes) != 0 {
-		if n := g.pushes.take(); n.isShadow {
-			g.observed = append(g.observed, n)
-		} else {
-			g.db.Hub().SetCause(n.cause)
-			n.push()
-		}
-	}
-	observed := g.observed
-	g.observed = g.observed[:0]
-	g.pushToObservers(observed...)
-	clear(observed)
-}
-
-func (g *graph) pushToObservers(nodes ...*node) {
-	g.peeking = true
-	defer func() { g.peeking = false }()
-	for _, n := range nodes {
-		n.push()
+	g.report.Request()
+	if len(g.jobs) != 0 && !g.running {
+		g.catchUp.Request()
 	}
 }
 
 // inTurn runs fn now or, inside a loop or a callback, in its turn among the
-// queued changes. Either way, no change is then half announced.
-func (g *graph) inTurn(name string, fn func()) {
-	database.NewDeferred(g.db, name, func(fn func()) { fn() }).Call(fn)
+// queued changes. Either way, no change is then half announced. The call counts
+// as derived code.
+func (g *graph) inTurn(name string, fn func()) { g.deferred(name).Derived().Call(fn) }
+
+// deferred returns a Deferred that loses no call: one that ErrCascade drops runs
+// when the world next settles.
+func (g *graph) deferred(name string) *database.Deferred[func()] {
+	return database.NewDeferred(g.db, name, func(fn func()) { fn() }).OnDrop(func(fn func()) { g.db.AtSettle(name, fn) })
+}
+
+// initialize runs sync, which makes a new computed agree with the world. Inside a
+// loop or a callback it runs again in its turn, because the change under way was
+// planned without the computed's subscriptions.
+func (g *graph) initialize(name string, sync func()) {
+	if g.db.Held() {
+		sync()
+	}
+	g.inTurn(name, sync)
+}
+
+// allocated returns the key under which a KeyMap knows an entity.
+func (g *graph) allocated(key core.Key) core.Key {
+	if key.IsForged() {
+		key, _ = g.db.Resolve(key)
+	}
+	return key
 }

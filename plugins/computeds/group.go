@@ -11,9 +11,8 @@ import (
 // [database.Members], so it can drive a system, a view or another computed.
 type Group struct {
 	*database.Streams
-	roster
-	verdicts *Collection[bool]
-	pending  backlog[core.Key]
+	membership
+	results *Collection[bool] // of the test
 }
 
 var _ database.Members = (*Group)(nil)
@@ -23,17 +22,17 @@ var _ database.Members = (*Group)(nil)
 func Filter[A any](members database.Members, a *database.Component[A], keep func(A) bool, options ...Option) *Group {
 	name := named(options, "filter of "+a.Name()+" of "+members.Name())
 	c := Map(members, a, keep)
-	g := &Group{verdicts: c}
-	g.Streams = g.open(c.graph, name, c.lineage, g.catchUp, g.All())
+	g := &Group{results: c}
+	g.Streams = g.open(name, c.signal, g, g.All())
 	c.graph.catalog.add(g.job, c.name)
 	c.attach(sink[bool]{warn: g.warn, apply: func(d Diff[core.Key, bool]) {
 		if d.Type == database.Removed {
 			g.leave(d.Key)
 		} else if d.New != d.Old {
-			g.pending.add(g.job, d.Key)
+			g.reconsider(d.Key)
 		}
 	}})
-	c.graph.inTurn(g.Name(), g.catchUp)
+	c.graph.initialize(name, g.sync)
 	return g
 }
 
@@ -49,7 +48,7 @@ func (g *Group) All() iter.Seq[core.Key] {
 	return func(yield func(core.Key) bool) {
 		g.signal.track()
 		g.DB().Hold()
-		for key := range g.members.all() {
+		for key := range g.members.All() {
 			if !yield(key) {
 				break
 			}
@@ -62,19 +61,15 @@ func (g *Group) All() iter.Seq[core.Key] {
 // callback it is queued.
 func (g *Group) Close() {
 	g.graph.inTurn("close of "+g.Name(), func() {
-		g.verdicts.close()
+		g.results.close()
 		g.job.retire()
 		g.feed.Close()
 	})
 }
 
-func (g *Group) catchUp() {
-	g.pending.drain(g.DB(), func(key core.Key) {
-		if e := g.verdicts.elements.find(key); e != nil && e.value {
-			g.join(key)
-		} else {
-			g.warn(key)
-			g.leave(key)
-		}
-	})
+func (g *Group) belongs(key core.Key) (rank int, ok bool) {
+	e := g.results.elements.Get(key)
+	return 0, e != nil && e.value
 }
+
+func (g *Group) move() { g.moveMembers() }

@@ -21,9 +21,9 @@ type Index[V comparable] struct {
 	detach func()
 	forest forest[struct{}]
 	trees  map[V]ref // of the entities with each value, by key
-	refs   table[ref]
+	refs   core.KeyMap[ref]
 
-	audit   *node // nil unless unique
+	audit   *database.Job // nil unless unique
 	clashes backlog[V]
 }
 
@@ -42,9 +42,11 @@ func newIndex[V comparable](c *Collection[V], unique bool, options []Option) *In
 	x := &Index[V]{name: named(options, "index of "+c.name), source: c, trees: map[V]ref{}}
 	x.forest.compare = func(_, _ struct{}) int { return 0 }
 	if unique {
-		x.audit = c.graph.newJob(x.name, c.level, x.reportClashes)
+		x.audit = c.graph.db.NewJob(x.name, database.StageReport, x.reportClashes)
 	}
-	x.detach = c.attach(sink[V]{apply: x.apply})
+	x.detach = c.attach(sink[V]{apply: func(d Diff[core.Key, V]) {
+		c.graph.db.Protect(func() { x.apply(d) }) // an interface may hold what a map cannot hash
+	}})
 	return x
 }
 
@@ -75,7 +77,7 @@ func (x *Index[V]) Stream() *core.Stream[Diff[core.Key, V]] { return x.source.St
 func (x *Index[V]) Close() {
 	x.source.graph.inTurn("close of "+x.name, func() {
 		x.detach()
-		x.forest, x.trees, x.refs = forest[struct{}]{}, nil, table[ref]{}
+		x.forest, x.trees, x.refs = forest[struct{}]{}, nil, core.KeyMap[ref]{}
 		x.source.signal.invalidate()
 	})
 }
@@ -86,10 +88,10 @@ func (x *Index[V]) tree(value V) ref {
 }
 
 func (x *Index[V]) apply(d Diff[core.Key, V]) {
-	if r := x.refs.find(d.Key); r != nil {
+	if r := x.refs.Get(d.Key); r != nil {
 		root := x.trees[d.Old]
 		x.forest.delete(&root, *r)
-		x.refs.remove(d.Key)
+		x.refs.Delete(d.Key)
 		if x.trees[d.Old] = root; root == 0 {
 			delete(x.trees, d.Old)
 		}
@@ -98,23 +100,25 @@ func (x *Index[V]) apply(d Diff[core.Key, V]) {
 		return
 	}
 	root := x.trees[d.New]
-	x.refs.add(d.Key, x.forest.insert(&root, Entry[struct{}]{Key: d.Key}))
+	place, _ := x.refs.Put(d.Key)
+	*place = x.forest.insert(&root, Entry[struct{}]{Key: d.Key})
 	x.trees[d.New] = root
 	if x.audit != nil && x.forest.size(root) > 1 {
-		x.clashes.add(x.audit, d.New)
+		x.clashes.add(x.source.graph, d.New)
+		x.audit.Request()
 	}
 }
 
-// reportClashes waits for settling, so that two entities can swap values.
+// reportClashes waits until logic has finished, so that two entities can swap values.
 func (x *Index[V]) reportClashes() {
 	db := x.source.graph.db
 	reported := map[V]bool{}
-	x.clashes.drain(db, func(value V) {
+	x.clashes.drain(x.source.graph, func(value V) {
 		first, _ := x.forest.nth(x.trees[value], 0)
 		if second, ok := x.forest.nth(x.trees[value], 1); ok && !reported[value] {
 			reported[value] = true
-			db.Report(fmt.Errorf("%w: %s: entities %v and %v both have %.64q",
-				ErrDuplicate, x.name, first.Key, second.Key, fmt.Sprint(value)))
+			err := fmt.Errorf("%w: %s: entities %v and %v both have %.64q", ErrDuplicate, x.name, first.Key, second.Key, fmt.Sprint(value))
+			db.Protect(func() { db.Report(err) })
 		}
 	})
 }

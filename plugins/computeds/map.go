@@ -1,7 +1,6 @@
 package computeds
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/shoal-ecs/shoal/core"
@@ -35,33 +34,33 @@ func Map2[A, B, V any](
 
 // Convert is [Map] for the elements of another collection.
 func Convert[A, V any](c *Collection[A], fn func(A) V, options ...Option) *Collection[V] {
-	m := newMapping(c.graph, named(options, "converted "+c.name), c.lineage, []string{c.name}, func(key core.Key) V {
-		return fn(c.elements.find(key).value)
-	})
-	c.graph.inTurn(m.name, func() {
-		m.stops = append(m.stops, c.attach(sink[A]{warn: m.warn, apply: func(d Diff[core.Key, A]) {
-			switch d.Type {
-			case database.Added:
-				m.refresh(d.Key)
-			case database.Changed:
-				m.markStale(d.Key)
-			default:
-				m.remove(d.Key)
-			}
-		}}))
-	})
+	m := newMapping(c.graph, named(options, "converted "+c.name), []string{c.name}, func(key core.Key) V {
+		return fn(c.elements.Get(key).value)
+	}, c.signal)
+	c.graph.db.Hold()
+	m.stops = append(m.stops, c.attach(sink[A]{warn: m.warn, apply: func(d Diff[core.Key, A]) {
+		switch d.Type {
+		case database.Added:
+			m.admit(d.Key)
+		case database.Changed:
+			m.written(d.Key)
+		default:
+			m.drop(d.Key)
+		}
+	}}))
+	c.graph.db.Release()
 	return m.Collection
 }
 
 // A column is a component that a mapping reads.
 type column struct {
 	database.AnyComponent
-	subscribe func(func(database.Event)) (stop func())
+	subscribe func(written func(keys ...core.Key)) (stop func())
 }
 
 func columnOf[T any](c *database.Component[T]) column {
-	return column{c, func(fn func(database.Event)) func() {
-		return c.Events().Subscribe(func(e database.ValueEvent[T]) { fn(e.Event) })
+	return column{c, func(written func(...core.Key)) func() {
+		return database.SubscribeRuns(c, func(run database.Run[T]) { written(run.Keys...) }, core.Derived())
 	}}
 }
 
@@ -69,61 +68,75 @@ func columnOf[T any](c *database.Component[T]) column {
 type follower[V any] struct {
 	*mapping[V]
 	members database.Members
-	columns []column
 }
 
 func follow[V any](members database.Members, options []Option, compute func(core.Key) V, columns ...column) *Collection[V] {
 	g := graphOf(members.DB())
-	var from lineage
-	if computed, ok := members.(interface{ descent() lineage }); ok {
-		from = computed.descent()
-	}
 	var names []string
 	for _, c := range columns {
 		if c.DB() != g.db {
 			panic("computeds: " + c.Name() + " and " + members.Name() + " belong to different worlds: take both from one")
 		}
-		from.level = max(from.level, g.derived[c.AnyComponent].level)
-		from.reads, names = append(slices.Clip(from.reads), c.AnyComponent), append(names, c.Name())
+		names = append(names, c.Name())
 	}
 	name := named(options, strings.Join(names, " and ")+" of "+members.Name())
-	f := &follower[V]{newMapping(g, name, from, append(names, members.Name()), compute), members, columns}
-	g.inTurn(name, f.start)
+	f := &follower[V]{newMapping(g, name, append(names, members.Name()), compute, signalOf(members)...), members}
+	f.stops = append(f.stops, members.Events().Subscribe(f.handle, core.Derived()))
+	for _, c := range columns {
+		f.job.components = append(f.job.components, c.AnyComponent)
+		f.stops = append(f.stops, c.KeyEvents().Subscribe(f.handle, core.Derived()), c.subscribe(f.written))
+	}
+	g.initialize(name, f.sync)
 	return f.Collection
 }
 
-func (f *follower[V]) start() {
-	f.stops = append(f.stops, f.members.Events().Subscribe(f.handle))
-	for _, c := range f.columns {
-		f.stops = append(f.stops, c.subscribe(f.handle))
+// sync works out every element, and drops those that should have gone.
+func (f *follower[V]) sync() {
+	for key := range f.failed.All() {
+		if !f.qualifies(key) {
+			f.drop(key)
+		}
+	}
+	for key := range f.elements.All() {
+		if !f.qualifies(key) {
+			f.drop(key)
+		}
 	}
 	for key := range f.members.All() {
-		f.admit(key)
+		if f.hasComponents(key) {
+			f.admit(key)
+		}
 	}
 }
 
-// handle takes the events of the members and of the columns alike. One change
+// handle takes the events of the members and of the components alike. One change
 // may bring several, of which only the first has an effect.
 func (f *follower[V]) handle(e database.Event) {
 	switch e.Type {
 	case database.Added:
-		if f.elements.find(e.Key) == nil && f.members.Contains(e.Key) {
+		if f.elements.Get(e.Key) == nil && f.qualifies(e.Key) {
+			// Until sync has had its turn, the slot may hold an entity whose destruction was missed.
+			if dead, element := f.elements.InSlot(e.Key.Slot()); element != nil {
+				f.drop(dead)
+			}
 			f.admit(e.Key)
 		}
 	case database.Removing:
 		f.warn(e.Key)
-	case database.Removed:
-		f.remove(e.Key)
-	case database.Changed:
-		f.markStale(e.Key)
+	default:
+		f.drop(e.Key)
 	}
 }
 
-func (f *follower[V]) admit(key core.Key) {
-	for _, c := range f.columns {
+func (f *follower[V]) qualifies(key core.Key) bool {
+	return f.members.Contains(key) && f.hasComponents(key)
+}
+
+func (f *follower[V]) hasComponents(key core.Key) bool {
+	for _, c := range f.job.components {
 		if !c.Has(key) {
-			return
+			return false
 		}
 	}
-	f.refresh(key)
+	return true
 }

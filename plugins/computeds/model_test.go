@@ -46,6 +46,21 @@ type world struct {
 	hidden *database.Component[Hidden]
 	shown  *groups.Group // whoever is not hidden, with a score or without
 	errors []error
+	fuse   int // if positive, the number of calls of trip until one panics
+}
+
+var errTripped = errors.New("tripped")
+
+// trip is called by each sort of function that a user gives to a computed.
+func (w *world) trip() {
+	if w.fuse--; w.fuse == 0 {
+		panic(errTripped)
+	}
+}
+
+func (w *world) tripping(s Score) Score {
+	w.trip()
+	return s
 }
 
 func newWorld(options ...database.ComponentOption) *world {
@@ -60,7 +75,9 @@ func newWorld(options ...database.ComponentOption) *world {
 
 func same[T any](v T) T { return v }
 
-func (w *world) scores() *computeds.Collection[Score] { return computeds.Map(w.shown, w.score, same) }
+func (w *world) scores() *computeds.Collection[Score] {
+	return computeds.Map(w.shown, w.score, w.tripping)
+}
 
 func (w *world) spawn(scores ...Score) []core.Key {
 	keys := make([]core.Key, len(scores))
@@ -178,11 +195,12 @@ type kind func(t *rapid.T, w *world, bar *computeds.Property[Score]) (check func
 
 func aggregates(t *rapid.T, w *world, bar *computeds.Property[Score]) func() {
 	scores := w.scores()
+	scores.Stream().Subscribe(func(computeds.Diff[core.Key, Score]) { w.trip() })
 	elements := mirror(t, scores.Stream())
 	count, total := computeds.Count(w.shown), computeds.Sum(scores)
 	least, most := computeds.Min(scores), pushed(t, computeds.Max(scores))
 	squares := computeds.Fold(scores, 0,
-		func(sum, s Score) Score { return sum + s*s }, func(sum, s Score) Score { return sum - s*s })
+		func(sum, s Score) Score { return sum + s*w.tripping(s) }, func(sum, s Score) Score { return sum - s*w.tripping(s) })
 	visited := computeds.FromMembers(w.shown, func(members iter.Seq[core.Key]) (sum Score) {
 		for key := range members {
 			s, _ := scores.Get(key)
@@ -190,7 +208,7 @@ func aggregates(t *rapid.T, w *world, bar *computeds.Property[Score]) func() {
 		}
 		return sum
 	})
-	mixed := pushed(t, computeds.New(w.DB, func() Score { return total.Get() + bar.Get()*Score(count.Get()) }))
+	mixed := pushed(t, computeds.New(w.DB, func() Score { return w.tripping(total.Get()) + bar.Get()*Score(count.Get()) }))
 	return func() {
 		want := valuesOf(w.shown.All(), w.score)
 		require.Equal(t, want, maps.Collect(scores.All()))
@@ -255,8 +273,8 @@ func indexes(t *rapid.T, w *world, _ *computeds.Property[Score]) func() {
 // stacked makes a filter, the top of that, a filter of the top, and its sum.
 func stacked(t *rapid.T, w *world, bar *computeds.Property[Score]) func() {
 	k := rapid.IntRange(0, 5).Draw(t, "k")
-	high := computeds.Filter(w.shown, w.score, func(s Score) bool { return s >= bar.Get() })
-	top := computeds.Top(computeds.Map(high, w.score, same), k, computeds.Descending)
+	high := computeds.Filter(w.shown, w.score, func(s Score) bool { return w.tripping(s) >= bar.Get() })
+	top := computeds.Top(computeds.Map(high, w.score, same), k, func(a, b Score) int { return cmp.Compare(w.tripping(b), a) })
 	even := computeds.Filter(top, w.score, func(s Score) bool { return s%2 == 0 })
 	total, count := pushed(t, computeds.Sum(computeds.Map(even, w.score, same))), computeds.Count(even)
 	list, ranks := pushed(t, top.List()), mirror(t, top.Ranks().Stream())
@@ -296,7 +314,7 @@ func derived(t *rapid.T, w *world, _ *computeds.Property[Score]) func() {
 	computeds.Derive(triple, triples)
 	order := computeds.Sorted(computeds.Map(w.shown, triple, same), computeds.Ascending)
 	ranks := mirror(t, order.Ranks().Stream())
-	computeds.Derive(place, computeds.Convert(order.Ranks(), func(rank int) Place { return Place(rank) }))
+	computeds.Derive(place, computeds.Convert(order.Ranks(), func(rank int) Place { w.trip(); return Place(rank) }))
 	last := follow(t, computeds.Top(computeds.Convert(order.Ranks(), same), 2, computeds.Descending), triple)
 	return func() {
 		last()
@@ -354,6 +372,11 @@ func (w *world) change(t *rapid.T, bar *computeds.Property[Score]) {
 }
 
 func TestComputedsEqualRecomputing(t *testing.T) {
+	checkModel(t, func(*rapid.T, *world, func(), func()) []func() { return nil })
+}
+
+// checkModel takes further steps, which may call change, and add to make more computeds.
+func checkModel(t *testing.T, moreSteps func(t *rapid.T, w *world, change, add func()) []func()) {
 	rapid.Check(t, func(t *rapid.T) {
 		w := newWorld()
 		if rapid.Bool().Draw(t, "sparse") {
@@ -402,15 +425,88 @@ func TestComputedsEqualRecomputing(t *testing.T) {
 				w.Release()
 			},
 		}
+		steps = append(steps, moreSteps(t, w, change, add)...)
 		for range 15 {
 			for _, step := range rapid.SliceOfN(rapid.IntRange(0, len(steps)-1), 1, 6).Draw(t, "steps") {
-				steps[step]()
+				w.guard(steps[step])
 			}
-			w.Settle()
+			w.guard(w.Settle)
+			w.fuse = 0
 			for _, check := range checks {
 				check()
 			}
 			require.Empty(t, w.errors)
+		}
+	})
+}
+
+// guard calls fn, under a guard if trip may panic.
+func (w *world) guard(fn func()) {
+	if w.fuse <= 0 {
+		fn()
+	} else if failure, ok := errors.AsType[*core.PanicError](w.Guard(fn)); ok && !errors.Is(failure, errTripped) {
+		panic(failure.Value) // which may be rapid's way to end a run
+	}
+}
+
+func TestComputedsSurvivePanics(t *testing.T) {
+	checkModel(t, func(t *rapid.T, w *world, _, _ func()) []func() {
+		arm := func() {
+			w.Settle() // a function that fails its retry too would wait for its computed's next change
+			w.fuse = rapid.IntRange(1, 12).Draw(t, "fuse")
+		}
+		return []func(){arm, arm}
+	})
+}
+
+// Rule 13.
+func TestComputedsSurviveRunaways(t *testing.T) {
+	checkModel(t, func(t *rapid.T, w *world, change, add func()) []func() {
+		var loop *database.Deferred[int]
+		loop = database.NewDeferred(w.DB, "runaway", func(generation int) {
+			if generation > 125 {
+				rapid.SampledFrom([]func(){change, change, change, add}).Draw(t, "last")()
+			}
+			loop.Call(generation + 1)
+		})
+		runAway := func(start func()) func() {
+			return func() {
+				start()
+				require.Len(t, w.errors, 1)
+				require.ErrorIs(t, w.errors[0], database.ErrCascade)
+				w.errors = nil
+			}
+		}
+		return []func(){
+			runAway(func() { loop.Call(1) }),
+			runAway(func() { w.AtSettle("runaway", func() { loop.Call(1) }); w.Settle() }),
+		}
+	})
+}
+
+func TestComputedsFollowHistory(t *testing.T) {
+	checkModel(t, func(t *rapid.T, w *world, _, _ func()) []func() {
+		journal, err := w.NewJournal()
+		require.NoError(t, err)
+		require.NoError(t, journal.Include(w.score, w.weight))
+		checkpoint := journal.Checkpoint()
+		var image *database.Image
+		return []func(){
+			func() { checkpoint = journal.Checkpoint() },
+			func() {
+				if journal.Reaches(checkpoint) {
+					require.NoError(t, journal.Rewind(checkpoint))
+				}
+			},
+			func() {
+				if image == nil {
+					image = new(database.Image)
+					require.NoError(t, w.Capture(image))
+				} else {
+					require.NoError(t, w.Restore(image))
+					image = nil
+				}
+			},
 		}
 	})
 }

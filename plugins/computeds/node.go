@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database"
 )
 
 // ErrCycle goes to the world's error handler, with the names along the cycle,
@@ -23,14 +23,21 @@ type node struct {
 	graph *graph
 	name  string
 	id    int
-	level int // of a job; see lineage
 
-	compute func() (differs bool)
-	push    func()
-	job     func()
-
-	shadow   *node // of a value that an observer has needed
+	compute  func() (differs bool)
+	value    pusher // of a value or its shadow
+	shadow   *node  // of a value that an observer has needed
 	isShadow bool
+
+	job     func()
+	prepare func() // runs before the job, in membersPhase
+	phase   phase
+	repairs bool // it is the job of a derived component
+
+	upstream    []*node                 // the computeds that it follows other than by reading
+	components  []database.AnyComponent // those that it maps
+	cachedLevel int
+	leveledAt   uint64 // graph.topology when cachedLevel was worked out, plus one
 
 	sources []string // for Describe: what it follows other than by reading
 	retired bool     // for Describe: it has been closed
@@ -38,13 +45,13 @@ type node struct {
 	inputs  []input
 	readers map[*node]struct{} // their order is lost in the agendas
 	version uint64
-	cause   core.SpanID // of its place on an agenda
 
-	dirty   bool // it must run
-	suspect bool // an input may differ
-	alerted bool // its readers know that it may differ
-	listed  bool // it is on an agenda
-	busy    bool // it is running
+	dirty    bool // it must run
+	suspect  bool // an input may differ
+	alerted  bool // its readers know that it may differ
+	listed   bool // it is on an agenda
+	busy     bool // it is running
+	owesPush bool // it panicked when it should have been pushed
 }
 
 // An input is a node that was read, and its version at the time.
@@ -53,36 +60,15 @@ type input struct {
 	seen uint64
 }
 
-func (g *graph) newNode(name string) *node {
+func (g *graph) newNode(name string, upstream ...*node) *node {
 	g.nodes++
-	return &node{graph: g, name: name, id: g.nodes}
+	return &node{graph: g, name: name, id: g.nodes, upstream: upstream}
 }
 
-func (g *graph) newJob(name string, level int, job func()) *node {
-	n := g.newNode(name)
-	n.level, n.job = level, job
+func (g *graph) newJob(name string, job func(), upstream ...*node) *node {
+	n := g.newNode(name, upstream...)
+	n.job = job
 	return n
-}
-
-// request has a job run when the world settles.
-func (n *node) request() {
-	if !n.busy { // else it is adding to a backlog that it has yet to drain
-		n.graph.jobs.add(n)
-	}
-	n.graph.noteChange()
-}
-
-func (n *node) runJob() {
-	finished := false
-	n.busy = true
-	defer func() {
-		n.busy = false
-		if !finished { // a function panicked, and the rest of the backlog waits
-			n.graph.jobs.add(n)
-		}
-	}()
-	n.job()
-	finished = true
 }
 
 // invalidate says that a value must run again, or that a signal has fired.
@@ -108,9 +94,9 @@ func (n *node) alert() {
 	n.spoilShadow()
 	switch {
 	case n.job != nil:
-		n.graph.jobs.add(n)
-	case n.push != nil:
-		n.graph.pushes.add(n)
+		n.graph.jobs.add(n, n.step())
+	case n.value != nil:
+		n.graph.pushes.add(n, 0)
 	}
 	for reader := range n.readers {
 		reader.suspect = true
@@ -141,6 +127,9 @@ func (n *node) read() {
 	reader.inputs = append(reader.inputs, input{node: n})
 	n.update()
 	reader.inputs[place].seen = n.version
+	if reader.job != nil {
+		n.graph.topology++
+	}
 }
 
 func (n *node) update() {
@@ -168,6 +157,11 @@ func (n *node) update() {
 		}
 	}
 	n.dirty, n.suspect = false, false
+	if n.owesPush {
+		n.owesPush = false
+		g.pushes.add(n, 0)
+		g.report.Request()
+	}
 }
 
 func (n *node) stale() bool { return n.dirty || n.suspect }

@@ -36,7 +36,7 @@ func RefreshOn[E any](trigger *core.Stream[E]) Option {
 	return func(c *config) {
 		c.sources = append(c.sources, trigger.Name())
 		c.triggers = append(c.triggers, func(refresh func()) func() {
-			return trigger.Subscribe(func(E) { refresh() })
+			return trigger.Subscribe(func(E) { refresh() }, core.Derived())
 		})
 	}
 }

@@ -7,24 +7,76 @@ import (
 	"github.com/shoal-ecs/shoal/database"
 )
 
+// This file tells the subscribers and observers of values of their results.
+//
+// It runs in StageReport, when all else has caught up. If the width and the area
+// both have subscribers, and the width's subscriber sets the height, then the
+// area's subscriber still gets the area that goes with that width: every result
+// is worked out before the first is delivered. The new area follows in the next
+// round.
+
+// A reporter is the part of a graph that pushes results.
+type reporter struct {
+	report   *database.Job // runs the pushes, in StageReport
+	pushes   agenda        // the values and shadows that may differ
+	due      []task        // the values whose results wait to be delivered
+	observed []*node       // shadows, which wait until the values are up to date
+}
+
+// A pusher is a Value of any type.
+type pusher interface {
+	// prepare works the result out if there are subscribers, and reports whether it did.
+	prepare() bool
+	pushToSubscribers()
+	pushToObservers()
+}
+
+func (g *graph) runPushes() {
+	hub := g.db.Hub()
+	cause := hub.Cause()
+	for len(g.pushes) != 0 {
+		if t := g.pushes.take(); t.node.isShadow {
+			g.observed = append(g.observed, t.node)
+		} else if hub.SetCause(t.cause); t.node.value.prepare() {
+			g.due = append(g.due, t)
+		}
+	}
+	g.pushShadows(g.observed...)
+	for _, t := range g.due {
+		hub.SetCause(t.cause)
+		t.node.value.pushToSubscribers()
+	}
+	hub.SetCause(cause)
+	clear(g.observed)
+	clear(g.due)
+	g.observed, g.due = g.observed[:0], g.due[:0]
+}
+
+func (g *graph) pushShadows(shadows ...*node) {
+	g.peeking = true
+	defer func() { g.peeking = false }()
+	for _, n := range shadows {
+		n.value.pushToObservers()
+	}
+}
+
+// updateForPush brings n up to date, and reports whether it could. If its function
+// panics twice, the push waits until a change or a read has made it run again.
+func (n *node) updateForPush() bool {
+	g := n.graph
+	n.owesPush = false
+	ok := g.try(firstTry, n.update) || g.try(retry, n.update)
+	n.owesPush = !ok
+	return ok
+}
+
 // An outlet is the part of a value that tells others of its results.
 type outlet[T any] struct {
-	source  *core.Source[T]
-	courier *database.Deferred[delivery[T]]
-	sent    map[*core.Subscriber[T]]T // the last result that each was given
-	swept   int                       // len(sent) when it was last rid of those who had left
-}
-
-type delivery[T any] struct {
-	to     *core.Subscriber[T]
-	result T
-}
-
-func (v *Value[T]) open() {
-	db, name := v.node.graph.db, v.node.name
-	v.out.source = core.NewSource[T](db.Hub(), name)
-	v.out.source.OnSubscribe(v.greet)
-	v.out.courier = database.NewDeferred(db, "subscribers of "+name, v.deliver)
+	source *core.Source[T]
+	result T                         // what is due to be delivered
+	to     []*core.Subscriber[T]     // and to whom
+	sent   map[*core.Subscriber[T]]T // the last result that each was given
+	swept  int                       // len(sent) when it was last rid of those who had left
 }
 
 func (v *Value[T]) greet(sub *core.Subscriber[T]) {
@@ -33,57 +85,61 @@ func (v *Value[T]) greet(sub *core.Subscriber[T]) {
 	switch {
 	case !sub.IsObserver():
 		g.db.Hold()
-		v.node.update()
-		v.deliver(delivery[T]{sub, v.result})
+		if v.node.updateForPush() {
+			v.deliver(sub, v.result)
+		}
 		g.db.Release()
-	case g.scheduled: // the world is half way
-		g.pushes.add(v.shadow())
+	case g.report.Pending(): // the world is half way
+		g.pushes.add(v.shadow(), 0)
 	default:
-		g.pushToObservers(v.shadow())
+		g.pushShadows(v.shadow())
 	}
 }
 
-// pushToSubscribers queues its calls, so that every value is worked out before
-// any subscriber can change an input.
-func (v *Value[T]) pushToSubscribers() {
-	if !v.out.source.Subscribed() {
-		return
+func (v *Value[T]) prepare() bool {
+	if !v.out.source.Subscribed() || !v.node.updateForPush() {
+		return false
 	}
-	v.node.update()
-	for _, sub := range v.out.source.Subscribers() {
+	v.out.result, v.out.to = v.result, v.out.source.Subscribers()
+	return true
+}
+
+func (v *Value[T]) pushToSubscribers() {
+	for _, sub := range v.out.to {
 		if !sub.IsObserver() {
-			v.out.courier.Call(delivery[T]{sub, v.result})
+			v.deliver(sub, v.out.result)
 		}
 	}
+	v.out.to = nil
 }
 
 func (v *Value[T]) pushToObservers() {
-	if !v.out.source.Observed() {
+	if !v.out.source.Observed() || !v.shadow().updateForPush() {
 		return
 	}
-	v.shadow().update()
 	for _, sub := range v.out.source.Subscribers() {
 		if sub.IsObserver() {
-			v.deliver(delivery[T]{sub, v.peeked})
+			v.deliver(sub, v.peeked)
 		}
 	}
 }
 
-func (v *Value[T]) deliver(d delivery[T]) {
-	last, known := v.out.sent[d.to]
-	if d.to.Ended() || known && v.equal(last, d.result) {
+func (v *Value[T]) deliver(sub *core.Subscriber[T], result T) {
+	last, known := v.out.sent[sub]
+	if sub.Ended() || known && v.equal(last, result) {
 		return
 	}
 	if !known {
 		v.out.makeRoom()
 	}
-	v.out.sent[d.to] = d.result
-	hub := v.node.graph.db.Hub()
+	v.out.sent[sub] = result
+	db := v.node.graph.db
+	hub := db.Hub()
 	cause := hub.Cause()
-	if hub.Tracing() && !d.to.IsObserver() {
+	if hub.Tracing() && !sub.IsObserver() {
 		hub.Record(core.SpanEvent, v.node.name, core.Key{})
 	}
-	d.to.Deliver(d.result)
+	db.Protect(func() { sub.Deliver(result) })
 	hub.SetCause(cause)
 }
 

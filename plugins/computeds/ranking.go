@@ -44,7 +44,7 @@ func (l List[V]) Clone() List[V] {
 // system, a view or another computed.
 type Ranking[V any] struct {
 	*database.Streams
-	roster
+	membership
 	source  *Collection[V]
 	detach  func()
 	limit   int
@@ -53,10 +53,10 @@ type Ranking[V any] struct {
 	aliases error            // why lists cannot be cloned, if so
 	ranks   *Collection[int] // nil until asked for
 
+	placing *node             // the job that keeps the order
 	pending backlog[core.Key] // whose elements have come or changed
-	crossed backlog[core.Key] // who may have crossed the limit
-	joiners backlog[Entry[int]]
-	shifted backlog[span] // kept only for ranks
+	failed  failures          // these are left out of the order
+	shifted backlog[span]     // kept only for ranks
 }
 
 // A span is the ranks from one to another, inclusive.
@@ -83,7 +83,8 @@ func newRanking[V any](name string, c *Collection[V], limit int, compare func(a,
 	r := &Ranking[V]{source: c, limit: limit}
 	r.order.compare = compare
 	_, r.aliases = core.Cloner[V]()
-	r.Streams = r.open(c.graph, name, c.lineage, r.catchUp, r.All())
+	r.placing = c.graph.newJob(name, r.placeAll, c.signal)
+	r.Streams = r.open(name, c.signal, r, r.All())
 	r.list = newValue(c.graph, name, func() List[V] {
 		return slices.AppendSeq(make(List[V], 0, r.Count()), r.entries())
 	}, c.name)
@@ -94,10 +95,14 @@ func newRanking[V any](name string, c *Collection[V], limit int, compare func(a,
 		if d.Type == database.Removed {
 			r.drop(d.Key)
 		} else {
-			r.pending.add(r.job, d.Key)
+			r.pending.add(r.graph, d.Key)
+			r.placing.request()
 		}
 	}})
-	c.graph.inTurn(name, r.catchUp)
+	c.graph.initialize(name, func() {
+		r.placeAll()
+		r.sync()
+	})
 	return r
 }
 
@@ -149,9 +154,13 @@ func (r *Ranking[V]) List() *Value[List[V]] {
 // change also costs O(log n) for each member that it moves.
 func (r *Ranking[V]) Ranks() *Collection[int] {
 	if r.ranks == nil {
-		r.ranks = newCollection[int](r.graph, "ranks in "+r.Name(), r.from)
-		r.shifted.add(r.job, span{0, math.MaxInt})
-		r.graph.inTurn(r.ranks.name, r.renumber)
+		r.ranks = newCollection[int]("ranks in "+r.Name(), r.job)
+		for key := range r.members.All() {
+			if rank, ok := r.order.rankOf(key); ok {
+				r.ranks.put(key, rank)
+			}
+		}
+		r.shift(span{0, math.MaxInt}) // for those that are about to join
 	}
 	return r.ranks
 }
@@ -161,11 +170,11 @@ func (r *Ranking[V]) Ranks() *Collection[int] {
 func (r *Ranking[V]) Close() {
 	r.graph.inTurn("close of "+r.Name(), func() {
 		r.detach()
-		for key := range r.members.all() {
+		for key := range r.members.All() {
 			r.warn(key)
 			r.leave(key)
 		}
-		r.order, r.pending = sequence[V]{}, backlog[core.Key]{}
+		r.order, r.pending, r.failed = sequence[V]{}, backlog[core.Key]{}, failures{}
 		if r.ranks != nil {
 			r.ranks.close()
 		}
@@ -176,52 +185,79 @@ func (r *Ranking[V]) Close() {
 
 func (r *Ranking[V]) entries() iter.Seq[Entry[V]] {
 	return func(yield func(Entry[V]) bool) {
-		remaining := r.members.len
+		remaining := r.members.Len()
+		stopped := false
 		r.order.walk(r.order.root, func(e Entry[V]) bool {
-			if !r.has(e.Key) {
-				return remaining > 0
+			if r.has(e.Key) {
+				remaining--
+				stopped = !yield(e)
 			}
-			remaining--
-			return yield(e)
+			return !stopped && remaining > 0
 		})
+		if stopped || remaining == 0 {
+			return
+		}
+		for key := range r.failed.All() { // a member that cannot be compared is last until it has left
+			if e := r.source.elements.Get(key); e != nil && r.has(key) && !yield(Entry[V]{key, e.value}) {
+				return
+			}
+		}
 	}
 }
 
+func (r *Ranking[V]) belongs(key core.Key) (rank int, ok bool) {
+	rank, ok = r.order.rankOf(key)
+	return rank, ok && rank < r.limit
+}
+
 func (r *Ranking[V]) warn(key core.Key) {
-	r.roster.warn(key)
+	r.membership.warn(key)
 	if r.ranks != nil {
 		r.ranks.warn(key)
 	}
 }
 
 func (r *Ranking[V]) leave(key core.Key) {
-	r.roster.leave(key)
+	r.membership.leave(key)
 	if r.ranks != nil {
 		r.ranks.remove(key)
 	}
 }
 
 func (r *Ranking[V]) drop(key core.Key) {
+	r.membership.warn(key) // if the ranking was made after its source had warned
 	if from, ok := r.order.rankOf(key); ok {
 		r.order.remove(key)
 		r.moved(key, from, math.MaxInt)
-		r.leave(key)
+	}
+	r.leave(key)
+	// The others may have failed only because they were compared with this one.
+	if r.failed.Delete(key); r.failed.Len() != 0 {
+		r.placing.request()
 	}
 }
 
-func (r *Ranking[V]) place(key core.Key) {
-	e := r.source.elements.find(key)
+func (r *Ranking[V]) placeAll() {
+	r.pending.drain(r.graph, func(key core.Key) { r.place(key, firstTry) })
+	r.failed.retryAll(r.graph, r.place)
+}
+
+func (r *Ranking[V]) place(key core.Key, a attempt) {
+	e := r.source.elements.Get(key)
 	if e == nil {
 		return
 	}
-	from, ok := r.order.rankOf(key)
-	if !ok {
-		from = math.MaxInt
-	}
+	from := r.rankOrNone(key)
 	r.order.remove(key)
-	r.order.insert(Entry[V]{key, e.value})
-	to, _ := r.order.rankOf(key)
-	r.moved(key, from, to)
+	r.failed.note(r.graph, key, a, r.graph.try(a, func() { r.order.insert(Entry[V]{key, e.value}) }))
+	r.moved(key, from, r.rankOrNone(key))
+}
+
+func (r *Ranking[V]) rankOrNone(key core.Key) int {
+	if rank, ok := r.order.rankOf(key); ok {
+		return rank
+	}
+	return math.MaxInt
 }
 
 // moved notes what follows from a change of rank, where MaxInt is no rank. If
@@ -233,12 +269,12 @@ func (r *Ranking[V]) moved(key core.Key, from, to int) {
 	}
 	r.signal.invalidate()
 	if r.ranks != nil {
-		r.shifted.add(r.job, span{low, high})
+		r.shift(span{low, high})
 	}
 	if high < r.limit {
 		return
 	}
-	r.crossed.add(r.job, key)
+	r.reconsider(key)
 	edge := r.limit
 	if from < to {
 		edge--
@@ -248,33 +284,25 @@ func (r *Ranking[V]) moved(key core.Key, from, to int) {
 		origin = database.Live // the other was here all along, and its logic has yet to run
 	}
 	if other, ok := r.order.at(edge); ok {
-		r.DB().WithOrigin(origin, func() { r.crossed.add(r.job, other.Key) })
+		r.DB().WithOrigin(origin, func() { r.reconsider(other.Key) })
 	}
 }
 
-// catchUp puts everything in its final place before it tells anyone, and sees
-// the leavers out before the joiners come in, so the limit is never passed.
-func (r *Ranking[V]) catchUp() {
-	db := r.DB()
-	r.pending.drain(db, r.place)
-	r.crossed.drain(db, func(key core.Key) {
-		if rank, ok := r.order.rankOf(key); ok && rank < r.limit {
-			r.joiners.add(r.job, Entry[int]{key, rank})
-		} else {
-			r.warn(key)
-			r.leave(key)
-		}
-	})
-	r.joiners.sort(func(a, b Entry[int]) int { return cmp.Compare(a.Value, b.Value) })
-	r.joiners.drain(db, func(e Entry[int]) { r.join(e.Key) })
+func (r *Ranking[V]) shift(s span) {
+	r.shifted.add(r.graph, s)
+	r.job.request()
+}
+
+func (r *Ranking[V]) move() {
+	r.moveMembers()
 	r.renumber()
 }
 
 func (r *Ranking[V]) renumber() {
 	r.shifted.sort(func(a, b span) int { return cmp.Compare(a.from, b.from) })
 	rank := 0
-	r.shifted.drain(r.DB(), func(s span) {
-		for rank = max(rank, s.from); rank <= s.to && rank < r.members.len && !r.ranks.closed; rank++ {
+	r.shifted.drain(r.graph, func(s span) {
+		for rank = max(rank, s.from); rank <= s.to && rank < r.members.Len() && !r.ranks.closed; rank++ {
 			entry, _ := r.order.at(rank)
 			r.ranks.put(entry.Key, rank)
 		}

@@ -18,9 +18,9 @@ type Totals[K cmp.Ordered, N Number] struct {
 	detach  []func()
 	job     *node
 	signal  *node
-	diffs   *core.Source[Diff[K, N]]
+	diffs   *database.Emitter[Diff[K, N]]
 
-	shares  table[share[K, N]]
+	shares  core.KeyMap[share[K, N]]
 	buckets map[K]*bucket[K, N]
 	totals  map[K]N // as last published
 	pending backlog[core.Key]
@@ -61,14 +61,15 @@ func newTotals[K cmp.Ordered, N Number](name string, labels *Collection[K], amou
 		panic("computeds: " + name + ": the collections belong to different worlds: take both from one")
 	}
 	t := &Totals[K, N]{labels: labels, amounts: amounts, buckets: map[K]*bucket[K, N]{}, totals: map[K]N{}}
-	t.job, t.signal = g.newJob(name, max(labels.level, amounts.level), t.catchUp), g.newNode(name)
+	t.job = g.newJob(name, t.catchUp, labels.signal, amounts.signal)
+	t.signal = g.newNode(name, t.job)
 	g.catalog.add(t.job, labels.name, amounts.name)
-	t.diffs = newDiffSource(g.db, name, t.All())
+	t.diffs = newDiffEmitter(g, name, t.All())
 	t.detach = []func(){
 		labels.attach(sink[K]{apply: func(d Diff[core.Key, K]) { t.note(d.Key) }}),
 		amounts.attach(sink[N]{apply: func(d Diff[core.Key, N]) { t.note(d.Key) }}),
 	}
-	g.inTurn(name, t.catchUp)
+	g.initialize(name, t.catchUp)
 	return t
 }
 
@@ -108,7 +109,7 @@ func (t *Totals[K, N]) Close() {
 		for _, detach := range t.detach {
 			detach()
 		}
-		for key := range t.shares.all() {
+		for key := range t.shares.All() {
 			t.withdraw(key)
 		}
 		t.pending = backlog[core.Key]{}
@@ -122,19 +123,20 @@ func (t *Totals[K, N]) Close() {
 // before the world settles.
 func (t *Totals[K, N]) note(key core.Key) {
 	t.withdraw(key)
-	t.pending.add(t.job, key)
+	t.pending.add(t.job.graph, key)
+	t.job.request()
 }
 
 func (t *Totals[K, N]) withdraw(key core.Key) {
-	if s := t.shares.find(key); s != nil {
+	if s := t.shares.Get(key); s != nil {
 		t.book(*s, -1)
-		t.shares.remove(key)
+		t.shares.Delete(key)
 	}
 }
 
 func (t *Totals[K, N]) deposit(key core.Key) {
-	label, amount := t.labels.elements.find(key), t.amounts.elements.find(key)
-	if label == nil || amount == nil || isNaN(label.value) || t.shares.find(key) != nil {
+	label, amount := t.labels.elements.Get(key), t.amounts.elements.Get(key)
+	if label == nil || amount == nil || isNaN(label.value) || t.shares.Get(key) != nil {
 		return
 	}
 	b := t.buckets[label.value]
@@ -142,9 +144,9 @@ func (t *Totals[K, N]) deposit(key core.Key) {
 		b = &bucket[K, N]{label: label.value, sum: newAccumulator[N]()}
 		t.buckets[b.label] = b
 	}
-	s := share[K, N]{b, amount.value}
-	t.shares.add(key, s)
-	t.book(s, +1)
+	s, _ := t.shares.Put(key)
+	*s = share[K, N]{b, amount.value}
+	t.book(*s, +1)
 }
 
 func (t *Totals[K, N]) book(s share[K, N], sign int) {
@@ -152,13 +154,13 @@ func (t *Totals[K, N]) book(s share[K, N], sign int) {
 	b.sum.add(s.amount, int64(sign))
 	if b.shares += sign; !b.touched {
 		b.touched = true
-		t.touched.add(t.job, b)
+		t.touched.add(t.job.graph, b)
 	}
 }
 
 func (t *Totals[K, N]) catchUp() {
-	t.pending.drain(t.job.graph.db, t.deposit)
-	t.touched.drain(t.job.graph.db, t.publish)
+	t.pending.drain(t.job.graph, t.deposit)
+	t.touched.drain(t.job.graph, t.publish)
 }
 
 func (t *Totals[K, N]) publish(b *bucket[K, N]) {

@@ -52,9 +52,10 @@ func newValue[T any](g *graph, name string, compute func() T, sources ...string)
 	}
 	n := g.newNode(name)
 	g.catalog.add(n, sources...)
-	v := &Value[T]{node: n, compute: compute, equal: equality[T]()}
-	v.open()
-	n.dirty, n.push = true, v.pushToSubscribers
+	v := &Value[T]{node: n, compute: compute, equal: equality[T](g.db)}
+	v.out.source = core.NewSource[T](g.db.Hub(), name)
+	v.out.source.OnSubscribe(v.greet)
+	n.dirty, n.value = true, v
 	n.compute = func() bool { return !v.closed && v.store(n, &v.result, compute()) }
 	return v
 }
@@ -73,7 +74,7 @@ func (v *Value[T]) store(n *node, last *T, result T) (differs bool) {
 func (v *Value[T]) shadow() *node {
 	if v.node.shadow == nil {
 		s := v.node.graph.newNode(v.node.name)
-		s.isShadow, s.dirty, s.push = true, true, v.pushToObservers
+		s.isShadow, s.dirty, s.value = true, true, v
 		s.compute = func() bool {
 			if v.closed || !v.node.stale() {
 				return v.store(s, &v.peeked, v.result)
@@ -111,7 +112,7 @@ func (v *Value[T]) Close() {
 	if v.closed {
 		return
 	}
-	v.node.update()
+	v.node.graph.db.Protect(v.node.update)
 	v.closed, v.node.retired, v.out.sent = true, true, nil
 	for _, stop := range v.stops {
 		stop()
