@@ -64,7 +64,14 @@ func (p *Pool[V]) Take() (view V, err error) {
 		return view, err
 	}
 	view = p.take()
+	activated := false
+	defer func() {
+		if !activated { // Activate panicked, so the caller will never have the view to return
+			p.Return(view)
+		}
+	}()
 	p.handler.Activate(view, true)
+	activated = true
 	return view, nil
 }
 
@@ -74,8 +81,8 @@ func (p *Pool[V]) Return(view V) {
 	if !p.taken[view] {
 		panic(fmt.Sprintf("views: Return of a %T that is not taken from this pool: return each view once", view))
 	}
+	defer p.put(view) // even if Activate panics
 	p.handler.Activate(view, false)
-	p.put(view)
 }
 
 // Shrink destroys idle views until at most n are left.

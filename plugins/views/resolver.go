@@ -22,9 +22,10 @@ type Resolver[V comparable] struct {
 	pool    *Pool[V] // nil unless views are pooled
 	run     *run     // nil unless started
 
-	bindings []binding[V] // in an order that depends only on what has happened
-	places   map[core.Key]int
+	bindings []binding[V]     // in an order that depends only on what has happened
+	places   core.KeyMap[int] // in bindings
 	entities map[V]core.Key
+	absent   core.KeyMap[absence] // the members that go without a view
 }
 
 type binding[V any] struct {
@@ -38,10 +39,7 @@ type binding[V any] struct {
 // joins again.
 func New[V comparable](members database.Members, handler Handler[V], options ...Option) *Resolver[V] {
 	c := configure(members, options)
-	return &Resolver[V]{
-		config: c, db: members.DB(), members: members, handler: handler.complete(),
-		places: map[core.Key]int{}, entities: map[V]core.Key{},
-	}
+	return &Resolver[V]{config: c, db: members.DB(), members: members, handler: handler.complete(), entities: map[V]core.Key{}}
 }
 
 // NewPooled is like [New], but the resolver takes views from a pool and returns them
@@ -57,10 +55,18 @@ func (r *Resolver[V]) View(key core.Key) (view V, ok bool) {
 	if key.IsForged() {
 		key, _ = r.db.Resolve(key)
 	}
-	if place, ok := r.places[key]; ok {
-		return r.bindings[place].view, true
+	if b := r.binding(key); b != nil {
+		return b.view, true
 	}
 	return view, false
+}
+
+// binding returns a member's binding, or nil. It is good until the handler is next called.
+func (r *Resolver[V]) binding(key core.Key) *binding[V] {
+	if place := r.places.Get(key); place != nil {
+		return &r.bindings[*place]
+	}
+	return nil
 }
 
 // Entity returns the entity that a view shows.
@@ -96,6 +102,7 @@ func (r *Resolver[V]) Drop(view V) bool {
 	if r.destroysEntity {
 		r.db.Destroy(key)
 	}
+	r.goWithout(key, givenUp)
 	r.end(key, false)
 	r.db.Release()
 	return true
@@ -103,11 +110,23 @@ func (r *Resolver[V]) Drop(view V) bool {
 
 func (r *Resolver[V]) follow(e database.Event) {
 	switch {
-	case e.Type == database.Added && !r.db.Doomed(e.Key):
-		r.begin(e.Key)
+	case e.Type == database.Added && r.run.started:
+		r.join(e.Key)
 	case e.Type == database.Removed:
+		r.absent.Delete(e.Key)
 		r.end(e.Key, true)
 	}
+}
+
+func (r *Resolver[V]) join(key core.Key) {
+	if r.binding(key) == nil && r.absent.Get(key) == nil && !r.db.Doomed(key) {
+		r.begin(key)
+	}
+}
+
+func (r *Resolver[V]) goWithout(key core.Key, why absence) {
+	entry, _ := r.absent.Put(key)
+	*entry = why
 }
 
 // begin looks the member up afresh after each call of the handler, which may have
@@ -116,32 +135,41 @@ func (r *Resolver[V]) begin(key core.Key) {
 	run := r.run
 	view, ok, err := r.obtain(key)
 	if err != nil {
-		run.report(fmt.Errorf("entity %v of %s: %w", key, r.members.Name(), err))
+		r.call(func() { run.report(fmt.Errorf("entity %v of %s: %w", key, r.members.Name(), err)) })
 	}
-	if r.run != run {
+	switch {
+	case r.run != run:
 		if ok {
 			r.destroy(view)
 		}
 		r.emptyPool()
-		return
-	}
-	if ok {
-		r.places[key], r.entities[view] = len(r.bindings), key
+	case ok:
+		place, _ := r.places.Put(key)
+		*place, r.entities[view] = len(r.bindings), key
 		r.bindings = append(r.bindings, binding[V]{key: key, view: view})
-		r.handler.Update(key, view)
-		r.activate(key, r.activeIn == nil || r.activeIn.Contains(key))
+		r.update(key, view)
+		r.activate(key, r.shouldBeActive(key))
+	case err != nil:
+		r.goWithout(key, givenUp)
+	default:
+		r.goWithout(key, panicked)
+		r.retryLater(key)
 	}
 }
 
-// obtain returns both a view and an error if a pool grew by less than its step.
+// obtain returns both a view and an error if a pool grew by less than its step, and
+// neither if Create panicked.
 func (r *Resolver[V]) obtain(key core.Key) (view V, ok bool, err error) {
 	if r.pool != nil {
-		if err = r.pool.refill(); r.pool.IdleCount() == 0 {
+		if r.call(func() { err = r.pool.refill() }); r.pool.IdleCount() == 0 {
 			return view, false, err
 		}
 		return r.pool.take(), true, err
 	}
-	if view, err = r.handler.Create(key); err == nil {
+	if !r.call(func() { view, err = r.handler.Create(key) }) {
+		return view, false, nil
+	}
+	if err == nil {
 		if _, exists := r.entities[view]; !exists {
 			return view, true, nil
 		}
@@ -150,55 +178,79 @@ func (r *Resolver[V]) obtain(key core.Key) (view V, ok bool, err error) {
 	return view, false, fmt.Errorf("views: cannot create a %T: %w", view, err)
 }
 
-func (r *Resolver[V]) update(e database.Event) {
-	// A member that is leaving loses its components before it loses its view.
-	if view, ok := r.View(e.Key); ok && r.db.Alive(e.Key) && !r.db.Doomed(e.Key) && r.members.Contains(e.Key) {
-		r.handler.Update(e.Key, view)
+func (r *Resolver[V]) followInput(e database.Event) {
+	if e.Type != database.Removing {
+		r.refresh(e.Key)
 	}
 }
 
+// refresh updates a member's view or, if Create panicked for it, makes one.
+func (r *Resolver[V]) refresh(key core.Key) {
+	b, why := r.binding(key), r.absent.Get(key)
+	switch {
+	case b == nil && (why == nil || *why != panicked):
+	case r.db.Doomed(key) || !r.db.Alive(key) || !r.members.Contains(key):
+		// A member that is leaving loses its components before it loses its view.
+	case b != nil:
+		r.update(key, b.view)
+	default:
+		r.absent.Delete(key)
+		r.begin(key)
+	}
+}
+
+func (r *Resolver[V]) update(key core.Key, view V) {
+	if !r.call(func() { r.handler.Update(key, view) }) {
+		r.retryLater(key)
+	}
+}
+
+func (r *Resolver[V]) shouldBeActive(key core.Key) bool {
+	return r.activeIn == nil || r.activeIn.Contains(key)
+}
+
 func (r *Resolver[V]) activate(key core.Key, active bool) {
-	if place, ok := r.places[key]; ok && r.bindings[place].active != active {
-		r.bindings[place].active = active
-		r.handler.Activate(r.bindings[place].view, active)
+	if b := r.binding(key); b != nil && b.active != active {
+		b.active = active
+		r.call(func() { r.handler.Activate(b.view, active) })
 	}
 }
 
 // end takes away a member's view, if it has one.
 func (r *Resolver[V]) end(key core.Key, reusable bool) {
-	place, ok := r.places[key]
-	if !ok {
+	if r.places.Get(key) == nil {
 		return
 	}
-	b, last := r.bindings[place], len(r.bindings)-1
-	r.bindings[place], r.places[r.bindings[last].key] = r.bindings[last], place
+	place, last := *r.places.Get(key), len(r.bindings)-1
+	b := r.bindings[place]
+	r.bindings[place], *r.places.Get(r.bindings[last].key) = r.bindings[last], place
 	r.bindings[last], r.bindings = binding[V]{}, r.bindings[:last]
-	delete(r.places, key)
+	r.places.Delete(key)
 	delete(r.entities, b.view)
 
-	defer func() { // a view is not lost to a panic in Activate
-		if reusable && r.pool != nil && r.pool.resolvers != 0 {
-			r.pool.put(b.view)
-		} else {
-			r.destroy(b.view)
-		}
-	}()
 	if b.active {
-		r.handler.Activate(b.view, false)
+		r.call(func() { r.handler.Activate(b.view, false) })
+	}
+	if reusable && r.pool != nil && r.pool.resolvers != 0 {
+		r.pool.put(b.view)
+	} else {
+		r.destroy(b.view)
 	}
 }
 
 func (r *Resolver[V]) destroy(view V) {
-	if r.pool != nil {
-		r.pool.destroy(view)
-	} else {
-		r.handler.Destroy(view)
-	}
+	r.call(func() {
+		if r.pool != nil {
+			r.pool.destroy(view)
+		} else {
+			r.handler.Destroy(view)
+		}
+	})
 }
 
 // emptyPool empties the pool unless a resolver is using it.
 func (r *Resolver[V]) emptyPool() {
-	if r.pool != nil && r.pool.resolvers == 0 {
-		r.pool.Clear()
+	for r.pool != nil && r.pool.resolvers == 0 && r.pool.IdleCount() != 0 {
+		r.destroy(r.pool.take())
 	}
 }

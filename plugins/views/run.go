@@ -1,14 +1,12 @@
 package views
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/shoal-ecs/shoal/app"
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
-	"github.com/shoal-ecs/shoal/groups"
 )
 
 // Plugin adds the system "views.stop", which, as the room stops, stops the
@@ -32,6 +30,11 @@ type run struct {
 	report   func(error)
 	stop     func()
 	cleanups []func()
+	started  bool // the start has had its turn, and the present members have their views
+
+	failed   []core.Key    // for which Create or Update has panicked
+	retry    *database.Job // tries those once more
+	retrying bool
 }
 
 // runs are those of a world that are under way, oldest first.
@@ -53,7 +56,7 @@ func (r *Resolver[V]) System() app.Logic {
 			return fmt.Errorf("views: the resolver of %s is running already: start it once", r.members.Name())
 		}
 		scope.Defer(r.Stop)
-		r.start(scope.Report, core.As(scope.Actor()))
+		r.start(scope.Report, scope.Actor())
 		return nil
 	}}
 }
@@ -63,11 +66,12 @@ func (r *Resolver[V]) System() app.Logic {
 // resolver that is running does nothing.
 func (r *Resolver[V]) Start() {
 	if r.run == nil {
-		r.start(r.db.Report)
+		r.start(r.db.Report, nil)
 	}
 }
 
-func (r *Resolver[V]) start(report func(error), as ...core.SubscribeOption) {
+// start runs the handler as actor, unless that is nil.
+func (r *Resolver[V]) start(report func(error), actor *core.Actor) {
 	this := &run{report: report, stop: r.Stop}
 	r.run = this
 	all := runsOf(r.db)
@@ -75,25 +79,34 @@ func (r *Resolver[V]) start(report func(error), as ...core.SubscribeOption) {
 	if r.pool != nil {
 		r.pool.resolvers++
 	}
+	var as []core.SubscribeOption
+	act := func(fn func()) { fn() }
+	if actor != nil {
+		as, act = append(as, core.As(actor)), actor.Run
+	}
 	subscribe := func(stream *core.Stream[database.Event], fn func(database.Event)) {
 		this.cleanups = append(this.cleanups, stream.Subscribe(fn, as...))
 	}
+	name := "views of " + r.members.Name()
+	this.retry = r.db.NewJob(name, database.StageReport, func() { act(func() { r.retryFailed(this) }) })
 
-	r.db.Hold() // no handler runs until every subscription can be ended
 	// These come first, so that they find no view yet for an entity that is joining.
 	for _, input := range r.inputs {
-		holders := groups.New(r.db, groups.With(input))
-		this.cleanups = append(this.cleanups, holders.Release)
-		subscribe(holders.Added(), r.update)
-		subscribe(holders.Removed(), r.update)
-		subscribe(input.ChangedKeys(), r.update)
+		subscribe(input.KeyEvents(), r.followInput)
+		subscribe(input.ChangedKeys(), r.followInput)
 	}
 	if r.activeIn != nil {
 		subscribe(r.activeIn.Added(), func(e database.Event) { r.activate(e.Key, r.members.Contains(e.Key)) })
 		subscribe(r.activeIn.Removed(), func(e database.Event) { r.activate(e.Key, false) })
 	}
-	subscribe(r.members.Replay(), r.follow)
-	r.db.Release()
+	subscribe(r.members.Events(), r.follow)
+	this.cleanups = append(this.cleanups, r.db.History().Subscribe(r.followHistory, as...))
+	// If ErrCascade drops this call, followHistory makes up for it.
+	database.NewDeferred(r.db, name, func(this *run) {
+		if r.run == this {
+			act(func() { r.sync(this) })
+		}
+	}).Call(this)
 }
 
 // Stop ends every view, at once, and leaves the entities alone. If the handler
@@ -113,17 +126,17 @@ func (r *Resolver[V]) Stop() {
 	if r.pool != nil {
 		r.pool.resolvers--
 	}
+	r.absent.Clear()
 
-	var panicked error
 	r.db.Hold()
-	for len(r.bindings) != 0 {
-		panicked = cmp.Or(panicked, r.db.Guard(func() { r.end(r.bindings[len(r.bindings)-1].key, true) }))
-	}
-	for err := r.db.Guard(r.emptyPool); err != nil; err = r.db.Guard(r.emptyPool) {
-		panicked = cmp.Or(panicked, err)
-	}
+	err := r.db.Guard(func() {
+		for len(r.bindings) != 0 {
+			r.end(r.bindings[len(r.bindings)-1].key, true)
+		}
+		r.emptyPool()
+	})
 	r.db.Release()
-	if panicked != nil {
-		panic(panicked)
+	if err != nil {
+		panic(err)
 	}
 }
