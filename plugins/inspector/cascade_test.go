@@ -34,6 +34,22 @@ func (g *game) chains() (chains []string, r recording) {
 	return chains, r
 }
 
+// edges returns the picture of what reacts to what.
+func (g *game) edges() (edges []string) {
+	var picture struct {
+		Nodes []struct{ Kind, Name string }
+		Edges []struct {
+			From, To int
+			Type     string
+		}
+	}
+	g.read("GET api/reactions", &picture)
+	for _, e := range picture.Edges {
+		edges = append(edges, fmt.Sprint(picture.Nodes[e.From], " ", e.Type, " ", picture.Nodes[e.To]))
+	}
+	return edges
+}
+
 func (g *game) step(ticks int) {
 	for range ticks {
 		require.NoError(g.t, g.room.Advance(g.t.Context()))
@@ -99,18 +115,7 @@ func TestThePictureShowsWhatReactsToWhat(t *testing.T) {
 	g.do(func() { g.burning.Set(g.red, Burning{}) })
 	g.ok("POST api/recording", "")
 	g.step(3)
-	var picture struct {
-		Nodes []struct{ Kind, Name string }
-		Edges []struct {
-			From, To int
-			Type     string
-		}
-	}
-	g.read("GET api/reactions", &picture)
-	var edges []string
-	for _, e := range picture.Edges {
-		edges = append(edges, fmt.Sprint(picture.Nodes[e.From], " ", e.Type, " ", picture.Nodes[e.To]))
-	}
+	edges := g.edges()
 	assert.Subset(t, edges, []string{
 		"{component Pilot} all {group {Pilot, Health}}",
 		"{component Health} none {group {Pilot, not Health}}",
