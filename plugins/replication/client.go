@@ -25,8 +25,10 @@ var ErrOffline = errors.New("the client is reconnecting")
 // it reconnects by itself, and the entities that stayed in view keep their keys.
 //
 // The mirror changes only in [Client.Next], [Client.Poll] and [Client.System], which
-// are for the goroutine that owns the database, outside loops and callbacks. All
-// else is safe on any.
+// are for the goroutine that owns the database. All else is safe on any.
+//
+// Each update is one change of the mirror: see [database.DB.Together]. Updates that are
+// taken inside a loop or a callback are applied, one by one, when that has ended.
 type Client struct {
 	dialer
 	mirror  *mirror
@@ -39,6 +41,7 @@ type Client struct {
 	arrived chan arrival
 	spare   chan *bytes.Buffer
 	wake    atomic.Pointer[app.Room]
+	backlog backlog
 }
 
 // An arrival is an update that waits to be applied.
@@ -69,7 +72,7 @@ func (c *Client) Next(ctx context.Context) (Update, error) {
 		select {
 		case a, open := <-c.arrived:
 			if !a.superseded() {
-				return c.apply(a, open)
+				return c.accept(a, open)
 			}
 		case <-ctx.Done():
 			return Update{}, ctx.Err()
@@ -86,7 +89,7 @@ func (c *Client) Poll() (last Update, ok bool, err error) {
 			if a.superseded() {
 				continue
 			}
-			update, err := c.apply(a, open)
+			update, err := c.accept(a, open)
 			if err != nil {
 				return last, ok, err
 			}
@@ -98,21 +101,41 @@ func (c *Client) Poll() (last Update, ok bool, err error) {
 	return last, ok, nil
 }
 
-func (c *Client) apply(a arrival, open bool) (Update, error) {
-	if !open {
-		return Update{}, fmt.Errorf("replication: %w", context.Cause(c.ctx))
+// accept applies an update and settles the world or, if that is held, puts the update off.
+func (c *Client) accept(a arrival, open bool) (update Update, err error) {
+	switch db := c.mirror.db; {
+	case !open:
+		err = context.Cause(c.ctx)
+	case db.Held():
+		update, err = c.putOff(a)
+	default:
+		if update, err = c.apply(a); err == nil {
+			db.Settle()
+		}
 	}
+	if err != nil {
+		return Update{}, fmt.Errorf("replication: %w", err)
+	}
+	return update, nil
+}
+
+func (c *Client) apply(a arrival) (Update, error) {
 	update, err := c.mirror.apply(a.message.Bytes())
 	if err != nil {
-		c.end(err)
-		for range c.arrived { // they build on the one that failed
-		}
-		return Update{}, fmt.Errorf("replication: %w", err)
+		c.abort(err)
+		return Update{}, err
 	}
 	a.line.acknowledge()
 	c.recycle(a.message)
-	c.mirror.db.Settle()
 	return update, nil
+}
+
+// abort ends the session after an update has failed, and drops those that build on it.
+func (c *Client) abort(err error) {
+	c.end(err)
+	c.backlog.updates = nil
+	for range c.arrived {
+	}
 }
 
 func (c *Client) recycle(buffer *bytes.Buffer) {

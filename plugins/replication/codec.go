@@ -15,6 +15,10 @@ type codec struct {
 	least  int  // bytes in the shortest encoding
 	keyed  bool // it holds keys, so each client has its own encoding
 	floats bool // it sends nothing else
+	// indirect says that it sends what a slice, a map or a pointer leads to. That can be
+	// written through any copy of the value, which the database does not notice.
+	indirect bool
+
 	encode func(*writer, reflect.Value)
 	decode func(*reader, reflect.Value)
 }
@@ -143,6 +147,7 @@ func (c *compiler) structCodec(t reflect.Type, path string) (*codec, error) {
 		layout = append(layout, []any{f.name, f.layout})
 		whole.least += f.least
 		whole.keyed, whole.floats = whole.keyed || f.keyed, whole.floats && f.floats
+		whole.indirect = whole.indirect || f.indirect
 	}
 	whole.layout = layout
 	return whole, nil

@@ -18,6 +18,8 @@ type column struct {
 	value   reflect.Value
 	memory  []byte // of value, if that is also its encoding
 
+	allStale uint64 // on a server: it is stale in each record that was last fetched before this round
+
 	load    func(core.Key) bool // an entity's value, if it has one
 	replace func(core.Key) bool // likewise
 	of      func() database.Value
@@ -54,6 +56,14 @@ func (c *catalog) columns(db *database.DB) []column {
 		columns[i] = column
 	}
 	return columns
+}
+
+func handles(columns []column) []database.AnyComponent {
+	components := make([]database.AnyComponent, len(columns))
+	for i := range columns {
+		components[i] = columns[i].handle
+	}
+	return components
 }
 
 // encoded returns the value's bytes, which last until the column or scratch is next used.

@@ -11,13 +11,16 @@ import (
 
 // A composer writes updates, one at a time: begin, see each entity, finish.
 type composer struct {
-	ledger
+	cache
 	pass   uint64 // counts the updates
 	client ID
 	filter func(ID, core.Key) bool
 	picked []*record
 	least  int  // bytes that the update is sure to have
 	over   bool // the view is past a limit, so nothing more is looked at
+
+	renumbered bool // an entity enters or leaves the view, so a key may have another number
+	named      bool // the keyed component in hand holds a forged key
 
 	out    writer
 	value  writer       // of one keyed component
@@ -83,8 +86,9 @@ func (c *composer) pick(r *record) {
 
 // numberOf is how keys within components are written.
 func (c *composer) numberOf(key core.Key) uint64 {
+	c.named = c.named || key.IsForged()
 	key, _ = c.db.Resolve(key)
-	if r := c.find(key); r != nil && r.picked == c.pass {
+	if r := c.records.Get(key); r != nil && r.picked == c.pass {
 		return r.number
 	}
 	return 0
@@ -101,8 +105,10 @@ func (c *composer) finish(buffer []byte, v *view, step core.Step, full bool) ([]
 	c.out.bool(full)
 	c.out.uint(step.Tick)
 	c.out.uint(uint64(step.Elapsed))
+	size, numbered := len(v.sightings), v.numbered
 	c.writeDepartures(v, full)
 	c.writeArrivals(v, full)
+	c.renumbered = len(v.sightings) != size || v.numbered != numbered
 
 	c.keyed, c.behind = keyedValues{c.keyed.values[:0], c.keyed.data[:0]}, v.keyed.values
 	var last uint64
@@ -195,7 +201,7 @@ func (c *composer) writeParts(v *view, s *sighting) bool {
 				c.writeHead(n, false)
 			}
 		case column.keyed:
-			if data, same := c.encodeKeyed(v, s, n); unknown || !same {
+			if data, same := c.encodeKeyed(v, s, p); unknown || !same {
 				c.writeHead(n, true)
 				c.out.data = append(c.out.data, data...)
 			}
@@ -208,20 +214,33 @@ func (c *composer) writeParts(v *view, s *sighting) bool {
 	return len(c.out.data) > start
 }
 
-// encodeKeyed encodes a component for this client, and reports whether it has that already.
-func (c *composer) encodeKeyed(v *view, s *sighting, i int) (data []byte, same bool) {
-	column, from := &c.columns[i], len(c.keyed.data)
-	column.load(s.record.key)
-	c.value.data = c.keyed.data
-	column.encode(&c.value, column.value)
-	c.keyed.data, data = c.value.data, c.value.data[from:]
-	c.keyed.values = append(c.keyed.values, keyedValue{s.number, i, from, len(c.keyed.data)})
+// encodeKeyed returns a component's bytes for this client, and whether it has those already.
+func (c *composer) encodeKeyed(v *view, s *sighting, p *part) (data []byte, same bool) {
+	n, from := int(p.column), len(c.keyed.data)
+	old, known := c.lastSent(s.number, n)
+	sent := v.keyed.data[old.from:old.to]
+	if c.named = false; known && p.changed <= v.round && !c.renumbered && !old.named {
+		c.keyed.data = append(c.keyed.data, sent...)
+	} else {
+		column := &c.columns[n]
+		column.load(s.record.key)
+		c.value.data = c.keyed.data
+		column.encode(&c.value, column.value)
+		c.keyed.data = c.value.data
+	}
+	c.keyed.values = append(c.keyed.values, keyedValue{s.number, n, from, len(c.keyed.data), c.named})
+	data = c.keyed.data[from:]
+	return data, known && bytes.Equal(data, sent)
+}
 
+// lastSent finds a keyed component in the client's last update. Within an update, it
+// must be called in the order of entity and column.
+func (c *composer) lastSent(number uint64, column int) (keyedValue, bool) {
 	for ; len(c.behind) != 0; c.behind = c.behind[1:] {
 		old := c.behind[0]
-		if order := cmp.Or(cmp.Compare(old.number, s.number), cmp.Compare(old.column, i)); order >= 0 {
-			return data, order == 0 && bytes.Equal(data, v.keyed.data[old.from:old.to])
+		if order := cmp.Or(cmp.Compare(old.number, number), cmp.Compare(old.column, column)); order >= 0 {
+			return old, order == 0
 		}
 	}
-	return data, false
+	return keyedValue{}, false
 }

@@ -24,7 +24,8 @@ func (c *compiler) arrayCodec(t reflect.Type, path string) (*codec, error) {
 		return nil, err
 	}
 	return &codec{
-		layout: []any{"array", elem.layout, t.Len()}, least: t.Len() * elem.least, keyed: elem.keyed, floats: elem.floats,
+		layout: []any{"array", elem.layout, t.Len()}, least: t.Len() * elem.least,
+		keyed: elem.keyed, floats: elem.floats, indirect: elem.indirect,
 		encode: elem.encodeEach,
 		decode: elem.decodeEach,
 	}, nil
@@ -39,7 +40,7 @@ func (c *compiler) sliceCodec(t reflect.Type, path string) (*codec, error) {
 		return nil, unsendable(path, "has elements that hold nothing")
 	}
 	return &codec{
-		layout: []any{"list", elem.layout}, least: 1, keyed: elem.keyed,
+		layout: []any{"list", elem.layout}, least: 1, keyed: elem.keyed, indirect: true,
 		encode: func(w *writer, v reflect.Value) {
 			w.uint(uint64(v.Len()))
 			elem.encodeEach(w, v)
@@ -59,7 +60,7 @@ func (c *compiler) pointerCodec(t reflect.Type, path string) (*codec, error) {
 		return nil, err
 	}
 	return &codec{
-		layout: []any{"optional", elem.layout}, least: 1, keyed: elem.keyed,
+		layout: []any{"optional", elem.layout}, least: 1, keyed: elem.keyed, indirect: true,
 		encode: func(w *writer, v reflect.Value) {
 			if w.bool(!v.IsNil()); !v.IsNil() {
 				elem.encode(w, v.Elem())
@@ -134,7 +135,7 @@ func (c *compiler) mapCodec(t reflect.Type, path string) (*codec, error) {
 		}
 	}
 	return &codec{
-		layout: []any{"map", index.layout, elem.layout}, least: 1, keyed: index.keyed || elem.keyed,
+		layout: []any{"map", index.layout, elem.layout}, least: 1, keyed: index.keyed || elem.keyed, indirect: true,
 		encode: encode, decode: decode,
 	}, nil
 }

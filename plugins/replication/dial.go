@@ -57,6 +57,7 @@ func Dial(ctx context.Context, url string, schema Schema, db *database.DB, optio
 		option(&c.dialer)
 	}
 	c.mirror = newMirror(db, catalog)
+	c.backlog.turn = newTurn(db)
 	first, welcome, err := c.connect(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("replication: %w", err)

@@ -34,5 +34,6 @@
 //
 // The loop never waits for a client, and keeps no history for one. An update is
 // the difference between the world and what that client was last sent, so one that
-// falls behind just gets fewer updates.
+// falls behind just gets fewer updates. The server hears of writes as subscribers do, so
+// mark those that are made through [database.Component.Peek].
 package replication

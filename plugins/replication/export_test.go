@@ -48,13 +48,7 @@ func CompileInput(t reflect.Type) error {
 }
 
 // Encoded counts the entities that the server has looked at.
-func (s *Server) Encoded() (n int) {
-	for _, page := range s.composer.pages {
-		for i := 0; page != nil && i < len(page); i++ {
-			if page[i].round != 0 {
-				n++
-			}
-		}
-	}
-	return n
-}
+func (s *Server) Encoded() int { return int(s.composer.lives) }
+
+// Waiting counts the updates that have arrived and have not been taken.
+func (c *Client) Waiting() int { return len(c.arrived) }

@@ -54,6 +54,10 @@ type (
 		By   map[core.Key]int
 	}
 	Diary Links
+	// A Target holds a key, and no slice, map or pointer.
+	Target struct{ At core.Key }
+	// A Trail holds a slice, and no key.
+	Trail struct{ Steps []int }
 
 	// A Sample has a field of every sort.
 	Sample struct {
@@ -82,6 +86,13 @@ func (l Links) Clone() Links {
 
 func (d Diary) Clone() Diary { return Diary(Links(d).Clone()) }
 
+func (t Trail) Clone() Trail {
+	if slices.Contains(t.Steps, -1) {
+		panic("a bug in Clone")
+	}
+	return Trail{slices.Clone(t.Steps)}
+}
+
 // Clone can be shallow, as no test writes into a sample.
 func (s Sample) Clone() Sample { return s }
 
@@ -96,7 +107,7 @@ func sample() Sample {
 // On the wire, Move is input 1 and Sample is input 2.
 var schema = slices.Concat(game, replication.Schema{
 	replication.Public[Label](), replication.Public[Flag](), replication.Public[Links](), replication.OwnerOnly[Diary](),
-	replication.Public[Sample](), replication.Input[Sample](),
+	replication.Public[Sample](), replication.Input[Sample](), replication.Public[Target](), replication.Public[Trail](),
 })
 
 // A world is a database, on either side, and its handles.
@@ -110,13 +121,16 @@ type world struct {
 	diary  *database.Component[Diary]
 	sample *database.Component[Sample]
 	owner  *database.Component[replication.Owner]
+	target *database.Component[Target]
+	trail  *database.Component[Trail]
 }
 
 func newWorld(db *database.DB) world {
 	return world{
 		db, database.Register[Position](db), database.Register[Purse](db), database.Register[Label](db),
 		database.Register[Flag](db, database.Sparse()), database.Register[Links](db), database.Register[Diary](db),
-		database.Register[Sample](db), database.Register[replication.Owner](db),
+		database.Register[Sample](db), database.Register[replication.Owner](db), database.Register[Target](db),
+		database.Register[Trail](db),
 	}
 }
 
@@ -251,8 +265,12 @@ type guest struct {
 	*cable
 }
 
-func (h *host) dial(options ...replication.DialOption) (g *guest, err error) {
-	g = &guest{world: newWorld(database.New()), cable: new(cable)}
+func (h *host) dial(options ...replication.DialOption) (*guest, error) {
+	return h.dialInto(database.New(), options...)
+}
+
+func (h *host) dialInto(db *database.DB, options ...replication.DialOption) (g *guest, err error) {
+	g = &guest{world: newWorld(db), cable: new(cable)}
 	options = append(options, replication.HTTPClient(&http.Client{Transport: &http.Transport{DialContext: g.dial}}))
 	h.during(func() { g.Client, err = replication.Dial(h.t.Context(), h.url, schema, g.db, options...) })
 	if err == nil {
@@ -263,7 +281,11 @@ func (h *host) dial(options ...replication.DialOption) (g *guest, err error) {
 
 // join returns a guest that has its first update.
 func (h *host) join(options ...replication.DialOption) *guest {
-	g, err := h.dial(options...)
+	return h.joinInto(database.New(), options...)
+}
+
+func (h *host) joinInto(db *database.DB, options ...replication.DialOption) *guest {
+	g, err := h.dialInto(db, options...)
 	require.NoError(h.t, err)
 	update, err := g.Next(h.t.Context())
 	require.NoError(h.t, err)

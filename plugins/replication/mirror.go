@@ -23,20 +23,20 @@ type Update struct {
 
 // A mirror applies updates to a database.
 type mirror struct {
-	db      *database.DB
-	columns []column
-	images  []image // in the order of their numbers
-	in      reader
-	keyOf   func(number uint64) core.Key
-	values  []database.Value
-	named   []bool // by column, the components that the entity in hand has news of
+	db       *database.DB
+	columns  []column
+	replicas []replica // in the order of their numbers
+	in       reader
+	keyOf    func(number uint64) core.Key
+	values   []database.Value
+	named    []bool // by column, the components that the entity in hand has news of
 
 	mu      sync.Mutex // inputs are encoded on any goroutine
 	numbers map[core.Key]uint64
 }
 
-// An image is an entity of the view.
-type image struct {
+// A replica is an entity of the view, as the mirror has it.
+type replica struct {
 	number uint64
 	key    core.Key // zero until it is spawned
 	kind   uint8
@@ -49,49 +49,58 @@ func newMirror(db *database.DB, catalog *catalog) *mirror {
 	return m
 }
 
-// apply holds the world, so that no subscriber runs until it has read the whole update.
-func (m *mirror) apply(message []byte) (Update, error) {
+// readHeader reads the start of an update.
+func readHeader(r *reader) Update {
+	return Update{Full: r.bool(), Tick: r.uint(), Elapsed: time.Duration(r.uint() & math.MaxInt64)}
+}
+
+// apply makes an update one change of the world, so that a subscriber which hears of one
+// entity finds the others in place. The world must have no earlier update in its queue.
+func (m *mirror) apply(message []byte) (update Update, err error) {
 	r := &m.in
 	*r = reader{data: message, key: m.keyOf}
-	update := Update{Full: r.bool(), Tick: r.uint(), Elapsed: time.Duration(r.uint() & math.MaxInt64)}
-	if r.err != nil {
+	if update = readHeader(r); r.err != nil {
 		return Update{}, r.err
 	}
-	m.db.Hold()
-	departed := m.readDepartures(r, update.Full)
-	m.readArrivals(r, update.Full)
+	m.db.Together(func() {
+		m.readEntities(r, update.Full)
+		err = r.finish() // here, because a subscriber may have the next update applied
+	})
+	return update, err
+}
+
+func (m *mirror) readEntities(r *reader, full bool) {
+	departed := m.readDepartures(r, full)
+	m.readArrivals(r, full)
 	if departed {
-		m.images = slices.DeleteFunc(m.images, m.bury)
+		m.replicas = slices.DeleteFunc(m.replicas, m.destroyIfGone)
 	}
-	rest := m.images
+	rest := m.replicas
 	for number := uint64(0); r.next(&number); {
 		if rest = from(rest, number); len(rest) == 0 || rest[0].number != number {
 			r.fail("it changes an entity that is not in view")
 			break
 		}
-		m.readParts(r, &rest[0], update.Full)
+		m.readParts(r, &rest[0], full)
 	}
-	err := r.finish()
-	m.db.Release()
-	return update, err
 }
 
-// from skips the images before a number.
-func from(images []image, number uint64) []image {
-	for len(images) != 0 && images[0].number < number {
-		images = images[1:]
+// from skips the replicas before a number.
+func from(replicas []replica, number uint64) []replica {
+	for len(replicas) != 0 && replicas[0].number < number {
+		replicas = replicas[1:]
 	}
-	return images
+	return replicas
 }
 
-// readDepartures marks the images that are gone, and reports whether any may be.
+// readDepartures marks the replicas that are gone, and reports whether any may be.
 func (m *mirror) readDepartures(r *reader, full bool) bool {
 	if full {
-		for i := range m.images {
-			m.images[i].gone = true
+		for i := range m.replicas {
+			m.replicas[i].gone = true
 		}
 	}
-	rest, number := m.images, uint64(0)
+	rest, number := m.replicas, uint64(0)
 	for r.next(&number) {
 		if rest = from(rest, number); len(rest) == 0 || rest[0].number != number {
 			r.fail("an entity departs that is not in view")
@@ -103,24 +112,24 @@ func (m *mirror) readDepartures(r *reader, full bool) bool {
 }
 
 func (m *mirror) readArrivals(r *reader, full bool) {
-	known := len(m.images)
+	known := len(m.replicas)
 	for number, i := uint64(0), 0; r.next(&number); {
 		kind := r.byte()
-		i = known - len(from(m.images[i:known], number))
+		i = known - len(from(m.replicas[i:known], number))
 		switch {
 		case kind == 0 || kind > math.MaxInt8:
 			r.fail("an entity has no kind")
-		case i == known && len(m.images) < 2*maxEntities: // those that depart are still counted
-			m.images = append(m.images, image{number: number, kind: kind})
-		case i < known && full && m.images[i].number == number:
-			m.images[i].gone = false
+		case i == known && len(m.replicas) < 2*maxEntities: // those that depart are still counted
+			m.replicas = append(m.replicas, replica{number: number, kind: kind})
+		case i < known && full && m.replicas[i].number == number:
+			m.replicas[i].gone = false
 		default:
 			r.fail("an entity arrives out of turn, or is one too many")
 		}
 	}
 }
 
-func (m *mirror) bury(i image) bool {
+func (m *mirror) destroyIfGone(i replica) bool {
 	if i.gone {
 		m.db.Destroy(i.key)
 		m.mu.Lock()
@@ -131,7 +140,7 @@ func (m *mirror) bury(i image) bool {
 }
 
 // readParts makes one change of all that is added to and removed from an entity.
-func (m *mirror) readParts(r *reader, i *image, full bool) {
+func (m *mirror) readParts(r *reader, i *replica, full bool) {
 	m.values = m.values[:0]
 	clear(m.named)
 	for head := r.uint(); head != 0; head = r.uint() {
@@ -169,11 +178,11 @@ func (m *mirror) readParts(r *reader, i *image, full bool) {
 }
 
 // spawn gives the entity its kind, so that typed keys hold in the mirror.
-func (m *mirror) spawn(i *image, values []database.Value) {
+func (m *mirror) spawn(i *replica, values []database.Value) {
 	if i.kind != core.Entity().Number() {
 		kind, declared := m.db.Kind(i.kind)
 		if !declared {
-			kind = core.NewKind[image](i.kind, fmt.Sprint("replicated kind ", i.kind)).Kind
+			kind = core.NewKind[replica](i.kind, fmt.Sprint("replicated kind ", i.kind)).Kind
 		}
 		values = append(values, database.OfKind(kind))
 	}
@@ -184,16 +193,16 @@ func (m *mirror) spawn(i *image, values []database.Value) {
 }
 
 // key returns the entity that a component refers to. One whose own components come
-// later in the update is spawned bare, and gets them in one edit.
+// later in the update is spawned bare, and [database.DB.Together] merges them into that spawn.
 func (m *mirror) key(number uint64) core.Key {
-	at, ok := slices.BinarySearchFunc(m.images, number, func(i image, n uint64) int { return cmp.Compare(i.number, n) })
+	at, ok := slices.BinarySearchFunc(m.replicas, number, func(i replica, n uint64) int { return cmp.Compare(i.number, n) })
 	if !ok {
 		return core.Key{}
 	}
-	if m.images[at].key.IsZero() {
-		m.spawn(&m.images[at], nil)
+	if m.replicas[at].key.IsZero() {
+		m.spawn(&m.replicas[at], nil)
 	}
-	return m.images[at].key
+	return m.replicas[at].key
 }
 
 func (m *mirror) number(key core.Key) uint64 {

@@ -46,13 +46,13 @@ type radar struct {
 	locate   func(core.Key) (x, y float64, ok bool)
 	scan     func(database.Rows)
 
-	ledger *ledger
-	eyes   []eye
-	cells  [][]eye
-	side   int         // of the grid, a power of two
-	found  [][]*record // by a session's turn in the round
-	group  *groups.Group
-	rows   []database.Rows
+	cache *cache
+	eyes  []eye
+	cells [][]eye
+	side  int         // of the grid, a power of two
+	found [][]*record // by a session's turn in the round
+	group *groups.Group
+	rows  []database.Rows
 }
 
 type eye struct {
@@ -86,7 +86,7 @@ func (r *radar) watch(turn int, owned []core.Key) {
 }
 
 func (r *radar) pick(s *Server, to *session, _ func(core.Key)) {
-	r.ledger = &s.composer.ledger
+	r.cache = &s.composer.cache
 	r.sweep()
 	s.composer.seeRecords(r.found[to.turn])
 }
@@ -134,7 +134,7 @@ func (r *radar) offer(eyes []eye, key core.Key, x, y float64) {
 	for _, e := range eyes {
 		if dx, dy := x-e.x, y-e.y; dx*dx+dy*dy <= reach {
 			if seen == nil {
-				seen = r.ledger.fetch(key)
+				seen = r.cache.fetch(key)
 			}
 			r.found[e.turn] = append(r.found[e.turn], seen)
 		}

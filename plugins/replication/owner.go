@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/shoal-ecs/shoal/app"
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
 	"github.com/shoal-ecs/shoal/groups"
@@ -30,53 +31,70 @@ func (s *Server) Owned(client ID) iter.Seq[core.Key] {
 	}
 }
 
-// owners indexes entities by their owner.
+// owners indexes entities by their owner. It is derived state, so logic finds it true.
 type owners struct {
 	component *database.Component[Owner]
 	owned     map[ID][]core.Key
-	deeds     map[core.Key]deed
-	inherited []ID   // who had entities before the server started
-	epoch     uint64 // of the last history whose owners were looked at
+	places    map[core.Key]ownership
+	inherited []ID // who had entities when the server started
+	replaced  bool // there has been a restore or a rewind since takeInherited
 }
 
-type deed struct {
+// An ownership says that an entity is owned[client][index].
+type ownership struct {
 	client ID
-	place  int // among what the client owns
+	index  int
 }
 
 func newOwners(db *database.DB) *owners {
-	return &owners{component: database.Register[Owner](db), owned: map[ID][]core.Key{}, deeds: map[core.Key]deed{}}
+	return &owners{component: database.Register[Owner](db), owned: map[ID][]core.Key{}, places: map[core.Key]ownership{}}
 }
 
-// follow keeps the index until stop is called.
-func (o *owners) follow() (stop func()) {
-	holders := groups.New(o.component.DB(), groups.With(o.component))
-	defer holders.Release()
-	for key := range holders.All() {
-		owner, _ := o.component.Get(key)
-		o.give(key, owner.Client)
-	}
-	o.inherited, o.epoch = slices.Sorted(maps.Keys(o.owned)), o.component.DB().Epoch()
-	return o.component.Events().Subscribe(func(e database.ValueEvent[Owner]) {
+// start keeps the index until the scope ends.
+func (o *owners) start(scope *app.Scope) {
+	db := o.component.DB()
+	scope.Defer(o.component.Events().Subscribe(func(e database.ValueEvent[Owner]) {
 		switch e.Type {
 		case database.Added, database.Changed:
 			o.give(e.Key, e.Value.Client)
 		case database.Removed:
 			o.give(e.Key, 0)
 		}
-	})
+	}, core.Derived()))
+	scope.Defer(db.History().Subscribe(func(e database.HistoryEvent) {
+		if e.Step == database.HistoryReplaced && (e.Reason == database.ByRestore || e.Reason == database.ByRewind) {
+			o.replaced = true
+		}
+	}, core.Derived()))
+	o.rebuild()
+	if db.Held() { // a subscription does not hear the rest of the change that it was made in
+		database.NewDeferred(db, "the index of owners", (*owners).rebuild).Derived().Call(o)
+	}
+}
+
+// rebuild makes the index from the world as it is.
+func (o *owners) rebuild() {
+	clear(o.owned)
+	clear(o.places)
+	holders := groups.New(o.component.DB(), groups.With(o.component))
+	defer holders.Release()
+	for key := range holders.All() {
+		owner, _ := o.component.Get(key)
+		o.give(key, owner.Client)
+	}
+	o.inherited = slices.Sorted(maps.Keys(o.owned))
 }
 
 func (o *owners) give(key core.Key, client ID) {
-	old := o.deeds[key]
+	old := o.places[key]
 	if old.client == client {
 		return
 	}
 	if old.client != 0 {
 		keys := o.owned[old.client]
 		last := len(keys) - 1
-		keys[old.place], o.deeds[keys[last]] = keys[last], old
-		delete(o.deeds, key)
+		keys[old.index], o.places[keys[last]] = keys[last], old
+		delete(o.places, key)
 		if o.owned[old.client] = keys[:last]; last == 0 {
 			delete(o.owned, old.client)
 		}
@@ -84,17 +102,17 @@ func (o *owners) give(key core.Key, client ID) {
 	if client == 0 {
 		return
 	}
-	o.deeds[key] = deed{client, len(o.owned[client])}
+	o.places[key] = ownership{client, len(o.owned[client])}
 	o.owned[client] = append(o.owned[client], key)
 }
 
-// takeRevived returns, once for each history, the owners that it came with. That is
+// takeInherited returns, once for each history, the owners that it came with. That is
 // all of them: a rewind can undo the clearing up after a client and change no Owner.
-func (o *owners) takeRevived() []ID {
-	revived := o.inherited
-	if epoch := o.component.DB().Epoch(); epoch != o.epoch {
-		revived, o.epoch = slices.Sorted(maps.Keys(o.owned)), epoch
+func (o *owners) takeInherited() []ID {
+	inherited := o.inherited
+	if o.replaced {
+		inherited = slices.Sorted(maps.Keys(o.owned))
 	}
-	o.inherited = nil
-	return revived
+	o.inherited, o.replaced = nil, false
+	return inherited
 }

@@ -72,7 +72,7 @@ func newScenario(t *rapid.T) *scenario {
 	var err error
 	s.journal, err = s.db.NewJournal()
 	require.NoError(t, err)
-	require.NoError(t, s.journal.Include(s.pos, s.purse, s.label, s.links, s.diary, s.owner))
+	require.NoError(t, s.journal.Include(s.pos, s.purse, s.label, s.links, s.diary, s.owner, s.target))
 	s.checkpoint = s.journal.Checkpoint()
 	on(s.host, func(e replication.Joined) { s.ShowTo(e.Client, s.interests...) })
 
@@ -131,7 +131,7 @@ func (s *scenario) someLinks() Links {
 }
 
 func (s *scenario) value() database.Value {
-	switch s.intn(9) {
+	switch s.intn(10) {
 	case 0, 1:
 		return s.pos.Of(Position{float64(s.intn(9) - 4), float64(s.intn(9) - 4)})
 	case 2:
@@ -149,8 +149,10 @@ func (s *scenario) value() database.Value {
 		return s.purse.Of(Purse{s.intn(3)})
 	case 7:
 		return s.flag.Of(Flag{})
+	case 8:
+		return s.target.Of(Target{s.key()})
 	default:
-		return []database.AnyComponent{s.pos, s.purse, s.label, s.flag, s.links, s.diary, s.owner}[s.intn(7)].Without()
+		return []database.AnyComponent{s.pos, s.purse, s.label, s.flag, s.links, s.diary, s.owner, s.target}[s.intn(8)].Without()
 	}
 }
 
@@ -238,7 +240,7 @@ func (s *scenario) verify() {
 		}
 		owned := func(key core.Key) bool { return s.owns(p.ID(), key) }
 		want := s.describe(owned, func(key core.Key) bool {
-			public := s.pos.Has(key) || s.label.Has(key) || s.flag.Has(key) || s.links.Has(key)
+			public := s.pos.Has(key) || s.label.Has(key) || s.flag.Has(key) || s.links.Has(key) || s.target.Has(key)
 			return owned(key) || public && slices.ContainsFunc(p.rules, func(r rule) bool { return r.picks(p.ID(), key) })
 		})
 		require.Equal(s.t, want, p.describe(p.db.Alive, p.db.Alive))
@@ -274,7 +276,8 @@ func (w world) describe(owned, visible func(core.Key) bool) []string {
 		if !visible(key) {
 			continue
 		}
-		text := plain(key) + linked(w.links.Get(key))
+		target, aimed := w.target.Get(key)
+		text := fmt.Sprint(plain(key), linked(w.links.Get(key)), aimed, plain(target.At))
 		if owned(key) && (w.owner.Has(key) || w.diary.Has(key) || w.purse.Has(key)) {
 			diary, written := w.diary.Get(key)
 			text += linked(Links(diary), written) + fmt.Sprint(w.purse.Get(key)) + fmt.Sprint(w.owner.Get(key))

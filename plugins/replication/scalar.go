@@ -124,7 +124,7 @@ func stringCodec(valid bool) *codec {
 
 func bytesCodec() *codec {
 	return &codec{
-		layout: "bytes", least: 1,
+		layout: "bytes", least: 1, indirect: true,
 		encode: func(w *writer, v reflect.Value) {
 			w.uint(uint64(v.Len()))
 			w.data = append(w.data, v.Bytes()...)

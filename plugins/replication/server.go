@@ -73,7 +73,7 @@ func Attach(room *app.Room, schema Schema, options ...Option) (*Server, error) {
 		owners: newOwners(db), inlets: catalog.inlets(db), shown: []Interest{Everything()},
 	}
 	s.arrivals = make(chan *connection, s.maxSockets())
-	s.composer.ledger = ledger{db: db, columns: catalog.columns(db), owner: s.owners.component}
+	s.composer.cache = cache{db: db, columns: catalog.columns(db), owner: s.owners.component}
 	s.see, s.composer.value.number = s.composer.see, s.composer.numberOf
 	s.ctx, s.cancel = context.WithCancelCause(context.Background())
 
@@ -91,14 +91,9 @@ func Attach(room *app.Room, schema Schema, options ...Option) (*Server, error) {
 }
 
 func (s *Server) start(scope *app.Scope) error {
-	var replicated []database.AnyComponent
-	for _, c := range s.composer.columns {
-		replicated = append(replicated, c.handle)
-	}
-	s.everything = groups.New(s.db, groups.WithAny(replicated...))
+	s.everything = groups.New(s.db, groups.WithAny(handles(s.composer.columns)...))
 	scope.Defer(s.everything.Release)
-	scope.Defer(s.owners.follow())
-	scope.Defer(s.db.Removed().Subscribe(s.composer.forget))
+	s.owners.start(scope)
 	return nil
 }
 
@@ -110,6 +105,7 @@ func (s *Server) stop() {
 	s.seats = nil
 	clear(s.sessions)
 	clear(s.tokens)
+	s.composer.close()
 }
 
 // wakeIn has a room that ticks on demand do so in time.
@@ -149,7 +145,10 @@ func (s *Server) send(step core.Step) {
 			}
 		}
 	}
-	s.composer.round++
+	if len(s.due) == 0 {
+		return
+	}
+	s.composer.beginRound()
 	s.db.Hold()
 	for _, to := range s.due {
 		s.update(to, step)

@@ -67,9 +67,9 @@ func (s *Server) expel(session *session, err error) {
 // receive publishes what clients have done since the last tick.
 func (s *Server) receive(step core.Step) {
 	s.clock += step.Delta
-	for _, id := range s.owners.takeRevived() {
+	for _, id := range s.owners.takeInherited() {
 		if s.sessions[id] == nil && len(s.owners.owned[id]) != 0 {
-			s.announce(Left{Client: id, Cause: ErrExpired})
+			s.publishLeft(Left{Client: id, Cause: ErrExpired})
 		}
 	}
 	for _, session := range s.seats {
@@ -134,11 +134,14 @@ func (s *Server) dismiss(session *session, cause Cause) {
 	s.seats[session.seat] = nil
 	delete(s.sessions, session.id)
 	delete(s.tokens, session.token)
-	s.announce(Left{session.id, session.user, cause})
+	if len(s.sessions) == 0 {
+		s.composer.close()
+	}
+	s.publishLeft(Left{session.id, session.user, cause})
 }
 
-// announce settles first, so that the client owns what earlier handlers gave it.
-func (s *Server) announce(left Left) {
+// publishLeft settles first, so that the client owns what earlier handlers gave it.
+func (s *Server) publishLeft(left Left) {
 	s.db.Settle()
 	app.BusOf[Left](s.db).Publish(left)
 }
@@ -164,7 +167,11 @@ func (s *Server) join(c *connection) {
 	if session.seat < 0 {
 		session.seat, s.seats = len(s.seats), append(s.seats, nil)
 	}
-	session.keyOf, session.stagger = session.view.key, stagger(session.seat, s.period)
+	session.stagger = stagger(session.seat, s.period)
+	session.keyOf = func(number uint64) core.Key {
+		s.composer.readChanges() // the entity may have died since the last update, and a rewind given its key to another
+		return session.view.key(number)
+	}
 	s.seats[session.seat], s.sessions[session.id], s.tokens[session.token] = session, session, session
 	session.attach(c, token)
 	app.BusOf[Joined](s.db).Publish(Joined{session.id, session.user})

@@ -37,6 +37,7 @@ type keyedValue struct {
 	number   uint64
 	column   int
 	from, to int
+	named    bool // it holds a forged key, which can pass to another entity while the view stays the same
 }
 
 // key returns the entity that a client means by a number, or else zero.
