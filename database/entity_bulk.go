@@ -106,7 +106,7 @@ func (db *DB) Clear() {
 		runs = append(runs, a.Rows())
 	}
 	db.notifier.runs = runs
-	db.destroyMany(db.queue.appendSpawns(nil), runs)
+	db.destroyMany(db.queue.appendSpawns(db.spawnsUnderWay()), runs)
 }
 
 // destroyMany destroys the entities of runs, and then those of given.

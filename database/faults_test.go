@@ -6,6 +6,7 @@ import (
 	"math"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"strconv"
 	"testing"
 
@@ -185,4 +186,54 @@ func TestOneSystemDestroysWhatAnotherThenEdits(t *testing.T) {
 	require.Equal(t, victim.Slot(), heir.Slot())
 	assertAbsent(t, w, victim)
 	assert.Zero(t, w.label.Count())
+}
+
+// While a Together delivers "removing", its spawns count as queued.
+func TestTheSpawnsOfATogetherCanBeReachedFromItsRemoving(t *testing.T) {
+	w := newWorld(t)
+	old := w.Spawn()
+	var coming core.Key
+	w.Removing().Subscribe(func(e database.Event) {
+		if e.Key == old {
+			assert.True(t, w.health.RemoveOnce(coming))
+			w.Clear()
+		}
+	})
+	w.Together(func() {
+		w.Destroy(old)
+		coming = w.Spawn(w.health.Of(1))
+	})
+	assert.Zero(t, w.Count())
+}
+
+// A brittle value cannot be cloned while its first item is zero.
+type brittle struct{ items []int }
+
+func (b brittle) Clone() brittle {
+	if b.items[0] == 0 {
+		panic("cannot clone")
+	}
+	return brittle{slices.Clone(b.items)}
+}
+
+func TestAJournalDoesNotGoBackPastAValueThatItCouldNotClone(t *testing.T) {
+	w := newWorld(t)
+	c := database.Register[brittle](w.DB)
+	key := w.Spawn(c.Of(brittle{[]int{0}}))
+	journal, err := w.NewJournal()
+	require.NoError(t, err)
+	require.NoError(t, journal.Include(c))
+	increment := func() {
+		b, _ := c.Ref(key)
+		b.items[0]++
+	}
+	before := journal.Checkpoint()
+	require.ErrorContains(t, w.Guard(increment), "cannot clone")
+	after := journal.Checkpoint()
+	increment()
+
+	require.ErrorIs(t, journal.Rewind(before), database.ErrUnreachable)
+	require.NoError(t, journal.Rewind(after))
+	b, _ := c.Get(key)
+	assert.Equal(t, []int{1}, b.items)
 }

@@ -229,8 +229,11 @@ func (j *Journal) Seal() {
 	}
 }
 
-// Sealed reports whether a checkpoint is from before a [Journal.Seal].
-func (j *Journal) Sealed(at Checkpoint) bool { return at.serial < j.db.history.sealed }
+// Sealed reports whether a checkpoint is from before a [Journal.Seal]. A panic in a Clone method,
+// as a value is recorded, seals the journals too, because that value could not come back.
+func (j *Journal) Sealed(at Checkpoint) bool {
+	return at.serial < max(j.db.history.sealed, j.db.history.log.Spoiled())
+}
 
 // Past returns the value that an entity had at a checkpoint, without rewinding.
 // It reports false if it had none, if the journal does not reach that far, or if

@@ -196,6 +196,17 @@ func (db *DB) notifyFrom(hooks []hook, next *int, key core.Key, results []bool) 
 	db.closeLoops(saved.held)
 }
 
+// spawnsUnderWay returns the keys that a Together is about to spawn while its "removing" is
+// being delivered. They have left the queue, and are not alive yet.
+func (db *DB) spawnsUnderWay() (keys []core.Key) {
+	for i := 0; db.announcing && i < len(db.notifier.moves); i++ {
+		if m := &db.notifier.moves[i]; m.edge.from.table.ID == nowhere {
+			keys = append(keys, m.key)
+		}
+	}
+	return keys
+}
+
 // edgeUnderWay returns the edge that an entity is about to take while "removing" is being
 // delivered, and otherwise nil.
 func (db *DB) edgeUnderWay(key core.Key) *edge {
@@ -205,7 +216,7 @@ func (db *DB) edgeUnderWay(key core.Key) *edge {
 	}
 	if n.underWay.Len() == 0 {
 		for _, m := range n.moves {
-			if db.Alive(m.key) { // in a rewind, one that returns may have the slot of one that leaves
+			if _, r := db.store.Writable(m.key); r != nil { // in a rewind, one that returns may have the slot of one that leaves
 				e, _ := n.underWay.Put(m.key)
 				*e = m.edge
 			}

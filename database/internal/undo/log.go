@@ -33,6 +33,7 @@ type Log struct {
 	serial     uint64 // of the last entry; never reused, even after an undo
 	checkpoint uint64 // the serial at the last checkpoint
 	oldest     uint64 // entries up to this serial are no longer needed
+	spoiled    uint64 // the last entry whose values could not be cloned
 	undone     []span // the serials that have been undone, ascending
 
 	blocks blocks
@@ -89,7 +90,7 @@ type Entry struct {
 }
 
 // New returns an empty log. It calls the types' Clone functions through protect. If one
-// panics and protect returns, the log keeps a shallow copy.
+// panics and protect returns, the log is spoiled; see [Log.Spoiled].
 func New(store *storage.Store, protect func(func())) *Log {
 	l := &Log{store: store, protect: protect}
 	l.Reset()
@@ -104,6 +105,10 @@ func (l *Log) Reset() {
 
 // Serial returns the serial of the last entry.
 func (l *Log) Serial() uint64 { return l.serial }
+
+// Spoiled returns the serial of the last entry that holds a shallow copy because a Clone
+// panicked, or zero. Later writes may have altered that copy, so the entry must not be undone.
+func (l *Log) Spoiled() uint64 { return l.spoiled }
 
 // Checkpoint returns a serial that [Log.Undo] can go back to.
 func (l *Log) Checkpoint() uint64 {

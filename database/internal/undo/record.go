@@ -118,8 +118,10 @@ func (l *Log) cloneRest() func() {
 	if l.clone == nil {
 		l.clone = func() {
 			for c := &l.cloning; c.next < c.n; {
-				c.next++
+				spoiled := l.spoiled
+				c.next, l.spoiled = c.next+1, l.serial // in case it panics
 				c.of.Clone(c.of.Offset(c.first, c.next-1))
+				l.spoiled = spoiled
 			}
 		}
 	}
