@@ -2,11 +2,13 @@ package modeltest
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 	"pgregory.net/rapid"
 
@@ -28,25 +30,30 @@ func TestWorldKeepsTheContract(t *testing.T) {
 		s := drawScenario(t)
 		leader := &tape{leading: true}
 		follower := func() *tape { return &tape{entries: slices.Clip(leader.entries)} }
-		want := playReal(s, leader, func(*realWorld) {})
+		want := playReal(s, leader, false, func(*realWorld) {})
 
 		log := new(transcript)
 		(&player{world: newModel(s.cascadeLimit, log), log: log, tape: follower()}).play(s)
 		requireSame(t, want, *log, "the model")
 
-		requireSame(t, want, playReal(s, follower(), func(w *realWorld) { w.keyless = true }), "SpawnMany and Buffer")
-		requireSame(t, want, playReal(s, follower(), func(w *realWorld) { w.db.Hub().Trace(func(core.Span) {}) }), "a trace")
+		requireSame(t, want, playReal(s, follower(), true, func(*realWorld) {}), "the fast paths off")
+		requireSame(t, want, playReal(s, follower(), false, func(w *realWorld) {
+			journal, err := w.db.NewJournal()
+			require.NoError(t, errors.Join(err, journal.IncludeAll()))
+		}), "a journal")
+		requireSame(t, want, playReal(s, follower(), false, func(w *realWorld) { w.keyless = true }), "SpawnMany and Buffer")
+		requireSame(t, want, playReal(s, follower(), false, func(w *realWorld) { w.db.Hub().Trace(func(core.Span) {}) }), "a trace")
 		rapid.SyncTest(t, func(t *rapid.T) {
 			ctx, cancel := context.WithCancel(context.Background())
 			defer cancel()
-			requireSame(t, want, playReal(s, follower(), func(w *realWorld) { w.ctx = ctx }), "observers")
+			requireSame(t, want, playReal(s, follower(), false, func(w *realWorld) { w.ctx = ctx }), "observers")
 		})
 	})
 }
 
-func playReal(s scenario, tape *tape, setUp func(*realWorld)) transcript {
+func playReal(s scenario, tape *tape, debug bool, setUp func(*realWorld)) transcript {
 	log := new(transcript)
-	w := newRealWorld(s.cascadeLimit, log)
+	w := newRealWorld(s.cascadeLimit, debug, log)
 	defer w.db.Close()
 	setUp(w)
 	(&player{world: w, real: w, log: log, tape: tape}).play(s)

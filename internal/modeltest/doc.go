@@ -7,12 +7,14 @@
 //
 //   - the real world, which leads;
 //   - the model, which has maps and lists and no archetypes;
+//   - the real world with its fast paths off, and again with a journal open;
 //   - the real world through the calls that return no keys;
 //   - the real world with RxGo observers and mirrors, and again with a trace hook;
 //
 // and the transcripts must be equal. The contract leaves two things open, the
 // bits of a new key and the order of iteration. The leader notes those on a tape,
-// and the model checks that they are allowed and then adopts them.
+// and the model checks that they are allowed and then adopts them. After every
+// operation, also inside bodies, the real world checks its own invariants.
 //
 // # Adding operations
 //

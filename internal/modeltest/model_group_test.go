@@ -24,7 +24,7 @@ func (m *model) newGroup(t terms) group {
 	// A new group with a sparse term takes a turn in the queue, which a cascade
 	// counts.
 	if slices.ContainsFunc(slices.Concat(t.All, t.None, t.Any), func(c component) bool { return palette[c].sparse }) {
-		m.later(func() {})
+		m.later(deferredCall{stage: derived, run: func() {}})
 	}
 	return g
 }

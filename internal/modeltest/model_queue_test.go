@@ -15,33 +15,46 @@ const (
 	editing
 	destroying
 	calling
+	grouping // the marker of a Together
 )
 
 // A change is a bulk change. A single one is a bulk change of one.
 type change struct {
-	verb   verb
-	keys   []core.Key // zero ones only keep places for OfEach
-	parts  map[component]part
-	name   core.Key
-	origin database.Origin
-	call   func()
+	verb          verb
+	keys          []core.Key // zero ones only keep places for OfEach
+	parts         map[component]part
+	name          core.Key
+	origin        database.Origin
+	derived       bool // derived code has queued it
+	call, dropped func()
+	grouped       int // how many of the changes that follow a marker belong to it
 }
 
-// outcome returns what c makes of the values of its i-th entity.
-func (c change) outcome(i int, before values) values {
+func concerning(key core.Key) func(change) bool {
+	return func(c change) bool { return slices.Contains(c.keys, key) }
+}
+
+// only returns the i-th entity's share of c.
+func (c change) only(i int) change {
+	c.keys, c.parts = []core.Key{c.keys[i]}, maps.Clone(c.parts)
+	for component, p := range c.parts {
+		if p.role == ofEach {
+			c.parts[component] = part{role: of, component: component, value: p.value + i}
+		}
+	}
+	return c
+}
+
+// outcome returns what a single change makes of its entity's values.
+func (c change) outcome(before values) values {
 	if c.verb == destroying {
 		return nil
 	}
 	after := values{}
 	maps.Copy(after, before)
 	for component, p := range c.parts {
-		switch p.role {
-		case without:
+		if after[component] = component.stored(p.value); p.role == without {
 			delete(after, component)
-		case ofEach:
-			after[component] = component.stored(p.value + i)
-		default:
-			after[component] = component.stored(p.value)
 		}
 	}
 	return after
@@ -52,7 +65,7 @@ func (m *model) hold()      { m.depth++ }
 
 func (m *model) release() {
 	if m.depth--; m.depth == 0 {
-		m.drain(0)
+		m.applyQueue()
 	}
 }
 
@@ -62,7 +75,7 @@ func (m *model) submit(c change) bool {
 		return false
 	}
 	if c.origin = m.origin; m.held() {
-		m.queue = append(m.queue, c)
+		m.enqueue(c)
 		return true
 	}
 	m.hold()
@@ -71,87 +84,91 @@ func (m *model) submit(c change) bool {
 	return true
 }
 
-func (m *model) later(fn func()) {
+func (m *model) enqueue(c change) {
+	c.origin, c.derived = m.origin, c.derived || m.deriving
+	m.queue = append(m.queue, c)
+}
+
+func (m *model) later(call deferredCall) {
 	m.hold()
-	m.queue = append(m.queue, change{verb: calling, call: fn, origin: m.origin})
+	m.enqueue(change{verb: calling, call: call.run, dropped: call.dropped, derived: call.stage == derived})
 	m.release()
 }
 
-// drain goes on with a cascade that has had some generations.
-func (m *model) drain(generations int) (total int, withinLimit bool) {
-	for len(m.queue) != 0 {
-		if slices.ContainsFunc(m.queue, func(c change) bool { return c.verb != destroying }) {
-			if generations++; generations > m.cascadeLimit {
-				m.abandon()
-				return generations, false
+func (m *model) apply(c change) {
+	switch c.verb {
+	case calling:
+		m.callBack(c.derived, c.call)
+	case grouping:
+		m.transact(m.merge(m.queue[:c.grouped]))
+	default:
+		var singles []change
+		for i, key := range c.keys {
+			if m.entities[key] != nil || c.verb == spawning && !key.IsZero() {
+				singles = append(singles, c.only(i))
 			}
 		}
-		m.depth++
-		for range len(m.queue) {
-			c := m.queue[0]
-			m.queue = m.queue[1:]
-			m.withOrigin(c.origin, func() { m.apply(c) })
-		}
-		m.depth--
+		m.transact(singles)
 	}
-	return generations, true
 }
 
-func (m *model) abandon() {
-	m.queue, m.written = nil, nil
-	m.log.note("error, cascade:", true)
-}
+// A transition is an entity's values on both sides of a single change.
+type transition struct{ before, after values }
 
-// A transition is one entity's share of a change.
-type transition struct {
-	index         int
-	before, after values
-}
-
-// apply sends every "removing", then changes all, then sends the rest. It tells
+// transact sends every "removing" of some single changes, then makes all, then sends
+// the rest. Each time, derived state hears of all before logic hears of any. It tells
 // only those who had subscribed when it began.
-func (m *model) apply(c change) {
-	if c.verb == calling {
-		m.protect(c.call)
-		return
+func (m *model) transact(singles []change) {
+	transitions := make([]transition, len(singles))
+	for i, c := range singles {
+		before := m.entities[c.keys[0]]
+		transitions[i] = transition{before, c.outcome(before)}
 	}
-	var transitions []transition
-	for i, key := range c.keys {
-		if before := m.entities[key]; before != nil || c.verb == spawning {
-			transitions = append(transitions, transition{i, before, c.outcome(i, before)})
+	audiences := [][]*subscriber{m.audience(derived), m.audience(logic)}
+	tellAll := func(types ...database.EventType) {
+		for _, audience := range audiences {
+			for i, c := range singles {
+				m.withOrigin(c.origin, func() { m.tell(audience, c.keys[0], transitions[i], types...) })
+			}
 		}
 	}
-	audience := m.audience()
-	m.underWay = &c
-	for _, t := range transitions {
-		m.tell(audience, c.keys[t.index], t, database.Removing)
-	}
+	m.underWay = singles
+	tellAll(database.Removing)
 	m.underWay = nil
-	for i, t := range transitions {
-		transitions[i].before = m.commit(c, t.index)
+	for i, c := range singles {
+		m.withOrigin(c.origin, func() { transitions[i].before = m.commit(c) })
 	}
-	for _, t := range transitions {
-		m.tell(audience, c.keys[t.index], t, database.Removed, database.Added)
-	}
+	tellAll(database.Removed, database.Added)
 }
 
-// commit changes the i-th entity of c, and returns its last values.
-func (m *model) commit(c change, i int) values {
-	key := c.keys[i]
+// commit makes a single change, and returns the entity's last values.
+func (m *model) commit(c change) values {
+	key := c.keys[0]
 	before := m.entities[key]
 	for component, p := range c.parts {
 		if p.role != without {
 			m.mark(key, component)
+			for _, r := range m.readers {
+				r.written[write{key: key, component: component}] = true
+			}
 		}
 	}
-	if m.entities[key] = c.outcome(i, before); c.verb == destroying {
+	if m.entities[key] = c.outcome(before); c.verb == destroying {
 		delete(m.entities, key)
 		maps.DeleteFunc(m.names, func(_, holder core.Key) bool { return holder == key })
 	}
-	if !c.name.IsZero() {
+	// A name is still taken if a cascade has dropped the destruction of its holder.
+	if !c.name.IsZero() && m.names[c.name].IsZero() {
 		m.names[c.name] = key
 	}
 	return before
+}
+
+// callBack calls fn as derived code, or as logic.
+func (m *model) callBack(deriving bool, fn func()) {
+	defer func(outer bool) { m.deriving = outer }(m.deriving)
+	m.deriving = deriving
+	m.protect(fn)
 }
 
 func (m *model) withOrigin(origin database.Origin, fn func()) {
@@ -166,7 +183,7 @@ func (m *model) guard(fn func()) any {
 	m.guards++
 	m.protect(fn)
 	if !m.held() {
-		m.drain(0)
+		m.applyQueue()
 	}
 	m.guards--
 	first := m.panicked

@@ -13,23 +13,16 @@ type subscriber struct {
 	waiting, ended bool // a replay waits for its turn
 }
 
-// A write is a value that is yet to be delivered as "changed".
-type write struct {
-	key       core.Key
-	component component
-	origin    database.Origin
-}
-
 func (m *model) subscribe(s subscription) func() {
 	sub := &subscriber{subscription: s, waiting: s.Replay}
 	m.subscribers = append(m.subscribers, sub)
 	if s.Replay && !sub.over() {
-		m.later(func() {
+		m.later(deferredCall{stage: s.stage, run: func() {
 			sub.waiting = false
 			for _, key := range *s.present {
 				m.deliver(sub, key, database.Added, noComponent, 0)
 			}
-		})
+		}})
 	}
 	return func() { sub.ended = true }
 }
@@ -45,16 +38,16 @@ func (s *subscriber) tracks(c component) bool {
 	return s.Of == ofComponent && s.Component == c && s.wants(database.Changed) && !s.over()
 }
 
-// audience returns the present subscribers, in the order in which they run.
-func (m *model) audience() []*subscriber {
-	all := slices.DeleteFunc(slices.Clone(m.subscribers), func(s *subscriber) bool { return s.waiting || s.over() })
+// audience returns the present subscribers of a stage, in the order in which they run.
+func (m *model) audience(stage stage) []*subscriber {
+	all := slices.DeleteFunc(slices.Clone(m.subscribers), func(s *subscriber) bool { return s.stage != stage || s.waiting || s.over() })
 	slices.SortStableFunc(all, func(a, b *subscriber) int { return cmp.Compare(a.rank, b.rank) })
 	return all
 }
 
 func (m *model) deliver(s *subscriber, key core.Key, what database.EventType, c component, value int) {
-	if s.wants(what) && !s.over() {
-		m.protect(func() { s.fn(event{database.Event{Key: key, Type: what, Origin: m.origin}, c, value}) })
+	if s.wants(what) && !s.over() && (!s.liveOnly || m.origin == database.Live) {
+		m.callBack(s.stage == derived, func() { s.fn(event{database.Event{Key: key, Type: what, Origin: m.origin}, c, value}) })
 	}
 }
 
@@ -90,60 +83,6 @@ func (m *model) tellOne(s *subscriber, key core.Key, t transition, what database
 		}
 		for _, c := range all {
 			m.deliver(s, key, what, c, 0)
-		}
-	}
-}
-
-func (m *model) mark(key core.Key, c component) {
-	key, _ = m.resolve(key)
-	if !m.entities[key].has(c) || !slices.ContainsFunc(m.subscribers, func(s *subscriber) bool { return s.tracks(c) }) {
-		return
-	}
-	at := slices.IndexFunc(m.written, func(w write) bool { return w.key == key && w.component == c })
-	if at < 0 {
-		m.written = append(m.written, write{key, c, m.origin})
-	} else if m.origin == database.Live { // logic that skips other origins must not miss it
-		m.written[at].origin = database.Live
-	}
-}
-
-func (m *model) atSettle(fn func()) { m.tasks = append(m.tasks, fn) }
-
-// settle goes in rounds. A round and what it queues are one generation.
-func (m *model) settle() {
-	for generations, ok := 0, true; ok && len(m.written)+len(m.tasks) != 0; {
-		if generations == m.cascadeLimit {
-			m.abandon()
-			return
-		}
-		m.depth++
-		if len(m.written) != 0 {
-			m.deliverChanges()
-		} else {
-			tasks := m.tasks
-			m.tasks = nil
-			for _, task := range tasks {
-				m.protect(task)
-			}
-		}
-		m.depth--
-		var total int
-		total, ok = m.drain(generations)
-		generations = max(generations+1, total)
-	}
-}
-
-func (m *model) deliverChanges() {
-	round := m.written
-	m.written = nil
-	for _, s := range m.audience() {
-		for _, w := range round {
-			if value, ok := m.get(w.key, w.component); ok && s.tracks(w.component) {
-				if s.KeysOnly {
-					value = 0
-				}
-				m.withOrigin(w.origin, func() { m.deliver(s, w.key, database.Changed, noComponent, value) })
-			}
 		}
 	}
 }

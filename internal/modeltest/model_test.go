@@ -18,17 +18,22 @@ type model struct {
 	prefabs  [][]part
 	groups   []*modelGroup
 
-	depth        int // of loops and callbacks
-	queue        []change
-	underWay     *change // while its "removing" is delivered
+	depth    int // of loops and callbacks
+	queue    []change
+	underWay []change // single ones, while their "removing" is delivered
+	grouping bool     // within a Together
+	deriving bool     // derived code is running
+	cascade
 	cascadeLimit int
 	origin       database.Origin
 	guards       int
 	panicked     any
 
 	subscribers []*subscriber
-	written     []write
+	readers     []*modelReader
+	written     [stages][]write
 	tasks       []func()
+	unsettled   bool // a cascade has been abandoned, and the world has not settled since
 }
 
 // values are an entity's components. They are nil if there is no entity.
@@ -102,13 +107,16 @@ func (m *model) nameOf(key core.Key) (core.Key, bool) {
 	return core.Key{}, false
 }
 
+// pending returns the changes that have not been made, oldest first.
+func (m *model) pending() []change { return slices.Concat(m.underWay, m.queue) }
+
 // target is resolve for a write, which also sees the spawns that are queued.
 func (m *model) target(key core.Key) (core.Key, bool) {
-	for _, c := range slices.Backward(m.queue) {
-		if c.verb == spawning && key.IsForged() && c.name == key {
+	for _, c := range slices.Backward(m.pending()) {
+		if c.verb == spawning && key.IsForged() && c.name == key && !c.keys[0].IsZero() {
 			return c.keys[0], true
 		}
-		if c.verb == spawning && slices.Contains(c.keys, key) {
+		if c.verb == spawning && !key.IsZero() && slices.Contains(c.keys, key) {
 			return key, true
 		}
 	}
@@ -118,7 +126,7 @@ func (m *model) target(key core.Key) (core.Key, bool) {
 func (m *model) doomed(key core.Key) bool {
 	key, ok := m.target(key)
 	dooms := func(c change) bool { return c.verb == destroying && slices.Contains(c.keys, key) }
-	return ok && (slices.ContainsFunc(m.queue, dooms) || m.underWay != nil && dooms(*m.underWay))
+	return ok && slices.ContainsFunc(m.pending(), dooms)
 }
 
 // queued reports whether a change to one value waits.
@@ -127,4 +135,14 @@ func (m *model) queued(key core.Key, c component) bool {
 		_, mentioned := waiting.parts[c]
 		return mentioned && slices.Contains(waiting.keys, key)
 	})
+}
+
+// willHave reports whether an entity has a component after all that is pending.
+func (m *model) willHave(key core.Key, c component) bool {
+	for _, waiting := range slices.Backward(m.pending()) {
+		if p, mentioned := waiting.parts[c]; mentioned && slices.Contains(waiting.keys, key) {
+			return p.role != without
+		}
+	}
+	return m.entities[key].has(c)
 }

@@ -72,8 +72,24 @@ func (m *model) create(hint []core.Key, n int, kind uint8, parts []part) []core.
 		}
 		m.issued[key] = true
 	}
+	keys := slices.Clone(c.keys)
 	m.submit(c)
-	return c.keys
+	return keys
+}
+
+func (m *model) getOrSpawn(hint, name core.Key, parts []part) (core.Key, bool) {
+	if !isName(name) {
+		return core.Key{}, false
+	}
+	if key, ok := m.writable(name); ok {
+		return key, false
+	}
+	return m.spawn(hint, append(slices.Clip(parts), part{role: named, name: name})), true
+}
+
+func (m *model) writable(key core.Key) (core.Key, bool) {
+	key, ok := m.target(key)
+	return key, ok && !m.doomed(key)
 }
 
 func isName(key core.Key) bool { return key.IsForged() && key.KindNumber() != 0 }
@@ -107,6 +123,44 @@ func (m *model) remove(key core.Key, c component) bool {
 	return ok && mayHave && m.edit(key, []part{{role: without, component: c}})
 }
 
+func (m *model) removeOnce(key core.Key, c component) bool {
+	key, ok := m.writable(key)
+	return ok && m.willHave(key, c) && m.remove(key, c)
+}
+
+func (m *model) update(key core.Key, c component, fn func(old int, write func(int))) bool {
+	key, _ = m.target(key)
+	present := func() {
+		m.mark(key, c)
+		fn(m.entities[key][c], func(value int) { m.entities[key][c] = c.stored(value) })
+	}
+	if m.entities[key].has(c) && !m.queued(key, c) {
+		m.hold()
+		present()
+		m.release()
+		return true
+	}
+	if _, ok := m.writable(key); !ok {
+		return false
+	}
+	giving := func(value int) change {
+		return change{verb: editing, keys: []core.Key{key}, parts: map[component]part{c: {role: of, component: c, value: value}}, origin: m.origin}
+	}
+	inTurn := giving(0)
+	inTurn.verb, inTurn.call = calling, func() {
+		if m.entities[key].has(c) {
+			present()
+		} else if result := 0; m.entities[key] != nil {
+			fn(0, func(value int) { result = value })
+			m.apply(giving(result))
+		}
+	}
+	m.hold()
+	m.enqueue(inTurn)
+	m.release()
+	return true
+}
+
 func (m *model) edit(key core.Key, parts []part) bool { return m.editAll([]core.Key{key}, parts) }
 
 func (m *model) editMany(keys []core.Key, parts []part) { m.editAll(keys, parts) }
@@ -117,7 +171,7 @@ func (m *model) editAll(keys []core.Key, parts []part) (accepted bool) {
 		switch {
 		case key.IsZero():
 		case m.held() && m.onlyOverwrites(key, c.parts):
-			m.commit(c, i)
+			m.commit(c.only(i))
 			c.keys[i], accepted = core.Key{}, true
 		case m.doomed(key):
 			c.keys[i] = core.Key{}
@@ -156,7 +210,7 @@ func (m *model) destroyAll(keys []core.Key) bool {
 
 func (m *model) clear(order []core.Key) {
 	keys := slices.Clone(order)
-	for _, c := range m.queue {
+	for _, c := range m.pending() {
 		if c.verb == spawning {
 			keys = append(keys, c.keys...)
 		}

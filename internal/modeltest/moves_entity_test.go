@@ -14,6 +14,16 @@ func entityMoves() []move {
 				p.createOne(func(hint core.Key) core.Key { return p.clone(hint, key.in(p), parts) })
 			}
 		}},
+		{name: "GetOrSpawn", weight: 3, draw: func(d *dealer) func(*player) {
+			name, parts := said(d, oneOf(d, names...)), d.spawnValues()
+			return func(p *player) {
+				p.createOne(func(hint core.Key) core.Key {
+					key, spawned := p.getOrSpawn(hint, name, parts)
+					p.log.note("GetOrSpawn", spawned)
+					return key
+				})
+			}
+		}},
 		{name: "NewPrefab", weight: 2, draw: func(d *dealer) func(*player) {
 			parts := d.parts(of, of, of, without, prefab)
 			return func(p *player) { p.newPrefab(parts) }
@@ -33,6 +43,21 @@ func entityMoves() []move {
 		{name: "Remove", weight: 8, draw: func(d *dealer) func(*player) {
 			key, c := d.key(), d.component()
 			return func(p *player) { p.log.note("Remove", p.remove(key.in(p), c)) }
+		}},
+		{name: "RemoveOnce", weight: 5, draw: func(d *dealer) func(*player) {
+			key, c := d.key(), d.component()
+			return func(p *player) { p.log.note("RemoveOnce", p.removeOnce(key.in(p), c)) }
+		}},
+		{name: "Update", weight: 6, draw: func(d *dealer) func(*player) {
+			choice, c, more, body := d.key(), d.component(), d.value(), d.body()
+			return func(p *player) {
+				key := choice.in(p)
+				p.log.note("Update", p.update(key, c, func(old int, write func(int)) {
+					p.log.note("updating", old, "held", p.held())
+					write(old + more)
+					p.run(body, key)
+				}))
+			}
 		}},
 		{name: "Edit", weight: 8, draw: func(d *dealer) func(*player) {
 			key, parts := d.key(), d.editParts()

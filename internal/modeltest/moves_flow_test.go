@@ -18,6 +18,15 @@ func flowMoves() []move {
 				p.release()
 			}
 		}},
+		{name: "Together", weight: 6, draw: func(d *dealer) func(*player) {
+			key, first, second := d.key(), d.body(), d.body()
+			return func(p *player) {
+				p.together(func() {
+					p.run(first, key.in(p))
+					p.run(second, key.in(p))
+				})
+			}
+		}},
 		// A second call along one edge takes the cached paths.
 		{name: "Repeat", weight: 8, staple: true, draw: func(d *dealer) func(*player) {
 			body := d.body()
@@ -29,8 +38,10 @@ func flowMoves() []move {
 			}
 		}},
 		{name: "Deferred", weight: 2, draw: func(d *dealer) func(*player) {
-			body := d.body()
-			return func(p *player) { p.later(p.task("deferred", body)) }
+			stage, id, body := d.stage(), d.value(), d.body()
+			return func(p *player) {
+				p.later(deferredCall{stage, p.task("deferred", body), func() { p.log.note("dropped", id) }})
+			}
 		}},
 		{name: "AtSettle", weight: 1, draw: func(d *dealer) func(*player) {
 			body := d.body()

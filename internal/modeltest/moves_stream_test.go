@@ -47,25 +47,31 @@ func streamMoves() []move {
 func drawSubscribe(d *dealer) func(*player) {
 	const mostSubscribers = 24
 	topic, rank, body := d.topic(), said(d, oneOf(d, 0, 0, 0, 1, 2)), d.body()
+	stage, liveOnly := d.stage(), said(d, d.below(6) == 0)
 	return func(p *player) {
 		id := len(p.unsubscribes)
 		if id == mostSubscribers {
 			return
 		}
 		p.unsubscribes = append(p.unsubscribes, nil)
-		s := subscription{topic: topic(p), rank: rank, present: new([]core.Key), fn: func(e event) {
+		s := subscription{topic: topic(p), stage: stage, liveOnly: liveOnly, rank: rank, present: new([]core.Key)}
+		s.fn = func(e event) {
 			p.log.note("subscriber", id, "got", e.Key, e.Type, e.Origin, e.component, e.value)
 			p.describe(e.Key)
 			p.log.note("counts", p.count(), pick(p.groups, id).count())
-			p.run(body, e.Key)
-		}}
+			if !s.Runs { // where a run ends is left open, and a body would make that show
+				p.run(body, e.Key)
+			}
+		}
 		if s.Replay { // this takes its turn just before the replay does
-			p.later(func() { *s.present = p.order(s.group.all()) })
+			p.later(deferredCall{stage: stage, run: func() { *s.present = p.order(s.group.all()) }})
 		}
 		unsubscribe := p.subscribe(s)
 		p.unsubscribes[id] = unsubscribe
 	}
 }
+
+func (d *dealer) stage() stage { return said(d, oneOf(d, logic, logic, derived)) }
 
 func (d *dealer) topic() func(*player) topic {
 	t := topic{Of: oneOf(d, ofEntities, ofWorld, ofComponent, ofComponent, ofComponent, ofGroup, ofGroup, ofGroup)}
@@ -75,7 +81,9 @@ func (d *dealer) topic() func(*player) topic {
 	case ofComponent:
 		t.Component = oneOf(d, d.palette...)
 		t.Type = oneOf(d, 0, database.Added, database.Removing, database.Removed, database.Changed, database.Changed)
-		t.KeysOnly = t.Type == database.Changed && d.below(2) == 0
+		if form := d.below(3); t.Type == database.Changed {
+			t.KeysOnly, t.Runs = form == 0, form == 1
+		}
 	case ofGroup:
 		t.Type = oneOf(d, 0, 0, 0, database.Added, database.Removing, database.Removed)
 		t.Replay = t.Type == 0 && d.below(3) != 0

@@ -53,6 +53,7 @@ type player struct {
 	keys         []core.Key // all that were returned, dead ones too
 	subject      core.Key   // of the innermost loop or callback
 	groups       []*heldGroup
+	readers      []changeReader
 	unsubscribes []func()
 	bodies       int // left in this step
 	guards       int
@@ -71,7 +72,7 @@ func (p *player) play(s scenario) {
 	for _, step := range s.steps {
 		p.bodies = bodiesPerStep
 		p.log.note("---", step.text)
-		step.do(p)
+		p.perform(step)
 		p.inspect()
 	}
 	p.settleAndCompare()
@@ -85,7 +86,16 @@ func (p *player) run(body []op, subject core.Key) {
 	defer func(outer core.Key) { p.subject = outer }(p.subject)
 	p.subject = subject
 	for _, step := range body {
-		step.do(p)
+		p.perform(step)
+	}
+}
+
+// perform notes a broken invariant of the database. The model's transcript has no such line.
+func (p *player) perform(step op) {
+	if step.do(p); p.real != nil {
+		if err := p.real.db.Check(); err != nil {
+			p.log.note(err)
+		}
 	}
 }
 

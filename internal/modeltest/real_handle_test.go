@@ -1,6 +1,8 @@
 package modeltest
 
 import (
+	"reflect"
+
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
 	"github.com/shoal-ecs/shoal/plugins/batches"
@@ -14,6 +16,8 @@ type handle interface {
 	get(key core.Key) (int, bool)
 	set(key core.Key, value int) bool
 	ref(key core.Key, value int) bool
+	update(key core.Key, fn func(old int, write func(int))) bool
+	RemoveOnce(key core.Key) bool
 	stream(t topic) stream
 	loop(form string, options []batches.Option, visit func(key core.Key, value int, write func(int)) bool)
 }
@@ -62,12 +66,36 @@ func (h typed[T]) ref(key core.Key, value int) bool {
 	return ok
 }
 
+// update reads the zero value of T, which no write leaves unless it is of zero, as zero.
+func (h typed[T]) update(key core.Key, fn func(int, func(int))) bool {
+	return h.Update(key, func(p *T) {
+		old := 0
+		if !reflect.ValueOf(p).Elem().IsZero() {
+			old = h.read(*p)
+		}
+		fn(old, func(value int) { h.write(p, value) })
+	})
+}
+
+// subscribeRuns gives fn each entity of each run.
+func (h typed[T]) subscribeRuns(fn func(event), options ...core.SubscribeOption) func() {
+	return database.SubscribeRuns(h.Component, func(run database.Run[T]) {
+		for i, key := range run.Keys {
+			fn(event{database.Event{Key: key, Type: database.Changed, Origin: run.Origin}, noComponent, h.read(run.Values[i])})
+		}
+	}, options...)
+}
+
 func (h typed[T]) stream(t topic) stream {
 	if t.KeysOnly {
 		return plainStream(h.ChangedKeys())
 	}
 	s := [...]*core.Stream[database.ValueEvent[T]]{h.Events(), h.Added(), h.Removing(), h.Removed(), h.Changed()}[t.Type]
-	return streamOf(s, func(e database.ValueEvent[T]) event { return event{e.Event, noComponent, h.read(e.Value)} })
+	values := streamOf(s, func(e database.ValueEvent[T]) event { return event{e.Event, noComponent, h.read(e.Value)} })
+	if t.Runs {
+		values.subscribe = h.subscribeRuns
+	}
+	return values
 }
 
 func (h typed[T]) loop(form string, options []batches.Option, visit func(core.Key, int, func(int)) bool) {

@@ -14,6 +14,8 @@ func (w *realWorld) hold()      { w.db.Hold() }
 func (w *realWorld) release()   { w.db.Release() }
 func (w *realWorld) held() bool { return w.db.Held() }
 
+func (w *realWorld) together(fn func()) { w.db.Together(fn) }
+
 func (w *realWorld) each(_ []core.Key, visit func(core.Key) bool) { w.db.All()(visit) }
 
 func (w *realWorld) withOrigin(origin database.Origin, fn func()) { w.db.WithOrigin(origin, fn) }

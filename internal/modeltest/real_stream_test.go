@@ -56,17 +56,24 @@ func (w *realWorld) stream(t topic) stream {
 }
 
 func (w *realWorld) subscribe(s subscription) func() {
-	if s.rank == 0 {
-		return w.stream(s.topic).subscribe(s.fn)
+	var options []core.SubscribeOption
+	if s.stage == derived {
+		options = append(options, core.Derived())
 	}
-	actor := w.db.Hub().NewActor("subscriber")
-	actor.SetRank(s.rank)
-	return w.stream(s.topic).subscribe(s.fn, core.As(actor))
+	if s.liveOnly {
+		options = append(options, w.db.LiveOnly())
+	}
+	if s.rank != 0 {
+		actor := w.db.Hub().NewActor("subscriber")
+		actor.SetRank(s.rank)
+		options = append(options, core.As(actor))
+	}
+	return w.stream(s.topic).subscribe(s.fn, options...)
 }
 
-func (w *realWorld) later(fn func())    { w.deferred.Call(fn) }
-func (w *realWorld) atSettle(fn func()) { w.db.AtSettle("task", fn) }
-func (w *realWorld) settle()            { w.db.Settle() }
+func (w *realWorld) later(call deferredCall) { w.deferred[call.stage].Call(call) }
+func (w *realWorld) atSettle(fn func())      { w.db.AtSettle("task", fn) }
+func (w *realWorld) settle()                 { w.db.Settle() }
 
 // onlookers follow a world from other goroutines, in a synctest bubble.
 type onlookers struct {

@@ -13,21 +13,28 @@ type realWorld struct {
 	db       *database.DB
 	handles  []handle // a prefix of the palette
 	prefabs  []*database.Prefab
-	deferred *database.Deferred[func()]
+	deferred [stages]*database.Deferred[deferredCall]
 	buffer   *database.Buffer
 	keyless  bool // use the calls that return no keys, and trust the tape
 	onlookers
 }
 
-func newRealWorld(cascadeLimit int, log *transcript) *realWorld {
-	db := database.New(database.CascadeLimit(cascadeLimit), database.OnError(func(err error) {
+// newRealWorld turns the fast paths off if debug is set.
+func newRealWorld(cascadeLimit int, debug bool, log *transcript) *realWorld {
+	db := database.New(database.CascadeLimit(cascadeLimit), database.Debug(debug), database.OnError(func(err error) {
 		log.note("error, cascade:", errors.Is(err, database.ErrCascade))
 	}))
-	return &realWorld{
-		db:       db,
-		deferred: database.NewDeferred(db, "later", func(fn func()) { fn() }),
-		buffer:   db.NewBuffer(),
+	db.History().Subscribe(func(e database.HistoryEvent) { log.note("history", e.Step, e.Reason) })
+	w := &realWorld{db: db, buffer: db.NewBuffer()}
+	for stage := range stages {
+		w.deferred[stage] = database.NewDeferred(db, "later", func(call deferredCall) { call.run() }).OnDrop(func(call deferredCall) {
+			if call.dropped != nil {
+				call.dropped()
+			}
+		})
 	}
+	w.deferred[derived].Derived()
+	return w
 }
 
 // handle registers on first use, so that types arrive at any time.
@@ -116,6 +123,10 @@ func (w *realWorld) clone(_, key core.Key, parts []part) core.Key {
 	return w.db.Clone(key, w.values(parts, 1)...)
 }
 
+func (w *realWorld) getOrSpawn(_, name core.Key, parts []part) (core.Key, bool) {
+	return w.db.GetOrSpawn(name, w.values(parts, 1)...)
+}
+
 func (w *realWorld) newPrefab(parts []part) {
 	p, err := w.db.NewPrefab(w.values(parts, 1)...)
 	if err != nil {
@@ -134,6 +145,12 @@ func (w *realWorld) ref(key core.Key, c component, value int) bool {
 
 func (w *realWorld) remove(key core.Key, c component) bool {
 	return w.handle(c).untyped().Remove(key)
+}
+
+func (w *realWorld) removeOnce(key core.Key, c component) bool { return w.handle(c).RemoveOnce(key) }
+
+func (w *realWorld) update(key core.Key, c component, fn func(int, func(int))) bool {
+	return w.handle(c).update(key, fn)
 }
 
 func (w *realWorld) edit(key core.Key, parts []part) bool {

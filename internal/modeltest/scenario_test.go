@@ -32,7 +32,7 @@ type move struct {
 }
 
 func repertoire() []move {
-	return slices.Concat(entityMoves(), bulkMoves(), groupMoves(), flowMoves(), streamMoves())
+	return slices.Concat(entityMoves(), bulkMoves(), groupMoves(), flowMoves(), streamMoves(), readerMoves())
 }
 
 type scenario struct {
@@ -128,8 +128,12 @@ func (d *dealer) parts(roles ...role) []part {
 
 func (d *dealer) editParts() []part { return d.parts(of, of, of, ofEach, without, without, prefab) }
 
+func (d *dealer) spawnValues() []part {
+	return d.parts(of, of, of, of, of, ofEach, without, prefab, prefab)
+}
+
 func (d *dealer) spawnParts(identities ...role) []part {
-	parts := d.parts(of, of, of, of, of, ofEach, without, prefab, prefab)
+	parts := d.spawnValues()
 	if d.below(3) == 0 {
 		parts = append(parts, said(d, part{role: oneOf(d, identities...), name: oneOf(d, names...)}))
 	}

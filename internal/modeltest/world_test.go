@@ -32,12 +32,15 @@ type writer interface {
 	spawn(hint core.Key, parts []part) core.Key
 	spawnMany(hint []core.Key, n int, parts []part) []core.Key
 	clone(hint, key core.Key, parts []part) core.Key
+	getOrSpawn(hint, name core.Key, parts []part) (key core.Key, spawned bool)
 	newPrefab(parts []part)
 	bind(name, key core.Key) bool
 	set(key core.Key, c component, value int) bool
 	ref(key core.Key, c component, value int) bool
 	mark(key core.Key, c component)
 	remove(key core.Key, c component) bool
+	removeOnce(key core.Key, c component) bool
+	update(key core.Key, c component, fn func(old int, write func(int))) bool
 	edit(key core.Key, parts []part) bool
 	editMany(keys []core.Key, parts []part)
 	destroy(key core.Key) bool
@@ -49,6 +52,7 @@ type looper interface {
 	hold()
 	release()
 	held() bool
+	together(fn func())
 	each(order []core.Key, visit func(core.Key) bool)
 	newGroup(t terms) group
 	// scan loops over a batch that marks its own writes, and sweep gives a value
@@ -61,10 +65,29 @@ type looper interface {
 
 type publisher interface {
 	subscribe(s subscription) (unsubscribe func())
-	later(fn func())
+	newReader(components []component) changeReader
+	later(call deferredCall)
 	atSettle(fn func())
 	settle()
 }
+
+type deferredCall struct {
+	stage        stage
+	run, dropped func() // dropped may be nil
+}
+
+type changeReader interface {
+	read() difference
+	close()
+}
+
+// A difference stands for a database.Changes. Its lists are sorted.
+type difference struct {
+	Spawned, Destroyed []core.Key
+	Components         []componentDifference
+}
+
+type componentDifference struct{ Added, Removed, Written []core.Key }
 
 type group interface {
 	count() int
@@ -133,6 +156,7 @@ type topic struct {
 	Component component
 	Type      database.EventType // zero for the stream of all types
 	KeysOnly  bool               // ChangedKeys rather than Changed
+	Runs      bool               // SubscribeRuns rather than Changed
 	Replay    bool
 	group     group
 }
@@ -148,9 +172,11 @@ const (
 
 type subscription struct {
 	topic
-	rank    int         // of its actor, or zero to subscribe with none
-	present *[]core.Key // the order of a replay, known when its turn comes
-	fn      func(event)
+	stage    stage
+	liveOnly bool
+	rank     int         // of its actor, or zero to subscribe with none
+	present  *[]core.Key // the order of a replay, known when its turn comes
+	fn       func(event)
 }
 
 type event struct {
