@@ -1,7 +1,6 @@
 package historytest
 
 import (
-	"fmt"
 	"math/rand/v2"
 	"runtime"
 	"testing"
@@ -12,65 +11,6 @@ import (
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
 )
-
-func (w *world) startJournal() *database.Journal {
-	journal, err := w.NewJournal()
-	require.NoError(w.t, err)
-	require.NoError(w.t, journal.Include(w.point, w.bag, w.charge))
-	return journal
-}
-
-func seeds(t *testing.T, run func(t *testing.T, random *rand.Rand)) {
-	for seed := range uint64(20) {
-		t.Run(fmt.Sprint(seed), func(t *testing.T) { run(t, rand.New(rand.NewPCG(seed, 1))) })
-	}
-}
-
-// Rules 10, 14 and 15: a rewound world is the world as it was, subscribers follow
-// it, and it goes on like one that never had the undone future.
-func TestRewindIsExact(t *testing.T) {
-	type moment struct {
-		checkpoint database.Checkpoint
-		state      string
-		bags       map[core.Key]string
-		seeds      int
-	}
-	seeds(t, func(t *testing.T, random *rand.Rand) {
-		w := newWorld(t, random.IntN(4) != 0)
-		journal := w.startJournal()
-		var moments []moment
-		var played []uint64
-		for range 80 {
-			moments = append(moments, moment{journal.Checkpoint(), w.describe(), valuesOf(w, w.bag.Get), len(played)})
-			at := random.IntN(len(moments))
-			then := moments[at]
-			for key, want := range then.bags {
-				got, _ := w.bag.Past(key, then.checkpoint)
-				require.Equal(t, want, fmt.Sprint(got))
-			}
-			for key := range valuesOf(w, func(key core.Key) (bag, bool) { return w.bag.Past(key, then.checkpoint) }) {
-				require.Contains(t, then.bags, key)
-			}
-			switch random.IntN(12) {
-			case 0:
-				journal.Forget(then.checkpoint)
-				moments = moments[at:]
-			case 1, 2:
-				require.NoError(t, journal.Rewind(then.checkpoint))
-				require.Equal(t, then.state, w.describe())
-				moments, played = moments[:at+1], played[:then.seeds]
-			default:
-				played = append(played, random.Uint64())
-				w.play(played[len(played)-1])
-			}
-		}
-		straight := newWorld(t, false)
-		for _, seed := range played {
-			straight.play(seed)
-		}
-		require.Equal(t, straight.describe(), w.describe())
-	})
-}
 
 // Rules 3 and 15.
 func TestRewindBeginsANewHistory(t *testing.T) {
@@ -160,8 +100,8 @@ func into(w *world, image *database.Image) *database.Image {
 // Rules 10, 14 and 15: a restored world, whatever it held before, goes on like
 // the one that was captured.
 func TestRestoreIsExact(t *testing.T) {
-	seeds(t, func(t *testing.T, random *rand.Rand) {
-		saved, restored := newWorld(t, false), newWorld(t, true)
+	forSeeds(t, 1, func(r *run, random *rand.Rand) {
+		t, saved, restored := r.t, r.newWorld(false), r.newWorld(true)
 		journal := restored.startJournal()
 		checkpoint := journal.Checkpoint()
 		var image database.Image

@@ -2,21 +2,22 @@ package historytest
 
 import (
 	"fmt"
-	"math/rand/v2"
+	"maps"
 	"slices"
+	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
 	"github.com/shoal-ecs/shoal/groups"
-	"github.com/shoal-ecs/shoal/plugins/batches"
 )
 
 type (
 	point  struct{ X, Y int64 }
 	bag    struct{ Items []int }
 	charge int32
+	extra  int16
 	tag    struct{}
 	flag   struct{}
 )
@@ -26,20 +27,24 @@ func (b bag) Clone() bag { return bag{slices.Clone(b.Items)} }
 // A world has a component of each sort, and subscribers that keep a copy of it.
 type world struct {
 	*database.DB
-	t      require.TestingT
+	*run
 	point  *database.Component[point]
 	bag    *database.Component[bag]
 	charge *database.Component[charge]
 	tag    *database.Component[tag]
 	flag   *database.Component[flag]
+	extra  *database.Component[extra] // nil unless a test registers it
+	states *states                    // nil unless a test adds them
 	groups []*groups.Group
 	checks []func()
 }
 
-func newWorld(t require.TestingT, followed bool) *world {
-	db := database.New()
+func newWorld(t *testing.T, followed bool) *world { return (&run{t: t}).newWorld(followed) }
+
+func (r *run) newWorld(followed bool) *world {
+	db := database.New(database.Debug(r.debug))
 	w := &world{
-		DB: db, t: t,
+		DB: db, run: r,
 		point: database.Register[point](db), bag: database.Register[bag](db), tag: database.Register[tag](db),
 		charge: database.Register[charge](db, database.Sparse()), flag: database.Register[flag](db, database.Sparse()),
 	}
@@ -61,9 +66,27 @@ func newWorld(t require.TestingT, followed bool) *world {
 	return w
 }
 
-// advance holds that added, removing and removed alternate.
-func advance(t require.TestingT, types map[core.Key]database.EventType, e database.Event) {
-	require.Equal(t, types[e.Key]+1, e.Type, "%v", e)
+func (w *world) journalOf(components ...database.AnyComponent) *database.Journal {
+	journal, err := w.NewJournal()
+	require.NoError(w.t, err)
+	require.NoError(w.t, journal.Include(components...))
+	return journal
+}
+
+func (w *world) startJournal() *database.Journal { return w.journalOf(w.point, w.bag, w.charge) }
+
+// hear notes an event, and checks that added, removing and removed alternate.
+func (w *world) hear(types map[core.Key]database.EventType, of string, e database.Event, present bool) {
+	w.transcript = append(w.transcript, of+" "+e.Key.String()+" "+e.Type.String()+" "+e.Origin.String())
+	if present != (e.Type != database.Removed) {
+		w.t.Fatalf("%s: at %v, being present is %t", of, e, present)
+	}
+	if e.Type == database.Changed {
+		return
+	}
+	if types[e.Key]+1 != e.Type {
+		w.t.Fatalf("%s: %v follows %v", of, e, types[e.Key])
+	}
 	if types[e.Key] = e.Type; e.Type == database.Removed {
 		delete(types, e.Key)
 	}
@@ -71,23 +94,25 @@ func advance(t require.TestingT, types map[core.Key]database.EventType, e databa
 
 func followValues[T any](w *world, c *database.Component[T]) {
 	types, seen := map[core.Key]database.EventType{}, map[core.Key]string{}
+	text := func(value T) string { return fmt.Sprint(value) }
 	c.Events().Subscribe(func(e database.ValueEvent[T]) {
-		if e.Type != database.Changed {
-			advance(w.t, types, e.Event)
-		}
-		require.Equal(w.t, e.Type != database.Removed, c.Has(e.Key))
-		if seen[e.Key] = fmt.Sprint(e.Value); e.Type == database.Removed {
+		w.hear(types, c.Name(), e.Event, c.Has(e.Key))
+		if seen[e.Key] = text(e.Value); e.Type == database.Removed {
 			delete(seen, e.Key)
 		}
 	})
-	w.checks = append(w.checks, func() { require.Equal(w.t, valuesOf(w, c.Get), seen, c.Name()) })
+	w.checks = append(w.checks, func() {
+		if want := valuesOf(w, c, text); !maps.Equal(want, seen) {
+			require.Equal(w.t, want, seen, c.Name())
+		}
+	})
 }
 
-func valuesOf[T any](w *world, get func(core.Key) (T, bool)) map[core.Key]string {
-	values := map[core.Key]string{}
+func valuesOf[T, V any](w *world, c *database.Component[T], read func(T) V) map[core.Key]V {
+	values := map[core.Key]V{}
 	for key := range w.All() {
-		if value, ok := get(key); ok {
-			values[key] = fmt.Sprint(value)
+		if value, ok := c.Get(key); ok {
+			values[key] = read(value)
 		}
 	}
 	return values
@@ -95,14 +120,13 @@ func valuesOf[T any](w *world, get func(core.Key) (T, bool)) map[core.Key]string
 
 func (w *world) followMembers(g *groups.Group) {
 	types := map[core.Key]database.EventType{}
-	g.Events().Subscribe(func(e database.Event) {
-		advance(w.t, types, e)
-		require.Equal(w.t, e.Type != database.Removed, g.Contains(e.Key))
-	})
+	g.Events().Subscribe(func(e database.Event) { w.hear(types, g.Name(), e, g.Contains(e.Key)) })
 	w.checks = append(w.checks, func() {
 		require.Len(w.t, types, g.Count())
 		for key := range g.All() {
-			require.Contains(w.t, types, key)
+			if types[key] != database.Added {
+				w.t.Fatalf("%s: the last that was heard of member %v is %v", g.Name(), key, types[key])
+			}
 		}
 	})
 }
@@ -110,6 +134,7 @@ func (w *world) followMembers(g *groups.Group) {
 // describe settles, checks the subscribers, and returns all of the world's state.
 func (w *world) describe() string {
 	w.Settle()
+	require.NoError(w.t, w.Check())
 	for _, check := range w.checks {
 		check()
 	}
@@ -125,75 +150,9 @@ func (w *world) describe() string {
 	for _, g := range w.groups {
 		text += fmt.Sprintln(g.Count(), slices.Collect(g.All()))
 	}
+	if w.states != nil {
+		text += w.states.String()
+	}
+	w.transcript = append(w.transcript, text)
 	return text
-}
-
-// play makes the changes that follow from a seed and the world's state.
-func (w *world) play(seed uint64) {
-	random := rand.New(rand.NewPCG(seed, 0))
-	held := random.IntN(3) == 0
-	if held {
-		w.Hold()
-	}
-	for range 1 + random.IntN(8) {
-		w.act(random)
-	}
-	if held {
-		w.Release()
-	}
-}
-
-func (w *world) act(random *rand.Rand) {
-	n := random.IntN(1000)
-	var values []database.Value
-	for _, choice := range [][2]database.Value{
-		{w.point.Of(point{X: int64(n)}), w.point.Without()}, {w.bag.Of(bag{[]int{n}}), w.bag.Without()},
-		{w.charge.Of(charge(n)), w.charge.Without()}, {w.tag.Of(tag{}), w.tag.Without()}, {w.flag.Of(flag{}), w.flag.Without()},
-	} {
-		if pick := random.IntN(4); pick < len(choice) {
-			values = append(values, choice[pick])
-		}
-	}
-	name := core.Entity().Forge(fmt.Sprint(n % 4))
-	keys := append(slices.Collect(w.All()), name)
-	key, group := keys[random.IntN(len(keys))], w.groups[random.IntN(len(w.groups))]
-	switch random.IntN(16) {
-	case 0, 1:
-		w.Spawn(values...)
-	case 2:
-		w.Spawn(append(values, database.Named(name))...)
-	case 3:
-		w.SpawnMany(n%5, values...)
-	case 4, 5:
-		w.Edit(key, values...)
-	case 6, 7:
-		w.Destroy(key)
-	case 8:
-		group.EditMembers(values...)
-	case 9:
-		if n%8 == 0 {
-			group.DestroyMembers()
-		}
-	case 10:
-		w.Bind(name, key)
-	case 11:
-		w.point.Set(key, point{Y: int64(n)})
-		w.charge.Set(key, charge(n))
-	case 12:
-		if b, ok := w.bag.Ref(key); ok {
-			b.Items[0]++
-		}
-	case 13:
-		for p := range batches.New1(w.point).All() {
-			p.Y++
-		}
-	case 14:
-		batches.New1(w.point, batches.Marked(w.point)).Each(func(key core.Key, p *point) {
-			p.X++
-			w.point.Mark(key)
-		})
-	default:
-		w.charge.Remove(key)
-		w.Clone(key)
-	}
 }
