@@ -17,14 +17,19 @@ func (m *model) subscribe(s subscription) func() {
 	sub := &subscriber{subscription: s, waiting: s.Replay}
 	m.subscribers = append(m.subscribers, sub)
 	if s.Replay && !sub.over() {
-		m.later(deferredCall{stage: s.stage, run: func() {
+		m.later(replayCall(m, s.stage, func() {
 			sub.waiting = false
 			for _, key := range *s.present {
 				m.deliver(sub, key, database.Added, noComponent, 0)
 			}
-		}})
+		}))
 	}
 	return func() { sub.ended = true }
+}
+
+// replayCall takes the turn of a replay: in the queue or, if that is dropped, as the world settles.
+func replayCall(w world, stage stage, run func()) deferredCall {
+	return deferredCall{stage, run, func() { w.atSettle(run) }}
 }
 
 func (s *subscriber) over() bool {

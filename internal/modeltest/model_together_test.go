@@ -25,7 +25,8 @@ func (m *model) together(fn func()) {
 }
 
 // merge takes out of some queued changes one change for each entity, in the order in
-// which they are first mentioned. Calls stay, and so do the edits that follow an Update.
+// which they are first mentioned. One that is spawned with nothing takes its turn when it gets
+// a component. Calls stay, and so do the edits that follow an Update.
 func (m *model) merge(queued []change) []change {
 	var merged []change
 	awaitsCall := map[core.Key]bool{}
@@ -37,7 +38,8 @@ func (m *model) merge(queued []change) []change {
 			if !slices.ContainsFunc(merged, concerning(key)) {
 				merged = append(merged, change{verb: editing, keys: []core.Key{key}, parts: map[component]part{}, origin: c.origin})
 			}
-			switch own := &merged[slices.IndexFunc(merged, concerning(key))]; {
+			at := slices.IndexFunc(merged, concerning(key))
+			switch own := &merged[at]; {
 			case c.verb == calling:
 				awaitsCall[key] = true
 			case c.verb == destroying:
@@ -47,8 +49,12 @@ func (m *model) merge(queued []change) []change {
 				if c.verb == spawning {
 					own.verb, own.name = spawning, c.name
 				}
+				bare := own.verb == spawning && c.verb != spawning && len(own.parts) == 0
 				maps.Copy(own.parts, c.only(i).parts)
-				c.keys[i] = core.Key{}
+				if c.keys[i] = (core.Key{}); bare && len(own.outcome(nil)) != 0 {
+					moved := *own
+					merged = append(slices.Delete(merged, at, at+1), moved)
+				}
 			}
 		}
 	}

@@ -64,7 +64,7 @@ func drawSubscribe(d *dealer) func(*player) {
 			}
 		}
 		if s.Replay { // this takes its turn just before the replay does
-			p.later(deferredCall{stage: stage, run: func() { *s.present = p.order(s.group.all()) }})
+			p.later(replayCall(p, stage, func() { *s.present = p.order(s.group.all()) }))
 		}
 		unsubscribe := p.subscribe(s)
 		p.unsubscribes[id] = unsubscribe
