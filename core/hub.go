@@ -25,7 +25,7 @@ type Hub struct {
 	revision atomic.Uint64
 	full     atomic.Uint64 // counts calls of Revise
 	sequence atomic.Uint64 // numbers subscribers
-	protect  func(func())  // runs each subscriber of a Source, and each trace hook
+	protect  func(func())  // runs each subscriber of a Source, trace hook and posted task
 
 	ranks   uint64 // counts calls of SetRank
 	running *Actor
@@ -52,8 +52,9 @@ func NewHub(log *slog.Logger) *Hub {
 	return &Hub{log: cmp.Or(log, slog.Default()), protect: func(fn func()) { fn() }}
 }
 
-// SetProtector has the subscribers of [Source.Publish], and trace hooks, called through
-// protect. A database sets its own, so that under a guard, one that panics spoils no other.
+// SetProtector has the subscribers of [Source.Publish], trace hooks and posted tasks called
+// through protect. A database sets its own, so that under a guard, one that panics spoils
+// no other.
 func (h *Hub) SetProtector(protect func(fn func())) { h.protect = protect }
 
 // Revision changes when an order of subscribers worked out earlier may have
@@ -92,17 +93,19 @@ func (h *Hub) Flush() {
 // app settles many times in a tick and still sends one batch. Calls nest.
 func (h *Hub) Batch(fn func()) {
 	h.batching++
-	fn()
-	h.batching = max(h.batching-1, 0) // Close may have undone it already
+	func() {
+		defer func() { h.batching = max(h.batching-1, 0) }() // Close may have undone it already
+		fn()
+	}()
 	h.Flush()
 }
 
 // Admit runs what other goroutines have posted, such as the [Source.OnSubscribe]
-// hooks of new observers. Flushing does so too. If a task panics, those behind
-// it wait for the next call.
+// hooks of new observers. Flushing does so too. Under a guard, a task that panics
+// does not stop the others. Without one, those behind it wait for the next call.
 func (h *Hub) Admit() {
 	if h.posted.Len() > 0 {
-		h.posted.Drain(mailbox.Run)
+		h.posted.Drain(h.protect)
 	}
 }
 
