@@ -71,6 +71,10 @@ type componentDeclaration struct {
 // Component registers a component before any constructor runs, and lets plain fx
 // options ask for its handle. It is needed only for that, or to give options.
 // Any number of plugins may declare the same component; their options add up.
+//
+// A component that a constructor asks for is registered before any constructor
+// runs. So a plugin whose own code calls [database.Register] with options must
+// declare the same options here, or that call panics and says so.
 func Component[T any](options ...database.ComponentOption) fx.Option {
 	return componentDeclaration{
 		declaration("app.Component"), reflect.TypeFor[*database.Component[T]](), options,

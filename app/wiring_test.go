@@ -59,6 +59,26 @@ func TestComponentOptionsAddUpBeforeAnyConstructorRuns(t *testing.T) {
 	require.ErrorContains(t, err, `cannot name app_test.Position "x"`)
 }
 
+func TestOptionsThatComeTooLateForAnInjectedComponentAreRefusedWithTheRemedy(t *testing.T) {
+	options := []database.ComponentOption{database.Name("hp"), database.Sparse()}
+	owner := app.Service(func(db *database.DB) int { return database.Register[Health](db, options...).ID() })
+	var health *database.Component[Health]
+	user := app.System("heal", func(c *database.Component[Health]) app.Logic {
+		health = c
+		return app.Logic{}
+	})
+	for _, program := range [][]fx.Option{{owner, user}, {user, owner}} {
+		assert.PanicsWithValue(t, "database: app_test.Health is already registered with other options: "+
+			"a constructor asks for its handle, so it was registered with none before any constructor ran: "+
+			`list app.Component[app_test.Health](database.Name("hp"), database.Sparse()) in the plugin or the program`,
+			func() { open(t, program...) })
+
+		open(t, append(program, app.Component[Health](options...))...)
+		assert.Equal(t, "hp", health.Name())
+		assert.True(t, health.IsSparse())
+	}
+}
+
 // Rule 14: fx shuffles value groups, which must reach neither ids nor systems.
 func TestIDsAndOrderDoNotDependOnFx(t *testing.T) {
 	type members struct {

@@ -40,6 +40,7 @@ type component struct {
 
 	name     string
 	named    bool // its name was given by an option
+	injected bool // it was first registered by RegisterHandle, which takes no options
 	goType   reflect.Type
 	handle   AnyComponent
 	aliases  error // why copies cannot be made, if so

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"strings"
 
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database/internal/storage"
@@ -72,9 +73,28 @@ func (c *component) confirm(options []ComponentOption) {
 	if len(options) == 0 {
 		return
 	}
-	if config := configure(options); config.sparse && c.store.Sparse == nil || config.name != "" && config.name != c.name {
-		panic(fmt.Sprintf("database: %s is already registered with other options: give them where it is first registered", c.name))
+	config := configure(options)
+	if (!config.sparse || c.store.Sparse != nil) && (config.name == "" || config.name == c.name) {
+		return
 	}
+	remedy := "give them where it is first registered"
+	if c.injected {
+		remedy = fmt.Sprintf("a constructor asks for its handle, so it was registered with none before any constructor ran: "+
+			"list app.Component[%v](%v) in the plugin or the program", c.goType, config)
+	}
+	panic(fmt.Sprintf("database: %s is already registered with other options: %s", c.name, remedy))
+}
+
+// String returns the options as they are written in Go.
+func (c componentConfig) String() string {
+	var options []string
+	if c.name != "" {
+		options = append(options, fmt.Sprintf("database.Name(%q)", c.name))
+	}
+	if c.sparse {
+		options = append(options, "database.Sparse()")
+	}
+	return strings.Join(options, ", ")
 }
 
 func (db *DB) register(c *component, options []ComponentOption) {
@@ -134,7 +154,11 @@ func RegisterHandle(db *DB, handle reflect.Type) AnyComponent {
 		panic(fmt.Sprintf("database: RegisterHandle of %v: want the type of a *database.Component[T]", handle))
 	}
 	c, _ := reflect.TypeAssert[AnyComponent](reflect.Zero(handle))
-	return c.registerIn(db)
+	known := len(db.registry.components)
+	if c = c.registerIn(db); len(db.registry.components) > known {
+		c.untyped().injected = true
+	}
+	return c
 }
 
 func (*Component[T]) registerIn(db *DB, options ...ComponentOption) AnyComponent {
