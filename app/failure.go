@@ -47,7 +47,7 @@ func (r *Room) report(err error) {
 	case errors.Is(err, database.ErrCascade):
 		r.Fail(err)
 	case r.onError != nil:
-		r.onError(err)
+		r.protect(func() { r.onError(err) })
 	default:
 		r.logError("system error", err)
 	}

@@ -54,7 +54,8 @@ func (r *Room) drainInbox() {
 // If it returns ctx's error, fn has not run and never will; once fn has begun, Do
 // waits for it. If the room stops first, the error has [ErrStopped] and [Room.Err].
 //
-// Any goroutine may call it but the room's own, which would wait for itself.
+// Any goroutine may call it but the room's own, which would wait for itself. With
+// [Debug] on, that mistake panics.
 func (r *Room) Do(ctx context.Context, fn func() error) error {
 	var (
 		err      error
@@ -71,6 +72,10 @@ func (r *Room) Do(ctx context.Context, fn func() error) error {
 		}
 	}); err != nil {
 		return err
+	}
+	if r.turn.heldByCaller() {
+		claimed.Store(true) // so that fn never runs
+		panic(r.waitsForItself("Do or Call", "call the function directly, or use Post"))
 	}
 	defer r.warnLater("a call is still waiting: is it made on the room's own loop, or to a manual room that nobody steps?").Stop()
 	for cancelled := ctx.Done(); ; {
@@ -102,8 +107,8 @@ func (r *Room) unanswered(cause error) error {
 	return cause
 }
 
-// warnLater logs unless its timer is stopped in time. Go cannot tell which goroutine
-// is calling, so this is all the help for one that waits for itself.
+// warnLater logs unless its timer is stopped in time. With [Debug] off, that is all
+// the help there is for a goroutine that waits for itself.
 func (r *Room) warnLater(message string) *time.Timer {
 	return time.AfterFunc(r.patience, func() { r.log.Warn(message, "waited", r.patience) })
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/shoal-ecs/shoal/app"
+	"github.com/shoal-ecs/shoal/database"
 )
 
 func TestSettingsStopAtTheTopOfTheirRange(t *testing.T) {
@@ -59,4 +60,16 @@ func TestANameMayHave200Bytes(t *testing.T) {
 			assert.Less(t, len(err.Error()), 500, what)
 		}
 	}
+}
+
+func TestACascadeThatPassesItsSizeStopsTheRoom(t *testing.T) {
+	_, err := app.NewRoom(app.CascadeSize(0))
+	require.ErrorContains(t, err, "CascadeSize: 0 is not from 1")
+
+	r := open(t, app.CascadeSize(10_000))
+	db := r.DB()
+	db.Added().Subscribe(func(database.Event) { db.SpawnMany(2) })
+	require.NoError(t, r.Post(func() { db.Spawn() }))
+	require.ErrorIs(t, r.Step(), database.ErrCascade)
+	assert.Less(t, db.Count(), 10_000)
 }

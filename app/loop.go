@@ -37,10 +37,10 @@ func (r *Room) loop() {
 	r.halt()
 }
 
-// inTurn runs fn unless the room is stopping.
-func (r *Room) inTurn(fn func()) {
-	r.turn.Lock()
-	defer r.turn.Unlock()
+// takeTurn runs fn with the turn locked, unless the room is stopping.
+func (r *Room) takeTurn(fn func()) {
+	r.turn.lock()
+	defer r.turn.unlock()
 	if !r.quitting() {
 		fn()
 	}
@@ -78,9 +78,9 @@ func (r *Room) loopFixed() {
 		case <-r.quit:
 			return
 		case <-timer.C:
-			r.inTurn(tick)
+			r.takeTurn(tick)
 		case ticked := <-r.advance:
-			r.inTurn(func() { r.tick(r.delta) })
+			r.takeTurn(func() { r.tick(r.delta) })
 			due = time.Now().Add(r.delta)
 			close(ticked)
 		}
@@ -116,7 +116,7 @@ func (r *Room) loopOnDemand() {
 			timer.Reset(r.alarm - r.clock.step.Elapsed - time.Since(last))
 		}
 	}
-	r.inTurn(func() {
+	r.takeTurn(func() {
 		r.lastTick = func() {
 			if account(); asleep && !resting && owed > 0 {
 				r.tick(owed)
@@ -128,11 +128,11 @@ func (r *Room) loopOnDemand() {
 		case <-r.quit:
 			return
 		case <-r.wake:
-			r.inTurn(tick)
+			r.takeTurn(tick)
 		case <-timer.C:
-			r.inTurn(tick)
+			r.takeTurn(tick)
 		case ticked := <-r.advance:
-			r.inTurn(func() {
+			r.takeTurn(func() {
 				account()
 				r.tick(r.delta)
 			})

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"slices"
 	"time"
 
@@ -162,6 +163,22 @@ func CascadeLimit(generations int) Option {
 		c.world = append(c.world, database.CascadeLimit(max(generations, 1)))
 		return within(generations, 1, 1<<30)
 	})
+}
+
+// CascadeSize sets the world's [database.CascadeSize]. Passing it stops the room.
+func CascadeSize(n int) Option {
+	return setting("CascadeSize", func(c *config) error {
+		c.world = append(c.world, database.CascadeSize(max(n, 1)))
+		return within(n, 1, math.MaxInt)
+	})
+}
+
+// Debug sets the world's [database.Debug], which turns some mistakes into panics
+// that name them. The room adds one: [Room.Close], [Room.Do], [Call] or
+// [Room.Advance] on its own loop, which would otherwise hang. It is on by default
+// under the race detector and in package apptest.
+func Debug(on bool) Option {
+	return simple("Debug", func(c *config) { c.world = append(c.world, database.Debug(on)) })
 }
 
 // Kinds declares kinds of key, so that a clash is found at start-up.

@@ -33,10 +33,13 @@ func (r *Room) Paused() bool { return r.paused.Load() }
 // Advance pauses the room, has its loop run one tick, as long as the [TickRate]
 // says, and waits for that. If it returns ctx's error, the tick has not run and
 // never will. Any goroutine may call it but the room's own, which would wait for
-// itself.
+// itself. With [Debug] on, that mistake panics.
 func (r *Room) Advance(ctx context.Context) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
+	}
+	if !r.manual && !r.quitting() && r.turn.heldByCaller() { // the other cases return without waiting
+		panic(r.waitsForItself("Advance", "call it from another goroutine"))
 	}
 	if err := r.Pause(); err != nil {
 		return err
@@ -58,7 +61,7 @@ func (r *Room) Advance(ctx context.Context) error {
 
 // rest is what a paused room does in place of a tick.
 func (r *Room) rest() {
-	r.db.Hub().Batch(func() {
+	r.batch(func() {
 		r.settleBetweenTicks()
 		r.drainInbox()
 	})

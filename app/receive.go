@@ -77,8 +77,8 @@ func (r *receiver[T]) deliver() {
 	default:
 	}
 	for _, item := range items {
-		if r.ctx.Err() == nil {
-			r.fn(item)
+		if s := r.scope; r.ctx.Err() == nil && !s.panicked {
+			s.panicked = !s.room.protect(func() { r.fn(item) })
 		}
 	}
 }

@@ -52,7 +52,7 @@ type Room struct {
 	advance   chan chan struct{} // asks for one tick; what is sent is closed after it
 
 	// turn is locked by whoever is starting, ticking or stopping the room.
-	turn  sync.Mutex
+	turn  turnLock
 	state state
 	// lastTick, if set, covers the time that the loop has slept. Without it, a room
 	// would be saved with the clock of whenever it last woke.
@@ -81,6 +81,7 @@ func NewRoom(options ...Option) (*Room, error) {
 		r.Wake() // a manual room stops only when it is stepped
 	})
 	r.db = database.New(append(c.world, database.Logger(c.log), database.OnError(r.report))...)
+	r.turn.debugging = r.db.Debugging()
 	r.settle = r.db.Settle
 	r.overruns = core.NewSource[Overrun](r.db.Hub(), "overruns")
 	r.stopwatch.source = core.NewSource[Timing](r.db.Hub(), "timings")
@@ -110,15 +111,15 @@ func (r *Room) Logger() *slog.Logger { return r.log }
 // room is [Manual], starts the loop on a goroutine of its own. If it fails, it
 // stops what had started.
 func (r *Room) Start() error {
-	if !r.turn.TryLock() {
+	if !r.turn.tryLock() {
 		return errors.New("app: the room has started already")
 	}
-	defer r.turn.Unlock()
+	defer r.turn.unlock()
 	if r.state != created {
 		return errors.New("app: a room starts only once")
 	}
 	r.state = running
-	r.db.Hub().Batch(func() {
+	r.batch(func() {
 		r.Fail(r.validate())
 		for _, sys := range r.ordered {
 			if !r.quitting() && !sys.scope.ended && !sys.scope.started {
@@ -148,8 +149,11 @@ func (r *Room) Stop() { r.askStop() }
 
 // Close stops the room, waits until it is [Room.Done], and returns [Room.Err].
 // Any goroutine may call it, any number of times, but not a system, which would
-// wait for itself: use [Room.Stop] there.
+// wait for itself: use [Room.Stop] there. With [Debug] on, that mistake panics.
 func (r *Room) Close() error {
+	if r.turn.heldByCaller() {
+		panic(r.waitsForItself("Close", "use Stop"))
+	}
 	defer r.warnLater("Close is still waiting: is it called by one of the room's own systems? Use Stop there").Stop()
 	r.halt()
 	<-r.done
@@ -159,8 +163,8 @@ func (r *Room) Close() error {
 // halt stops the room on this goroutine, unless the loop gets there first.
 func (r *Room) halt() {
 	r.Stop()
-	r.turn.Lock()
-	defer r.turn.Unlock()
+	r.turn.lock()
+	defer r.turn.unlock()
 	r.shutDown(r.state == running)
 }
 
@@ -188,7 +192,7 @@ func (r *Room) shutDown(wasRunning bool) {
 		r.lastTick()
 	}
 	r.posts.Close()
-	r.db.Hub().Batch(func() {
+	r.batch(func() {
 		if wasRunning {
 			r.settleBetweenTicks()
 			r.drainInbox()
@@ -203,7 +207,7 @@ func (r *Room) shutDown(wasRunning bool) {
 		}
 	})
 	r.state = stopped
-	r.db.Close()
+	r.Fail(r.db.Guard(r.db.Close))
 	if err := r.Err(); err != nil && (wasRunning || stackOf(err) != nil) { // else Start has returned it all
 		r.logError("room stopped", err)
 	}

@@ -33,6 +33,7 @@ type Scope struct {
 	starting  bool // Start is under way, so a stop must wait for it
 	started   bool
 	ended     bool // asked to stop
+	panicked  bool // in a handler of Receive, which ends the turn and fails the room
 	cleaned   bool // Stop and the cleanups have run
 
 	last     core.Step     // of the last run
@@ -48,7 +49,7 @@ func (r *Room) newScope(sys *system, logic Logic) *Scope {
 	s.run = func() {
 		if s.Active() {
 			s.posted.Drain(mailbox.Run)
-			if logic.Run != nil && !s.ended {
+			if logic.Run != nil && !s.ended && !s.panicked {
 				logic.Run(s.nextStep())
 			}
 		}
@@ -74,8 +75,9 @@ func (s *Scope) Active() bool {
 	if s.ended || s.system.disabled {
 		return false
 	}
-	for _, holds := range s.logic.conditions {
-		if !holds(s.room.clock.step) {
+	for _, condition := range s.logic.conditions {
+		holds := false // also if it panics
+		if s.room.protect(func() { holds = condition(s.room.clock.step) }); !holds {
 			return false
 		}
 	}

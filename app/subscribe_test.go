@@ -10,6 +10,7 @@ import (
 
 	"github.com/shoal-ecs/shoal/app"
 	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database"
 )
 
 func listen(source *core.Source[int], fn func(int)) app.Logic {
@@ -84,4 +85,16 @@ func TestNoSubscriptionOutlivesItsSystem(t *testing.T) {
 	late()
 
 	assert.PanicsWithValue(t, "app: Subscribe to numbers with a nil function", func() { app.Subscribe(scope, source.Stream(), nil) })
+}
+
+func TestSubscribeTakesTheStreamsOptions(t *testing.T) {
+	r, heard := open(t), 0
+	db := r.DB()
+	require.NoError(t, r.Add("listener", app.Logic{Start: func(s *app.Scope) error {
+		app.Subscribe(s, db.Added(), func(database.Event) { heard++ }, db.LiveOnly())
+		return nil
+	}}))
+	db.WithOrigin(database.Arrived, func() { db.Spawn() })
+	db.Spawn()
+	assert.Equal(t, 1, heard)
 }

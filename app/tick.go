@@ -8,21 +8,35 @@ import (
 	"time"
 
 	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database"
 )
 
 // clock is the room's step, as state that is saved and rewound.
 type clock struct{ step core.Step }
+
+var _ database.StagedState = (*clock)(nil)
 
 func (c *clock) MarshalBinary() ([]byte, error) {
 	return binary.Append(nil, binary.LittleEndian, c.step)
 }
 
 func (c *clock) UnmarshalBinary(data []byte) error {
-	if want := binary.Size(c.step); len(data) != want {
-		return fmt.Errorf("app: a saved clock has %d bytes, not %d", len(data), want)
+	commit, err := c.Decode(data)
+	if err == nil {
+		commit()
 	}
-	_, err := binary.Decode(data, binary.LittleEndian, &c.step)
 	return err
+}
+
+func (c *clock) Decode(data []byte) (commit func(), err error) {
+	var step core.Step
+	if want := binary.Size(step); len(data) != want {
+		return nil, fmt.Errorf("app: a saved clock has %d bytes, not %d", len(data), want)
+	}
+	if _, err := binary.Decode(data, binary.LittleEndian, &step); err != nil {
+		return nil, err
+	}
+	return func() { c.step = step }, nil
 }
 
 // Now returns the step of the tick under way, or else of the last.
@@ -55,7 +69,7 @@ func (r *Room) RunPhase(phase Phase) error {
 		return fmt.Errorf("app: cannot run phase %q: it is not one of %q", phase, slices.Concat([]Phase{Early}, r.phases, r.handPhases))
 	}
 	return r.byHand(func() {
-		r.db.Hub().Batch(func() {
+		r.batch(func() {
 			r.settleBetweenTicks()
 			r.runPhase(phase)
 		})
@@ -66,13 +80,13 @@ func (r *Room) byHand(run func()) error {
 	if !r.manual {
 		return errors.New("app: this room has a loop of its own: make it app.Manual() to run it by hand")
 	}
-	if !r.turn.TryLock() {
+	if !r.turn.tryLock() {
 		if r.quitting() {
 			return r.stopReason()
 		}
 		return errors.New("app: the room is in a tick already: a system cannot step it, and only one goroutine may")
 	}
-	defer r.turn.Unlock()
+	defer r.turn.unlock()
 	if r.state == created {
 		return errors.New("app: the room has not started: call Start first")
 	}
@@ -101,7 +115,7 @@ func (r *Room) tick(delta time.Duration) {
 	r.uptime += delta
 	r.alarmSet = r.alarmSet && r.alarm > r.clock.step.Elapsed
 	watch.start(r.clock.step)
-	r.db.Hub().Batch(func() {
+	r.batch(func() {
 		r.settleBetweenTicks()
 		watch.lap()
 		r.runPhase(Early)
@@ -112,7 +126,7 @@ func (r *Room) tick(delta time.Duration) {
 		}
 	})
 	if watch.running { // only now, so that the time covers sending observers their batches
-		r.db.Hub().Batch(func() { r.Fail(r.db.Guard(watch.publish)) })
+		r.batch(watch.publish)
 	}
 }
 

@@ -3,6 +3,7 @@ package app_test
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"testing"
 	"time"
 
@@ -287,5 +288,25 @@ func TestASecondsWorthOfTicksTakesASecond(t *testing.T) {
 		assert.Less(t, r.Now().Elapsed, time.Second)
 		step(t, r, 1)
 		assert.GreaterOrEqual(t, r.Now().Elapsed, time.Second, "or a timer of a second would be a tick late")
+	}
+}
+
+func TestTheClockChangesOnlyWhenADecodedStateIsCommitted(t *testing.T) {
+	r := open(t)
+	clock, ok := maps.Collect(r.DB().States())["app.clock"].(database.StagedState)
+	require.True(t, ok)
+	step(t, r, 1)
+	then := r.Now()
+	saved, err := clock.MarshalBinary()
+	require.NoError(t, err)
+	step(t, r, 1)
+
+	commit, err := clock.Decode(saved)
+	require.NoError(t, err)
+	assert.EqualValues(t, 2, r.Now().Tick)
+	for range 2 {
+		commit()
+		assert.Equal(t, then, r.Now())
+		step(t, r, 1)
 	}
 }

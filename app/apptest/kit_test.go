@@ -263,3 +263,12 @@ func TestCheckLeaksFindsAPluginsGoroutine(t *testing.T) {
 	apptest.CheckLeaks(t)
 	apptest.Start(t, waitsFor(func(s *app.Scope) <-chan struct{} { return s.Context().Done() }))
 }
+
+func TestDebugIsOnUnlessTheTestTurnsItOff(t *testing.T) {
+	assert.False(t, apptest.Start(t, app.Debug(false)).DB().Debugging())
+
+	room := apptest.Start(t)
+	assert.True(t, room.DB().Debugging())
+	require.NoError(t, room.Post(func() { _ = room.Room.Close() }))
+	require.ErrorContains(t, room.ExpectStop(time.Second), "Close on the loop")
+}

@@ -21,11 +21,12 @@ type Room struct {
 
 // Start opens a room with the options of [app.Open], and closes it when the test
 // ends. It is always [app.Manual]. Unless the options say otherwise, it logs to the
-// test, and an error that goes to [app.OnError] fails that.
+// test, an error that goes to [app.OnError] fails the test, and [app.Debug] is on.
 func Start(t testing.TB, options ...fx.Option) *Room {
 	t.Helper()
 	defaults := app.NewPlugin("apptest", // as a plugin, so that those of others override it
 		app.Logger(slog.New(slog.NewTextHandler(t.Output(), nil))),
+		app.Debug(true),
 		app.OnError(func(err error) { t.Errorf("apptest: the room reported: %v", err) }),
 	)
 	room, err := app.Open(t.Context(), append([]fx.Option{defaults, app.Manual()}, options...)...)
