@@ -18,3 +18,9 @@ func (db *DB) AgeToLastGeneration(key core.Key) core.Key {
 // ForgetTypes has Register take every type for a new one. A test of a thousand
 // real types would take many minutes to compile.
 func (db *DB) ForgetTypes() { clear(db.registry.byType) }
+
+// InTheMiddleOfACall runs fn as if another goroutine were inside one of the world's methods.
+func (db *DB) InTheMiddleOfACall(fn func()) {
+	defer db.enter().leave()
+	fn()
+}
