@@ -92,6 +92,9 @@ func (db *DB) notifyBoth(moves []move, steps steps, derived, logic step, outerPo
 		db.deriving, db.postponing = true, true
 		db.notifyMoves(moves, derived)
 	}
+	if db.queue.merger.moved {
+		db.deliverWritesOfTogether()
+	}
 	db.deriving, db.postponing = false, outerPostponing
 	if db.notifier.postponed.len() != 0 && (steps&(1<<logic) != 0 || !outerPostponing && !outerDeriving) {
 		db.deliverPostponed()

@@ -22,9 +22,10 @@ import (
 // with no components, only for its key, takes its turn when it gets its first.
 //
 // fn runs as a loop does: reads do not see its changes, and setting a component that is present
-// is immediate. The change is applied when Together returns or, inside a loop or a callback, in
-// its turn. The calls of a [Deferred] that fn makes run after it, and so do later edits of the
-// entity that such a call is on.
+// is immediate. [core.Derived] subscribers hear of such writes with the change, so a link that fn
+// replaces is in place too. The change is applied when Together returns or, inside a loop or a
+// callback, in its turn. The calls of a [Deferred] that fn makes run after it, and so do later
+// edits of the entity that such a call is on.
 func (db *DB) Together(fn func()) {
 	db.Hold()
 	if db.queue.grouping {
@@ -52,6 +53,7 @@ type merger struct {
 	places   core.KeyMap[int32] // in entities
 	entities []mergedEntity     // in the order of their turns
 	values   []Value
+	moved    bool // the entities are in place, and derived state has yet to hear of the writes
 }
 
 type mergedEntity struct {
@@ -90,9 +92,20 @@ func (db *DB) applyTogether(c *command, parts []command) {
 		if c.imports {
 			db.publishHistory(HistoryReplaced, ByImport)
 		}
+		g.moved = !c.imports
 	})
 	g.places.Clear()
 	g.entities, g.values = g.entities[:0], emptied(g.values)
+}
+
+// deliverWritesOfTogether tells derived state of the values that were written in place, after it
+// has heard of the moves and before logic does.
+func (db *DB) deliverWritesOfTogether() {
+	db.queue.merger.moved = false
+	if len(db.tracker.dirty[derivedAudience]) != 0 {
+		db.deriving, db.postponing = true, true
+		db.deliverChanges(derivedAudience)
+	}
 }
 
 func (g *merger) takeCommand(db *DB, c *command) {
