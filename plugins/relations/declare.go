@@ -38,8 +38,7 @@ func Stored(options ...database.ComponentOption) Option {
 //
 // The first call declares the relation, and later ones return the same handle.
 // It panics if they contradict the first, or if copies of an R would alias; see
-// [core.Cloner]. Declare a relation before subscribing to anything that reads it,
-// so that it hears of each change first.
+// [core.Cloner].
 func One[R any](db *database.DB, options ...Option) *Relation[R] {
 	c := configure(options)
 	component := register[one[R]](db, reflect.TypeFor[R](), c)
@@ -65,8 +64,8 @@ func register[T any](db *database.DB, data reflect.Type, c config) *database.Com
 	return database.Register[T](db, slices.Concat(defaultName(db, reflect.TypeFor[T](), data.String()), c.stored)...)
 }
 
-// defaultName offers a name, unless it is taken or the component has one. An
-// import registers what a world lacks, so a component may precede its relation.
+// defaultName names the component after the relation's data, unless that name is taken,
+// or an earlier declaration or an import has named the component already.
 func defaultName(db *database.DB, component reflect.Type, name string) []database.ComponentOption {
 	for c := range db.Components() {
 		if c.Type() == component || c.Name() == name {
@@ -76,15 +75,15 @@ func defaultName(db *database.DB, component reflect.Type, name string) []databas
 	return []database.ComponentOption{database.Name(name)}
 }
 
-func declare[R, T any](component *database.Component[T], s store[R], c config) *Relation[R] {
+func declare[R any](component database.AnyComponent, s store[R], c config) *Relation[R] {
+	made := false
 	r := database.Local(component.DB(), func(*database.DB) *Relation[R] {
-		r := newRelation(component, s, c)
-		component.Added().Subscribe(func(e database.ValueEvent[T]) { r.added(e.Event) })
-		component.Removed().Subscribe(func(e database.ValueEvent[T]) { r.removed(e.Key) })
-		component.ChangedKeys().Subscribe(func(e database.Event) { r.review(e.Key) })
-		r.load()
-		return r
+		made = true
+		return newRelation(component, s, c)
 	})
+	if made {
+		r.follow() // outside Local, because it may run callbacks that ask for the relation
+	}
 	if c.many != r.config.many || c.dies && !r.config.dies || c.acyclic && !r.config.acyclic {
 		panic(fmt.Sprintf("relations: %v is already declared in another way: choose One or Many, and give its options where it is first declared", reflect.TypeFor[R]()))
 	}
@@ -93,21 +92,27 @@ func declare[R, T any](component *database.Component[T], s store[R], c config) *
 
 func newRelation[R any](component database.AnyComponent, s store[R], c config) *Relation[R] {
 	db, name := component.DB(), component.Name()
-	if _, err := core.Cloner[R](); err != nil {
+	_, err := core.Cloner[R]()
+	if err == nil {
+		err = db.IncludeInJournals(component)
+	}
+	if err != nil {
 		panic(fmt.Sprintf("relations: cannot declare %s: %v", name, err))
 	}
 	r := &Relation[R]{
 		db: db, config: c, component: component, store: s,
 		index:    index{db: db, edges: make([]edge, 1)},
 		data:     make([]R, 1),
-		linked:   core.NewSource[Event[R]](db.Hub(), name+" linked"),
-		unlinked: core.NewSource[Event[R]](db.Hub(), name+" unlinked"),
-		refused:  core.NewSource[Event[R]](db.Hub(), name+" refused"),
+		reaper:   reaperOf(db),
+		linked:   database.NewEmitter[Event[R]](db, name+" linked"),
+		unlinked: database.NewEmitter[Event[R]](db, name+" unlinked"),
+		refused:  database.NewEmitter[Event[R]](db, name+" refused"),
 	}
 	if c.many {
 		r.index.byEnds = map[[2]core.Key]edgeID{}
 	}
-	r.requests = database.NewDeferred(db, "relation "+name, r.serve)
-	reaperOf(db).enrol(r, &r.index, c.dies)
+	r.requests = database.NewDeferred(db, "relation "+name, r.serve).OnDrop(func(request[R]) { r.queuedRequests-- })
+	r.upkeep = database.NewDeferred(db, "upkeep of relation "+name, r.runTask).Derived()
+	r.reaper.register(r, &r.index, c.dies)
 	return r
 }

@@ -23,34 +23,24 @@ func (r *Relation[R]) Linked() *core.Stream[Event[R]] { return r.linked.Stream()
 // and both subscribers find the new one in place. Any goroutine may call it.
 func (r *Relation[R]) Unlinked() *core.Stream[Event[R]] { return r.unlinked.Stream() }
 
-// A notice is an event that waits until the index and the component agree.
-type notice[R any] struct {
-	event  Event[R]
-	stream *core.Source[Event[R]]
+// A pendingEvent is about a change that is half made. One change to a source may
+// remove and add several links, and subscribers must find it complete.
+type pendingEvent[R any] struct {
+	event   Event[R]
+	emitter *database.Emitter[Event[R]]
 }
 
-func (r *Relation[R]) post(stream *core.Source[Event[R]], source, target core.Key, data R) {
-	r.outbox = append(r.outbox, notice[R]{Event[R]{source, target, data, r.db.Origin()}, stream})
+func (r *Relation[R]) addEvent(emitter *database.Emitter[Event[R]], source, target core.Key, data R) {
+	r.events = append(r.events, pendingEvent[R]{Event[R]{source, target, data, r.db.Origin()}, emitter})
 }
 
-// publish sends what was posted. The world must be held.
+// publish sends the pending events. Call it when the index agrees with the
+// component, and with the world held, so that no subscriber can add to them.
 func (r *Relation[R]) publish() {
-	if len(r.outbox) == 0 {
-		return
+	events := r.events
+	r.events = events[:0]
+	for i := range events {
+		events[i].emitter.Publish(events[i].event)
 	}
-	defer r.resume()
-	for r.sent < len(r.outbox) {
-		n := &r.outbox[r.sent]
-		r.sent++
-		n.stream.Publish(n.event)
-	}
-	clear(r.outbox)
-	r.outbox, r.sent = r.outbox[:0], 0
-}
-
-// resume has the events that a subscriber's panic left behind sent later.
-func (r *Relation[R]) resume() {
-	if len(r.outbox) != 0 {
-		r.requests.Call(request[R]{verb: toCatchUp})
-	}
+	clear(events)
 }

@@ -34,8 +34,7 @@ type Hierarchy struct {
 	component *database.Component[one[ChildOf]]
 }
 
-// HierarchyOf returns the world's hierarchy, which it makes on first use. Call it
-// before subscribing to anything that reads the hierarchy.
+// HierarchyOf returns the world's hierarchy, which it makes on first use.
 func HierarchyOf(db *database.DB) *Hierarchy {
 	return database.Local(db, func(db *database.DB) *Hierarchy {
 		relation := One[ChildOf](db, DieWithTarget(), func(c *config) { c.acyclic = true })
@@ -54,16 +53,27 @@ func (h *Hierarchy) SetParent(child, parent core.Key) error {
 	source, ok := r.db.Writable(child)
 	target, found := r.db.Writable(parent)
 	var err error
-	switch foreseeable := r.waiting == 0 || !r.db.Held(); {
+	switch {
 	case !ok || !found:
 		err = ErrAbsent
-	case source == target || foreseeable && r.index.within(target, source):
+	case source == target || r.queuedRequests == 0 && r.index.within(target, source) && !h.pathQueued(target, source):
 		err = ErrCycle
 	default:
 		r.ask(request[ChildOf]{verb: toLink, source: source, target: target})
 		return nil
 	}
 	return fmt.Errorf("%w: cannot make %v a child of %v", err, child, parent)
+}
+
+// pathQueued reports whether a change of parent is queued for key, or for an entity
+// between key and its ancestor. An edit or a removal of the component is one.
+func (h *Hierarchy) pathQueued(key, ancestor core.Key) bool {
+	for ; key != ancestor; key = h.relation.index.parent(key) {
+		if h.component.Queued(key) {
+			return true
+		}
+	}
+	return false
 }
 
 // RemoveParent makes child a root, which keeps its own children. It is queued, and

@@ -220,3 +220,14 @@ func TestCloningASubtree(t *testing.T) {
 	assert.Zero(t, w.tree.Clone(ship, database.Named(name)))
 	assert.Equal(t, 9, w.Count())
 }
+
+func TestAQueuedEditGivesChildrenToAQueuedPrefab(t *testing.T) {
+	w := newWorld(t)
+	ship, more := w.prefab(w.tree.WithChildren(w.prefab(w.hull.Of(1)))), w.tree.WithChildren(w.prefab(w.hull.Of(2)))
+	var key core.Key
+	w.inLoop(func() {
+		key = w.Spawn(ship.Value())
+		w.Edit(key, more)
+	})
+	assert.Equal(t, []Hull{0, 1, 2}, w.hulls(key))
+}

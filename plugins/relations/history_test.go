@@ -207,3 +207,50 @@ func TestACloneHasItsOwnLinksAndComesLast(t *testing.T) {
 	assert.Equal(t, original, cloned)
 	assert.NotSame(t, &original.Stops[0], &cloned.Stops[0])
 }
+
+func TestARewindUndoesAnEditOfLinks(t *testing.T) {
+	for _, settled := range []bool{false, true} {
+		w := newWorld(t)
+		k := w.spawn(3)
+		w.likes.Link(k[0], k[1], Likes{1})
+		journal, err := w.NewJournal()
+		require.NoError(t, err)
+		before := journal.Checkpoint()
+		if w.Edit(k[0], w.likes.To(k[2], Likes{2})); settled {
+			w.Settle()
+		}
+		events := record(w.likes)
+		require.NoError(t, journal.Rewind(before))
+		w.yields(w.likes.Targets(k[0]), k[1])
+		w.Settle()
+		assert.Equal(t, map[bool][]string{true: {"-0>2 {2} rewound", "+0>1 {1} rewound"}}[settled], events())
+	}
+}
+
+func TestAnImportedRelationKeepsItsName(t *testing.T) {
+	for want, options := range map[string][]relations.Option{
+		"relations_test.Likes": nil,
+		"fond":                 {relations.Stored(database.Name("fond"))},
+	} {
+		w, there := newWorld(t, options...), &world{DB: database.New(), t: t}
+		k := w.spawn(2)
+		w.likes.Link(k[0], k[1], Likes{})
+		there.receive(w, k...)
+		assert.Equal(t, want, relations.Many[Likes](there.DB).Component().Name())
+	}
+}
+
+func TestLinkDataIsTakenAtTheCallQueuedOrNot(t *testing.T) {
+	outcome := func(call func(w *world, fn func())) route {
+		w := newWorld(t)
+		routes, k, data := relations.Many[route](w.DB), w.spawn(2), route{[]int{1}}
+		call(w, func() {
+			routes.Link(k[0], k[1], data)
+			data.Stops[0] = 2
+			data.Stops = nil
+		})
+		got, _ := routes.Get(k[0], k[1])
+		return got
+	}
+	assert.Equal(t, outcome(func(_ *world, fn func()) { fn() }), outcome((*world).inLoop))
+}

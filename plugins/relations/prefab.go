@@ -3,6 +3,7 @@ package relations
 import (
 	"slices"
 
+	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
 )
 
@@ -10,11 +11,16 @@ import (
 // It is a number so that it can be copied and saved like any component.
 type brood struct{ Number uint32 }
 
-// A nursery keeps the prefabs of each brood.
-type nursery struct {
+// served is set in a brood's number once its children are queued. The removal of the
+// brood waits at the end of the queue, so an edit ahead of it may overwrite the brood
+// without an "added". That clears this bit.
+const served = 1 << 31
+
+// A childSpawner spawns the children that each brood stands for.
+type childSpawner struct {
 	tree      *Hierarchy
 	component *database.Component[brood]
-	broods    [][]*database.Prefab
+	prefabs   [][]*database.Prefab // by the brood's number
 }
 
 // WithChildren returns a value for a prefab, a spawn or an edit, that gives each
@@ -29,25 +35,57 @@ func (h *Hierarchy) WithChildren(children ...*database.Prefab) database.Value {
 	if slices.Contains(children, nil) {
 		panic("relations: WithChildren of a nil prefab: check the error of NewPrefab")
 	}
-	n := database.Local(h.relation.db, func(db *database.DB) *nursery {
-		n := &nursery{tree: h, component: database.Register[brood](db, database.Sparse())}
-		n.component.Added().Subscribe(n.hatch)
-		return n
+	s := database.Local(h.relation.db, func(db *database.DB) *childSpawner {
+		s := &childSpawner{tree: h, component: database.Register[brood](db, database.Sparse())}
+		// Any origin will do: no world at rest has a brood, so this is always a spawn
+		// or an edit that somebody has just asked for.
+		s.component.Added().Subscribe(func(e database.ValueEvent[brood]) { s.serve(e.Key) }, core.Derived())
+		s.component.Removed().Subscribe(s.onRemoved, core.Derived())
+		db.History().Subscribe(s.onHistory, core.Derived())
+		return s
 	})
-	number := slices.IndexFunc(n.broods, func(known []*database.Prefab) bool { return slices.Equal(known, children) })
+	number := slices.IndexFunc(s.prefabs, func(known []*database.Prefab) bool { return slices.Equal(known, children) })
 	if number < 0 {
-		number, n.broods = len(n.broods), append(n.broods, slices.Clone(children))
+		number, s.prefabs = len(s.prefabs), append(s.prefabs, slices.Clone(children))
 	}
-	return n.component.Of(brood{uint32(number)})
+	return s.component.Of(brood{uint32(number)})
 }
 
-// hatch heeds every origin: no world at rest has a brood, so this is always a
-// spawn or an edit that somebody has just asked for.
-func (n *nursery) hatch(e database.ValueEvent[brood]) {
-	if !n.component.Remove(e.Key) || uint(e.Value.Number) >= uint(len(n.broods)) {
+// serve queues the removal of a parent's brood, and its children.
+func (s *childSpawner) serve(parent core.Key) {
+	if s.component.Remove(parent) {
+		b, _ := s.component.Ref(parent)
+		s.spawn(parent, b.Number&^served)
+		b.Number |= served
+	}
+}
+
+func (s *childSpawner) onRemoved(e database.ValueEvent[brood]) {
+	if _, ok := s.component.DB().Writable(e.Key); ok && e.Value.Number&served == 0 {
+		s.spawn(e.Key, e.Value.Number)
+	}
+}
+
+func (s *childSpawner) spawn(parent core.Key, number uint32) {
+	if uint(number) >= uint(len(s.prefabs)) {
+		return // it came from another world
+	}
+	for _, child := range s.prefabs[number] {
+		s.component.DB().Spawn(child.Value(), s.tree.Under(parent))
+	}
+}
+
+// onHistory spawns the children of parents that were doomed when their brood came,
+// in a call that a runaway cascade has now dropped.
+func (s *childSpawner) onHistory(e database.HistoryEvent) {
+	if !afterCascade(e) {
 		return
 	}
-	for _, child := range n.broods[e.Value.Number] {
-		n.component.DB().Spawn(child.Value(), n.tree.Under(e.Key))
+	for parents := range s.component.Columns() {
+		for _, parent := range parents {
+			if !s.component.Queued(parent) {
+				s.serve(parent)
+			}
+		}
 	}
 }

@@ -5,15 +5,20 @@ import (
 	"github.com/shoal-ecs/shoal/database"
 )
 
+// This file deals with the deaths of targets.
+//
+// Say a barrel is the child of a turret, which is the child of a ship that is
+// destroyed. The sweep finds the turret and the barrel, and queues their destruction
+// as one change. Then every relation disconnects its links to the ship.
+
 // anyRelation is a [Relation] of any type.
 type anyRelation interface {
 	current(e edgeID) bool
-	bury(target core.Key)
+	unlinkFrom(target core.Key)
 	publish()
-	resume()
 }
 
-type enrolled struct {
+type registered struct {
 	anyRelation
 	index *index
 	dies  bool
@@ -23,28 +28,29 @@ type enrolled struct {
 // relations, because a chain of deaths may pass through several.
 type reaper struct {
 	db        *database.DB
-	relations []enrolled
-	victims   []core.Key
+	relations []registered
+	victims   []core.Key // scratch of sweep
 	sweeps    uint64
-	sweptIn   []uint64 // by slot, the last sweep that reached the entity
+	// condemned is those who must die with a target and are still alive, each with
+	// the number of the last sweep that reached it, or zero.
+	condemned core.KeyMap[uint64]
 }
 
 func reaperOf(db *database.DB) *reaper {
 	return database.Local(db, func(db *database.DB) *reaper {
 		p := &reaper{db: db}
-		db.Removed().Subscribe(p.died)
+		db.Removed().Subscribe(p.onRemoved, core.Derived())
+		db.History().Subscribe(p.onHistory, core.Derived())
 		return p
 	})
 }
 
-func (p *reaper) enrol(r anyRelation, x *index, dies bool) {
-	p.relations = append(p.relations, enrolled{r, x, dies})
+func (p *reaper) register(r anyRelation, x *index, dies bool) {
+	p.relations = append(p.relations, registered{r, x, dies})
 }
 
-func (p *reaper) died(e database.Event) {
-	if slot := uint(e.Key.Slot()); slot < uint(len(p.sweptIn)) {
-		p.sweptIn[slot] = 0
-	}
+func (p *reaper) onRemoved(e database.Event) {
+	p.condemned.Delete(e.Key)
 	for i := range p.relations {
 		if p.relations[i].index.list(e.Key, asTarget).count != 0 {
 			p.targetDied(e)
@@ -53,21 +59,37 @@ func (p *reaper) died(e database.Event) {
 	}
 }
 
+// onHistory destroys those that a sweep could not, because logic had doomed them
+// already, in a call that a runaway cascade has now dropped.
+func (p *reaper) onHistory(e database.HistoryEvent) {
+	switch {
+	case afterCascade(e):
+		p.victims = p.victims[:0]
+		for key := range p.condemned.All() {
+			p.victims = append(p.victims, key)
+		}
+		p.db.DestroyMany(p.victims)
+	case e.Reason == database.ByRewind && e.Step == database.HistoryChanging:
+		p.condemned.Clear() // their targets may come back
+	}
+}
+
 func (p *reaper) targetDied(e database.Event) {
 	if e.Origin == database.Live {
 		p.sweep(e.Key)
 	}
 	for _, r := range p.relations {
-		r.bury(e.Key)
+		r.unlinkFrom(e.Key)
 	}
-	defer func() {
-		for _, r := range p.relations {
-			r.resume()
-		}
-	}()
 	for _, r := range p.relations {
 		r.publish()
 	}
+}
+
+// condemn queues the destruction of a source whose target was dead from the start.
+func (p *reaper) condemn(source core.Key) {
+	p.condemned.Put(source)
+	p.db.Destroy(source)
 }
 
 // sweep queues the destruction of all who die of one death, nearest first. Were
@@ -88,15 +110,14 @@ func (p *reaper) sweep(dead core.Key) {
 
 // gather adds the sources of target to the victims. One that is doomed is still
 // followed, unless a sweep has been there.
-func (p *reaper) gather(r enrolled, target core.Key) {
+func (p *reaper) gather(r registered, target core.Key) {
 	x := r.index
 	x.sort()
 	for e := x.list(target, asTarget).first; e != 0; e = x.edges[e].next[asTarget] {
-		source := x.edges[e].ends[asSource]
-		p.sweptIn = reaching(p.sweptIn, source.Slot())
-		swept := &p.sweptIn[source.Slot()]
-		if *swept != p.sweeps && (*swept == 0 || !p.db.Doomed(source)) && r.current(e) {
-			*swept, p.victims = p.sweeps, append(p.victims, source)
+		if source := x.edges[e].ends[asSource]; r.current(e) {
+			if swept, _ := p.condemned.Put(source); *swept != p.sweeps && (*swept == 0 || !p.db.Doomed(source)) {
+				*swept, p.victims = p.sweeps, append(p.victims, source)
+			}
 		}
 	}
 }
@@ -107,8 +128,8 @@ func (r *Relation[R]) current(e edgeID) bool {
 	return r.matches(e, links)
 }
 
-// bury removes the links to a target that has died.
-func (r *Relation[R]) bury(target core.Key) {
+// unlinkFrom removes the links to a target that has died.
+func (r *Relation[R]) unlinkFrom(target core.Key) {
 	x := &r.index
 	x.sort()
 	for x.list(target, asTarget).count != 0 {
@@ -119,10 +140,10 @@ func (r *Relation[R]) bury(target core.Key) {
 		}
 		// The source has died too, or an edit or a rewind has replaced its links.
 		source := x.edges[e].ends[asSource]
-		r.remember(source)
+		r.recordUndo(source)
 		r.disconnect(e)
 		if r.component.Has(source) {
-			r.requests.Call(request[R]{verb: toReview, source: source})
+			r.upkeep.Call(task{reconcileSource, source})
 		}
 	}
 }

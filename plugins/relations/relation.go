@@ -18,20 +18,21 @@ type Relation[R any] struct {
 	config    config
 	component database.AnyComponent
 	store     store[R]
+	reaper    *reaper
 
 	index index
 	data  []R       // by edge, so that an event has it when the component has not
-	draft []link[R] // scratch of adopt
+	draft []link[R] // scratch of reconcile
 
-	requests *database.Deferred[request[R]]
-	waiting  int // the user's requests among them
+	requests       *database.Deferred[request[R]] // the user's calls, which a runaway cascade drops
+	queuedRequests int
+	upkeep         *database.Deferred[task] // the relation's own work, which it does not drop
 
-	journal *database.Journal // the last that was told to include the component
-	undone  []core.Key        // sources that the rewind under way has changed
+	rewound     []core.Key // sources that the rewind under way has changed
+	needsResync bool       // the index may have missed events; see resync
 
-	linked, unlinked, refused *core.Source[Event[R]]
-	outbox                    []notice[R]
-	sent                      int
+	linked, unlinked, refused *database.Emitter[Event[R]]
+	events                    []pendingEvent[R]
 }
 
 // Link links source to target, after the other links of each. In a relation from

@@ -5,10 +5,7 @@ import "github.com/shoal-ecs/shoal/core"
 type verb uint8
 
 const (
-	toCatchUp verb = iota
-	toReview
-	toTidy // remove the component, if it is still empty
-	toLink
+	toLink verb = iota
 	toUnlink
 	toUnlinkAll
 )
@@ -21,39 +18,24 @@ type request[R any] struct {
 	source, target core.Key
 }
 
-// ask makes a request for the user.
 func (r *Relation[R]) ask(q request[R]) {
-	if !r.db.Held() {
-		r.waiting = 0 // a runaway cascade drops requests unserved
-	}
-	r.waiting++
+	r.queuedRequests++
 	r.requests.CallOn(q.source, r.component, q)
 }
 
 func (r *Relation[R]) serve(q request[R]) {
-	if q.verb >= toLink {
-		r.waiting--
-	}
-	r.catchUp()
+	r.queuedRequests--
 	switch q.verb {
-	case toCatchUp:
-		r.index.sort()
-	case toReview:
-		r.review(q.source)
-	case toTidy:
-		if links, present := r.store.read(q.source); present && len(links) == 0 {
-			r.strip(q.source)
-		}
 	case toLink:
 		r.link(q.source, q.target, q.data)
 	case toUnlink:
 		if e := r.locate(q.source, q.target); e != 0 && r.TargetCount(q.source) == 1 {
-			r.strip(q.source)
+			r.removeComponent(q.source)
 		} else if e != 0 {
 			r.cut(e)
 		}
 	case toUnlinkAll:
-		r.strip(q.source)
+		r.removeComponent(q.source)
 	}
 	r.publish()
 }
@@ -77,15 +59,15 @@ func (r *Relation[R]) link(source, target core.Key, data R) {
 	}
 	switch e := r.locate(source, target); {
 	case e != 0:
-		r.remember(source)
+		r.recordUndo(source)
 		r.store.set(source, x.edges[e].place, link[R]{data, target, x.edges[e].order})
 		r.data[e] = data
 	case r.config.acyclic && x.within(target, source):
-		r.post(r.refused, source, target, data)
+		r.addEvent(r.refused, source, target, data)
 	case !r.component.Has(source):
 		r.store.add(source, link[R]{data, target, x.nextOrder(source, target)})
 	default:
-		r.remember(source)
+		r.recordUndo(source)
 		if old := x.list(source, asSource).first; old != 0 && !r.config.many {
 			r.disconnect(old)
 		}
@@ -95,18 +77,20 @@ func (r *Relation[R]) link(source, target core.Key, data R) {
 	}
 }
 
-// strip removes a source's component, in the turn of a request.
-func (r *Relation[R]) strip(source core.Key) { r.db.EditInTurn(source, r.component.Without()) }
+// removeComponent must be called in the turn of a request or a task.
+func (r *Relation[R]) removeComponent(source core.Key) {
+	r.db.EditInTurn(source, r.component.Without())
+}
 
 // cut takes an edge out of the index and, in place, out of its component.
 func (r *Relation[R]) cut(e edgeID) {
 	x := &r.index
 	source, place := x.edges[e].ends[asSource], x.edges[e].place
-	r.remember(source)
+	r.recordUndo(source)
 	r.store.remove(source, place)
 	r.disconnect(e)
 	if links, _ := r.store.read(source); len(links) == 0 {
-		r.tidy(source)
+		r.removeIfEmpty(source)
 	} else if place < len(links) {
 		if moved := x.find(source, links[place].Target); moved != 0 {
 			x.edges[moved].place = place
@@ -114,24 +98,19 @@ func (r *Relation[R]) cut(e edgeID) {
 	}
 }
 
-// tidy queues the removal of a component that has no links left.
-func (r *Relation[R]) tidy(source core.Key) {
-	if !r.db.Doomed(source) {
-		r.requests.Call(request[R]{verb: toTidy, source: source})
-	}
-}
-
 func (r *Relation[R]) connect(source core.Key, place int, l link[R]) {
 	e := r.index.insert(source, l.Target, l.Order)
 	r.index.edges[e].place = place
-	r.data = reaching(r.data, e)
+	if int(e) == len(r.data) {
+		r.data = append(r.data, *new(R))
+	}
 	r.data[e] = l.Data
-	r.post(r.linked, source, l.Target, l.Data)
+	r.addEvent(r.linked, source, l.Target, l.Data)
 }
 
 func (r *Relation[R]) disconnect(e edgeID) {
 	ends := r.index.edges[e].ends
-	r.post(r.unlinked, ends[asSource], ends[asTarget], r.data[e])
+	r.addEvent(r.unlinked, ends[asSource], ends[asTarget], r.data[e])
 	r.index.remove(e)
 	clear(r.data[e : e+1])
 }
