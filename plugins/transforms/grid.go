@@ -120,8 +120,12 @@ func (g *grid) remove(key core.Key) {
 }
 
 func (g *grid) removeKind(number uint8) {
+	g.removeFunc(func(key core.Key) bool { return key.KindNumber() == number })
+}
+
+func (g *grid) removeFunc(gone func(core.Key) bool) {
 	for _, p := range slices.Backward(g.points) { // a removal moves only a point that has been seen
-		if p.key.KindNumber() == number {
+		if gone(p.key) {
 			g.remove(p.key)
 		}
 	}

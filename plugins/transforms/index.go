@@ -2,7 +2,6 @@ package transforms
 
 import (
 	"fmt"
-	"iter"
 	"slices"
 
 	"github.com/shoal-ecs/shoal/core"
@@ -43,18 +42,36 @@ func AmongKind(kind core.Kind) IndexOption {
 	return func(s *scope) { s.kinds = append(s.kinds, kind.Number()) }
 }
 
+// A scope says what an index has. It keeps its own copy of the members of each set,
+// so that propagation need not call a set, which may panic or be out of date.
 type scope struct {
-	sets  []database.Members
-	kinds []uint8
+	sets    []database.Members
+	members []core.KeyMap[struct{}] // by set
+	kinds   []uint8
 }
 
 func (s *scope) has(key core.Key) bool {
-	for _, set := range s.sets {
-		if set.Contains(key) {
+	for i := range s.members {
+		member := key
+		if key.IsForged() {
+			member, _ = s.sets[i].DB().Resolve(key)
+		}
+		if s.members[i].Get(member) != nil {
 			return true
 		}
 	}
 	return len(s.sets)+len(s.kinds) == 0 || slices.Contains(s.kinds, key.KindNumber())
+}
+
+// copyMembers reads the sets anew. If one panics, nothing has changed.
+func (s *scope) copyMembers() {
+	members := make([]core.KeyMap[struct{}], len(s.sets))
+	for i, set := range s.sets {
+		for key := range set.All() {
+			members[i].Put(key)
+		}
+	}
+	s.members = members
 }
 
 // NewIndex returns an index of the space, which follows it until it is closed.
@@ -74,20 +91,33 @@ func (s *Space[T, W, V, R]) NewIndex(cell float64, options ...IndexOption) *Inde
 			panic(fmt.Sprintf("transforms: NewIndex among %s, which belongs to another world: make it in this one", set.Name()))
 		}
 	}
-	review := func(e database.Event) { s.review(x, e.Key) }
-	for _, set := range x.scope.sets {
-		x.ends = append(x.ends, set.Added().Subscribe(review), set.Removed().Subscribe(review))
+	// All that may panic comes before the index is subscribed, or it could never be closed.
+	s.nowAndAfterChange(func() {
+		if x.grid.places != nil { // or else it has been closed
+			x.scope.copyMembers()
+			s.reviewEntities(x)
+		}
+	})
+	for _, owner := range s.owners {
+		if owner != nil {
+			for key := range owner.Keys() {
+				s.review(x, key)
+			}
+		}
+	}
+	for i, set := range x.scope.sets {
+		x.ends = append(x.ends, set.Added().Subscribe(func(e database.Event) {
+			x.scope.members[i].Put(e.Key)
+			s.review(x, e.Key)
+		}, core.Derived()), set.Removed().Subscribe(func(e database.Event) {
+			x.scope.members[i].Delete(e.Key)
+			s.review(x, e.Key)
+		}, core.Derived()))
 	}
 	s.indexes = append(s.indexes, x)
 	x.ends = append(x.ends, func() {
 		s.indexes = slices.DeleteFunc(s.indexes, func(other *Index[V]) bool { return other == x })
 	})
-	s.fill(x, s.db.All())
-	for _, owner := range s.owners {
-		if owner != nil {
-			s.fill(x, owner.Keys())
-		}
-	}
 	return x
 }
 
@@ -120,15 +150,24 @@ func (x *Index[V]) AppendInBox(keys []core.Key, low, high V) []core.Key {
 	return x.grid.inBox(keys, widen(low), widen(high))
 }
 
-func (s *Space[T, W, V, R]) fill(x *Index[V], keys iter.Seq[core.Key]) {
-	for key := range keys {
+// reviewEntities reviews every entity, and takes out of the index those that have died.
+func (s *Space[T, W, V, R]) reviewEntities(x *Index[V]) {
+	x.grid.removeFunc(func(key core.Key) bool { return s.ownerOf(key) == nil && !s.local.Has(key) })
+	for key := range s.db.All() {
 		s.review(x, key)
 	}
 }
 
 // review puts a key in an index or takes it out, as it deserves.
 func (s *Space[T, W, V, R]) review(x *Index[V], key core.Key) {
-	if position, ok := s.settledPosition(key); ok && x.scope.has(key) {
+	if !x.scope.has(key) {
+		x.grid.remove(key)
+		return
+	}
+	done := false
+	defer s.rereadUnless(&done, key)
+	position, ok := s.settledPosition(key)
+	if done = true; ok {
 		x.grid.put(key, widen(position))
 	} else {
 		x.grid.remove(key)

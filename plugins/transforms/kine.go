@@ -124,15 +124,9 @@ func (s *Space[T, W, V, R]) read(key core.Key) (t T, ok bool) {
 func (s *Space[T, W, V, R]) write(key core.Key, t T, e extent) bool {
 	t = t.explicit()
 	if owner := s.ownerOf(key); owner != nil {
-		old, ok := owner.Transform(key)
-		if ok = ok && owner.SetTransform(key, s.merge(old, t, e)); ok {
-			s.Refresh(key)
-		}
-		return ok
+		return s.writeOwned(owner, key, t, e)
 	}
-	if !s.db.Held() {
-		s.overtaken.forget() // a runaway cascade drops calls unserved
-	} else if s.mustWait(key) {
+	if s.db.Held() && s.mustWait(key) {
 		key, ok := s.db.Writable(key)
 		if ok {
 			s.writing.CallOn(key, s.local, queuedWrite[T]{key, t, e, s.overtaken.nextTurn()})
@@ -140,7 +134,7 @@ func (s *Space[T, W, V, R]) write(key core.Key, t T, e extent) bool {
 		return ok
 	}
 	t, ok := s.localFor(key, t, e)
-	if ok && s.overtaken.waiting() {
+	if ok && s.overtaken.queued != 0 {
 		key, _ = s.db.Resolve(key)
 		old, _ := s.local.Get(key)
 		s.overtaken.note(key, old)
@@ -176,7 +170,7 @@ type queuedWrite[T any] struct {
 func (s *Space[T, W, V, R]) writeInTurn(w queuedWrite[T]) {
 	s.overtaken.serving = w.turn
 	t, ok := s.localFor(w.key, w.transform, w.extent)
-	if s.overtaken.served(); ok {
+	if s.overtaken.endTurn(); ok {
 		s.db.EditInTurn(w.key, s.local.Of(t))
 	}
 }

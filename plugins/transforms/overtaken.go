@@ -5,11 +5,16 @@ import "github.com/shoal-ecs/shoal/core"
 // overtaken keeps what kines overwrite at once while earlier calls of the space wait
 // in the world's queue, so that each of those finds its ancestors where they were
 // when it was made.
+//
+// Say a loop gives a crate a new parent, a ship at 100, moves the crate to 5, and then
+// moves the ship to 200. The crate's move waits behind the change of parent, and the
+// ship's does not. In its turn the crate's move is told that the ship is at 100.
 type overtaken[T any] struct {
-	asked, done uint64 // turns, which count from 1
-	serving     uint64 // the turn that is being worked out, or zero
-	writes      []overwrite[T]
-	chains      map[core.Key]chain
+	asked   uint64 // the last turn given out; they count from 1
+	queued  int    // the turns that have been neither served nor dropped
+	serving uint64 // the turn that is being worked out, or zero
+	writes  []overwrite[T]
+	chains  map[core.Key]chain
 }
 
 type overwrite[T any] struct {
@@ -23,19 +28,15 @@ type chain struct{ first, last int }
 
 func (o *overtaken[T]) nextTurn() uint64 {
 	o.asked++
+	o.queued++
 	return o.asked
 }
 
-func (o *overtaken[T]) waiting() bool { return o.done != o.asked }
-
-func (o *overtaken[T]) served() {
-	if o.done, o.serving = o.serving, 0; !o.waiting() {
-		o.forget()
-	}
-}
-
-func (o *overtaken[T]) forget() {
-	if o.done = o.asked; len(o.writes) != 0 {
+// endTurn is called for each turn, when it has been served or a runaway cascade
+// drops it.
+func (o *overtaken[T]) endTurn() {
+	o.serving = 0
+	if o.queued--; o.queued == 0 && len(o.writes) != 0 {
 		o.writes = o.writes[:0]
 		clear(o.chains)
 	}

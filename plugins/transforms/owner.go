@@ -3,7 +3,7 @@ package transforms
 import (
 	"fmt"
 	"iter"
-	"maps"
+	"slices"
 	"sync"
 
 	"github.com/shoal-ecs/shoal/core"
@@ -40,19 +40,20 @@ func (s *Space[T, W, V, R]) Own(kind core.Kind, owner Owner[T]) (stop func(), er
 	if kind == core.Entity() || s.owners[number] != nil {
 		return nil, fmt.Errorf("transforms: kind %q has an owner already: declare another with core.NewKind", kind)
 	}
+	keys := slices.Collect(owner.Keys()) // first, so that a panic leaves the kind free
 	s.owners[number] = owner
 	for _, x := range s.indexes {
 		x.grid.removeKind(number)
 	}
-	for key := range owner.Keys() {
-		s.Refresh(key)
+	for _, key := range keys {
+		s.db.Protect(func() { s.Refresh(key) })
 	}
 	return sync.OnceFunc(func() {
 		s.owners[number] = nil
-		maps.DeleteFunc(s.queue.applied, func(key core.Key, _ uint64) bool { return key.KindNumber() == number })
+		s.queue.applied.removeFunc(func(key core.Key) bool { return key.KindNumber() == number })
 		for _, x := range s.indexes {
 			x.grid.removeKind(number)
-			s.fill(x, s.db.All()) // entities of the kind are their own again
+			s.reviewEntities(x) // those of the kind are their own again
 		}
 	}), nil
 }
@@ -65,13 +66,53 @@ func (s *Space[T, W, V, R]) ownerOf(key core.Key) Owner[T] {
 // behind a key. The indexes follow at once, and nothing is kept of what is gone.
 // Entities, swarms and writes through a [Kine] need no report.
 func (s *Space[T, W, V, R]) Refresh(key core.Key) {
-	if s.ownerOf(key) == nil || len(s.indexes)+len(s.queue.applied) == 0 {
+	if s.ownerOf(key) == nil || len(s.indexes)+len(s.queue.applied.last) == 0 {
 		return
 	}
+	done := false
+	defer s.rereadUnless(&done, key)
+	s.refresh(key)
+	done = true
+}
+
+func (s *Space[T, W, V, R]) refresh(key core.Key) {
 	if position, ok := s.settledPosition(key); ok {
 		s.moved(key, position)
 	} else {
 		s.unindex(key)
-		delete(s.queue.applied, key)
+		s.queue.applied.remove(key)
+	}
+}
+
+func (s *Space[T, W, V, R]) writeOwned(owner Owner[T], key core.Key, t T, e extent) bool {
+	old, ok := owner.Transform(key)
+	if !ok {
+		return false
+	}
+	done := false
+	defer s.rereadUnless(&done, key)
+	ok = owner.SetTransform(key, s.merge(old, t, e))
+	if done = true; ok {
+		s.Refresh(key)
+	}
+	return ok
+}
+
+// rereadUnless is deferred around a call of an owner. If that panics, the thing may
+// have moved all the same, so the owner is asked once more when the world settles.
+func (s *Space[T, W, V, R]) rereadUnless(done *bool, key core.Key) {
+	if !*done {
+		s.unread = append(s.unread, key)
+		s.rereading.Request()
+	}
+}
+
+func (s *Space[T, W, V, R]) reread() {
+	keys := s.unread
+	s.unread = nil
+	for _, key := range keys {
+		if s.ownerOf(key) != nil {
+			s.db.Protect(func() { s.refresh(key) })
+		}
 	}
 }

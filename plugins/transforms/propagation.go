@@ -1,103 +1,50 @@
 package transforms
 
 import (
-	"maps"
 	"slices"
 	"sort"
 
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
-	"github.com/shoal-ecs/shoal/plugins/relations"
 )
 
-// follow subscribes to all that can put a world transform out of date.
-func (s *Space[T, W, V, R]) follow() {
-	relinked := func(e relations.Event[relations.ChildOf]) {
-		if s.local.Has(e.Source) {
-			s.stale.mark(e.Source)
-		}
+// This file recomputes the world transforms of stale entities, as a job of the stage
+// [database.StagePropagate]. It calls no code of the user's, so no panic cuts it short.
+//
+// Say a ship has moved, and has a new turret. The ship's world transform is written
+// in place. The turret has none yet, so it is a newcomer: the job queues the addition,
+// which the database applies before logic hears of any write.
+
+func (s *Space[T, W, V, R]) propagate() {
+	if s.unfollowWorlds != nil {
+		s.unfollowWorlds()
+		s.unfollowWorlds = nil
 	}
-	s.tree.Linked().Subscribe(relinked)
-	s.tree.Unlinked().Subscribe(relinked)
-	s.local.ChangedKeys().Subscribe(func(e database.Event) { s.stale.mark(e.Key) })
-	s.local.Added().Subscribe(func(e database.ValueEvent[T]) { s.stale.mark(e.Key) })
-	s.local.Removed().Subscribe(func(e database.ValueEvent[T]) { s.leave(e.Event) })
-	s.world.Removed().Subscribe(func(e database.ValueEvent[W]) { s.stale.mark(e.Key) })
-	s.world.Added().Subscribe(func(e database.ValueEvent[W]) {
-		if e.Origin != database.Live || !s.local.Has(e.Key) {
-			s.stale.mark(e.Key)
-		}
-		for _, x := range s.indexes {
-			if len(x.scope.sets) != 0 { // it may have joined one while this was queued
-				s.review(x, e.Key)
-			}
+	s.stale.drain(func(e, parent *staleEntry) {
+		if e.origin == s.db.Origin() {
+			s.recompute(e, parent)
+		} else {
+			s.db.WithOrigin(e.origin, func() { s.recompute(e, parent) })
 		}
 	})
-	for key := range s.db.All() {
-		if s.local.Has(key) || s.world.Has(key) {
-			s.stale.mark(key)
-		}
-	}
+	s.newcomers.add(s.world)
 }
 
-// followJournal has a world transform checked if a rewind puts it back, since it
-// may have been out of date at the checkpoint. Tracking its writes has a cost,
-// which a world without a journal is spared.
-func (s *Space[T, W, V, R]) followJournal() {
-	s.journaled = true
-	s.world.ChangedKeys().Subscribe(func(e database.Event) {
-		if e.Origin == database.Rewound {
-			s.stale.mark(e.Key)
-		}
-	})
-}
-
-// leave forgets an entity that has lost its transform.
-func (s *Space[T, W, V, R]) leave(e database.Event) {
-	s.stale.mark(e.Key)
-	if s.ownerOf(e.Key) != nil {
-		return
-	}
-	s.unindex(e.Key)
-	if e.Origin == database.Restored {
-		s.stale.schedule() // the sequences may be the restored ones already, so update decides
-	} else {
-		delete(s.queue.applied, e.Key)
-	}
-}
-
-// update runs when the world settles, with the world held.
-func (s *Space[T, W, V, R]) update() {
-	if !s.journaled && s.db.Journal() != nil {
-		s.followJournal()
-	}
-	if s.stale.restored {
-		maps.DeleteFunc(s.queue.applied, func(key core.Key, _ uint64) bool {
-			return s.ownerOf(key) == nil && !s.local.Has(key)
-		})
-	}
-	s.db.WithOrigin(s.stale.origin, func() {
-		s.stale.drain(s.recompute)
-		s.newcomers.admit(s.world)
-	})
-}
-
-func (s *Space[T, W, V, R]) recompute(e *staleEntry) {
+func (s *Space[T, W, V, R]) recompute(e, parent *staleEntry) {
 	t, ok := s.local.Get(e.key)
 	if !ok {
 		s.world.Remove(e.key)
 		return
 	}
 	s.recomputations++
-	var w W
-	if parent := s.parentOf(e.key); parent.IsZero() {
-		w = t.World()
+	w, ok := s.parentWorld(e, parent)
+	if ok {
+		w = w.child(t)
 	} else {
-		w = s.recomputed(parent).child(t)
+		w = t.World()
 	}
 	if old, had := s.world.Get(e.key); !had {
-		s.newcomers.keys, s.newcomers.values = append(s.newcomers.keys, e.key), append(s.newcomers.values, w)
-		e.newcomer = uint32(len(s.newcomers.keys))
+		e.newcomer = s.newcomers.append(e.key, w, e.origin)
 	} else if !old.same(w) {
 		s.world.Set(e.key, w)
 	}
@@ -107,48 +54,70 @@ func (s *Space[T, W, V, R]) recompute(e *staleEntry) {
 	}
 }
 
-// recomputed returns the world transform of a parent, which has had its turn.
-func (s *Space[T, W, V, R]) recomputed(parent core.Key) W {
-	w, ok := s.world.Get(parent)
-	if ok {
-		return w
+// parentWorld returns the world transform that e is placed relative to, if any. A
+// stale parent has been recomputed already.
+func (s *Space[T, W, V, R]) parentWorld(e, parent *staleEntry) (w W, ok bool) {
+	var key core.Key
+	switch {
+	case parent == nil:
+		key = s.parentOf(e.key)
+	case parent.newcomer != none:
+		return s.newcomers.values[parent.newcomer], true
+	case s.local.Has(parent.key):
+		key = parent.key
 	}
-	if e := s.stale.entryOf(parent); e != nil {
-		return s.newcomers.values[e.newcomer-1]
+	if key.IsZero() {
+		return w, false
 	}
-	w, _ = s.multiply(parent) // a runaway cascade dropped its addition
-	return w
+	if w, ok = s.world.Get(key); !ok {
+		return s.multiply(key) // it was doomed, and so could not be given one
+	}
+	return w, true
 }
 
 // newcomers are the entities that are about to get their first world transform.
 type newcomers[W any] struct {
-	keys   []core.Key
-	values []W
+	keys    []core.Key
+	values  []W
+	origins []database.Origin
 }
 
-// fewNewcomers is the most that are admitted one by one, in memory that is reused.
+// fewNewcomers is the most that are added one by one, in memory that is reused.
 // More go as a bulk change, which allocates, but leaves no second copy of a world
 // that has just been filled.
 const fewNewcomers = 1 << 14
 
-// admit goes by key, so that the order of rows does not depend on whether the
-// entities were spawned or restored.
-func (n *newcomers[W]) admit(world *database.Component[W]) {
-	if len(n.keys) == 0 {
-		return
-	}
+// append returns the newcomer's index.
+func (n *newcomers[W]) append(key core.Key, value W, origin database.Origin) int32 {
+	n.keys, n.values, n.origins = append(n.keys, key), append(n.values, value), append(n.origins, origin)
+	return int32(len(n.keys) - 1)
+}
+
+// add gives the newcomers the component. It goes by key, so that the order of rows
+// does not depend on whether the entities were spawned or restored.
+func (n *newcomers[W]) add(world *database.Component[W]) {
 	if !slices.IsSortedFunc(n.keys, core.Key.Compare) {
 		sort.Sort(n)
 	}
+	for from, to := 0, 0; from < len(n.keys); from = to {
+		for to < len(n.keys) && n.origins[to] == n.origins[from] {
+			to++
+		}
+		keys, values := n.keys[from:to], n.values[from:to]
+		world.DB().WithOrigin(n.origins[from], func() {
+			if len(keys) > fewNewcomers {
+				world.DB().EditMany(keys, world.OfEach(values))
+				return
+			}
+			for i, key := range keys {
+				world.Set(key, values[i])
+			}
+		})
+	}
 	if len(n.keys) > fewNewcomers {
-		world.DB().EditMany(n.keys, world.OfEach(n.values))
 		*n = newcomers[W]{}
-		return
 	}
-	for i, key := range n.keys {
-		world.Set(key, n.values[i])
-	}
-	n.keys, n.values = n.keys[:0], n.values[:0]
+	n.keys, n.values, n.origins = n.keys[:0], n.values[:0], n.origins[:0]
 }
 
 func (n *newcomers[W]) Len() int { return len(n.keys) }
@@ -158,4 +127,5 @@ func (n *newcomers[W]) Less(i, j int) bool { return n.keys[i].Compare(n.keys[j])
 func (n *newcomers[W]) Swap(i, j int) {
 	n.keys[i], n.keys[j] = n.keys[j], n.keys[i]
 	n.values[i], n.values[j] = n.values[j], n.values[i]
+	n.origins[i], n.origins[j] = n.origins[j], n.origins[i]
 }

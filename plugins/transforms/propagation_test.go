@@ -258,3 +258,27 @@ func TestSteadyStateAllocatesNothing(t *testing.T) {
 	assert.NotEmpty(t, hits)
 	assert.NotEmpty(t, found)
 }
+
+func TestLogicFindsWorldTransformsAndIndexesTrue(t *testing.T) {
+	db, heard := database.New(), 0
+	var index *transforms.Index[vec2]
+	local, hull := database.Register[flat](db), database.Register[int](db)
+	check := func(database.Event) {
+		heard++
+		requireTrue(t, db, index, nil)
+	}
+	local.ChangedKeys().Subscribe(check) // before there is a space
+	hull.ChangedKeys().Subscribe(func(e database.Event) { local.Set(e.Key, at(30, 0)) })
+	hull.ChangedKeys().Subscribe(check)
+	space, tree := transforms.Of2D(db), relations.HierarchyOf(db)
+	index = space.NewIndex(1)
+	ship, crate := db.Spawn(local.Of(at(10, 0)), hull.Of(1)), db.Spawn(local.Of(at(2, 0)))
+	turret := db.Spawn(local.Of(at(1, 0)), tree.Under(crate))
+	db.Settle()
+
+	db.Edit(turret, tree.Under(ship))
+	db.Spawn(local.Of(at(3, 0)), tree.Under(turret))
+	db.Edit(ship, local.Of(at(20, 0)), hull.Of(2))
+	db.Settle()
+	assert.Equal(t, 3, heard)
+}

@@ -2,10 +2,8 @@ package transforms
 
 import (
 	"cmp"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"sync"
 
@@ -136,8 +134,7 @@ func (q *Queue[T]) Apply() {
 	var counts QueueStats
 	known := updates[:0]
 	for _, u := range updates {
-		if key, ok := q.target.identify(u.key); ok && holdsSince(u.key, u.epoch, q.db.Epoch()) {
-			u.key, u.depth = key, q.target.depth(key)
+		if q.identify(&u) {
 			known = append(known, u)
 		} else if !u.reset {
 			counts.Unknown++
@@ -149,11 +146,11 @@ func (q *Queue[T]) Apply() {
 	for _, u := range known {
 		switch {
 		case u.reset:
-			delete(q.applied, u.key)
-		case u.sequence < q.applied[u.key]:
+			q.applied.remove(u.key)
+		case u.sequence < q.applied.last[u.key]:
 			counts.Stale++
-		case q.target.write(u.key, u.transform, everything):
-			q.applied[u.key] = u.sequence
+		case q.write(&u):
+			q.applied.set(u.key, u.sequence)
 			counts.Applied++
 		default:
 			counts.Refused++
@@ -169,33 +166,27 @@ func (q *Queue[T]) Apply() {
 	q.counts.Refused += counts.Refused
 }
 
+// identify gives an update the one key by which its thing is known, and its depth. It
+// reports false if there is no such thing, or if its owner panics under a guard.
+func (q *Queue[T]) identify(u *update[T]) (known bool) {
+	q.db.Protect(func() {
+		if key, ok := q.target.identify(u.key); ok && holdsSince(u.key, u.epoch, q.db.Epoch()) {
+			u.key, u.depth, known = key, q.target.depth(key), true
+		}
+	})
+	return known
+}
+
+// write reports false if the update is refused, or if an owner panics under a guard.
+func (q *Queue[T]) write(u *update[T]) (ok bool) {
+	q.db.Protect(func() { ok = q.target.write(u.key, u.transform, everything) })
+	return ok
+}
+
 func (q *Queue[T]) setWake(wake func()) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.wake = wake; len(q.waiting) != 0 {
 		wake()
 	}
-}
-
-// sequences is the last sequence applied to each key. It decides what later
-// updates do, so it is a [database.State]: little-endian pairs, ordered by key.
-type sequences map[core.Key]uint64
-
-func (s sequences) MarshalBinary() ([]byte, error) {
-	data := make([]byte, 0, 16*len(s))
-	for _, key := range slices.SortedFunc(maps.Keys(s), core.Key.Compare) {
-		data = binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(data, key.Bits()), s[key])
-	}
-	return data, nil
-}
-
-func (s sequences) UnmarshalBinary(data []byte) error {
-	if len(data)%16 != 0 {
-		return fmt.Errorf("transforms: a saved queue has %d bytes, which is not a multiple of 16", len(data))
-	}
-	clear(s)
-	for pair := range slices.Chunk(data, 16) {
-		s[core.KeyFromBits(binary.LittleEndian.Uint64(pair))] = binary.LittleEndian.Uint64(pair[8:])
-	}
-	return nil
 }

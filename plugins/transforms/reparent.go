@@ -16,10 +16,11 @@ var ErrFlat = errors.New("the parent has an axis scaled to nothing")
 // transform so that its position, rotation and scale in the world stay as they
 // are. To keep the transform instead, use [relations.Hierarchy.SetParent].
 //
-// It is queued and fails as that does, or with [ErrFlat].
+// It is queued and fails as that does, or with [ErrFlat]. If the parent is found to be
+// flat only when the call has its turn, the entity goes back to the parent that it had.
 func (s *Space[T, W, V, R]) Reparent(child, parent core.Key) (err error) {
 	pose, _ := s.multiply(child)
-	if _, ok := s.beneath(parent, pose.Transform()); !ok && s.local.Has(child) {
+	if _, ok := s.beneath(parent, pose.Transform()); !ok && s.local.Has(child) && !s.mustWait(parent) {
 		return fmt.Errorf("transforms: cannot keep %v in place beneath %v: %w", child, parent, ErrFlat)
 	}
 	s.db.Hold()
@@ -47,21 +48,28 @@ type reparentStep struct {
 // A keptPose is what the first step leaves for the second.
 type keptPose[T any] struct {
 	pose   T
-	parent core.Key
+	parent core.Key // in the hierarchy, whether or not it has a transform
 	placed bool
 }
 
 func (s *Space[T, W, V, R]) keepPose(step reparentStep) {
-	parent := s.parentOf(step.child)
+	parent, _ := s.tree.Parent(step.child)
 	s.overtaken.serving = step.turn
 	if !step.after {
 		w, ok := s.multiply(step.child)
 		s.kept = keptPose[T]{w.Transform(), parent, ok}
-		s.overtaken.served()
+		s.overtaken.endTurn()
 		return
 	}
 	t, ok := s.beneath(parent, s.kept.pose)
-	if s.overtaken.served(); ok && s.kept.placed && parent != s.kept.parent {
+	switch s.overtaken.endTurn(); {
+	case !s.kept.placed || parent == s.kept.parent || !s.local.Has(parent) && !s.local.Has(s.kept.parent):
+	case ok:
 		s.db.EditInTurn(step.child, s.local.Of(t))
+	case s.tree.Component().Queued(step.child): // a later call gives it another parent anyway
+	case s.kept.parent.IsZero():
+		s.tree.RemoveParent(step.child)
+	default:
+		_ = s.tree.SetParent(step.child, s.kept.parent) // it fails only if later calls have doomed either
 	}
 }

@@ -37,9 +37,15 @@ type Space[T Local[T, W, V, R], W World[T, W], V Vec, R any] struct {
 	driven  bool // by a room
 
 	stale          staleSet
+	propagation    *database.Job // empties stale
 	newcomers      newcomers[W]
 	recomputations uint64
-	journaled      bool // the world has been seen to have a journal
+	unfollowWorlds func() // nil except between a rewind and the next propagation
+	clearing       bool   // a restore is destroying the old entities
+
+	unread    []core.Key    // whose owner panicked, so that the indexes may have them wrong
+	rereading *database.Job // empties unread
+	later     *database.Deferred[func()]
 
 	writing     *database.Deferred[queuedWrite[T]]
 	reparenting *database.Deferred[reparentStep]
@@ -61,13 +67,16 @@ func Of3D(db *database.DB) *Space3D {
 func (s *Space[T, W, V, R]) open(db *database.DB, name string) *Space[T, W, V, R] {
 	s.db, s.name, s.tree = db, name, relations.HierarchyOf(db)
 	s.local, s.world = database.Register[T](db), database.Register[W](db)
-	s.queue = Queue[T]{db: db, target: s, limit: defaultQueueLimit, applied: sequences{}}
-	if _, err := db.AddState(name+".queue", s.queue.applied); err != nil {
+	s.queue = Queue[T]{db: db, target: s, limit: defaultQueueLimit, applied: sequences{last: map[core.Key]uint64{}}}
+	if _, err := db.AddState(name+".queue", &s.queue.applied); err != nil {
 		panic(err)
 	}
-	s.writing = database.NewDeferred(db, name+" kine", s.writeInTurn)
-	s.reparenting = database.NewDeferred(db, name+" re-parenting", s.keepPose)
-	s.stale = staleSet{db: db, tree: s.tree, local: s.local, name: name, update: s.update}
+	s.writing = database.NewDeferred(db, name+" kine", s.writeInTurn).OnDrop(func(queuedWrite[T]) { s.overtaken.endTurn() })
+	s.reparenting = database.NewDeferred(db, name+" re-parenting", s.keepPose).OnDrop(func(reparentStep) { s.overtaken.endTurn() })
+	s.later = database.NewDeferred(db, name, func(fn func()) { fn() }).Derived()
+	s.stale = staleSet{tree: s.tree, local: s.local}
+	s.propagation = db.NewJob(name, database.StagePropagate, s.propagate)
+	s.rereading = db.NewJob(name+" owners", database.StagePropagate, s.reread)
 	s.follow()
 	return s
 }

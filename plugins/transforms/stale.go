@@ -10,103 +10,88 @@ import (
 
 // A staleSet is the entities whose world transforms are out of date. Its work
 // follows what has moved, not the size or the depth of the hierarchy.
+//
+// Say a turret is marked, and then its ship. drain adds the turret's barrel, and
+// visits the ship, the turret and the barrel, in that order.
 type staleSet struct {
-	db     *database.DB
-	tree   *relations.Hierarchy
-	local  database.AnyComponent
-	name   string
-	update func() // runs when the world settles
+	tree  *relations.Hierarchy
+	local database.AnyComponent
 
-	entries []staleEntry // in the order they were marked; at most one for a slot
-	places  []uint32     // by slot; never cleared, as an entry must lead back to it
-	path    []*staleEntry
-
-	scheduled bool
-	origin    database.Origin // live if any cause was
-	restored  bool
+	entries []staleEntry       // in the order they were marked; at most one for a slot
+	places  core.KeyMap[int32] // index in entries
+	path    []int32            // scratch of drain
 }
 
 type staleEntry struct {
 	key      core.Key
-	newcomer uint32 // its place among the newcomers plus one, if it is one
-	done     bool
+	parent   int32           // index in entries of the parent, or none if that is not stale
+	newcomer int32           // index among the newcomers, or none
+	origin   database.Origin // of the change that made it stale
+	marked   bool            // origin is that of a change to the entity itself, not to an ancestor
+	visited  bool
 }
 
-func (s *staleSet) schedule() {
-	origin := s.db.Origin()
-	if !s.scheduled || origin == database.Live {
-		s.origin = origin
+// entry returns the entry of a living entity, which it adds if there is none.
+func (s *staleSet) entry(key core.Key) *staleEntry {
+	tenant, known := s.places.InSlot(key.Slot())
+	if known != nil && tenant == key {
+		return &s.entries[*known]
 	}
-	if s.restored = s.restored || origin == database.Restored; !s.scheduled {
-		s.scheduled = true
-		s.db.AtSettle(s.name, s.update)
+	place := int32(len(s.entries))
+	if known != nil {
+		place = *known // whatever else had the slot is dead
+	} else {
+		s.entries = append(s.entries, staleEntry{})
 	}
+	known, _ = s.places.Put(key)
+	*known, s.entries[place] = place, staleEntry{key: key, parent: none, newcomer: none}
+	return &s.entries[place]
 }
 
-// mark takes an allocated key, and ignores a dead one.
-func (s *staleSet) mark(key core.Key) {
-	if s.db.Alive(key) {
-		s.schedule()
-		s.add(key)
-	}
-}
+func (s *staleSet) has(key core.Key) bool { return s.places.Get(key) != nil }
 
-func (s *staleSet) add(key core.Key) {
-	if e := s.find(key); e != nil {
-		e.key = key // whatever else had the slot is dead
-		return
+// unmark lets the next mark decide each entry's origin, as a rewind may undo the
+// change that made the entry.
+func (s *staleSet) unmark() {
+	for i := range s.entries {
+		s.entries[i].marked = false
 	}
-	slot := int(key.Slot())
-	if slot >= len(s.places) {
-		s.places = slices.Grow(s.places, slot+1-len(s.places))
-		s.places = s.places[:cap(s.places)]
-	}
-	s.places[slot], s.entries = uint32(len(s.entries)), append(s.entries, staleEntry{key: key})
-}
-
-// find returns the entry of a key's slot, or nil.
-func (s *staleSet) find(key core.Key) *staleEntry {
-	if slot := key.Slot(); uint(slot) < uint(len(s.places)) && int(s.places[slot]) < len(s.entries) {
-		if e := &s.entries[s.places[slot]]; e.key.Slot() == slot {
-			return e
-		}
-	}
-	return nil
-}
-
-// entryOf returns a key's own entry, or nil.
-func (s *staleSet) entryOf(key core.Key) *staleEntry {
-	if e := s.find(key); e != nil && e.key == key {
-		return e
-	}
-	return nil
 }
 
 // drain empties the set. It visits each entry and each of their descendants
-// once, parents before children, without recursion.
-func (s *staleSet) drain(visit func(*staleEntry)) {
-	s.spread()
+// once, parents before children, without recursion. parent is nil unless the
+// entity's parent is stale too.
+func (s *staleSet) drain(visit func(e, parent *staleEntry)) {
+	s.addDescendants()
 	for i := range s.entries {
-		for e := &s.entries[i]; e != nil && !e.done; {
-			e.done, s.path = true, append(s.path, e)
-			parent, _ := s.tree.Parent(e.key)
-			e = s.entryOf(parent)
+		for place := int32(i); place != none && !s.entries[place].visited; place = s.entries[place].parent {
+			s.entries[place].visited, s.path = true, append(s.path, place)
 		}
-		for _, e := range slices.Backward(s.path) {
-			visit(e)
+		for _, place := range slices.Backward(s.path) {
+			e := &s.entries[place]
+			if e.parent == none {
+				visit(e, nil)
+				continue
+			}
+			parent := &s.entries[e.parent]
+			if !e.marked || parent.origin == database.Live {
+				e.origin = parent.origin
+			}
+			visit(e, parent)
 		}
 		s.path = s.path[:0]
 	}
-	s.entries, s.scheduled, s.restored = s.entries[:0], false, false
+	s.entries = s.entries[:0]
+	s.places.Clear()
 }
 
-// spread adds the descendants, down to any that has no transform.
-func (s *staleSet) spread() {
+// addDescendants goes down from each entry, as far as any child that has no transform.
+func (s *staleSet) addDescendants() {
 	for i := 0; i < len(s.entries); i++ { //nolint:intrange // the entries grow meanwhile
 		if key := s.entries[i].key; s.tree.ChildCount(key) != 0 {
 			for child := range s.tree.Children(key) {
-				if s.local.Has(child) {
-					s.add(child)
+				if s.has(child) || s.local.Has(child) {
+					s.entry(child).parent = int32(i)
 				}
 			}
 		}

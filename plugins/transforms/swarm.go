@@ -18,7 +18,7 @@ const (
 
 // A Swarm is the [Owner] of things that are only a transform, such as sparks or
 // fish, packed in one array. Each has a key of the swarm's kind, which never
-// reaches a second one. A swarm is a [database.State] of its world.
+// reaches a second one. A swarm is a [database.StagedState] of its world.
 type Swarm[T Transform[T]] struct {
 	kind       core.Kind
 	keys       []core.Key // by row; zero where one was removed during a loop
@@ -140,9 +140,16 @@ func (s *Swarm[T]) SetTransform(key core.Key, t T) bool {
 // and visits neither kind.
 func (s *Swarm[T]) All() iter.Seq2[core.Key, *T] {
 	return func(yield func(core.Key, *T) bool) {
+		var lent core.Key // whose transform the loop's body has, and may have written
+		defer func() {
+			if !lent.IsZero() && s.close != nil {
+				s.report(lent) // the body has panicked
+			}
+		}()
 		s.visit(func(row int, key core.Key) bool {
+			lent = key
 			more := yield(key, &s.transforms[row])
-			if s.close != nil {
+			if lent = (core.Key{}); s.close != nil {
 				s.report(key)
 			}
 			return more
@@ -206,20 +213,29 @@ func (s *Swarm[T]) MarshalBinary() ([]byte, error) {
 
 // UnmarshalBinary replaces the swarm with a saved one. If it fails, it changes
 // nothing.
-func (s *Swarm[T]) UnmarshalBinary(data []byte) error {
+func (s *Swarm[T]) UnmarshalBinary(data []byte) error { return unmarshal(s, data) }
+
+// Decode reads a saved swarm, and returns the function that replaces the swarm with
+// it; see [database.StagedState].
+func (s *Swarm[T]) Decode(data []byte) (commit func(), err error) {
 	if s.loops != 0 || s.close == nil {
-		return fmt.Errorf("transforms: cannot load the swarm of kind %q when it is closed, or inside a loop over it", s.kind)
+		return nil, fmt.Errorf("transforms: cannot load the swarm of kind %q when it is closed, or inside a loop over it", s.kind)
 	}
-	loaded := Swarm[T]{kind: s.kind, report: s.report, close: s.close}
+	loaded := Swarm[T]{kind: s.kind}
 	if !loaded.load(data) {
-		return fmt.Errorf("transforms: the saved swarm of kind %q is truncated or corrupt", s.kind)
+		return nil, fmt.Errorf("transforms: the saved swarm of kind %q is truncated or corrupt", s.kind)
 	}
-	before := s.keys
-	*s = loaded
-	for _, key := range append(before, s.keys...) {
-		s.report(key)
-	}
-	return nil
+	return func() {
+		if s.close == nil {
+			return
+		}
+		before := s.keys
+		s.keys, s.transforms = slices.Clone(loaded.keys), slices.Clone(loaded.transforms)
+		s.rows, s.free, s.holes = slices.Clone(loaded.rows), slices.Clone(loaded.free), nil
+		for _, key := range append(before, s.keys...) {
+			s.report(key)
+		}
+	}, nil
 }
 
 func (s *Swarm[T]) load(data []byte) bool {

@@ -164,3 +164,27 @@ func TestAQueuedWriteDoesNotAllocate(t *testing.T) {
 		s.db.Release()
 	}))
 }
+
+func TestAQueuedReparentJudgesTheParentInItsTurn(t *testing.T) {
+	scale := func(s *scene, key core.Key, y float64) {
+		s.db.Edit(key, s.Local().Of(flat{Position: vec2{100, 0}, Scale: vec2{1, y}}), database.Register[Body](s.db).Of(Body{}))
+	}
+	assertAHoldChangesNothing(t, map[string]script{
+		"a root, beneath one that will be flat": func(s *scene, ship, crate core.Key) core.Key {
+			scale(s, ship, 0)
+			_ = s.Reparent(crate, ship)
+			return crate
+		},
+		"a child, beneath one that will be flat": func(s *scene, _, crate core.Key) core.Key {
+			scale(s, crate, 0)
+			_ = s.Reparent(s.turret, crate)
+			return s.turret
+		},
+		"beneath one that will no longer be flat": func(s *scene, ship, crate core.Key) core.Key {
+			s.Local().Set(ship, flat{Scale: vec2{1, 0}})
+			scale(s, ship, 1)
+			require.NoError(s.t, s.Reparent(crate, ship))
+			return crate
+		},
+	})
+}

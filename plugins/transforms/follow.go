@@ -1,0 +1,131 @@
+package transforms
+
+import (
+	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database"
+	"github.com/shoal-ecs/shoal/plugins/relations"
+)
+
+// This file hears of all that can put a world transform out of date, and marks the
+// entity as stale. The subscriptions are derived, so a ship that a system has moved
+// is marked, and recomputed, before any logic hears that it has changed.
+
+func (s *Space[T, W, V, R]) follow() {
+	relinked := func(e relations.Event[relations.ChildOf]) {
+		if s.local.Has(e.Source) {
+			s.mark(e.Source)
+		}
+	}
+	s.tree.Linked().Subscribe(relinked, core.Derived())
+	s.tree.Unlinked().Subscribe(relinked, core.Derived())
+	s.local.KeyEvents().Subscribe(s.onLocal, core.Derived())
+	s.world.KeyEvents().Subscribe(s.onWorld, core.Derived())
+	database.SubscribeRuns(s.local, func(run database.Run[T]) { s.markWritten(run.Keys, run.Origin) }, core.Derived())
+	s.db.History().Subscribe(s.onHistory, core.Derived())
+	s.nowAndAfterChange(s.markAll)
+}
+
+// nowAndAfterChange calls fn, which reads the world for something that has just
+// subscribed. A subscription misses the rest of a change that is under way, so inside
+// a callback fn is called again in its turn.
+func (s *Space[T, W, V, R]) nowAndAfterChange(fn func()) {
+	if fn(); s.db.Held() {
+		s.later.Call(fn)
+	}
+}
+
+// mark takes an allocated key, and ignores a dead one. Each entity keeps the origin
+// of its own last change, so what a rewind moved is not reported as live just because
+// something else has moved since.
+func (s *Space[T, W, V, R]) mark(key core.Key) {
+	if s.db.Alive(key) {
+		e := s.stale.entry(key)
+		e.marked, e.origin = true, s.db.Origin()
+		s.propagation.Request()
+	}
+}
+
+// markWritten is mark for writes. Those are heard of only when the world settles, so
+// they may be older than the change that has marked the entity already.
+func (s *Space[T, W, V, R]) markWritten(keys []core.Key, origin database.Origin) {
+	for _, key := range keys {
+		if e := s.stale.entry(key); !e.marked || origin == database.Live {
+			e.marked, e.origin = true, origin
+		}
+	}
+	s.propagation.Request()
+}
+
+func (s *Space[T, W, V, R]) markAll() {
+	for key := range s.db.All() {
+		if s.local.Has(key) || s.world.Has(key) {
+			s.mark(key)
+		}
+	}
+}
+
+func (s *Space[T, W, V, R]) onLocal(e database.Event) {
+	if e.Type == database.Removing {
+		return
+	}
+	s.mark(e.Key)
+	if e.Type == database.Removed && s.ownerOf(e.Key) == nil {
+		s.unindex(e.Key)
+		if !s.clearing {
+			s.queue.applied.remove(e.Key)
+		}
+	}
+}
+
+func (s *Space[T, W, V, R]) onWorld(e database.Event) {
+	switch {
+	case e.Type == database.Removing:
+	case e.Type == database.Removed || !s.local.Has(e.Key):
+		s.mark(e.Key)
+	case !s.stale.has(e.Key) && s.ownerOf(e.Key) == nil:
+		for _, x := range s.indexes {
+			s.review(x, e.Key) // the index may have been made, or joined, while this was queued
+		}
+	}
+}
+
+func (s *Space[T, W, V, R]) onHistory(e database.HistoryEvent) {
+	switch e.Reason {
+	case database.ByRestore:
+		// The sequences may be the restored ones already, so the old entities leave
+		// them alone, and those that are left over go when the new entities are there.
+		if s.clearing = e.Step == database.HistoryChanging; !s.clearing {
+			s.queue.applied.removeFunc(func(key core.Key) bool { return s.ownerOf(key) == nil && !s.local.Has(key) })
+		}
+	case database.ByRewind:
+		if e.Step == database.HistoryChanging {
+			s.stale.unmark()
+			s.followRewoundWorlds()
+		}
+	case database.ByCascade:
+		if e.Step != database.HistoryChanging {
+			s.markUnplaced()
+		}
+	case database.ByImport:
+	}
+}
+
+// followRewoundWorlds has the world transforms that a rewind puts back recomputed,
+// since they may have been out of date at the checkpoint. Tracking their writes has
+// a cost, so it lasts only until the next propagation.
+func (s *Space[T, W, V, R]) followRewoundWorlds() {
+	if s.unfollowWorlds == nil {
+		s.unfollowWorlds = database.SubscribeRuns(s.world, func(run database.Run[W]) { s.markWritten(run.Keys, run.Origin) }, core.Derived())
+		s.propagation.Request()
+	}
+}
+
+// markUnplaced marks the entities whose world transform could not be added or removed
+// because they were doomed, in a call that a runaway cascade has now dropped.
+func (s *Space[T, W, V, R]) markUnplaced() {
+	for key := range s.db.All() {
+		if s.local.Has(key) != s.world.Has(key) {
+			s.mark(key)
+		}
+	}
+}
