@@ -48,6 +48,28 @@ func TestAReplayThatARunawayDropsComesAtSettling(t *testing.T) {
 	assert.Equal(t, []string{"0 added"}, replay.take())
 }
 
+// Rule 10.
+func TestLogicFindsASetAsItsEventSays(t *testing.T) {
+	w := newWorld(t)
+	key, member := w.Spawn(), false
+	feed := w.NewFeed("flickering", slices.Values([]core.Key{}))
+	var found []bool
+	feed.Streams().Added().Subscribe(func(database.Event) { found = append(found, member) })
+	feed.Streams().Removed().Subscribe(func(database.Event) { found = append(found, member) })
+	w.NewJob("flicker", database.StageAggregate, func() {
+		for range 2 {
+			feed.Flush(key)
+			member = true
+			feed.Publish(key, database.Added)
+			feed.Publish(key, database.Removing)
+			member = false
+			feed.Publish(key, database.Removed)
+		}
+	}).Request()
+	w.Settle()
+	assert.Equal(t, []bool{true, false, true, false}, found)
+}
+
 // holders is a set that a plugin could write: the entities with one component.
 type holders struct {
 	component    database.AnyComponent

@@ -7,12 +7,13 @@ import (
 
 // notifier tells subscribers of structural changes.
 type notifier struct {
-	entities   eventSources[Event]
-	events     *core.Source[AnyEvent]
-	ofEntities topic // of entities
-	ofAll      topic // of events
-	watchers   []*func(*Move)
-	postponed  fifo[notice] // what derived state has published, and logic has yet to hear
+	entities      eventSources[Event]
+	events        *core.Source[AnyEvent]
+	ofEntities    topic // of entities
+	ofAll         topic // of events
+	watchers      []*func(*Move)
+	postponed     fifo[notice] // what derived state has published, and logic has yet to hear
+	postponedEver int          // how many notices there have been
 	scratch
 }
 

@@ -93,6 +93,7 @@ type notice struct {
 func (db *DB) postpone(n notice) {
 	n.origin, n.cause = db.origin, db.hub.Cause()
 	db.notifier.postponed.push(n)
+	db.notifier.postponedEver++
 }
 
 // afterPostponed calls fn now or, if events are postponed, when they have been delivered.

@@ -66,6 +66,7 @@ type Feed struct {
 	topic        topic
 	plans        [Removed + 1]*plan // by type, for Publish
 	dependencies dependencies       // of plans
+	postponed    core.KeyMap[int]   // notifier.postponedEver after each entity's last event that was put off
 }
 
 // NewFeed returns the feed of a set whose present members are yielded by
@@ -120,9 +121,15 @@ func (f *Feed) Publish(key core.Key, what EventType) {
 	}
 	outer := db.deriving
 	db.held++
-	if what != Removing && (outer || len(derived) != 0) {
+	if what == Removing {
+		f.Flush(key)
+	} else if len(logic) != 0 && (outer || len(derived) != 0) {
 		for i := range logic {
 			db.postpone(notice{hook: (*[1]hook)(logic[i:]), key: key})
+		}
+		if !key.IsZero() && !key.IsForged() {
+			last, _ := f.postponed.Put(key)
+			*last = db.notifier.postponedEver
 		}
 		logic = nil
 	}
@@ -135,6 +142,19 @@ func (f *Feed) Publish(key core.Key, what EventType) {
 		db.notifyLogic(logic, key)
 	}
 	db.release()
+}
+
+// Flush tells logic now of any event about key that [Feed.Publish] has put off, and of the others
+// that wait. A set calls it before an entity joins, in case that has only just left: whoever hears
+// [Removed] must find it gone. Publish does the same for [Removing].
+func (f *Feed) Flush(key core.Key) {
+	db := f.streams.db
+	n := &db.notifier
+	if last := f.postponed.Get(key); last != nil && *last > n.postponedEver-n.postponed.len() {
+		db.Hold()
+		db.deliverPostponed()
+		db.Release()
+	}
 }
 
 func (f *Feed) plan(what EventType) *plan {
