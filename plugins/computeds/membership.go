@@ -82,6 +82,7 @@ func (m *membership) warnLeavers() {
 		switch rank, belongs := m.rules.belongs(key); {
 		case belongs == m.has(key):
 		case belongs:
+			m.feed.Flush(key)
 			m.joiners.add(m.graph, Entry[int]{key, rank})
 		default:
 			m.leavers.add(m.graph, key)

@@ -63,6 +63,22 @@ func TestMembersEventsFindLaterComputedsTrue(t *testing.T) {
 	assert.Equal(t, []string{"high removing 10 0 2 0", "low added 10 2 0 10", "high removed 10 2 0 10"}, slices.Compact(seen))
 }
 
+// Rule 10.
+func TestRemovedFindsAMemberGoneThatIsAboutToReturn(t *testing.T) {
+	w := newWorld()
+	key := w.spawn(1)[0]
+	low := w.below(10)
+	var seen []string
+	low.Events().Subscribe(func(e database.Event) {
+		if seen = append(seen, fmt.Sprint(e.Type, " ", low.Contains(key))); e.Type == database.Removing {
+			w.score.Set(key, 2)
+		}
+	})
+	w.score.Set(key, 100)
+	w.Settle()
+	assert.Equal(t, []string{"removing true", "removed false", "added true"}, seen)
+}
+
 func TestAMapNeverSeesWhatItsFilterRefuses(t *testing.T) {
 	w := newWorld()
 	key := w.spawn(1)[0]
