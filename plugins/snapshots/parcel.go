@@ -27,8 +27,8 @@ func (s *Saver) Export(keys []core.Key) ([]byte, error) {
 }
 
 // Import is [database.DB.Import] for the bytes of [Saver.Export]. It reads components
-// as a load does, by their names and with the saver's migrations. If it fails, it
-// spawns nothing.
+// as a load does, by their names and with the saver's migrations. All the entities
+// are in place before any subscriber runs. If it fails, it spawns nothing.
 func (s *Saver) Import(data []byte) ([]core.Key, error) {
 	parcel, err := s.catalog.parcel(data)
 	if err != nil {

@@ -129,8 +129,14 @@ func (s *Saver) begin(done func(error)) {
 	s.catalog.db.Settle() // first, so that a panic in it strands nobody who waits
 	j := s.claimJob()
 	j.waiters = append(j.waiters, done)
-	if err := j.take(s.catalog); err != nil {
-		j.finish(s.cannot("save", err))
+	// The job may have waiters already, who must be told even if take does not return.
+	err := errors.New("a Clone method, or a state's MarshalBinary, panicked")
+	defer func() {
+		if err != nil {
+			j.finish(s.cannot("save", err))
+		}
+	}()
+	if err = j.take(s.catalog); err != nil {
 		return
 	}
 	s.mu.Lock()

@@ -91,23 +91,29 @@ func (s *Scene) unknownPrefab(name string) error {
 	return unknown("prefab", name, "", slices.Sorted(maps.Keys(s.prefabs)))
 }
 
-// Spawn spawns the scene's entities in order, as live changes, and returns the keys
-// of those that have ids. It may be called again for another copy. If a name is
-// taken, it fails and spawns nothing.
-//
-// Each entity gets all its components at once. One that is referred to before its
-// turn is first spawned with none, since its key must be known.
+// Spawn spawns the scene's entities as one live change, and returns the keys of those
+// that have ids. All of them are in place before any subscriber runs. It may be called
+// again for another copy. If a name is taken, it fails, and nobody hears of any entity.
 func (s *Scene) Spawn() (map[string]core.Key, error) {
 	for _, t := range s.entities {
 		if s.db.Alive(t.name) && !s.db.Doomed(t.name) {
 			return nil, t.nameTaken()
 		}
 	}
-	s.db.Hold()
-	defer s.db.Release()
+	var err error
 	keys := make([]core.Key, len(s.entities))
-	if err := s.spawn(keys); err != nil { // such as a name that a queued spawn has claimed
-		s.db.DestroyMany(keys)
+	s.db.Together(func() {
+		// A queued spawn may have claimed a name, or a value's own unmarshaller may panic.
+		whole := false
+		defer func() {
+			if !whole {
+				s.db.DestroyMany(keys)
+			}
+		}()
+		err = s.spawn(keys)
+		whole = err == nil
+	})
+	if err != nil {
 		return nil, err
 	}
 	byID := make(map[string]core.Key, len(s.ids))
@@ -121,6 +127,8 @@ func (t *template) nameTaken() error {
 	return fmt.Errorf("snapshots: cannot spawn the scene: %w", t.at.errorf("an entity in the world has this one's name"))
 }
 
+// spawn begins with the entities that are referred to before their turn, as their keys
+// must be known. They get their components when that turn comes.
 func (s *Scene) spawn(keys []core.Key) error {
 	for i, t := range s.entities {
 		if t.early {
