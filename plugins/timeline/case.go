@@ -43,9 +43,9 @@ func watch[T any](r *rule, component *database.Component[T]) {
 	r.warmComponents = append(r.warmComponents, warmerOf(component))
 	touch := func(e database.ValueEvent[T]) { r.touch(e.Key) }
 	r.cleanups = append(r.cleanups,
-		component.ChangedKeys().Subscribe(func(e database.Event) { r.touch(e.Key) }),
-		component.Added().Subscribe(touch),
-		component.Removed().Subscribe(touch))
+		component.ChangedKeys().Subscribe(func(e database.Event) { r.touch(e.Key) }, core.Derived()),
+		component.Added().Subscribe(touch, core.Derived()),
+		component.Removed().Subscribe(touch, core.Derived()))
 }
 
 // grown returns s with an element at the index.

@@ -24,7 +24,8 @@
 //     In an app: [System], [Plugin], [Attach].
 //   - Scale a rule over pairs, or wrap space around: [Grid].
 //   - Have one value follow another: [NewField], [Field.Follow].
-//   - Go back, or look back: [Timeline.Remember], [Timeline.Rewind], [Past].
+//   - Go back, or look back: [Timeline.Remember], [Timeline.RememberAll],
+//     [Timeline.Rewind], [Past].
 //
 // # Order
 //

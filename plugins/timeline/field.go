@@ -82,16 +82,15 @@ func NewField[C any, T Value[T]](name string, component *database.Component[C], 
 			}
 		},
 	})
-	component.ChangedKeys().Subscribe(func(e database.Event) {
-		if !replayed(e) {
-			t.propagate(node{name, e.Key})
-		}
-	})
+	t.includeValues()
+	// A rewind takes a source back together with what its links have passed on, so the
+	// "changed" that follows finds nothing to pass on.
+	component.ChangedKeys().Subscribe(func(e database.Event) { t.propagate(node{name, e.Key}) }, core.Derived())
 	component.Removed().Subscribe(func(e database.ValueEvent[C]) {
-		if !replayed(e.Event) {
+		if !t.replacing {
 			t.lose(node{name, e.Key})
 		}
-	})
+	}, core.Derived())
 	return &Field[T]{t, name}, nil
 }
 

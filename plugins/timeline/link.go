@@ -161,19 +161,21 @@ func (t *Timeline) follow(l link) error {
 	if err != nil {
 		return err
 	}
+	g.fields[l.to.field].set(l.to.key, value) // first, as it calls the user's functions
 	if old != nil {
 		t.dropLink(old)
 	}
-	if g.add(&l); t.history != nil {
-		t.history.journal.OnRewind(func() { g.remove(&l) })
+	g.add(&l)
+	if journal := t.db.Journal(); journal != nil {
+		journal.OnRewind(func() { g.remove(&l) })
 	}
-	g.fields[l.to.field].set(l.to.key, value)
 	return nil
 }
 
 func (t *Timeline) dropLink(l *link) {
-	if t.links.remove(l); t.history != nil {
-		t.history.journal.OnRewind(func() { t.links.add(l) })
+	t.links.remove(l)
+	if journal := t.db.Journal(); journal != nil {
+		journal.OnRewind(func() { t.links.add(l) })
 	}
 }
 
@@ -194,7 +196,7 @@ func (t *Timeline) lose(n node) {
 		t.dropLink(t.links.incoming[n][0])
 	}
 	for _, l := range t.links.from(n) {
-		t.unfollow(l)
+		t.db.Protect(func() { t.unfollow(l) })
 	}
 }
 
@@ -202,10 +204,12 @@ func (t *Timeline) lose(n node) {
 // declared, or its component was not saved.
 func (t *Timeline) endBrokenLinks() {
 	for _, l := range t.links.all() {
-		_, hasSource := t.links.get(l.from)
-		if _, hasValue := t.links.get(l.to); !hasSource || !hasValue {
-			t.unfollow(l)
-		}
+		t.db.Protect(func() {
+			_, hasSource := t.links.get(l.from)
+			if _, hasValue := t.links.get(l.to); !hasSource || !hasValue {
+				t.unfollow(l)
+			}
+		})
 	}
 }
 
@@ -230,13 +234,15 @@ func (t *Timeline) propagate(written node) {
 			if l.last == source {
 				continue
 			}
-			if err := t.update(l, source); err != nil {
-				t.unfollow(l)
-				t.db.Report(fmt.Errorf("timeline: %v no longer follows %v: %w", l.to, l.from, err))
-			}
-			if g.outgoing[l.to] != nil {
-				g.work = append(g.work, l.to)
-			}
+			t.db.Protect(func() { // so that one follower's panic does not hold back the others
+				if err := t.update(l, source); err != nil {
+					t.unfollow(l)
+					t.db.Report(fmt.Errorf("timeline: %v no longer follows %v: %w", l.to, l.from, err))
+				}
+				if g.outgoing[l.to] != nil {
+					g.work = append(g.work, l.to)
+				}
+			})
 		}
 	}
 }
@@ -254,11 +260,11 @@ func (t *Timeline) update(l *link, source path) error {
 	if err != nil {
 		return err
 	}
-	if t.history != nil {
+	t.links.fields[l.to.field].set(l.to.key, value) // first, as it calls the user's functions
+	if journal := t.db.Journal(); journal != nil {
 		last := l.last
-		t.history.journal.OnRewind(func() { l.last = last })
+		journal.OnRewind(func() { l.last = last })
 	}
 	l.last = source
-	t.links.fields[l.to.field].set(l.to.key, value)
 	return nil
 }

@@ -10,6 +10,10 @@ import (
 
 // membership is the members of a rule's groups. All of it can be derived from the
 // world, and is after a restore or a rewind.
+//
+// stamps and ids are plain slices rather than a [core.KeyMap]. Every entry of the queue is
+// tested against stamps several times, and a KeyMap there adds 12% to the instructions
+// that a collision in the gas takes.
 type membership struct {
 	outdated bool     // it must be derived again
 	stamps   []uint64 // by slot: the timeline's stamp at the last change
@@ -43,27 +47,27 @@ func (r *rule) watchGroups() {
 		}
 		r.cleanups = append(r.cleanups,
 			group.Added().Subscribe(func(e database.Event) {
-				if r.current() {
+				if !r.outdated {
 					r.join(e.Key, side)
 				}
-			}),
+			}, core.Derived()),
 			group.Removed().Subscribe(func(e database.Event) {
-				if r.current() {
+				if !r.outdated {
 					r.leave(e.Key, side)
-				} else if !replayed(e) && len(r.active) != 0 {
-					r.departures = append(r.departures, departure{e.Key, side})
+				} else if len(r.active) != 0 && !isHistoryEvent(e) {
+					r.setDepartures(append(r.departures, departure{e.Key, side}))
 				}
-			}))
+			}, core.Derived()))
 	}
 }
 
-// replayed reports whether an event only tells of a restore or a rewind.
-func replayed(e database.Event) bool {
+// isHistoryEvent reports whether an event only tells of a restore or a rewind. A computed
+// group may drop a member and take it back while it catches up with one, and that ends no
+// case. [database.DB.History] cannot tell such events from those of a change that the
+// program makes before the world has settled.
+func isHistoryEvent(e database.Event) bool {
 	return e.Origin == database.Restored || e.Origin == database.Rewound
 }
-
-// current reports whether the membership is following the world's events.
-func (r *rule) current() bool { return !r.outdated && r.timeline.epoch == r.timeline.db.Epoch() }
 
 func (r *rule) fresh(e *entry) bool {
 	if r.outdated {
@@ -72,8 +76,11 @@ func (r *rule) fresh(e *entry) bool {
 	if e.stamp == lasting {
 		return true
 	}
-	for _, key := range e.keys[:r.arity] {
-		if !key.IsZero() && r.stamps[key.Slot()] > e.stamp {
+	for _, key := range &e.keys { // the members come first, and zero keys fill the rest
+		if key.IsZero() {
+			break
+		}
+		if r.stamps[key.Slot()] > e.stamp {
 			return false
 		}
 	}
@@ -147,7 +154,7 @@ func (r *rule) leave(key core.Key, side uint8) {
 
 // touch notes that an entity, which need not be a member, was written to.
 func (r *rule) touch(key core.Key) {
-	if id := r.id(key); id >= 0 && r.current() {
+	if id := r.id(key); id >= 0 && !r.outdated {
 		r.change(id)
 	}
 }

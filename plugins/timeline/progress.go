@@ -81,13 +81,13 @@ func (r *rule) expectLeaving(active *activeCase) {
 
 // remember precedes a change to a case, so that a rewind undoes it.
 func (r *rule) remember(k *keys) {
-	if h := r.timeline.history; h != nil {
+	if journal := r.timeline.db.Journal(); journal != nil {
 		k := *k
 		if active := r.active[k]; active == nil {
-			h.journal.OnRewind(func() { delete(r.active, k) })
+			journal.OnRewind(func() { delete(r.active, k) })
 		} else {
 			left := active.left
-			h.journal.OnRewind(func() { r.active[k] = &activeCase{keys: k, left: left} })
+			journal.OnRewind(func() { r.active[k] = &activeCase{keys: k, left: left} })
 		}
 	}
 }
@@ -112,6 +112,14 @@ func (r *rule) activeInOrder() []*activeCase {
 	return slices.SortedFunc(maps.Values(r.active), func(a, b *activeCase) int { return a.keys.compare(b.keys) })
 }
 
+func (r *rule) setDepartures(departures []departure) {
+	if journal := r.timeline.db.Journal(); journal != nil {
+		before := r.departures
+		journal.OnRewind(func() { r.departures = before })
+	}
+	r.departures = departures
+}
+
 func (r *rule) applyDepartures() {
 	if len(r.departures) == 0 {
 		return
@@ -120,7 +128,7 @@ func (r *rule) applyDepartures() {
 	for _, d := range r.departures {
 		gone[d] = true
 	}
-	r.departures = nil
+	r.setDepartures(nil)
 	for _, active := range r.activeInOrder() {
 		for place, key := range active.keys[:r.arity] {
 			if gone[departure{key, r.sideOf[place]}] {
@@ -134,19 +142,28 @@ func (r *rule) applyDepartures() {
 func (r *rule) repeats(k *keys) bool {
 	t := r.timeline
 	last, known := r.began[*k]
-	oldest := t.now // that the world may yet be at
-	if h := t.history; h != nil {
-		k := *k
-		oldest = h.earliest
-		h.journal.OnRewind(func() {
-			if r.began[k] = last; !known {
+	r.rememberBeginning(*k, last, known)
+	if r.began[*k] = t.now; len(r.began) > 2*r.pruned+64 {
+		maps.DeleteFunc(r.began, func(k keys, at time.Duration) bool {
+			old := t.now-at > r.RepeatWithin
+			if old {
+				r.rememberBeginning(k, at, true)
+			}
+			return old
+		})
+		r.pruned = len(r.began)
+	}
+	return known && t.now-last <= r.RepeatWithin
+}
+
+// rememberBeginning precedes a change to r.began, so that a rewind undoes it. The order of
+// its calls for different cases does not matter.
+func (r *rule) rememberBeginning(k keys, at time.Duration, known bool) {
+	if journal := r.timeline.db.Journal(); journal != nil {
+		journal.OnRewind(func() {
+			if r.began[k] = at; !known {
 				delete(r.began, k)
 			}
 		})
 	}
-	if r.began[*k] = t.now; len(r.began) > 2*r.pruned+64 {
-		maps.DeleteFunc(r.began, func(_ keys, at time.Duration) bool { return oldest-at > r.RepeatWithin })
-		r.pruned = len(r.began)
-	}
-	return known && t.now-last <= r.RepeatWithin
 }

@@ -51,6 +51,7 @@ type queue struct {
 	near   []entry
 	limit  time.Duration
 	levels [64/digitBits + 1]level
+	inUse  uint32 // a bit for each level that has a bucket occupied
 	spare  *chunk
 
 	fresh  func(*entry) bool
@@ -87,7 +88,7 @@ func (q *queue) push(e *entry) {
 	l, digit := &q.levels[height], uint64(e.at)>>(height*digitBits)%(1<<digitBits)
 	b := &l.buckets[digit]
 	if b.head == nil {
-		l.occupied |= 1 << digit
+		l.occupied, q.inUse = l.occupied|1<<digit, q.inUse|1<<height
 		b.earliest, b.filled = e.at, chunkEntries
 	}
 	if b.filled == chunkEntries {
@@ -145,13 +146,13 @@ func (q *queue) earliest() (time.Duration, bool) {
 }
 
 func (q *queue) firstBucket() (height, digit int, b *bucket) {
-	for height := range q.levels {
-		if l := &q.levels[height]; l.occupied != 0 {
-			digit := bits.TrailingZeros64(l.occupied)
-			return height, digit, &l.buckets[digit]
-		}
+	if q.inUse == 0 {
+		return 0, 0, nil
 	}
-	return 0, 0, nil
+	height = bits.TrailingZeros32(q.inUse)
+	l := &q.levels[height]
+	digit = bits.TrailingZeros64(l.occupied)
+	return height, digit, &l.buckets[digit]
 }
 
 // spread empties a bucket, and pushes again what is fresh.
@@ -159,7 +160,9 @@ func (q *queue) spread(height, digit int, soon bool) {
 	l := &q.levels[height]
 	b := l.buckets[digit]
 	l.buckets[digit] = bucket{}
-	l.occupied &^= 1 << digit
+	if l.occupied &^= 1 << digit; l.occupied == 0 {
+		q.inUse &^= 1 << height
+	}
 	for c, filled := b.head, b.filled; c != nil; filled = chunkEntries {
 		if b.earliest > q.warmed {
 			q.warm(c.entries[:filled], soon)

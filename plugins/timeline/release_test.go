@@ -97,6 +97,7 @@ func TestASaveWithNoTimelineKeepsItsClock(t *testing.T) {
 	require.NoError(t, room.StepBy(second))
 	require.NoError(t, room.StepBy(second))
 	require.NoError(t, w.Rewind(second))
-	require.ErrorIs(t, w.Rewind(0), timeline.ErrWindow, "the timeline never saw the clock at the load")
 	assert.Equal(t, core.Step{Tick: 2, Delta: second, Elapsed: time.Hour + second}, room.Now())
+	require.NoError(t, w.Rewind(0))
+	assert.Equal(t, old.Now(), room.Now())
 }

@@ -22,7 +22,7 @@ var Plugin = app.NewPlugin("timeline", app.Service(Attach))
 // have made due, and has an [app.OnDemand] room wake for the next.
 func Attach(room *app.Room) (*Timeline, error) {
 	t := Of(room.DB())
-	if t.driven {
+	if t.room != nil {
 		return t, nil
 	}
 	report := func(err error) {
@@ -34,30 +34,32 @@ func Attach(room *app.Room) (*Timeline, error) {
 	}
 	advance := app.Task(func(step core.Step) {
 		report(t.AdvanceTo(t.now + step.Delta))
-		if t.history != nil {
-			report(t.history.endTick())
+		if t.window != nil {
+			t.window.readClock()
 		}
 	})
-	setAlarm := func() {
-		if next, ok := t.Next(); ok {
-			room.WakeAt(room.Now().Elapsed + next - t.now)
-		}
-	}
 	wake := app.Task(func(core.Step) {
 		report(t.AdvanceTo(t.now))
-		setAlarm()
+		t.setAlarm()
 	})
-	if room.Pace().OnDemand {
-		t.setAlarm = setAlarm
-	}
 	phases := room.Phases()
 	err := errors.Join(
 		room.Add("timeline.advance", advance, app.In(app.Early), app.First(), app.Priority(100)),
 		room.Add("timeline.wake", wake, app.In(phases[len(phases)-1]), app.Last(), app.Priority(-300)))
-	if t.driven = err == nil; t.driven && t.history != nil {
-		err = t.history.readClock()
+	if err != nil {
+		return t, err
 	}
-	return t, err
+	if t.room = room; t.window != nil {
+		t.window.readClock()
+	}
+	return t, nil
+}
+
+// setAlarm has a room on demand wake for the next event.
+func (t *Timeline) setAlarm() {
+	if next, ok := t.Next(); ok {
+		t.room.WakeAt(t.room.Now().Elapsed + next - t.now)
+	}
 }
 
 // System returns a system that is some rules. They are added when it starts, and

@@ -101,6 +101,7 @@ func (t *Timeline) Add(definition Rule) (remove func(), err error) {
 	r.load(t.unclaimed[r.Name])
 	delete(t.unclaimed, r.Name)
 	r.watchGroups()
+	t.includeValues()
 	t.rules, t.pending, r.outdated = append(t.rules, r), true, true
 	return sync.OnceFunc(func() {
 		t.rules[r.index] = nil

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database"
 )
 
 const (
@@ -16,7 +17,7 @@ const (
 	stateVersion = 1
 )
 
-// state is a Timeline as a [database.State]: the time, the rules' progress and the
+// state is a Timeline as a [database.StagedState]: the time, the rules' progress and the
 // links. Predictions are made again from the components.
 //
 // It is little-endian, and a list or a string follows its length in 32 bits:
@@ -119,14 +120,24 @@ func (s *state) MarshalBinary() ([]byte, error) {
 	return w.data, w.err
 }
 
-// UnmarshalBinary changes nothing if it fails.
+// RecordsUndo keeps the state out of checkpoints; see history.go.
+func (s *state) RecordsUndo() {}
+
 func (s *state) UnmarshalBinary(data []byte) error {
+	commit, err := s.Decode(data)
+	if err == nil {
+		commit()
+	}
+	return err
+}
+
+func (s *state) Decode(data []byte) (commit func(), err error) {
 	if s.working {
-		return errors.New("timeline: cannot restore inside a handler: do it after AdvanceTo returns")
+		return nil, errors.New("timeline: cannot restore inside a handler: do it after AdvanceTo returns")
 	}
 	r := reader{data: data}
 	if version := take[uint32](&r); r.err == nil && version != stateVersion {
-		return fmt.Errorf("timeline: the saved state has version %d, and this program reads %d", version, stateVersion)
+		return nil, fmt.Errorf("timeline: the saved state has version %d, and this program reads %d", version, stateVersion)
 	}
 	now, rules := take[time.Duration](&r), map[string]savedRule{}
 	for n := take[uint32](&r); n > 0 && r.err == nil; n-- {
@@ -135,23 +146,43 @@ func (s *state) UnmarshalBinary(data []byte) error {
 	}
 	graph := takeLinks(&r)
 	if r.check(len(r.data) == 0 && now >= 0 && now <= Forever); r.err != nil {
-		return r.err
+		return nil, r.err
 	}
+	all := graph.all()
+	return func() { (*Timeline)(s).load(now, rules, all) }, nil
+}
 
-	t := (*Timeline)(s)
-	graph.fields = t.links.fields
-	t.now, t.links, t.unclaimed, t.failure = now, graph, rules, nil
+// load changes none of its arguments, so that a commit can be repeated.
+func (t *Timeline) load(now time.Duration, rules map[string]savedRule, all []*link) {
+	if journal := t.db.Journal(); journal != nil {
+		t.recordAll(journal)
+	}
+	t.now, t.links, t.unclaimed, t.failure = now, links{fields: t.links.fields}, maps.Clone(rules), nil
+	for _, l := range all {
+		t.links.add(new(*l))
+	}
 	for _, r := range t.rules {
 		if r != nil {
 			r.load(rules[r.Name])
-			delete(rules, r.Name)
+			delete(t.unclaimed, r.Name)
 		}
 	}
 	t.forgetPredictions()
-	if t.history != nil {
-		return t.history.restart(now)
+	t.restored()
+}
+
+// recordAll lets a rewind pass a load that is no part of a restore. Earlier undo
+// functions expect the very maps that the load replaces.
+func (t *Timeline) recordAll(journal *database.Journal) {
+	t.recordTime(journal)
+	outgoing, incoming, unclaimed := t.links.outgoing, t.links.incoming, t.unclaimed
+	journal.OnRewind(func() { t.links.outgoing, t.links.incoming, t.unclaimed = outgoing, incoming, unclaimed })
+	for _, r := range t.rules {
+		if r != nil {
+			before := r.progress
+			journal.OnRewind(func() { r.progress = before })
+		}
 	}
-	return nil
 }
 
 func takeLinks(r *reader) (graph links) {

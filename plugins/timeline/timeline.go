@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/shoal-ecs/shoal/app"
+	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
 )
 
@@ -17,28 +19,32 @@ type Timeline struct {
 	queue queue
 	stamp uint64 // counts changes to members
 
-	pending bool   // some rule has predictions to make
-	epoch   uint64 // the world's, when the rules last read their groups
-	working bool
+	pending bool  // some rule has predictions to make
+	working bool  // in AdvanceTo or Next
 	current entry // being run
 	failure error // the first refusal since the last AdvanceTo
 
 	budget    budget
 	links     links
-	history   *history             // nil unless the past is remembered
 	unclaimed map[string]savedRule // restored for rules that are yet to be added; nil once it has advanced
-	driven    bool                 // a room advances it
-	setAlarm  func()               // has a room on demand wake for the next event; nil for any other
+	room      *app.Room            // nil unless one advances it
+
+	window    *rewindWindow // nil unless the past is remembered
+	stirred   bool          // the program has run since the time last moved, and so may have changed the world or taken a checkpoint
+	replacing bool          // a restore or a rewind is removing entities, and is yet to put its own in place
+	examined  int           // how many components have been searched for values
 }
 
 // Of returns the world's timeline, which starts at time zero on first use.
 func Of(db *database.DB) *Timeline {
 	return database.Local(db, func(db *database.DB) *Timeline {
-		t := &Timeline{db: db, epoch: db.Epoch(), budget: budget{limit: defaultBudget}}
+		t := &Timeline{db: db, budget: budget{limit: defaultBudget}}
 		t.queue.fresh, t.queue.warm = t.fresh, t.warm
 		if _, err := db.AddState(stateName, (*state)(t)); err != nil {
 			panic("timeline: " + err.Error())
 		}
+		db.History().Subscribe(t.followHistory, core.Derived())
+		t.includeValues()
 		return t
 	})
 }
@@ -61,7 +67,10 @@ func (t *Timeline) AdvanceTo(to time.Duration) error {
 	}
 	var err error
 	t.work(func() {
-		if t.unclaimed != nil { // it is the first since a restore
+		if unclaimed := t.unclaimed; unclaimed != nil { // it is the first since a restore
+			if journal := t.db.Journal(); journal != nil {
+				journal.OnRewind(func() { t.unclaimed = unclaimed })
+			}
 			t.unclaimed = nil
 			t.endBrokenLinks()
 			t.settle()
@@ -115,8 +124,8 @@ func (t *Timeline) moveTo(moment time.Duration) {
 	if moment == t.now {
 		return
 	}
-	if t.history != nil {
-		t.refuse(t.history.pass(t.now, moment))
+	if journal := t.db.Journal(); journal != nil {
+		t.leaveMoment(journal, moment)
 	}
 	t.now = moment
 	t.budget.restart(t.stamp)
@@ -125,13 +134,7 @@ func (t *Timeline) moveTo(moment time.Duration) {
 // settle delivers the world's changes, and brings the predictions up to date.
 func (t *Timeline) settle() {
 	t.db.Settle()
-	if t.history != nil {
-		t.history.stirred = true
-	}
-	if epoch := t.db.Epoch(); epoch != t.epoch {
-		t.epoch = epoch
-		t.forgetPredictions()
-	}
+	t.stirred = true
 	if !t.pending {
 		return
 	}
@@ -152,6 +155,7 @@ func (t *Timeline) forgetPredictions() {
 		}
 	}
 	t.queue.restart(t.now)
+	t.current.stamp = 0 // a handler may have rewound the world, and its event's members with it
 }
 
 func (t *Timeline) fresh(e *entry) bool {
