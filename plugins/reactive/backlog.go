@@ -11,11 +11,11 @@ type backlog[T any] struct {
 }
 
 type item[T any] struct {
-	key        core.Key
-	value      T
-	serial     uint64
-	prev, next *item[T]
-	later      *item[T] // the next with the same key
+	key            core.Key
+	value          T
+	serial         uint64
+	prev, next     *item[T]
+	earlier, later *item[T] // its neighbours in its chain; earlier means nothing for the oldest
 }
 
 // A chain is the items of one key.
@@ -50,7 +50,7 @@ func (b *backlog[T]) push(key core.Key, value T) {
 	if c.oldest == nil {
 		c.oldest = it
 	} else {
-		c.newest.later = it
+		c.newest.later, it.earlier = it, c.newest
 	}
 	b.byKey[key] = chain[T]{c.oldest, it}
 }
@@ -81,6 +81,32 @@ func (b *backlog[T]) forget(key core.Key) bool {
 		it = later
 	}
 	return ok
+}
+
+// cancel drops the value with a serial, if it still waits. It takes time in proportion
+// to the values that wait behind it.
+func (b *backlog[T]) cancel(serial uint64) {
+	it := b.last
+	for it != nil && it.serial > serial {
+		it = it.prev
+	}
+	if it == nil || it.serial != serial {
+		return
+	}
+	switch c := b.byKey[it.key]; {
+	case it.key.IsZero():
+	case c.oldest == it && c.newest == it:
+		delete(b.byKey, it.key)
+	case c.oldest == it:
+		b.byKey[it.key] = chain[T]{it.later, c.newest}
+	default:
+		if it.earlier.later = it.later; it.later == nil {
+			b.byKey[it.key] = chain[T]{c.oldest, it.earlier}
+		} else {
+			it.later.earlier = it.earlier
+		}
+	}
+	b.unlink(it)
 }
 
 func (b *backlog[T]) clear() { *b = backlog[T]{pushed: b.pushed} }

@@ -26,8 +26,8 @@ func NewTrigger[T any](open func(s *app.Scope, fire func(T)) (stop func(), err e
 			}
 		})
 		if stop == nil {
-			stop = func() {}
+			return func() {}, err
 		}
-		return stop, err
+		return func() { l.db.Protect(stop) }, err // so that what is closed after it still is
 	}}
 }

@@ -63,12 +63,16 @@ func (k *Kept[T]) newQueue(db *database.DB) (keptQueue, error) {
 	return &keptQueueOf[T]{kept: k, clone: clone}, checkWorld(db, k.component)
 }
 
+// store adds a reading even if Clone panics, so that later teardowns find their own.
 func (s *keptQueueOf[T]) store(key core.Key) {
 	value, ok := s.kept.component.Get(key)
-	if ok && s.clone != nil {
-		value = s.clone(value)
+	if !ok || s.clone == nil {
+		s.readings = append(s.readings, reading[T]{key, value, ok})
+		return
 	}
-	s.readings = append(s.readings, reading[T]{key, value, ok})
+	r := reading[T]{key: key}
+	s.kept.component.DB().Protect(func() { r.value, r.ok = s.clone(value), true })
+	s.readings = append(s.readings, r)
 }
 
 func (s *keptQueueOf[T]) showNext() {

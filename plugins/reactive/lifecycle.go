@@ -45,12 +45,15 @@ type lifecycle struct {
 	*reactor
 	setup, teardown func(core.Key) // either may be nil
 
-	unready map[core.Key]bool // their condition has not held yet
+	unready map[core.Key]bool // their condition has not held yet, or they were about to be destroyed
 	// Joinings and leavings that wait. Only a joining is filed under its member's
 	// key, so that leaving cancels it.
 	backlog[database.Event]
 	ready      backlog[struct{}] // owed a teardown, in the order of their setups
 	keptQueues []keptQueue
+	// The newest leaving that waits for each entity. It is kept only while a journal is
+	// open, so that a rewind which brings the member back can take it back.
+	leavings map[core.Key]*item[database.Event]
 }
 
 func newLifecycle(k kind, members database.Members, setup, teardown func(core.Key), options []Option) app.Logic {
@@ -58,7 +61,7 @@ func newLifecycle(k kind, members database.Members, setup, teardown func(core.Ke
 		if len(r.conditions) != 0 && len(r.inputs) == 0 {
 			return errors.New("reactive: nothing would make When be asked again: give it the components that it reads")
 		}
-		l := &lifecycle{reactor: r, setup: setup, teardown: teardown, unready: map[core.Key]bool{}}
+		l := &lifecycle{reactor: r, setup: setup, teardown: teardown, unready: map[core.Key]bool{}, leavings: map[core.Key]*item[database.Event]{}}
 		for _, kept := range r.keeps {
 			s, err := kept.newQueue(r.db)
 			if err != nil {
@@ -86,8 +89,12 @@ func newLifecycle(k kind, members database.Members, setup, teardown func(core.Ke
 }
 
 func (l *lifecycle) follow(e database.Event) {
+	l.catchUp()
 	switch e.Type {
 	case database.Added:
+		if e.Origin == database.Rewound {
+			l.undoLeaving(e.Key)
+		}
 		l.consider(e)
 	case database.Removing:
 		l.leave(e)
@@ -95,7 +102,7 @@ func (l *lifecycle) follow(e database.Event) {
 }
 
 func (l *lifecycle) reconsider(e database.Event) {
-	if l.unready[e.Key] {
+	if l.catchUp(); l.unready[e.Key] {
 		l.consider(e)
 	}
 }
@@ -116,11 +123,11 @@ func (l *lifecycle) consider(e database.Event) {
 // qualifies reports whether a member can be set up now, and if it cannot yet,
 // leaves it to wait.
 func (l *lifecycle) qualifies(key core.Key) bool {
-	if l.db.Doomed(key) {
-		return false
+	doomed := l.db.Doomed(key)
+	if doomed || len(l.conditions) != 0 {
+		l.unready[key] = true // first, so that a condition that panics is asked again
 	}
-	if !l.holds(key) {
-		l.unready[key] = true
+	if doomed || !l.holds(key) {
 		return false
 	}
 	delete(l.unready, key)
@@ -153,10 +160,25 @@ func (l *lifecycle) leave(e database.Event) {
 		for _, s := range l.keptQueues {
 			s.store(key)
 		}
-		l.push(core.Key{}, e)
+		l.pushLeaving(e)
 		l.expectTurn()
 	default:
 		l.teardown(key)
+	}
+}
+
+func (l *lifecycle) pushLeaving(e database.Event) {
+	if l.push(core.Key{}, e); l.db.Journal() != nil {
+		l.leavings[e.Key] = l.last
+	}
+}
+
+// undoLeaving makes the teardown that waits for a member a rewound one. Only a system
+// with [AllOrigins] runs those, and it sets the member up again afterwards.
+func (l *lifecycle) undoLeaving(key core.Key) {
+	if it := l.leavings[key]; it != nil {
+		it.value.Origin = database.Rewound
+		delete(l.leavings, key)
 	}
 }
 
@@ -172,7 +194,9 @@ func (l *lifecycle) handleWaiting() {
 	})
 }
 
+// tearDownLate runs under the origin of the leaving.
 func (l *lifecycle) tearDownLate(key core.Key) {
+	delete(l.leavings, key)
 	for _, s := range l.keptQueues {
 		s.showNext()
 	}
@@ -181,7 +205,9 @@ func (l *lifecycle) tearDownLate(key core.Key) {
 			s.hide()
 		}
 	}()
-	l.teardown(key)
+	if l.wantsOrigin() {
+		l.teardown(key)
+	}
 }
 
 // finish runs every teardown that is owed. The world is held throughout, so that

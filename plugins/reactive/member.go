@@ -40,16 +40,17 @@ func Changes(components ...database.AnyComponent) Trigger[struct{}] {
 
 // oncePerRound returns a test of whether a key is new to the round of changes
 // that is being delivered. The queue is applied between rounds, so a queued call
-// marks the end of one.
+// marks the end of one. So does the dropping of that call by [database.ErrCascade].
 func oncePerRound(db *database.DB) func(core.Key) bool {
 	seen := map[core.Key]bool{}
 	var keys []core.Key // clearing the map whole would cost as much as its largest round
-	end := database.NewDeferred(db, "reactive.Changes", func(struct{}) {
+	forget := func(struct{}) {
 		for _, key := range keys {
 			delete(seen, key)
 		}
 		keys = keys[:0]
-	})
+	}
+	end := database.NewDeferred(db, "reactive.Changes", forget).OnDrop(forget)
 	return func(key core.Key) bool {
 		if seen[key] {
 			return false
@@ -137,6 +138,7 @@ type ownTrigger struct {
 func (e *each) follow(event database.Event) {
 	switch key := event.Key; {
 	case event.Type == database.Added && !e.db.Doomed(key):
+		e.catchUp()
 		e.join(key)
 	case event.Type == database.Removing:
 		e.leave(key)

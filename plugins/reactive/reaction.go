@@ -29,14 +29,15 @@ func ToGroup[T any](members database.Members, trigger Trigger[T], fn func(core.K
 	return system(k, members, options, func(r *reactor) error {
 		p := &pass[T]{reactor: r, fn: fn}
 		all, visit := members.All(), p.visit // made once, so that a pass allocates nothing
+		visitAll := func() { all(visit) }
 		re := &reaction[T]{link: link{reactor: r}}
 		re.handler = func(_ core.Key, value T) {
+			runAll(r.before)
 			outer := p.value // fn may publish to the trigger's own stream
 			p.value = value
-			runAll(r.before)
-			all(visit)
-			runAll(r.after)
+			r.db.Protect(visitAll)
 			p.value = outer
+			runAll(r.after)
 		}
 		return re.start(trigger)
 	})
@@ -147,25 +148,37 @@ func (re *reaction[T]) collect(key core.Key, value T) {
 	if !re.coalesces || !re.has(key) {
 		re.push(key, collected[T]{re.keep(value), re.db.Origin()})
 		re.expectTurn()
+		if journal := re.journal(); journal != nil {
+			serial := re.pushed
+			journal.OnRewind(func() { re.cancel(serial) })
+		}
 	}
 }
 
 func (re *reaction[T]) handleWaiting() {
-	re.handling = true
-	re.drain(func(key core.Key, c collected[T]) {
-		re.handle(c.origin, func() { re.handler(key, c.value) })
-	})
-	re.handling = false
-	if re.stopped && re.waiting() { // the handler removed its own system
+	if !re.waiting() {
+		return
+	}
+	if re.db.Protect(re.handleAll); re.stopped { // the handler removed its own system
 		re.finish()
 	}
 }
 
+func (re *reaction[T]) handleAll() {
+	re.handling = true
+	defer func() { re.handling = false }()
+	re.drain(func(key core.Key, c collected[T]) {
+		if re.concerns(key) { // a value can come while its member leaves, too late for onLeave
+			re.handle(c.origin, func() { re.handler(key, c.value) })
+		}
+	})
+}
+
 func (re *reaction[T]) finish() {
-	switch {
-	case !re.lossless:
+	if !re.lossless {
 		re.clear()
-	case !re.handling:
-		re.handleWaiting()
+	}
+	for re.waiting() && !re.handling {
+		re.db.Protect(re.handleAll) // a panic costs only its own value
 	}
 }

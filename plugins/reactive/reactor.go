@@ -29,7 +29,9 @@ type reactor struct {
 	members database.Members // nil if the system has none
 	parts   parts
 	codecs  map[reflect.Type]*codec.Codec
-	loading *loading // nil unless saved state has just come in
+
+	loaded          *loadedState // nil unless saved state waits to be applied
+	historyChanging bool         // a restore or a rewind has begun, and has not settled
 }
 
 // A collection is the work that a system has saved up for its turn.
@@ -79,16 +81,16 @@ func (r *reactor) atStop(fn func()) { r.cleanups = append(r.cleanups, fn) }
 // stop is the system's only deferred call, because the app settles after each: a
 // member could leave between the end of a subscription and the last teardowns.
 func (r *reactor) stop() {
+	r.db.Protect(r.catchUp)
 	r.stopped = true
 	cleanups := r.cleanups
 	r.cleanups = nil
 	for _, cleanup := range slices.Backward(cleanups) {
-		cleanup()
+		r.db.Protect(cleanup)
 	}
 }
 
 func (r *reactor) takeTurn() {
-	r.endLoading()
 	r.fireTimers()
 	if !r.stopped {
 		r.work.handleWaiting()
@@ -103,7 +105,10 @@ func (r *reactor) wantsOrigin() bool { return r.allOrigins || r.db.Origin() == d
 
 // listening reports whether the event being delivered is any of the system's
 // business. One that collects loses nothing while it is inactive.
-func (r *reactor) listening() bool { return r.wantsOrigin() && (r.collects || r.scope.Active()) }
+func (r *reactor) listening() bool {
+	r.catchUp()
+	return r.wantsOrigin() && (r.collects || r.scope.Active())
+}
 
 // handle runs one piece of work that was put off, as a callback with the origin of
 // its cause.

@@ -13,6 +13,15 @@ import (
 	"github.com/shoal-ecs/shoal/database"
 )
 
+func sortedKeys[V any](m map[core.Key]V) []core.Key {
+	keys := make([]core.Key, 0, len(m))
+	for key := range m {
+		keys = append(keys, key)
+	}
+	slices.SortFunc(keys, core.Key.Compare)
+	return keys
+}
+
 func (*alarm) name() string { return "timer" }
 
 func (a *alarm) save(s *savedPart) error {
@@ -40,7 +49,7 @@ func (a *alarm) read(s savedPart) (func(), error) {
 func (*throttler) name() string { return "throttle" }
 
 func (t *throttler) save(s *savedPart) error {
-	for _, key := range slices.SortedFunc(maps.Keys(t.reopens), core.Key.Compare) {
+	for _, key := range sortedKeys(t.reopens) {
 		s.Items = append(s.Items, savedItem{Key: key, At: t.reopens[key] + t.clock.lag()})
 	}
 	return nil
@@ -61,21 +70,12 @@ func (*debouncer[T]) name() string { return "debounce" }
 
 func (d *debouncer[T]) save(s *savedPart) error {
 	var values []T
-	for _, key := range d.keys() {
+	for _, key := range sortedKeys(d.pending) {
 		if b := d.pending[key]; !isHistoryEvent(b.origin) {
 			s.Items, values = append(s.Items, d.saveTimer(&b.timer, key)), append(values, b.value)
 		}
 	}
 	return d.pack(s, values)
-}
-
-func (d *debouncer[T]) keys() []core.Key {
-	keys := make([]core.Key, 0, len(d.pending))
-	for key := range d.pending {
-		keys = append(keys, key)
-	}
-	slices.SortFunc(keys, core.Key.Compare)
-	return keys
 }
 
 func (d *debouncer[T]) read(s savedPart) (func(), error) {
@@ -156,7 +156,7 @@ func (e *each) save(s *savedPart) error {
 func (e *each) read(s savedPart) (func(), error) {
 	return func() {
 		var last uint64
-		for _, member := range s.Parts {
+		load := func(member savedPart) {
 			key := member.Member
 			if own := e.triggers[key]; own != nil && own.serial < last {
 				e.leave(key)
@@ -164,7 +164,7 @@ func (e *each) read(s savedPart) (func(), error) {
 			}
 			own := e.triggers[key]
 			if own == nil {
-				continue
+				return
 			}
 			last = own.serial
 			if apply, err := own.parts.read(member.Parts); err != nil {
@@ -172,6 +172,9 @@ func (e *each) read(s savedPart) (func(), error) {
 			} else {
 				apply()
 			}
+		}
+		for _, member := range s.Parts {
+			e.db.Protect(func() { load(member) }) // it runs the user's function, and unmarshallers
 		}
 	}, nil
 }
@@ -188,9 +191,9 @@ const (
 func (l *lifecycle) save(s *savedPart) error {
 	s.Parts = make([]savedPart, firstKept+len(l.keptQueues))
 	for it := l.first; it != nil; it = it.next {
-		s.Items = append(s.Items, savedItem{Key: it.value.Key, Gone: it.value.Type == database.Removing})
+		s.Items = append(s.Items, savedItem{Key: it.value.Key, Origin: it.value.Origin, Gone: it.value.Type == database.Removing})
 	}
-	for _, key := range slices.SortedFunc(maps.Keys(l.unready), core.Key.Compare) {
+	for _, key := range sortedKeys(l.unready) {
 		s.Parts[unreadyPart].Items = append(s.Parts[unreadyPart].Items, savedItem{Key: key})
 	}
 	for it := l.ready.first; it != nil; it = it.next {
@@ -241,9 +244,10 @@ func (l *lifecycle) replace(waiting, unready, ready []savedItem) {
 	l.unready = map[core.Key]bool{}
 	l.clear()
 	l.ready.clear()
+	clear(l.leavings)
 	for _, item := range waiting {
 		if item.Gone {
-			l.push(core.Key{}, database.Event{Key: item.Key, Type: database.Removing})
+			l.pushLeaving(database.Event{Key: item.Key, Type: database.Removing, Origin: item.Origin})
 		} else if place(item.Key) {
 			l.push(item.Key, database.Event{Key: item.Key, Type: database.Added})
 		}

@@ -1,22 +1,36 @@
 package reactive
 
+// This file makes what a system waits on a [database.State].
+//
+// The state cannot be put in place at the moment when it is committed. It speaks of
+// members, such as "the fuse of ship 7 has 2 seconds left", and a computed group has its
+// members only when it has caught up. Each member that joins also gets a fresh trigger,
+// which would replace the saved one. So a commit only sets reactor.loaded, and that is
+// applied once, at [database.HistorySettled].
+
 import (
 	"bytes"
 	"fmt"
 	"reflect"
 
-	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
 	"github.com/shoal-ecs/shoal/database/codec"
 )
 
-// state is a reactor as a [database.State]. It is empty while there is nothing to
+// state is a reactor as a [database.StagedState]. It is empty while there is nothing to
 // remember, and a save with an empty state opens without the system.
 type state reactor
 
 type savedSystem struct {
 	Serial uint64 // of the last timer
 	Parts  []savedPart
+}
+
+// A loadedState has been committed, and is yet to be applied.
+type loadedState struct {
+	data   []byte
+	apply  func()
+	origin database.Origin
 }
 
 // remember has a part saved and rewound, from now until its trigger is stopped.
@@ -33,14 +47,14 @@ func (l link) remember(p part) error {
 	}
 	remove, err := l.db.AddState("reactive/"+l.scope.Actor().Name(), (*state)(l.reactor))
 	if err == nil {
-		l.atStop(both(remove, l.endLoading))
+		l.atStop(both(remove, l.db.History().Subscribe(l.followHistory, l.as())))
 	}
 	return err
 }
 
 func (s *state) MarshalBinary() ([]byte, error) {
-	if s.loading != nil && s.loading.due {
-		return bytes.Clone(s.loading.data), nil
+	if s.loaded != nil {
+		return bytes.Clone(s.loaded.data), nil
 	}
 	saved, err := s.parts.save()
 	if err != nil || s.timers.serial == 0 && !(savedPart{Parts: saved}).holdsAnything() {
@@ -54,67 +68,71 @@ func (s *state) MarshalBinary() ([]byte, error) {
 	return c.Append([]byte(c.Layout()+"\n"), []savedSystem{{s.timers.serial, saved}})
 }
 
-// UnmarshalBinary checks the data, which takes effect as the world settles.
-func (s *state) UnmarshalBinary(data []byte) (err error) {
+func (s *state) Decode(data []byte) (commit func(), err error) {
 	var saved savedSystem
 	if len(data) != 0 {
 		if saved, err = codec.Unmarshal[savedSystem](data); err != nil {
-			return fmt.Errorf("reactive: cannot read the saved system: %w", err)
+			return nil, fmt.Errorf("reactive: cannot read the saved system: %w", err)
 		}
 	}
-	apply, err := s.parts.read(saved.Parts)
+	applyParts, err := s.parts.read(saved.Parts)
+	if err != nil {
+		return nil, err
+	}
+	r, data := (*reactor)(s), bytes.Clone(data)
+	apply := both(applyParts, func() { r.resumeTimers(saved.Serial) })
+	return func() { r.loaded = &loadedState{data, apply, r.db.Origin()} }, nil
+}
+
+// UnmarshalBinary is for a caller that loads states by itself, perhaps with no restore
+// or rewind, and so with no HistorySettled. The data takes effect as the world settles.
+func (s *state) UnmarshalBinary(data []byte) error {
+	commit, err := s.Decode(data)
 	if err != nil {
 		return err
 	}
-	r := (*reactor)(s)
-	r.endLoading()
-	l := &loading{reactor: r, data: bytes.Clone(data), origin: r.db.Origin(), epoch: r.db.Epoch(), stop: func() {}}
-	l.apply = both(apply, func() { r.resumeTimers(saved.Serial) })
-	if r.members != nil {
-		l.stop = r.members.Events().Subscribe(l.follow, r.as())
-	}
-	r.loading = l
-	l.schedule()
+	commit()
+	s.db.AtSettle("reactive state", func() {
+		if !s.historyChanging && !s.stopped {
+			(*reactor)(s).applyLoaded()
+		}
+	})
 	return nil
 }
 
-// A loading is saved state on its way in. Computed members catch up with a restore
-// over several rounds of settling, and each that joins or leaves disturbs the
-// parts. So the state is applied after every such round, and the last time counts.
-type loading struct {
-	*reactor
-	data   []byte
-	apply  func()
-	stop   func()
-	origin database.Origin
-	epoch  uint64
-	step   core.Step // when it was last applied
-	due    bool
-}
-
-func (l *loading) schedule() {
-	l.due = true
-	l.db.AtSettle("reactive state", func() {
-		if l.loading == l {
-			l.due, l.step = false, l.scope.Room().Now()
-			l.db.WithOrigin(l.origin, l.apply)
-		}
-	})
-}
-
-func (l *loading) follow(e database.Event) {
-	switch {
-	case l.due:
-	case isHistoryEvent(e.Origin) && l.epoch == l.db.Epoch() && l.step == l.scope.Room().Now():
-		l.schedule()
-	default:
-		l.endLoading()
+func (r *reactor) followHistory(e database.HistoryEvent) {
+	if e.Reason != database.ByRestore && e.Reason != database.ByRewind {
+		return
+	}
+	if r.historyChanging = e.Step != database.HistorySettled; !r.historyChanging {
+		r.applyLoaded()
 	}
 }
 
-func (r *reactor) endLoading() {
-	if r.loading != nil {
-		r.loading.stop()
-		r.loading = nil
+// catchUp must precede whatever an event does to the parts. A program may rewind, and
+// change the world again before it settles. What that change adds to the parts comes
+// after the loaded state, and must not be replaced by it.
+func (r *reactor) catchUp() {
+	if r.loaded != nil && !isHistoryEvent(r.db.Origin()) {
+		r.applyLoaded()
 	}
+}
+
+func (r *reactor) applyLoaded() {
+	if loaded := r.loaded; loaded != nil {
+		r.loaded = nil
+		r.db.Hold()
+		r.db.WithOrigin(loaded.origin, loaded.apply)
+		r.db.Release()
+	}
+}
+
+// journal returns where to record how to take back a value that begins to wait now, or
+// nil if there is no need. A rewind to a checkpoint without states would otherwise leave
+// the value waiting, and the handler would get an event that has been undone.
+func (r *reactor) journal() *database.Journal {
+	if journal := r.db.Journal(); journal != nil && !r.unsaved && !isHistoryEvent(r.db.Origin()) {
+		return journal
+	}
+	return nil
 }

@@ -102,8 +102,12 @@ func (t Trigger[T]) Debounce(quiet time.Duration) Trigger[T] {
 			return nil, err
 		}
 		stop, err := t.start(l, func(key core.Key, value T) {
+			value = keep(value) // first, as a Clone may panic
+			if journal := l.journal(); journal != nil {
+				journal.OnRewind(d.undoer(key))
+			}
 			b := d.bounceOf(key)
-			b.value, b.origin = keep(value), l.db.Origin()
+			b.value, b.origin = value, l.db.Origin()
 			l.setTimer(&b.timer, l.clock.after(quiet))
 		})
 		if err != nil {
@@ -152,10 +156,31 @@ func (d *debouncer[T]) newBounce() *bounce[T] {
 	b := new(bounce[T])
 	b.fire = func() {
 		key, value := b.key, b.value
-		d.forget(key)
-		d.emit(key, value)
+		if d.forget(key); d.concerns(key) { // a value can come while its member leaves, too late for onLeave
+			d.emit(key, value)
+		}
 	}
 	return b
+}
+
+// undoer returns what takes back the value that is about to come for key, if it still
+// waits by then. The value that it replaced waits again.
+func (d *debouncer[T]) undoer(key core.Key) func() {
+	var replaced bounce[T]
+	if b := d.pending[key]; b != nil {
+		replaced = *b
+	}
+	serial := d.timers.serial + 1
+	return func() {
+		switch b := d.pending[key]; {
+		case b == nil || b.serial != serial:
+		case replaced.place == 0:
+			d.forget(key)
+		default:
+			b.value = replaced.value
+			d.restoreTimer(&b.timer, d.saveTimer(&replaced.timer, key))
+		}
+	}
 }
 
 func (d *debouncer[T]) forget(key core.Key) {
