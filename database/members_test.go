@@ -136,3 +136,17 @@ func TestLocalIsOnePerWorld(t *testing.T) {
 	assert.Same(t, first, database.Local(a, create))
 	assert.NotSame(t, first, database.Local(b, create))
 }
+
+// What logic queues is dropped by a runaway cascade, even if derived code subscribed it.
+func TestAReplayToLogicRunsAsLogic(t *testing.T) {
+	var failure error
+	w := newWorld(t, database.CascadeLimit(2), database.OnError(func(err error) { failure = err }))
+	w.Spawn()
+	everyone := w.NewFeed("everyone", w.All()).Streams()
+	database.NewDeferred(w.DB, "subscribe", func(struct{}) {
+		everyone.Replay().Subscribe(func(database.Event) { w.Spawn() })
+	}).Derived().Call(struct{}{})
+
+	assert.ErrorIs(t, failure, database.ErrCascade)
+	assert.Equal(t, 1, w.Count())
+}

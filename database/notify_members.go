@@ -82,9 +82,12 @@ func (db *DB) NewFeed(name string, members iter.Seq[core.Key]) *Feed {
 	}
 	replay := func(sub *core.Subscriber[Event]) {
 		sub.Start()
+		outer := db.deriving
+		db.deriving = sub.IsDerived() // whoever it was that subscribed it
 		for key := range members {
 			db.Protect(func() { sub.Deliver(Event{key, Added, db.origin}) })
 		}
+		db.deriving = outer
 	}
 	// A newcomer whose replay a runaway cascade drops would otherwise never start.
 	later := func(sub *core.Subscriber[Event]) { db.AtSettle("replay of "+name, func() { replay(sub) }) }
