@@ -100,7 +100,7 @@ func (m *model) apply(c change) {
 	case calling:
 		m.callBack(c.derived, c.call)
 	case grouping:
-		m.transact(m.merge(m.queue[:c.grouped]))
+		m.transact(m.merge(m.queue[:c.grouped]), true)
 	default:
 		var singles []change
 		for i, key := range c.keys {
@@ -108,7 +108,7 @@ func (m *model) apply(c change) {
 				singles = append(singles, c.only(i))
 			}
 		}
-		m.transact(singles)
+		m.transact(singles, false)
 	}
 }
 
@@ -117,28 +117,31 @@ type transition struct{ before, after values }
 
 // transact sends every "removing" of some single changes, then makes all, then sends
 // the rest. Each time, derived state hears of all before logic hears of any. It tells
-// only those who had subscribed when it began.
-func (m *model) transact(singles []change) {
+// only those who had subscribed when it began. In a Together, derived state also hears
+// of the values that were written, before logic hears "added" or "removed".
+func (m *model) transact(singles []change, together bool) {
 	transitions := make([]transition, len(singles))
 	for i, c := range singles {
 		before := m.entities[c.keys[0]]
 		transitions[i] = transition{before, c.outcome(before)}
 	}
-	audiences := [][]*subscriber{m.audience(derived), m.audience(logic)}
-	tellAll := func(types ...database.EventType) {
-		for _, audience := range audiences {
-			for i, c := range singles {
-				m.withOrigin(c.origin, func() { m.tell(audience, c.keys[0], transitions[i], types...) })
-			}
+	ofDerived, ofLogic := m.audience(derived), m.audience(logic)
+	tellAll := func(audience []*subscriber, types ...database.EventType) {
+		for i, c := range singles {
+			m.withOrigin(c.origin, func() { m.tell(audience, c.keys[0], transitions[i], types...) })
 		}
 	}
 	m.underWay = singles
-	tellAll(database.Removing)
+	tellAll(ofDerived, database.Removing)
+	tellAll(ofLogic, database.Removing)
 	m.underWay = nil
 	for i, c := range singles {
 		m.withOrigin(c.origin, func() { transitions[i].before = m.commit(c) })
 	}
-	tellAll(database.Removed, database.Added)
+	if tellAll(ofDerived, database.Removed, database.Added); together {
+		m.deliverChanges(derived)
+	}
+	tellAll(ofLogic, database.Removed, database.Added)
 }
 
 // commit makes a single change, and returns the entity's last values.

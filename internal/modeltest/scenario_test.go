@@ -35,6 +35,10 @@ func repertoire() []move {
 	return slices.Concat(entityMoves(), bulkMoves(), groupMoves(), flowMoves(), streamMoves(), readerMoves())
 }
 
+// A reactive scenario leans on these moves, and most of its subscribers are to "changed". Only
+// then do the stages of settling often meet.
+var reactiveMoves = []string{"Subscribe", "Rewrite", "Settle", "Ref", "Sweep", "SpawnMany"}
+
 type scenario struct {
 	palette      []component // few, so that operations meet
 	cascadeLimit int
@@ -51,13 +55,21 @@ func drawScenario(t *rapid.T) scenario {
 	// than always mixing all of them.
 	d := dealer{t: t, palette: s.palette}
 	quiet := rapid.IntRange(0, 2).Draw(t, "loudness") == 0
+	d.reactive = !quiet && d.below(3) == 0
 	for _, m := range repertoire() {
 		if emphasis := oneOf(&d, 1, 0, 0, 1, 5); !quiet || !m.loud {
 			if m.staple {
 				emphasis = max(emphasis, 1)
 			}
+			if d.reactive && slices.Contains(reactiveMoves, m.name) {
+				emphasis = 12
+			}
 			d.moves = append(d.moves, slices.Repeat([]move{m}, emphasis*m.weight)...)
 		}
+	}
+	if d.reactive {
+		s.palette = s.palette[:2]
+		d.palette = s.palette
 	}
 	// Lists of lists are long on average, and still shrink to nothing.
 	s.steps = slices.Concat(rapid.SliceOfN(rapid.SliceOfN(d.ops(), 3, 30), 1, 12).Draw(t, "steps")...)
@@ -66,16 +78,17 @@ func drawScenario(t *rapid.T) scenario {
 
 // A dealer draws the arguments of one operation, and writes them down.
 type dealer struct {
-	t       *rapid.T
-	palette []component
-	moves   []move
-	depth   int
-	text    []string
+	t        *rapid.T
+	palette  []component
+	moves    []move
+	reactive bool
+	depth    int
+	text     []string
 }
 
 func (d dealer) ops() *rapid.Generator[op] {
 	return rapid.Custom(func(t *rapid.T) op {
-		d := dealer{t: t, palette: d.palette, moves: d.moves, depth: d.depth}
+		d := dealer{t: t, palette: d.palette, moves: d.moves, reactive: d.reactive, depth: d.depth}
 		m := d.moves[d.below(len(d.moves))]
 		do := m.draw(&d)
 		return op{m.name + "(" + strings.Join(d.text, ", ") + ")", do}
