@@ -34,6 +34,9 @@ type Gate struct {
 	retiring atomic.Bool
 	opened   bool // the Startup phase went well
 	flushed  bool // the Shutdown phase did
+
+	goingBack database.HistoryReason // the restore or rewind that is replacing the entities, or zero
+	retryDue  bool                   // Retry was called meanwhile
 }
 
 // Attach makes a room that is yet to start part of a cluster, under its name. As it
@@ -49,8 +52,8 @@ func Attach(room *app.Room, node *Node, options ...RoomOption) (g *Gate, err err
 	}
 	db := room.DB()
 	g = &Gate{node: node, room: room, stopWork: func() {}}
-	g.exit = exit{tree: relations.HierarchyOf(db), requests: database.NewDeferred(db, "a hand-off", g.depart)}
-	g.entrance = entrance{deliveries: make(chan delivery, deliveryLimit), arrivals: app.BusOf[Arrived](db)}
+	g.exit = exit{tree: relations.HierarchyOf(db), requests: database.NewDeferred(db, "a hand-off", g.depart).OnDrop(g.abandon)}
+	g.entrance = g.newEntrance()
 	if _, err := db.AddState("cluster", &g.ledger); err != nil {
 		return nil, errors.New("cluster: the room is in a cluster already")
 	}
@@ -105,6 +108,7 @@ func (g *Gate) claim(scope *app.Scope) error {
 		return fmt.Errorf("cluster: %w", err)
 	}
 	scope.Defer(func() { n.exit(g) })
+	scope.Defer(g.room.DB().History().Subscribe(g.followHistory, core.Derived()))
 	brake := newBrake(g.room)
 	scope.Defer(brake.close)
 	limit := longestLease + n.grace()
@@ -145,7 +149,22 @@ func (g *Gate) release() {
 	g.saves.Wait()
 }
 
-// seal keeps a rewind from undoing a hand-off.
+// followHistory keeps hand-offs out of the middle of a restore or a rewind, where a subscriber
+// may ask for one. An arrival would be wiped out there, and a restore would bring a departure back.
+func (g *Gate) followHistory(e database.HistoryEvent) {
+	switch {
+	case e.Reason != database.ByRestore && e.Reason != database.ByRewind:
+	case e.Step == database.HistoryChanging:
+		g.goingBack = e.Reason
+	case e.Step == database.HistoryReplaced:
+		if g.goingBack = 0; g.retryDue {
+			g.retryDue = false
+			g.room.DB().AtSettle("a retry of hand-offs", g.Retry)
+		}
+	}
+}
+
+// seal keeps a rewind from undoing a hand-off. Sealing one journal seals all of the world's.
 func (g *Gate) seal() {
 	if journal := g.room.DB().Journal(); journal != nil {
 		journal.Seal()

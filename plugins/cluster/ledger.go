@@ -82,9 +82,18 @@ func (l *ledger) MarshalBinary() ([]byte, error) {
 	return encode(l.accounts)
 }
 
-// UnmarshalBinary keeps a running room from going back past a hand-off, which other
-// rooms know of.
 func (l *ledger) UnmarshalBinary(data []byte) error {
+	commit, err := l.Decode(data)
+	if err == nil {
+		commit()
+	}
+	return err
+}
+
+// Decode implements [database.StagedState]. It keeps a running room from going back past
+// a hand-off, which other rooms know of. The accounts of a running room are never
+// replaced: they differ from any that it accepts only by what has been published since.
+func (l *ledger) Decode(data []byte) (commit func(), err error) {
 	mode, err := cbor.DecOptions{MaxMapPairs: 1<<31 - 1}.DecMode()
 	var stored accounts
 	if err == nil {
@@ -94,15 +103,24 @@ func (l *ledger) UnmarshalBinary(data []byte) error {
 	defer l.mu.Unlock()
 	switch {
 	case err != nil:
+		// The loader may have been told to drop a state that it cannot read. The room must still not start.
 		l.unreadable = fmt.Errorf("cluster: the hand-offs cannot be read, and must not be dropped: %w", err)
-		return l.unreadable
-	case !l.running:
-		l.accounts, l.bytes = stored, sizeOf(stored.Outbox)
-	case stored.Changes != l.Changes:
-		return errors.New("cluster: the room has sent or received an entity since, which would be lost or doubled")
+		return nil, l.unreadable
+	case l.running && stored.Changes != l.Changes:
+		return nil, errors.New("cluster: the room has sent or received an entity since, which would be lost or doubled")
 	}
-	return nil
+	return func() {
+		l.update(func() {
+			if !l.running {
+				l.accounts, l.bytes = stored, sizeOf(stored.Outbox)
+			}
+		})
+	}, nil
 }
+
+// RecordsUndo implements [database.UndoingState], so that no checkpoint marshals the
+// outbox. There is nothing to undo, because each change to the accounts seals the journals.
+func (*ledger) RecordsUndo() {}
 
 func sizeOf(handOffs []handOff) (bytes int) {
 	for _, h := range handOffs {

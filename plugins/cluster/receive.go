@@ -37,7 +37,27 @@ type Refusal struct {
 type entrance struct {
 	deliveries chan delivery
 	arrivals   *app.Bus[Arrived]
-	reasons    []error // for those that the ledger has as refused
+	spawning   *database.Deferred[admission] // follows each parcel in the world's queue, to learn if that is dropped
+	reasons    []error                       // for those that the ledger has as refused
+}
+
+// An admission is a hand-off whose spawn is queued.
+type admission struct {
+	handOff
+	root core.Key
+}
+
+func (g *Gate) newEntrance() entrance {
+	db := g.room.DB()
+	dropped := func(a admission) {
+		if !db.Alive(a.root) {
+			g.refuse(a.handOff, database.ErrCascade)
+		}
+	}
+	return entrance{
+		deliveries: make(chan delivery, deliveryLimit), arrivals: app.BusOf[Arrived](db),
+		spawning: database.NewDeferred(db, "an arrival", func(admission) {}).OnDrop(dropped),
+	}
 }
 
 func (g *Gate) receive(core.Step) {
@@ -67,14 +87,19 @@ func (g *Gate) admit(h handOff) {
 	defer db.Release()
 	g.seal()
 	root, err := g.unpack(h)
-	if err == nil {
-		// Retry may be called from a subscriber to an event of any origin.
-		db.WithOrigin(database.Live, func() { g.arrivals.Publish(Arrived{root, h.Room}) })
+	if err != nil {
+		g.refuse(h, err)
+		g.scope.Report(fmt.Errorf("cluster: %w: the hand-off from room %q is kept for Gate.Retry: %w", ErrSetAside, h.Room, err))
 		return
 	}
+	g.spawning.Call(admission{h, root})
+	// Retry may be called from a subscriber to an event of any origin.
+	db.WithOrigin(database.Live, func() { g.arrivals.Publish(Arrived{root, h.Room}) })
+}
+
+func (g *Gate) refuse(h handOff, reason error) {
 	g.ledger.update(func() { g.ledger.Refused = append(g.ledger.Refused, h) })
-	g.reasons = append(g.reasons, err)
-	g.scope.Report(fmt.Errorf("cluster: %w: the hand-off from room %q is kept for Gate.Retry: %w", ErrSetAside, h.Room, err))
+	g.reasons = append(g.reasons, reason)
 }
 
 // unpack queues the spawn of a hand-off's entities, and returns the first. A panic in an
@@ -104,9 +129,14 @@ func (g *Gate) Refused() []Refusal {
 	return refusals
 }
 
-// Retry tries again to spawn each of [Gate.Refused].
+// Retry tries again to spawn each of [Gate.Refused]. In the middle of a restore or a rewind,
+// it does so when the world next settles.
 func (g *Gate) Retry() {
 	if !g.opened {
+		return
+	}
+	if g.goingBack != 0 {
+		g.retryDue = true
 		return
 	}
 	db := g.room.DB()

@@ -54,6 +54,8 @@ func (g *Gate) Send(key core.Key, room string) (err error) {
 		err = app.ErrStopped
 	case !g.ledger.running:
 		err = errors.New("the room has yet to load its world: send it in the Startup phase or later")
+	case g.goingBack == database.ByRestore:
+		err = errors.New("the world is being restored, which may bring it back: send it afterwards")
 	case !g.ledger.hasRoom(g.queued, g.packed):
 		err = ErrFull
 	default:
@@ -107,6 +109,12 @@ func (g *Gate) depart(d *departure) {
 }
 
 var errPanicked = errors.New("a marshaller or a Clone method of one of its components panicked")
+
+// abandon gives up a hand-off that a runaway cascade has dropped. Its entity stays.
+func (g *Gate) abandon(d *departure) {
+	g.finish(d)
+	g.fillOutbox()
+}
 
 // finish marks a departure as done, and puts it in the line unless it waits there already.
 func (g *Gate) finish(d *departure) {
