@@ -90,3 +90,16 @@ func TestACascadeLeadsThroughARewind(t *testing.T) {
 	assert.Contains(t, chains, "undo > history > historian")
 	assert.NotContains(t, chains, "historian")
 }
+
+// One job brings a computed up to date for all the entities that were written.
+func TestAComputedKeepsTheCauseOfEachEntity(t *testing.T) {
+	g := newGame(t)
+	g.do(func() { g.db.EditMany([]core.Key{g.red, g.blue}, g.burning.Of(Burning{}), g.health.Of(Health{60})) })
+	g.ok("POST api/recording", "")
+	g.step(1)
+
+	chains, _ := g.chains()
+	for _, pilot := range []string{"red", g.blue.String()} {
+		assert.Contains(t, chains, "fire > Health changed "+pilot+" > filter of Health of {Pilot, Health} added "+pilot+" > alarm")
+	}
+}
