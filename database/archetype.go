@@ -120,7 +120,7 @@ func (db *DB) addArchetype(a *Archetype) {
 // must keep their places.
 func (db *DB) keepArchetypes(kept []*Archetype) {
 	as := &db.archetypes
-	db.tracker.unpin()
+	db.tracker.unpin(&db.store)
 	db.store.ForgetTables()
 	as.all = as.all[:1:1]
 	clear(as.byMask)

@@ -45,7 +45,8 @@ func New(options ...Option) *DB {
 	db.hub.SetProtector(db.protectSubscriber)
 	db.archetypes.all = []*Archetype{{db: db}}
 	db.store.Init(&db.archetypes.all[0].table)
-	db.store.OnUnpin = db.tracker.unpin
+	db.store.OnUnpin = func() { db.tracker.unpin(&db.store) }
+	db.store.OnVacate = func(table *storage.Table, row uint32) { db.tracker.vacate(&db.store, table, row) }
 	db.registry.init()
 	db.queue.init()
 	db.notifier.init(db.hub)

@@ -48,7 +48,7 @@ func TestEachReaderGetsTheDifferenceSinceItLastAsked(t *testing.T) {
 		w.Destroy(brief)
 		w.Destroy(k[0])
 		assert.Equal(t, lists{"destroyed": {brief, k[0]}, "added": {k[3]}}, read(fast))
-		assert.Equal(t, lists{"destroyed": {k[0]}, "added": {bare}, "written": k[1:]}, read(slow))
+		assert.Equal(t, lists{"destroyed": {k[0]}, "added": {bare}, "written": {k[3], k[1], k[2]}}, read(slow))
 
 		fast.Close()
 		assert.True(t, w.health.Tracked())

@@ -6,10 +6,11 @@ package database
 //	a loop over 16,000 rows     one run in each party's writeSet
 //
 // Settling delivers the sets of derived state, of logic and of observers (settle_deliver.go). A
-// Reader keeps its own until it asks (track_reader.go). A journal copies the old values instead.
+// Reader keeps a rowSet until it asks (track_rows.go). A journal copies the old values instead.
 // A component that no party tracks pays one load for each write or run.
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/shoal-ecs/shoal/core"
@@ -40,13 +41,14 @@ type tracker struct {
 	rounds [audiences]*round       // made on first use
 
 	withRuns []*writeSet      // the sets that may refer to entities by row
+	withRows []*rowSet        // likewise, of readers
 	pinned   []*storage.Table // the tables that they may refer to
 }
 
 // tracking is a component's part of that.
 type tracking struct {
 	written   [audiences]writeSet
-	readers   []*writeSet
+	readers   []*rowSet
 	listeners listeners
 	writer    *core.Actor // the last, for ErrCascade
 	mu        sync.Mutex  // orders updates of component.tracked
@@ -101,6 +103,9 @@ func (c *component) noteWrite(tracked uint32, key core.Key, r *slots.Record) {
 	for set := range c.setsFor(tracked) {
 		set.add(&db.store, key, r, stamp)
 	}
+	for i := 0; tracked&trackedByReader != 0 && i < len(c.readers); i++ {
+		c.readers[i].keys.Put(key)
+	}
 }
 
 // noteKeys is noteWrite for those of some entities that have the component.
@@ -125,15 +130,24 @@ func (c *component) noteRows(tracked uint32, rows Rows) {
 	if tracked&trackedByJournal != 0 {
 		db.undo.RecordRows(&c.store, &rows.Archetype.table, rows.From, rows.To)
 	}
-	stamp := db.stamp()
+	t, table, stamp := &db.tracker, &rows.Archetype.table, db.stamp()
 	for set := range c.setsFor(tracked) {
 		if set.addRows(&db.store, rows, stamp) {
-			db.tracker.pin(set, &rows.Archetype.table)
+			if t.pin(table); !set.listed {
+				set.listed, t.withRuns = true, append(t.withRuns, set)
+			}
+		}
+	}
+	for i := 0; tracked&trackedByReader != 0 && i < len(c.readers); i++ {
+		set := c.readers[i]
+		set.addRows(table.ID, rows.From, rows.To)
+		if t.pin(table); !set.listed {
+			set.listed, t.withRows = true, append(t.withRows, set)
 		}
 	}
 }
 
-// setsFor yields the sets of the parties in tracked, which are about to get a write.
+// setsFor yields the sets of the audiences in tracked, which are about to get a write.
 func (c *component) setsFor(tracked uint32) func(yield func(*writeSet) bool) {
 	return func(yield func(*writeSet) bool) {
 		for a := range audiences {
@@ -147,32 +161,54 @@ func (c *component) setsFor(tracked uint32) func(yield func(*writeSet) bool) {
 			c.writer = c.db.hub.Running()
 			yield(set)
 		}
-		for i := 0; tracked&trackedByReader != 0 && i < len(c.readers); i++ {
-			yield(c.readers[i])
-		}
 	}
 }
 
 // pin notes that a set refers to entities by their rows in a table.
-func (t *tracker) pin(set *writeSet, table *storage.Table) {
-	if !set.listed {
-		set.listed, t.withRuns = true, append(t.withRuns, set)
-	}
+func (t *tracker) pin(table *storage.Table) {
 	if !table.Pinned {
 		table.Pinned, t.pinned = true, append(t.pinned, table)
 	}
 }
 
 // unpin has every set refer to its entities by key, because some are about to change rows.
-func (t *tracker) unpin() {
-	for _, set := range t.withRuns {
-		set.expandRuns()
+func (t *tracker) unpin(store *storage.Store) {
+	t.expandRuns()
+	for _, set := range t.withRows {
+		set.expandRows(store)
 		set.listed = false
 	}
 	for _, table := range t.pinned {
 		table.Pinned = false
 	}
-	t.withRuns, t.pinned = emptied(t.withRuns), emptied(t.pinned)
+	t.withRows, t.pinned = emptied(t.withRows), emptied(t.pinned)
+}
+
+// vacate is unpin for when one entity leaves a table. Readers follow that, and keep their rows.
+func (t *tracker) vacate(store *storage.Store, table *storage.Table, row uint32) {
+	if len(t.withRows) == 0 {
+		t.unpin(store)
+		return
+	}
+	t.expandRuns()
+	for _, set := range t.withRows {
+		set.vacate(table, int(row))
+	}
+}
+
+func (t *tracker) expandRuns() {
+	for _, set := range t.withRuns {
+		set.expandRuns()
+		set.listed = false
+	}
+	t.withRuns = emptied(t.withRuns)
+}
+
+// unlist is for a reader's set that no longer refers to any rows.
+func (t *tracker) unlist(set *rowSet) {
+	if set.listed {
+		set.listed, t.withRows = false, slices.DeleteFunc(t.withRows, func(other *rowSet) bool { return other == set })
+	}
 }
 
 // forget drops the writes that an audience has yet to hear of.

@@ -23,7 +23,6 @@ type Reader struct {
 	entities turnover
 	followed []*followed
 	changes  Changes
-	runs     []valueRun
 	stops    []func() // nil until the first Read
 	closed   bool
 }
@@ -47,8 +46,8 @@ type ComponentChanges struct {
 	Added []core.Key
 	// Removed is the entities that have lost it, apart from those that were destroyed.
 	Removed []core.Key
-	// Written is the entities whose value was written, or was removed and added again. Read the
-	// values with [Component.Peek].
+	// Written is the entities whose value was written, or was removed and added again, in the order
+	// of storage. Read the values with [Component.Peek].
 	Written []Rows
 }
 
@@ -83,7 +82,7 @@ func (t *turnover) reset() {
 type followed struct {
 	component *component
 	holders   turnover
-	written   writeSet
+	written   rowSet
 }
 
 // NewReader returns a reader of the world's entities and of some of its components.
@@ -150,37 +149,15 @@ func (r *Reader) readComponent(f *followed, changes *ComponentChanges) {
 		switch _, record := store.Living(key); {
 		case record == nil || r.entities.joined.Get(key) != nil: // the entity that had it is in Destroyed
 		case joined.Delete(key):
-			f.written.add(store, key, record, stamp{})
+			f.written.keys.Put(key)
 		default:
 			changes.Removed = append(changes.Removed, key)
 		}
 	}
 	changes.Added = f.holders.appendJoined(changes.Added[:0])
-	changes.Written = changes.Written[:0]
-	r.runs = f.written.take(f.component, r.runs[:0])
-	for _, run := range r.runs {
-		rows := Rows{r.db.archetypes.all[run.table], int(run.row), int(run.row) + len(run.keys)}
-		changes.Written = appendExcept(changes.Written, rows, joined)
-	}
-	clear(r.runs)
+	changes.Written = f.written.take(f.component, changes.Added, changes.Written[:0])
+	r.db.tracker.unlist(&f.written)
 	f.holders.reset()
-}
-
-// appendExcept appends the parts of rows whose entities are not in skipped.
-func appendExcept(runs []Rows, rows Rows, skipped *core.KeyMap[struct{}]) []Rows {
-	keys := rows.Archetype.table.Keys
-	for row := rows.From; skipped.Len() != 0 && row < rows.To; row++ {
-		if skipped.Get(keys[row]) != nil {
-			if row > rows.From {
-				runs = append(runs, Rows{rows.Archetype, rows.From, row})
-			}
-			rows.From = row + 1
-		}
-	}
-	if rows.Count() > 0 {
-		runs = append(runs, rows)
-	}
-	return runs
 }
 
 // Close stops following the world. Closing twice is harmless.
@@ -191,9 +168,10 @@ func (r *Reader) Close() {
 	}
 	for _, f := range r.followed {
 		c := f.component
-		c.readers = slices.DeleteFunc(c.readers, func(set *writeSet) bool { return set == &f.written })
+		c.readers = slices.DeleteFunc(c.readers, func(set *rowSet) bool { return set == &f.written })
 		c.setTracked(trackedByReader, len(c.readers) != 0)
-		f.holders, f.written = turnover{}, writeSet{listed: f.written.listed}
+		r.db.tracker.unlist(&f.written)
+		f.holders, f.written = turnover{}, rowSet{}
 	}
 	r.stops, r.entities, r.closed = nil, turnover{}, true
 }

@@ -51,3 +51,37 @@ func (b Bitset) All() iter.Seq[int] {
 		}
 	}
 }
+
+// AddRange puts the numbers from from up to to in the set. The range must not be empty.
+func (b *Bitset) AddRange(from, to int) {
+	b.Add(to - 1)
+	for from < to {
+		n := min(to-from, 64-from&63)
+		(*b)[from>>6] |= (1<<n - 1) << (from & 63)
+		from += n
+	}
+}
+
+// Ranges yields each longest range of numbers in the set, as its first and one past its last.
+func (b Bitset) Ranges() iter.Seq2[int, int] {
+	return func(yield func(from, to int) bool) {
+		for from := b.next(0, 0); from < len(b)<<6; {
+			to := b.next(from, ^uint64(0))
+			if !yield(from, to) {
+				return
+			}
+			from = b.next(to, 0)
+		}
+	}
+}
+
+// next returns the first number from i on whose bit differs from those of skipped, which are all
+// alike, or else the first past the set's last word.
+func (b Bitset) next(i int, skipped uint64) int {
+	for ; i>>6 < len(b); i = (i | 63) + 1 {
+		if word := (b[i>>6] ^ skipped) >> (i & 63); word != 0 {
+			return i + bits.TrailingZeros64(word)
+		}
+	}
+	return i
+}

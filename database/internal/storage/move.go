@@ -40,7 +40,7 @@ func (s *Store) Place(t *Table, key core.Key, r *slots.Record) {
 // that it gains.
 func (s *Store) Move(route *Route, key core.Key, r *slots.Record) {
 	if route.From.Pinned {
-		s.OnUnpin()
+		s.OnVacate(route.From, r.Row)
 	}
 	if !route.To.Ready() {
 		route.To.Prepare()
@@ -70,7 +70,7 @@ func (s *Store) Move(route *Route, key core.Key, r *slots.Record) {
 // Erase destroys an entity of a table, and frees its slot and its name.
 func (s *Store) Erase(t *Table, key core.Key, r *slots.Record) {
 	if t.Pinned {
-		s.OnUnpin()
+		s.OnVacate(t, r.Row)
 	}
 	row, last := r.Row, uint32(len(t.Keys)-1)
 	for i := range t.Columns {

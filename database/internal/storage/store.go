@@ -24,7 +24,9 @@ type Store struct {
 	Types    []*Type  // by id
 	Sparse   []*Type  // those that have a SparseSet
 
-	// OnUnpin is called before a row of a Pinned table changes hands. It must clear Pinned.
+	// OnVacate is called before one entity leaves a Pinned table, and the last takes its row.
+	OnVacate func(t *Table, row uint32)
+	// OnUnpin is called before rows of a Pinned table change hands in any other way. It must clear Pinned.
 	OnUnpin func()
 }
 

@@ -12,7 +12,7 @@ type Table struct {
 	room int        // the least capacity among Keys and Columns
 	ID   uint32     // the place in Store.Tables
 	// Pinned says that somebody refers to the table's entities by their rows. Before a row
-	// changes hands, the store then calls its OnUnpin.
+	// changes hands, the store then calls its OnVacate or OnUnpin.
 	Pinned  bool
 	Columns []Column // of the types that have a size
 
