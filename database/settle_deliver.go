@@ -41,6 +41,7 @@ type round struct {
 	runs      []valueRun // that it has yet to finish
 	run       *valueRun  // the first of those
 	next, end int        // indexes in run
+	part      valueRun   // of run; see takeRun
 	// rewritten is true while the component has writes that derived state has yet to hear of, if
 	// the audience is logic. The round then looks at each entity before delivering it.
 	rewritten *bool
@@ -94,12 +95,25 @@ func runListenersOf(listeners []listener, source *core.Source[*valueRun]) []list
 	for _, sub := range source.Subscribers() {
 		fn, actor := sub.Handler()
 		listeners = append(listeners, listener{subscriberInfo: infoOf(source, sub), actor: actor, takesRuns: true, deliver: func(r *round) {
-			if r.next = len(r.run.keys); !sub.Ended() {
-				fn(r.run)
+			if run := r.takeRun(); !sub.Ended() {
+				fn(run)
 			}
 		}})
 	}
 	return listeners
+}
+
+// takeRun returns the values for one call of a subscriber to runs. While tracing, derived state gets
+// them one at a time, so that what it makes of each has that entity's write as its cause. Logic
+// always gets the whole run, because a trace must not change what it does.
+func (r *round) takeRun() *valueRun {
+	run, from := r.run, r.next
+	if r.next = len(run.keys); !r.listener.derived || r.end-from == len(run.keys) {
+		return run
+	}
+	r.part, r.next = *run, r.end
+	r.part.keys, r.part.first = run.keys[from:r.end:r.end], r.listener.component.store.Offset(run.first, from)
+	return &r.part
 }
 
 // listenersOf returns a component's listeners in an audience, in their order.
