@@ -19,21 +19,42 @@ import (
 // and array elements with such a method are cloned by it. For any other type
 // that would alias, Cloner returns an error that names the field.
 func Cloner[T any]() (func(T) T, error) {
-	t := reflect.TypeFor[T]()
-	if clone, ok := valueClone(t).(func(T) T); ok {
-		return clone, nil
-	}
-	if _, ok := any(new(T)).(interface{ Clone() T }); ok {
-		return func(v T) T { return any(&v).(interface{ Clone() T }).Clone() }, nil
-	}
-	detach, err := detacher(t, t.String(), nil)
-	if detach == nil {
-		return nil, err
+	c, err := clonerFor((*T)(nil))
+	if clone, ok := c.byValue.(func(T) T); ok || c.detach == nil {
+		return clone, err
 	}
 	return func(v T) T {
-		detach(reflect.ValueOf(&v).Elem())
+		c.detach.call(&v)
 		return v
 	}, nil
+}
+
+// AnyCloner is [Cloner] without the type, for generic code that must stay thin. The function takes
+// a pointer to a t, and replaces the value with its clone. It is slower than Cloner's.
+func AnyCloner(t reflect.Type) (detach func(pointer any), err error) {
+	c, err := clonerOf(t)
+	if c.detach == nil {
+		return nil, err
+	}
+	return c.detach.call, nil
+}
+
+// A cloner is the ways to clone the values of one type. Both are nil if assignment is enough.
+type cloner struct {
+	byValue any        // the type's method Clone as a func(T) T, if it has a value receiver
+	detach  detachFunc // works for any type, by reflection
+}
+
+// A detachFunc replaces, in place, whatever an addressable value shares.
+type detachFunc func(reflect.Value)
+
+func (detach detachFunc) call(pointer any) { detach(reflect.ValueOf(pointer).Elem()) }
+
+func clonerFor(pointer any) (cloner, error) { return clonerOf(reflect.TypeOf(pointer).Elem()) }
+
+func clonerOf(t reflect.Type) (cloner, error) {
+	detach, err := detacher(t, t.String(), nil)
+	return cloner{valueClone(t), detach}, err
 }
 
 // valueClone returns t's method Clone as a function, if it has a value receiver.
@@ -56,7 +77,8 @@ func detacher(t reflect.Type, path string, holder reflect.Type) (func(reflect.Va
 		return nil, nil // even [0]func() holds nothing
 	}
 	if hasClone(reflect.PointerTo(t), t) {
-		return func(v reflect.Value) { v.Set(v.Addr().MethodByName("Clone").Call(nil)[0]) }, nil
+		method, _ := reflect.PointerTo(t).MethodByName("Clone")
+		return func(v reflect.Value) { v.Set(method.Func.Call([]reflect.Value{v.Addr()})[0]) }, nil
 	}
 	if t.Kind() == reflect.Pointer && hasClone(t, t) {
 		return func(v reflect.Value) {

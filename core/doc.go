@@ -19,7 +19,7 @@
 //
 // # For authors of plugins
 //
-// A [Source] is the publishing end of a stream. The streams of one world share
+// A [Source] is the publishing end of a stream, and an [AnySource] is one for generic code. The streams of one world share
 // a [Hub], which sends observers their batches, orders subscribers by [Actor]
 // and reports causes and effects to a trace hook.
 package core

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"sync"
 	"time"
 
@@ -83,7 +84,7 @@ func (o *observer) start(ctx context.Context, batched bool, options []ObserveOpt
 	if !r.attach(o.sub) {
 		o.finish()
 	} else if r.greet != nil {
-		r.hub.Post(func() { r.greet(o.sub.typed) })
+		r.hub.Post(func() { r.greet(o.sub) })
 	}
 	go func() {
 		defer r.hub.unregister(o)
@@ -98,9 +99,13 @@ func (o *observer) start(ctx context.Context, batched bool, options []ObserveOpt
 type observer struct {
 	observeConfig
 	list    *subscriberList
-	sub     *subscription
-	refusal error        // why its events cannot be copied, if so
-	cut     func() batch // ends the batch being filled; for the world's goroutine
+	sub     *AnySubscriber
+	cloner  cloner
+	refusal error // why its events cannot be copied, if so
+	// filling is the []T of the batch that is being filled. It is for the world's goroutine.
+	filling  reflect.Value
+	lastSize int // of the last batch
+
 	batched bool
 	out     chan rxgo.Item
 	ready   chan struct{}
@@ -113,14 +118,36 @@ type observer struct {
 	deadline *time.Timer // set once no more will come
 }
 
-// A batch is a slice of events, without its type.
+// A batch is a slice of events.
 type batch struct {
-	events any
+	events reflect.Value
 	size   int
-	event  func(i int) any
 }
 
-func (o *observer) expectFlush() { o.list.hub.filled = append(o.list.hub.filled, o) }
+// newObserver takes a *[]T for the events.
+func newObserver(list *subscriberList, events any) *observer {
+	o := &observer{list: list, filling: reflect.ValueOf(events).Elem()}
+	o.sub = &AnySubscriber{subscription{observer: o}}
+	o.cloner, o.refusal = clonerOf(o.filling.Type().Elem())
+	return o
+}
+
+// grow makes room in the batch that is being filled.
+func (o *observer) grow() {
+	n := o.filling.Len()
+	if n == 0 {
+		o.list.hub.filled = append(o.list.hub.filled, o)
+	}
+	o.filling.Grow(max(o.lastSize-n, n, 1))
+}
+
+// cut ends the batch that is being filled.
+func (o *observer) cut() batch {
+	events := reflect.ValueOf(o.filling.Interface())
+	o.filling.SetZero()
+	o.lastSize = events.Len()
+	return batch{events, events.Len()}
+}
 
 func (o *observer) flush() {
 	batch := o.cut()
@@ -185,10 +212,10 @@ func (o *observer) pump() error {
 			case <-o.ctx.Done():
 			}
 		case o.batched:
-			o.send(rxgo.Of(batch.events))
+			o.send(rxgo.Of(batch.events.Interface()))
 		default:
 			for i := 0; i < batch.size && o.ctx.Err() == nil; i++ {
-				o.send(rxgo.Of(batch.event(i)))
+				o.send(rxgo.Of(batch.events.Index(i).Interface()))
 			}
 		}
 	}
@@ -204,7 +231,7 @@ func (o *observer) send(item rxgo.Item) {
 
 func (o *observer) complete(reason error) {
 	o.cancel(reason)
-	if o.sub.list != nil { // it was attached
+	if o.sub.state.list != nil { // it was attached
 		o.sub.end()
 	}
 	o.mu.Lock()

@@ -67,7 +67,7 @@ func (r *subscriberList) describe() StreamInfo {
 	defer r.mu.Unlock()
 	info := StreamInfo{Name: r.name, Subscribers: int(r.subscribers.Load()), Observers: int(r.observers.Load())}
 	for _, sub := range r.all {
-		if actor := sub.order.actor; actor != nil && !sub.ended.Load() {
+		if actor := sub.Actor(); actor != nil && !sub.Ended() {
 			info.Actors = append(info.Actors, actor.name)
 		}
 	}

@@ -21,12 +21,20 @@ type keyWalk func(v reflect.Value, replace func(Key) Key)
 // alone. The method answers for the whole value, also where it is promoted from
 // an embedded field.
 func Remapper[T any]() (func(v *T, replace func(Key) Key), error) {
-	t := reflect.TypeFor[T]()
+	remap, err := AnyRemapper(reflect.TypeFor[T]())
+	if remap == nil {
+		return nil, err
+	}
+	return func(v *T, replace func(Key) Key) { remap(v, replace) }, nil
+}
+
+// AnyRemapper is [Remapper] without the type. The function takes a pointer to a t.
+func AnyRemapper(t reflect.Type) (func(pointer any, replace func(Key) Key), error) {
 	walk, err := walker(t, t.String(), map[reflect.Type]*keyWalk{})
 	if walk == nil {
 		return nil, err
 	}
-	return func(v *T, replace func(Key) Key) { walk(reflect.ValueOf(v).Elem(), replace) }, nil
+	return func(pointer any, replace func(Key) Key) { walk(reflect.ValueOf(pointer).Elem(), replace) }, nil
 }
 
 type remapsKeys interface{ RemapKeys(replace func(Key) Key) }

@@ -46,26 +46,17 @@ func If(wanted func() bool) SubscribeOption {
 // The event is not cloned: fn must not keep or modify what it points to.
 func (s *Stream[T]) Subscribe(fn func(T), options ...SubscribeOption) (unsubscribe func()) {
 	if fn == nil {
-		panic("core: Subscribe to " + s.list.name + " with a nil function")
+		s.list.panicNil()
 	}
-	sub := &Subscriber[T]{handler: fn}
-	for _, option := range options {
-		option(&sub.state)
-	}
-	if wanted := sub.state.wanted; wanted != nil {
-		sub.handler = func(event T) {
-			if wanted() {
-				fn(event)
-			}
-		}
-	}
-	sub.fn = sub.handler
-	if actor := sub.state.order.actor; actor != nil {
-		sub.fn = func(event T) { actor.Run(func() { sub.handler(event) }) }
-	}
-	sub.state.typed = sub
-	return s.list.subscribe(&sub.state)
+	return s.list.subscribe(fn, callerOf(fn), options)
 }
+
+func (l *subscriberList) panicNil() { panic("core: Subscribe to " + l.name + " with a nil function") }
+
+// callerOf returns a function that calls fn, given a *T.
+//
+//go:noinline
+func callerOf[T any](fn func(T)) func(any) { return func(event any) { fn(*event.(*T)) } }
 
 // Observe returns an RxGo observable of copies of the stream's events, as items
 // of type T. It is live from this call, can be read once, and completes when
@@ -89,34 +80,26 @@ func (s *Stream[T]) ObserveBatches(ctx context.Context, options ...ObserveOption
 
 // observe returns an observer that has not started. It holds all that an observer
 // needs to know of T.
+//
+//go:noinline
 func observe[T any](s *Stream[T]) *observer {
-	clone, err := Cloner[T]()
-	sub := new(Subscriber[T])
-	o := &observer{list: &s.list, sub: &sub.state, refusal: err}
-	sub.state.typed, sub.state.observer = sub, o
-	var filling struct {
-		events   []T
-		lastSize int
-	}
+	events := new([]T)
+	o := newObserver(&s.list, events)
+	clone, _ := o.cloner.byValue.(func(T) T)
 	collect := func(event T) {
-		n := len(filling.events)
-		if n == cap(filling.events) {
-			if n == 0 {
-				o.expectFlush()
-			}
-			filling.events = append(make([]T, 0, max(filling.lastSize, 2*n, 1)), filling.events...)
+		n := len(*events)
+		if n == cap(*events) {
+			o.grow()
 		}
-		filling.events = filling.events[:n+1]
-		filling.events[n] = event
+		if clone != nil {
+			event = clone(event)
+		}
+		next := &(*events)[:n+1][n]
+		if *next = event; clone == nil && o.cloner.detach != nil {
+			o.cloner.detach.call(next)
+		}
+		*events = (*events)[:n+1] // only now, in case a Clone method panics
 	}
-	if sub.fn = collect; clone != nil {
-		sub.fn = func(event T) { collect(clone(event)) }
-	}
-	sub.handler = sub.fn
-	o.cut = func() batch {
-		events := filling.events
-		filling.events, filling.lastSize = nil, len(events)
-		return batch{events, len(events), func(i int) any { return events[i] }}
-	}
+	o.sub.state.handler, o.sub.state.call = collect, callerOf(collect)
 	return o
 }

@@ -52,7 +52,7 @@ func (db *DB) Shrink() {
 	db.store.Shrink()
 	for _, c := range db.registry.components {
 		c.queued, c.reservedWith = nil, nil
-		c.tracking.shrink()
+		c.shrinkTracking()
 	}
 	db.queue, db.notifier.scratch, db.shapes.spareCopies = queue{}, scratch{}, nil
 	db.queue.init()

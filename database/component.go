@@ -14,12 +14,7 @@ import (
 //
 // Its methods take any key: a forged one stands for the entity that it names,
 // and one that names no living entity reads as absent and is not written to.
-type Component[T any] struct {
-	face
-	sources eventSources[ValueEvent[T]]
-	changed *core.Source[ValueEvent[T]]
-	events  *core.Source[ValueEvent[T]]
-}
+type Component[T any] struct{ face }
 
 // face is a component with only its exported methods. Every method of a Component,
 // promoted ones too, is compiled again for each T, so the rest are kept from it.
@@ -44,7 +39,6 @@ type component struct {
 	goType   reflect.Type
 	handle   AnyComponent
 	aliases  error // why copies cannot be made, if so
-	remapper func() (func(storage.Address, func(core.Key) core.Key), error)
 
 	set, setEach, unset *term
 	streams             componentStreams
@@ -132,53 +126,61 @@ func (c *component) ref(key core.Key) storage.Address {
 // Inside a loop or a callback, adding is queued, and reads do not see the queue. To
 // work a value out from the last one, use [Component.Update].
 func (c *Component[T]) Set(key core.Key, value T) bool {
-	// Each case is a fast path for DB.edit, with an allocated key and a value that has no
-	// change queued.
-	db := c.db
-	switch r := db.store.Match(key); {
-	case r == nil || db.mode != 0 || db.queue.active && c.untyped().isQueued(key):
-	case c.store.Sparse != nil:
-		s := c.store.Sparse
-		place := s.Index.Find(key.Slot())
-		if place == nil || r.Table == nowhere {
-			break
-		}
-		if *place == 0 {
-			if db.held != 0 || len(s.Keys) == cap(s.Keys) || !db.knownQuiet(c.adder.known(r.Table)) {
-				break
-			}
-			s.Push(key, r, place)
-		} else if tracked := c.tracked.Load(); tracked != 0 {
-			c.untyped().noteWrite(tracked, key, r)
-		}
-		*(*T)(s.Values.At(*place - 1)) = value
-		return true
-	case uint(r.Table) < uint(len(c.store.Bases)) && c.store.Bases[r.Table] != nil:
-		if tracked := c.tracked.Load(); tracked != 0 {
-			c.untyped().noteWrite(tracked, key, r)
-		}
-		*storage.ElementAt[T](c.store.Bases[r.Table], r.Row) = value
-		return true
-	case db.held == 0 && r.Table != nowhere:
-		if e := c.adder.known(r.Table); db.knownQuiet(e) {
-			db.store.Move(&e.route, key, r)
-			*storage.ElementAt[T](c.store.Bases[r.Table], r.Row) = value
-			return true
-		} else if e != nil {
-			db.change(e, key, []Value{c.Of(value)})
-			return true
-		}
-	case db.queue.extend(db, c.adder, key, r, storage.Address(&value)):
+	if cell := c.untyped().cellToSet(key); cell != nil {
+		*(*T)(cell) = value
 		return true
 	}
 	return c.untyped().setSlow(key, storage.Address(&value))
 }
 
-func (c *component) setSlow(key core.Key, value storage.Address) bool {
-	if c.db.mode != 0 {
-		defer c.db.enter().leave()
+// cellToSet is the fast paths for DB.edit, for a Set with an allocated key. If it can make the
+// whole change apart from storing the value, it does, and returns where the value goes.
+func (c *component) cellToSet(key core.Key) storage.Address {
+	db := c.db
+	r := db.store.Match(key)
+	if r == nil || r.Table == nowhere || db.mode != 0 {
+		return nil
 	}
-	return c.db.edit(c.adder, key, []Value{{c.set, value}})
+	var cell storage.Address
+	if s := c.store.Sparse; s != nil {
+		place := s.Index.Find(key.Slot())
+		switch {
+		case place == nil:
+			return nil
+		case *place != 0:
+			cell = s.Values.At(*place - 1)
+		case db.held == 0 && len(s.Keys) != cap(s.Keys) && db.knownQuiet(c.adder.known(r.Table)):
+			s.Push(key, r, place)
+			return s.Values.At(*place - 1)
+		}
+	} else if base := c.store.Base(r.Table); base != nil {
+		cell = c.store.Offset(base, int(r.Row))
+	} else if db.held == 0 {
+		e := c.adder.known(r.Table)
+		if !db.knownQuiet(e) {
+			return nil
+		}
+		db.store.Move(&e.route, key, r)
+		return c.store.Offset(c.store.Bases[r.Table], int(r.Row))
+	}
+	if cell == nil || db.queue.active && c.isQueued(key) {
+		return db.queue.extend(db, c.adder, key, r)
+	}
+	if tracked := c.tracked.Load(); tracked != 0 {
+		c.noteWrite(tracked, key, r)
+	}
+	return cell
+}
+
+func (c *component) setSlow(key core.Key, value storage.Address) bool {
+	db, values := c.db, []Value{{c.set, value}}
+	if db.mode != 0 {
+		defer db.enter().leave()
+	} else if r := db.store.Match(key); r != nil && r.Table != nowhere && db.held == 0 {
+		db.change(db.edge(c.adder, r.Table), key, values) // as edit would, a call sooner
+		return true
+	}
+	return db.edit(c.adder, key, values)
 }
 
 // Remove takes the component from an entity. It reports false if there is no
@@ -193,7 +195,7 @@ func (c *face) Remove(key core.Key) bool {
 	switch r := db.store.Match(key); {
 	case r == nil || r.Table == nowhere || db.mode != 0:
 	case db.held != 0:
-		if c.store.Has(key.Slot(), r) && db.queue.extend(db, c.remover, key, r, nil) {
+		if c.store.Has(key.Slot(), r) && db.queue.extend(db, c.remover, key, r) != nil {
 			return true
 		}
 	default:

@@ -19,9 +19,11 @@ type registry struct {
 	kinds      []core.Kind
 }
 
-func (r *registry) init() {
-	r.terms, r.kinds = []*term{kindTerm, nameTerm}, []core.Kind{core.Entity()}
-}
+// Every world starts with these. They are full, so appending to one copies it.
+var (
+	firstTerms = []*term{kindTerm, nameTerm}
+	firstKinds = []core.Kind{core.Entity()}
+)
 
 // A ComponentOption configures [Register].
 type ComponentOption func(*componentConfig)
@@ -47,19 +49,31 @@ func Name(name string) ComponentOption { return func(c *componentConfig) { c.nam
 // The first call registers T, and later ones return the same handle. It panics
 // if their options contradict the first's.
 func Register[T any](db *DB, options ...ComponentOption) *Component[T] {
-	t := reflect.TypeFor[T]()
-	if c, ok := db.registry.byType[t].(*Component[T]); ok {
-		c.untyped().confirm(options)
-		return c
+	if known := db.registered((*T)(nil), options); known != nil {
+		return known.(*Component[T])
 	}
+	// This is all the code that a component needs for its type. The rest is compiled only once.
 	c := new(Component[T])
 	clone, aliases := core.Cloner[T]()
-	c.handle, c.goType, c.aliases = c, t, aliases
-	c.store, c.remapper = storage.NewType(clone), remapperOf[T]
-	db.register(c.untyped(), options)
-	openStreams(c)
-	db.history.registered(c.untyped())
+	c.store.Copy, c.aliases = storage.Copy[T], aliases
+	if clone != nil {
+		c.store.Clone = func(p storage.Address) { *(*T)(p) = clone(*(*T)(p)) }
+	}
+	c.streams.deliverOne = func(handler any, event Event, value storage.Address) {
+		handler.(func(ValueEvent[T]))(ValueEvent[T]{event, *(*T)(value)})
+	}
+	c.streams.deliverRun = deliverValues[T]
+	db.register(c, (*T)(nil), options)
 	return c
+}
+
+// registered returns the handle for the type that pointer points at, or nil.
+func (db *DB) registered(pointer any, options []ComponentOption) AnyComponent {
+	known := db.registry.byType[reflect.TypeOf(pointer).Elem()]
+	if known != nil {
+		known.untyped().confirm(options)
+	}
+	return known
 }
 
 func configure(options []ComponentOption) (config componentConfig) {
@@ -97,15 +111,17 @@ func (c componentConfig) String() string {
 	return strings.Join(options, ", ")
 }
 
-func (db *DB) register(c *component, options []ComponentOption) {
+func (db *DB) register(handle AnyComponent, pointer any, options []ComponentOption) {
 	db.mustOwn()
-	r := &db.registry
+	r, c := &db.registry, handle.untyped()
+	c.handle, c.goType = handle, reflect.TypeOf(pointer).Elem()
 	if len(r.components) == math.MaxUint16 {
 		panic(fmt.Sprintf("database: cannot register %v: a world holds at most %d component types", c.goType, math.MaxUint16))
 	}
 	config := configure(options)
 	c.db, c.name, c.named = db, r.uniqueName(config.name, c.goType), config.name != ""
-	db.store.AddType(&c.store, config.sparse)
+	db.store.AddType(&c.store, c.goType, config.sparse)
+	c.openStreams()
 	c.set, c.setEach, c.unset = r.newTerm(c, sets), r.newTerm(c, setsEach), r.newTerm(c, unsets)
 	c.adder, c.remover = db.findShape([]Value{{term: c.set}}), db.findShape([]Value{{term: c.unset}})
 	r.components = append(r.components, c)
@@ -114,6 +130,7 @@ func (db *DB) register(c *component, options []ComponentOption) {
 	if config.sparse {
 		db.hub.Revise() // any entity that is destroyed may now have one more component
 	}
+	db.history.registered(c)
 }
 
 func (r *registry) uniqueName(asked string, t reflect.Type) string {

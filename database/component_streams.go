@@ -5,89 +5,88 @@ import (
 	"github.com/shoal-ecs/shoal/database/internal/storage"
 )
 
-// componentStreams is the part of a component's streams that does not depend on its type.
+// componentStreams is the sources of a component's streams.
 type componentStreams struct {
-	keyEvents   *core.Source[Event]
-	changedKeys *core.Source[Event]
-	changedRuns *core.Source[*valueRun]
-
-	// typedHooks and typedListeners return the subscribers of the typed streams.
-	typedHooks     func(EventType) []hook
-	typedListeners func() []listener
-	removed        storage.Address // the value that was removed, while its event is delivered
+	byType          eventSources    // of ValueEvent[T]
+	changed, events *core.AnySource // of ValueEvent[T]
+	keyEvents       *core.AnySource // of Event
+	changedKeys     *core.AnySource // of Event
+	changedRuns     *core.AnySource // of *valueRun
 
 	structural, changes topic
-	changeSources       []changeSource // the streams that deliver "changed"
+	removed             storage.Address // the value that was removed, while its event is delivered
+
+	// These are all that delivery needs to know of T. Each takes a func(ValueEvent[T]).
+	deliverOne func(handler any, event Event, value storage.Address)
+	deliverRun func(handler any, r *round)
 }
 
-type changeSource interface {
-	SubscriberCounts() (derived, others int)
-	Observed() bool
-}
-
-func openStreams[T any](c *Component[T]) {
-	hub := c.db.hub
-	structural, changes, both := c.untyped().openKeyStreams()
-	c.sources = newEventSources[ValueEvent[T]](hub, c.name, structural)
-	c.changed = newSource[ValueEvent[T]](hub, c.name+" changed", changes)
-	c.events = newSource[ValueEvent[T]](hub, c.name+" events", both)
-	c.streams.changeSources = append(c.streams.changeSources, c.changed, c.events)
-	withValue := func(event Event) ValueEvent[T] {
-		if event.Type == Removed {
-			return ValueEvent[T]{event, *(*T)(c.streams.removed)}
-		}
-		value, _ := c.Get(event.Key)
-		return ValueEvent[T]{event, value}
-	}
-	c.streams.typedHooks = func(what EventType) []hook {
-		return hooksOf(hooksOf(nil, c.sources[what], withValue), c.events, withValue)
-	}
-	c.streams.typedListeners = func() []listener { return valueListenersOf(valueListenersOf(nil, c.changed), c.events) }
-}
-
-// openKeyStreams returns what to call when somebody comes to or leaves a stream of
-// structural events, of changes, or of both.
-func (c *component) openKeyStreams() (structural, changes, both func()) {
+func (c *component) openStreams() {
 	hub, s := c.db.hub, &c.streams
-	structural = func() { s.structural.revise(hub) }
-	changes = func() {
+	structural := func() { s.structural.revise(hub) }
+	changes := func() {
 		c.updateAudiences()
 		s.changes.revise(hub)
 	}
-	s.keyEvents = newSource[Event](hub, c.name+" events", structural)
-	s.changedKeys = newSource[Event](hub, c.name+" changed", changes)
-	s.changedRuns = newSource[*valueRun](hub, c.name+" changed", changes)
-	s.changeSources = append(make([]changeSource, 0, 4), s.changedKeys, s.changedRuns)
-	return structural, changes, func() {
+	events, changed := c.name+" events", c.name+" changed"
+	s.byType, s.keyEvents = newEventSources(hub, c.name, structural), newSource(hub, events, structural)
+	s.changed, s.changedKeys, s.changedRuns = newSource(hub, changed, changes), newSource(hub, changed, changes), newSource(hub, changed, changes)
+	s.events = newSource(hub, events, func() {
 		structural()
 		changes()
+	})
+}
+
+// changeSources returns the sources that deliver "changed".
+func (s *componentStreams) changeSources() [4]*core.AnySource {
+	return [...]*core.AnySource{s.changed, s.events, s.changedKeys, s.changedRuns}
+}
+
+// asValueEvents adapts a func(ValueEvent[T]) for a hook.
+func (c *component) asValueEvents(handler any) func(Event) {
+	return func(event Event) {
+		value := c.streams.removed
+		if slot := event.Key.Slot(); event.Type != Removed {
+			value = c.store.Find(slot, &c.store.Records[slot])
+		}
+		c.streams.deliverOne(handler, event, value)
 	}
 }
 
 // Added returns the stream of the component's arrivals.
-func (c *Component[T]) Added() *core.Stream[ValueEvent[T]] { return c.sources[Added].Stream() }
+func (c *Component[T]) Added() *core.Stream[ValueEvent[T]] {
+	return core.StreamOf[ValueEvent[T]](c.streams.byType[Added])
+}
 
 // Removing returns the stream of values that are about to be removed, alone or
 // with their entity.
-func (c *Component[T]) Removing() *core.Stream[ValueEvent[T]] { return c.sources[Removing].Stream() }
+func (c *Component[T]) Removing() *core.Stream[ValueEvent[T]] {
+	return core.StreamOf[ValueEvent[T]](c.streams.byType[Removing])
+}
 
 // Removed returns the stream of values that have been removed.
-func (c *Component[T]) Removed() *core.Stream[ValueEvent[T]] { return c.sources[Removed].Stream() }
+func (c *Component[T]) Removed() *core.Stream[ValueEvent[T]] {
+	return core.StreamOf[ValueEvent[T]](c.streams.byType[Removed])
+}
 
 // Changed returns the stream of values that were written, once per entity when
 // the world settles. Adding the component is not a change. Writes are tracked
 // only while somebody listens. To take many at a time, see [SubscribeRuns].
-func (c *Component[T]) Changed() *core.Stream[ValueEvent[T]] { return c.changed.Stream() }
+func (c *Component[T]) Changed() *core.Stream[ValueEvent[T]] {
+	return core.StreamOf[ValueEvent[T]](c.streams.changed)
+}
 
 // Events returns the stream of all four types of event, in order.
-func (c *Component[T]) Events() *core.Stream[ValueEvent[T]] { return c.events.Stream() }
+func (c *Component[T]) Events() *core.Stream[ValueEvent[T]] {
+	return core.StreamOf[ValueEvent[T]](c.streams.events)
+}
 
 // ChangedKeys is [Component.Changed] without the values.
-func (c *face) ChangedKeys() *core.Stream[Event] { return c.streams.changedKeys.Stream() }
+func (c *face) ChangedKeys() *core.Stream[Event] { return eventsOf(c.streams.changedKeys) }
 
 // KeyEvents returns the stream of the component's [Added], [Removing] and [Removed] events,
 // in order and without the values.
-func (c *face) KeyEvents() *core.Stream[Event] { return c.streams.keyEvents.Stream() }
+func (c *face) KeyEvents() *core.Stream[Event] { return eventsOf(c.streams.keyEvents) }
 
 // A Run is the written values of entities that lie side by side in one archetype.
 type Run[T any] struct {
@@ -105,7 +104,7 @@ func SubscribeRuns[T any](c *Component[T], fn func(Run[T]), options ...core.Subs
 	if fn == nil {
 		panic("database: SubscribeRuns of " + c.name + " with a nil function")
 	}
-	return c.streams.changedRuns.Stream().Subscribe(func(r *valueRun) {
+	return core.StreamOf[*valueRun](c.streams.changedRuns).Subscribe(func(r *valueRun) {
 		fn(Run[T]{r.keys, storage.SliceAt[T](r.first, len(r.keys)), r.origin})
 	}, options...)
 }

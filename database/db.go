@@ -47,10 +47,10 @@ func New(options ...Option) *DB {
 	db.store.Init(&db.archetypes.all[0].table)
 	db.store.OnUnpin = func() { db.tracker.unpin(&db.store) }
 	db.store.OnVacate = func(table *storage.Table, row uint32) { db.tracker.vacate(&db.store, table, row) }
-	db.registry.init()
+	db.registry.terms, db.registry.kinds = firstTerms, firstKinds
 	db.queue.init()
 	db.notifier.init(db.hub)
-	db.history.events = core.NewSource[HistoryEvent](db.hub, "history")
+	db.history.events = core.NewAnySource(db.hub, "history")
 	return db
 }
 
@@ -77,12 +77,22 @@ func (db *DB) Report(err error) {
 // Any goroutine may call it if create does not touch the world. Of the results of
 // calls that overlap, one is kept.
 func Local[T any](db *DB, create func(*DB) *T) *T {
-	t := reflect.TypeFor[T]()
-	local, ok := db.locals.Load(t)
+	local, ok := db.local((*T)(nil))
 	if !ok {
-		local, _ = db.locals.LoadOrStore(t, create(db))
+		local = db.keepLocal(create(db))
 	}
 	return local.(*T)
+}
+
+// These two are not inlined, or each caller of Local would compile sync.Map's generic code again.
+//
+//go:noinline
+func (db *DB) local(pointer any) (any, bool) { return db.locals.Load(reflect.TypeOf(pointer)) }
+
+//go:noinline
+func (db *DB) keepLocal(pointer any) any {
+	local, _ := db.locals.LoadOrStore(reflect.TypeOf(pointer), pointer)
+	return local
 }
 
 // put stores in a map that is made on first use, which keeps New cheap.

@@ -24,7 +24,8 @@ import (
 // history is what a world keeps for going back, and for telling plugins that it has.
 type history struct {
 	epoch     atomic.Uint64
-	events    *core.Source[HistoryEvent]
+	events    *core.AnySource
+	event     HistoryEvent    // the one that is being published
 	unsettled []HistoryReason // those whose HistorySettled is due, oldest first
 	jumps     jumps
 
@@ -79,7 +80,9 @@ func (r HistoryReason) origin() Origin {
 // History returns the stream that tells of restores, rewinds, imports and abandoned cascades. A
 // plugin that keeps something beside the world subscribes to it, to rebuild or drop that.
 // Subscribers are callbacks, and run under the origin [Restored], [Rewound], [Arrived] or [Live].
-func (db *DB) History() *core.Stream[HistoryEvent] { return db.history.events.Stream() }
+func (db *DB) History() *core.Stream[HistoryEvent] {
+	return core.StreamOf[HistoryEvent](db.history.events)
+}
 
 // publishHistory needs the world held.
 func (db *DB) publishHistory(step HistoryStep, reason HistoryReason) {
@@ -87,7 +90,8 @@ func (db *DB) publishHistory(step HistoryStep, reason HistoryReason) {
 	db.origin = reason.origin()
 	for _, sub := range h.events.Subscribers() {
 		db.deriving = sub.IsDerived()
-		h.events.PublishTo(sub, HistoryEvent{step, reason})
+		h.event = HistoryEvent{step, reason}
+		h.events.PublishTo(sub, &h.event)
 	}
 	if db.frame = outer; !db.postponing && reason != ByCascade {
 		db.deliverPostponed()

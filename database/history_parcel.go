@@ -3,6 +3,7 @@ package database
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/shoal-ecs/shoal/core"
@@ -81,20 +82,12 @@ func (p *Parcel) list(db *DB, key core.Key, skip func(AnyComponent) bool) {
 // A translation returns a clone of a value, with its keys replaced.
 type translation func(from storage.Address, replace func(core.Key) core.Key) storage.Address
 
-func remapperOf[T any]() (func(storage.Address, func(core.Key) core.Key), error) {
-	remap, err := core.Remapper[T]()
-	if remap == nil {
-		return nil, err
-	}
-	return func(p storage.Address, replace func(core.Key) core.Key) { remap((*T)(p), replace) }, nil
-}
-
 func (c *component) translator() (translation, error) {
-	remap, err := c.remapper()
+	remap, err := core.AnyRemapper(c.goType)
 	return func(from storage.Address, replace func(core.Key) core.Key) storage.Address {
 		to, _ := c.duplicate(from)
 		if remap != nil {
-			remap(to, replace)
+			remap(reflect.NewAt(c.goType, to).Interface(), replace)
 		}
 		return to
 	}, errors.Join(c.aliases, err)

@@ -7,13 +7,12 @@ import (
 
 // notifier tells subscribers of structural changes.
 type notifier struct {
-	entities      eventSources[Event]
-	events        *core.Source[AnyEvent]
-	ofEntities    topic // of entities
-	ofAll         topic // of events
-	watchers      []*func(*Move)
-	postponed     fifo[notice] // what derived state has published, and logic has yet to hear
-	postponedEver int          // how many notices there have been
+	entities   eventSources
+	events     *core.AnySource
+	ofEntities topic // of entities
+	ofAll      topic // of events
+	watchers   []*func(*Move)
+	postponed  notices // what derived state has published, and logic has yet to hear
 	scratch
 }
 
@@ -30,10 +29,10 @@ type scratch struct {
 
 func (n *notifier) init(hub *core.Hub) {
 	revise := func() { n.ofEntities.revise(hub) }
-	n.entities[Added] = newSource[Event](hub, "entity added", revise)
-	n.entities[Removing] = newSource[Event](hub, "entity removing", revise)
-	n.entities[Removed] = newSource[Event](hub, "entity removed", revise)
-	n.events = newSource[AnyEvent](hub, "world events", func() { n.ofAll.revise(hub) })
+	n.entities[Added] = newSource(hub, "entity added", revise)
+	n.entities[Removing] = newSource(hub, "entity removing", revise)
+	n.entities[Removed] = newSource(hub, "entity removed", revise)
+	n.events = newSource(hub, "world events", func() { n.ofAll.revise(hub) })
 }
 
 // evaluate gives each move its plan, the results of the plan's conditions, and its span.
@@ -148,9 +147,7 @@ func (db *DB) notifySimple(p *plan, key core.Key) {
 		}
 		held := db.held
 		for i := range hooks {
-			if h := &hooks[i]; h.plain != nil {
-				h.plain.Deliver(Event{key, h.what, db.origin})
-			} else {
+			if h := &hooks[i]; !h.sub.Ended() {
 				h.deliver(Event{key, h.what, db.origin})
 			}
 		}
@@ -188,11 +185,7 @@ func (db *DB) notifyFrom(hooks []hook, next *int, key core.Key, results []bool) 
 	}()
 	for i := *next; i < len(hooks); i++ {
 		*next = i + 1
-		switch h := &hooks[i]; {
-		case !h.when.holds(results):
-		case h.plain != nil:
-			h.plain.Deliver(Event{key, h.what, db.origin})
-		default:
+		if h := &hooks[i]; h.when.holds(results) && !h.sub.Ended() {
 			h.deliver(Event{key, h.what, db.origin})
 		}
 	}

@@ -10,90 +10,101 @@ import "github.com/shoal-ecs/shoal/core"
 // each and publishes its link. Other derived subscribers hear of each link at once. Logic hears
 // of all ten, in order, when the tenth has been indexed.
 type Emitter[T any] struct {
-	db      *DB
-	source  *core.Source[T]
-	waiting fifo[addressed[T]]
-	deliver func() // gives the first of waiting to its subscriber
+	emitter emitter
+	events  []T // those that some subscriber has yet to get
 }
 
-type addressed[T any] struct {
-	to    *core.Subscriber[T]
-	event T
+// emitter is the part of an Emitter that does not depend on its type.
+type emitter struct {
+	db      *DB
+	source  *core.AnySource
+	eventAt func(index int) any // returns a pointer into Emitter.events or, for -1, empties that
+	users   int                 // the calls of Publish and the notices that still need their event
 }
 
 // NewEmitter returns the emitter of a new stream.
 func NewEmitter[T any](db *DB, name string) *Emitter[T] {
-	e := &Emitter[T]{db: db, source: core.NewSource[T](db.hub, name)}
-	e.deliver = func() {
-		next := e.waiting.pop()
-		e.source.PublishTo(next.to, next.event)
-	}
+	e := new(Emitter[T])
+	e.emitter = emitter{db: db, source: core.NewAnySource(db.hub, name), eventAt: func(index int) any {
+		if index >= 0 {
+			return &e.events[index]
+		}
+		clear(e.events)
+		e.events = e.events[:0]
+		return nil
+	}}
 	return e
 }
 
 // Stream returns the end to give to consumers. Any goroutine may call it.
-func (e *Emitter[T]) Stream() *core.Stream[T] { return e.source.Stream() }
+func (e *Emitter[T]) Stream() *core.Stream[T] { return core.StreamOf[T](e.emitter.source) }
 
-// Source returns the stream's source, for [core.Source.OnSubscribe] and its like.
-func (e *Emitter[T]) Source() *core.Source[T] { return e.source }
+// Source returns the stream's source, for [core.AnySource.OnSubscribe] and its like.
+func (e *Emitter[T]) Source() *core.AnySource { return e.emitter.source }
 
 // Publish gives event to the subscribers, as callbacks. Derived ones get it before Publish
 // returns, and so does logic, unless the caller is derived code. Then logic gets it, with its
 // origin, when derived state has caught up with the change or the settling that is under way.
 // No later event overtakes it.
 func (e *Emitter[T]) Publish(event T) {
-	subs := e.source.Subscribers()
-	if len(subs) == 0 {
-		return
+	if len(e.emitter.source.Subscribers()) != 0 {
+		e.events = append(e.events, event)
+		e.emitter.publish(len(e.events) - 1)
 	}
-	derived := 0
-	for derived < len(subs) && subs[derived].IsDerived() {
-		derived++
-	}
-	outer := e.db.beginPublishing(len(subs)-derived, e.deliver)
-	for _, sub := range subs[derived:] {
-		e.waiting.push(addressed[T]{sub, event})
-	}
-	for _, sub := range subs[:derived] {
-		e.source.PublishTo(sub, event)
-	}
-	e.db.endPublishing(outer)
 }
 
 // Close ends every subscription and completes the observers, once they have been told all
 // that was published.
-func (e *Emitter[T]) Close() { e.db.afterPostponed(e.source.Close) }
+func (e *Emitter[T]) Close() { e.emitter.close() }
 
-// beginPublishing postpones n calls of deliver, and readies the world for derived subscribers.
-func (db *DB) beginPublishing(n int, deliver func()) (outerDeriving bool) {
+func (e *emitter) close() { e.db.afterPostponed(e.source.Close) }
+
+func (e *emitter) publish(index int) {
+	db, subs := e.db, e.source.Subscribers()
 	db.Hold()
-	for range n {
-		db.postpone(notice{deliver: deliver})
+	e.users += len(subs)
+	for _, sub := range subs {
+		if !sub.IsDerived() {
+			db.postpone(notice{emitter: e, sub: sub, index: index})
+		}
 	}
-	outerDeriving, db.deriving = db.deriving, true
-	return outerDeriving
-}
-
-func (db *DB) endPublishing(outerDeriving bool) {
-	if db.deriving = outerDeriving; !outerDeriving {
+	outer := db.deriving
+	db.deriving = true
+	for i := 0; i < len(subs) && subs[i].IsDerived(); i++ {
+		e.deliver(subs[i], index)
+	}
+	if db.deriving = outer; !outer {
 		db.deliverPostponed()
 	}
 	db.Release()
 }
 
-// A notice is one event for one of logic's subscribers: a hook and a key, or else a function.
+func (e *emitter) deliver(sub *core.AnySubscriber, index int) {
+	e.source.PublishTo(sub, e.eventAt(index))
+	if e.users--; e.users == 0 {
+		e.eventAt(-1)
+	}
+}
+
+// A notice is one event for one of logic's subscribers.
 type notice struct {
-	hook    *[1]hook
-	key     core.Key
-	deliver func()
-	origin  Origin
-	cause   core.SpanID
+	origin Origin
+	cause  core.SpanID
+
+	// It is one of three things: an event of a Feed, an event of an Emitter, or a function.
+	hook *[1]hook
+	key  core.Key
+
+	emitter *emitter
+	sub     *core.AnySubscriber
+	index   int
+
+	fn func()
 }
 
 func (db *DB) postpone(n notice) {
 	n.origin, n.cause = db.origin, db.hub.Cause()
 	db.notifier.postponed.push(n)
-	db.notifier.postponedEver++
 }
 
 // afterPostponed calls fn now or, if events are postponed, when they have been delivered.
@@ -101,7 +112,7 @@ func (db *DB) afterPostponed(fn func()) {
 	if db.notifier.postponed.len() == 0 {
 		fn()
 	} else {
-		db.postpone(notice{deliver: fn})
+		db.postpone(notice{fn: fn})
 	}
 }
 
@@ -118,30 +129,37 @@ func (db *DB) deliverPostponed() {
 		n := postponed.pop()
 		db.origin = n.origin
 		db.hub.SetCause(n.cause)
-		if n.hook != nil {
+		switch {
+		case n.hook != nil:
 			db.notify(n.hook[:], n.key, nil)
-		} else {
-			n.deliver()
+		case n.emitter != nil:
+			n.emitter.deliver(n.sub, n.index)
+		default:
+			n.fn()
 		}
 	}
 	db.frame = outer
 	db.hub.SetCause(cause)
 }
 
-// A fifo is a queue that reuses its memory.
-type fifo[T any] struct {
-	items []T
-	next  int
+// notices is a queue that reuses its memory.
+type notices struct {
+	items  []notice
+	next   int
+	pushed int // how many there have ever been
 }
 
-func (f *fifo[T]) len() int { return len(f.items) - f.next }
+// holds reports whether the notice that made pushed n still waits.
+func (q *notices) holds(n int) bool { return n > q.pushed-q.len() }
 
-func (f *fifo[T]) push(item T) { f.items = append(f.items, item) }
+func (q *notices) len() int { return len(q.items) - q.next }
 
-func (f *fifo[T]) pop() (item T) {
-	item, f.items[f.next] = f.items[f.next], item
-	if f.next++; f.next == len(f.items) {
-		f.items, f.next = f.items[:0], 0
+func (q *notices) push(n notice) { q.items, q.pushed = append(q.items, n), q.pushed+1 }
+
+func (q *notices) pop() (n notice) {
+	n, q.items[q.next] = q.items[q.next], n
+	if q.next++; q.next == len(q.items) {
+		q.items, q.next = q.items[:0], 0
 	}
-	return item
+	return n
 }

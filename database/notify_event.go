@@ -73,34 +73,36 @@ type AnyEvent struct {
 func (e AnyEvent) Clone() AnyEvent { return e }
 
 // eventSources has a source each for Added, Removing and Removed, by type.
-type eventSources[T any] [Removed + 1]*core.Source[T]
+type eventSources [Removed + 1]*core.AnySource
 
-func newEventSources[T any](hub *core.Hub, name string, onActivity func()) (sources eventSources[T]) {
+func newEventSources(hub *core.Hub, name string, onActivity func()) (sources eventSources) {
 	for what := Added; what <= Removed; what++ {
-		sources[what] = newSource[T](hub, name+" "+what.String(), onActivity)
+		sources[what] = newSource(hub, name+" "+what.String(), onActivity)
 	}
 	return sources
 }
 
-func newSource[T any](hub *core.Hub, name string, onActivity func()) *core.Source[T] {
-	source := core.NewSource[T](hub, name)
+func newSource(hub *core.Hub, name string, onActivity func()) *core.AnySource {
+	source := core.NewAnySource(hub, name)
 	source.OnActivity(onActivity)
 	return source
 }
 
+func eventsOf(source *core.AnySource) *core.Stream[Event] { return core.StreamOf[Event](source) }
+
 // Added returns the stream of spawned entities. Like all the methods that return
 // a stream, it is safe on any goroutine.
-func (db *DB) Added() *core.Stream[Event] { return db.notifier.entities[Added].Stream() }
+func (db *DB) Added() *core.Stream[Event] { return eventsOf(db.notifier.entities[Added]) }
 
 // Removing returns the stream of entities that are about to be destroyed.
-func (db *DB) Removing() *core.Stream[Event] { return db.notifier.entities[Removing].Stream() }
+func (db *DB) Removing() *core.Stream[Event] { return eventsOf(db.notifier.entities[Removing]) }
 
 // Removed returns the stream of destroyed entities.
-func (db *DB) Removed() *core.Stream[Event] { return db.notifier.entities[Removed].Stream() }
+func (db *DB) Removed() *core.Stream[Event] { return eventsOf(db.notifier.entities[Removed]) }
 
 // Events returns the stream of every structural change, in order. An entity is
 // added before its components and removed after them.
-func (db *DB) Events() *core.Stream[AnyEvent] { return db.notifier.events.Stream() }
+func (db *DB) Events() *core.Stream[AnyEvent] { return core.StreamOf[AnyEvent](db.notifier.events) }
 
 // LiveOnly makes a subscriber to any of the world's streams skip the events whose origin is
 // not [Live]. A plain subscriber hears of restores, rewinds, arrivals and departures too.

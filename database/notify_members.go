@@ -29,8 +29,8 @@ type Members interface {
 type Streams struct {
 	db             *DB
 	name           string
-	byType         eventSources[Event]
-	events, replay *core.Source[Event]
+	byType         eventSources
+	events, replay *core.AnySource
 }
 
 // DB returns the set's world.
@@ -43,22 +43,22 @@ func (s *Streams) Name() string { return s.name }
 func (s *Streams) String() string { return s.name }
 
 // Added returns the stream of entities that have joined.
-func (s *Streams) Added() *core.Stream[Event] { return s.byType[Added].Stream() }
+func (s *Streams) Added() *core.Stream[Event] { return eventsOf(s.byType[Added]) }
 
 // Removing returns the stream of entities that are about to leave, and whose
 // values can still be read.
-func (s *Streams) Removing() *core.Stream[Event] { return s.byType[Removing].Stream() }
+func (s *Streams) Removing() *core.Stream[Event] { return eventsOf(s.byType[Removing]) }
 
 // Removed returns the stream of entities that have left.
-func (s *Streams) Removed() *core.Stream[Event] { return s.byType[Removed].Stream() }
+func (s *Streams) Removed() *core.Stream[Event] { return eventsOf(s.byType[Removed]) }
 
 // Events returns the stream of all three types of event, in order.
-func (s *Streams) Events() *core.Stream[Event] { return s.events.Stream() }
+func (s *Streams) Events() *core.Stream[Event] { return eventsOf(s.events) }
 
 // Replay is like [Streams.Events], but each newcomer first gets an [Added] for
 // every present member. Inside a loop or a callback, the subscription takes its
 // turn in the queue; an observer's starts when the world next settles.
-func (s *Streams) Replay() *core.Stream[Event] { return s.replay.Stream() }
+func (s *Streams) Replay() *core.Stream[Event] { return eventsOf(s.replay) }
 
 // A Feed is the publishing end of a set's [Streams].
 type Feed struct {
@@ -66,7 +66,7 @@ type Feed struct {
 	topic        topic
 	plans        [Removed + 1]*plan // by type, for Publish
 	dependencies dependencies       // of plans
-	postponed    core.KeyMap[int]   // notifier.postponedEver after each entity's last event that was put off
+	postponed    core.KeyMap[int]   // notices.pushed after each entity's last event that was put off
 }
 
 // NewFeed returns the feed of a set whose present members are yielded by
@@ -76,24 +76,25 @@ func (db *DB) NewFeed(name string, members iter.Seq[core.Key]) *Feed {
 	revise := func() { f.topic.revise(db.hub) }
 	f.streams = Streams{
 		db: db, name: name,
-		byType: newEventSources[Event](db.hub, name, revise),
-		events: newSource[Event](db.hub, name+" events", revise),
-		replay: newSource[Event](db.hub, name+" events", revise),
+		byType: newEventSources(db.hub, name, revise),
+		events: newSource(db.hub, name+" events", revise),
+		replay: newSource(db.hub, name+" events", revise),
 	}
-	replay := func(sub *core.Subscriber[Event]) {
+	replay := func(sub *core.AnySubscriber) {
 		sub.Start()
+		handler := sub.Handler().(func(Event))
 		outer := db.deriving
 		db.deriving = sub.IsDerived() // whoever it was that subscribed it
 		for key := range members {
-			db.Protect(func() { sub.Deliver(Event{key, Added, db.origin}) })
+			db.Protect(func() { sub.Run(func() { handler(Event{key, Added, db.origin}) }) })
 		}
 		db.deriving = outer
 	}
 	// A newcomer whose replay a runaway cascade drops would otherwise never start.
-	later := func(sub *core.Subscriber[Event]) { db.AtSettle("replay of "+name, func() { replay(sub) }) }
+	later := func(sub *core.AnySubscriber) { db.AtSettle("replay of "+name, func() { replay(sub) }) }
 	toLogic := NewDeferred(db, "replay of "+name, replay).OnDrop(later)
 	toDerived := NewDeferred(db, "replay of "+name, replay).OnDrop(later).Derived()
-	f.streams.replay.OnSubscribe(func(sub *core.Subscriber[Event]) {
+	f.streams.replay.OnSubscribe(func(sub *core.AnySubscriber) {
 		if sub.IsDerived() {
 			toDerived.Call(sub)
 		} else {
@@ -125,14 +126,16 @@ func (f *Feed) Publish(key core.Key, what EventType) {
 	outer := db.deriving
 	db.held++
 	if what == Removing {
-		f.Flush(key)
+		if f.hasPostponed(key) {
+			db.deliverPostponed()
+		}
 	} else if len(logic) != 0 && (outer || len(derived) != 0) {
 		for i := range logic {
 			db.postpone(notice{hook: (*[1]hook)(logic[i:]), key: key})
 		}
 		if !key.IsZero() && !key.IsForged() {
 			last, _ := f.postponed.Put(key)
-			*last = db.notifier.postponedEver
+			*last = db.notifier.postponed.pushed
 		}
 		logic = nil
 	}
@@ -151,13 +154,16 @@ func (f *Feed) Publish(key core.Key, what EventType) {
 // that wait. A set calls it before an entity joins, in case that has only just left: whoever hears
 // [Removed] must find it gone. Publish does the same for [Removing].
 func (f *Feed) Flush(key core.Key) {
-	db := f.streams.db
-	n := &db.notifier
-	if last := f.postponed.Get(key); last != nil && *last > n.postponedEver-n.postponed.len() {
+	if db := f.streams.db; f.hasPostponed(key) {
 		db.Hold()
 		db.deliverPostponed()
 		db.Release()
 	}
+}
+
+func (f *Feed) hasPostponed(key core.Key) bool {
+	last := f.postponed.Get(key)
+	return last != nil && f.streams.db.notifier.postponed.holds(*last)
 }
 
 func (f *Feed) plan(what EventType) *plan {
@@ -192,5 +198,5 @@ func (f *Feed) Close() {
 
 func (f *Feed) hooksFor(what EventType) []hook {
 	s := &f.streams
-	return plainHooksOf(plainHooksOf(plainHooksOf(nil, s.byType[what]), s.events), s.replay)
+	return appendHooks(nil, asEvents, s.byType[what], s.events, s.replay)
 }

@@ -56,30 +56,19 @@ func (c condition) holds(results []bool) bool { return c == always || results[c]
 
 // A hook is one subscriber's share of a plan.
 type hook struct {
-	plain   *core.Subscriber[Event] // if set, a faster way to what deliver does
-	deliver func(Event)
+	sub     *core.AnySubscriber
+	deliver func(Event) // unless sub has ended
 	when    condition
 	what    EventType
-	subscriberInfo
-}
-
-// subscriberInfo is what the database needs to know of a subscriber, whatever its type.
-type subscriberInfo struct {
-	order             core.Order
-	stream            string
-	observer, derived bool
-}
-
-func infoOf[T any](source *core.Source[T], sub *core.Subscriber[T]) subscriberInfo {
-	return subscriberInfo{sub.Order(), source.Stream().Name(), sub.IsObserver(), sub.IsDerived()}
+	stream  string
 }
 
 // spanName names an event in a trace. For a stream of several types, it says which.
-func (s subscriberInfo) spanName(what EventType) string {
-	if subject, ok := strings.CutSuffix(s.stream, " events"); ok {
+func spanName(stream string, what EventType) string {
+	if subject, ok := strings.CutSuffix(stream, " events"); ok {
 		return subject + " " + what.String()
 	}
-	return s.stream
+	return stream
 }
 
 // A keep is a removed value that somebody wants to see.
@@ -196,8 +185,8 @@ func (db *DB) newPlan(e *edge) *plan {
 func (p planner) addEntity(what EventType) {
 	n := &p.edge.from.db.notifier
 	p.edge.dependencies.add(&n.ofEntities)
-	hooks := plainHooksOf(nil, n.entities[what])
-	p.add(hooksOf(hooks, n.events, func(event Event) AnyEvent { return AnyEvent{Event: event} }), what, always)
+	hooks := appendHooks(nil, asEvents, n.entities[what])
+	p.add(appendHooks(hooks, asAnyEvents(nil), n.events), what, always)
 }
 
 func (p planner) addComponents() {
@@ -236,10 +225,10 @@ func (p planner) addRemoval(c *component, when condition) {
 // addComponent reports whether anybody wants the value.
 func (p planner) addComponent(c *component, what EventType, when condition) (wanted bool) {
 	p.edge.dependencies.add(&c.streams.structural)
-	hooks := c.streams.typedHooks(what)
+	hooks := appendHooks(nil, c.asValueEvents, c.streams.byType[what], c.streams.events)
 	wanted = len(hooks) > 0
-	hooks = plainHooksOf(hooks, c.streams.keyEvents)
-	p.add(hooksOf(hooks, c.db.notifier.events, func(event Event) AnyEvent { return AnyEvent{event, c.handle} }), what, when)
+	hooks = appendHooks(hooks, asEvents, c.streams.keyEvents)
+	p.add(appendHooks(hooks, asAnyEvents(c.handle), c.db.notifier.events), what, when)
 	return wanted
 }
 
@@ -249,7 +238,7 @@ func (p *plan) add(hooks []hook, what EventType, when condition) {
 		if what == Removing {
 			step = logicBefore
 		}
-		if h.derived {
+		if h.sub.IsDerived() {
 			step--
 		}
 		h.what, h.when = what, when
@@ -278,27 +267,38 @@ func (p *plan) section(test func(core.Key) bool, fill func(condition)) {
 	}
 }
 
-func plainHooksOf(hooks []hook, source *core.Source[Event]) []hook {
-	for _, sub := range source.Subscribers() {
-		hooks = append(hooks, hook{plain: sub, deliver: sub.Deliver, subscriberInfo: infoOf(source, sub)})
+// appendHooks appends a hook for each subscriber of some sources. adapt turns a subscriber's
+// handler into a function of an Event.
+func appendHooks(hooks []hook, adapt func(handler any) func(Event), sources ...*core.AnySource) []hook {
+	for _, source := range sources {
+		for _, sub := range source.Subscribers() {
+			deliver := adapt(sub.Handler())
+			h := hook{sub: sub, deliver: deliver, stream: source.Name()}
+			if sub.Actor() != nil || sub.IsConditional() {
+				h.deliver = func(event Event) { sub.Run(func() { deliver(event) }) }
+			}
+			hooks = append(hooks, h)
+		}
 	}
 	return hooks
 }
 
-func hooksOf[T any](hooks []hook, source *core.Source[T], convert func(Event) T) []hook {
-	for _, sub := range source.Subscribers() {
-		hooks = append(hooks, hook{deliver: func(event Event) { sub.Deliver(convert(event)) }, subscriberInfo: infoOf(source, sub)})
+func asEvents(handler any) func(Event) { return handler.(func(Event)) }
+
+func asAnyEvents(c AnyComponent) func(handler any) func(Event) {
+	return func(handler any) func(Event) {
+		fn := handler.(func(AnyEvent))
+		return func(event Event) { fn(AnyEvent{event, c}) }
 	}
-	return hooks
 }
 
 // arrange puts hooks in their order and, while tracing, has each record a span.
 func (db *DB) arrange(hooks []hook) {
-	slices.SortStableFunc(hooks, func(a, b hook) int { return a.order.Compare(b.order) })
+	slices.SortStableFunc(hooks, func(a, b hook) int { return a.sub.Order().Compare(b.sub.Order()) })
 	for i, h := range hooks {
-		if db.hub.Tracing() && !h.observer {
-			name := h.spanName(h.what)
-			hooks[i].plain, hooks[i].deliver = nil, func(event Event) {
+		if db.hub.Tracing() && !h.sub.IsObserver() {
+			name := spanName(h.stream, h.what)
+			hooks[i].deliver = func(event Event) {
 				cause := db.hub.Cause()
 				db.hub.Record(core.SpanEvent, name, event.Key)
 				h.deliver(event)

@@ -86,8 +86,8 @@ func TestAPanicInCloneLeavesNothingHalfDone(t *testing.T) {
 	}
 }
 
-// Rule 12: the write goes ahead, and can still be rewound.
-func TestAPanicInAJournalsCloneSpoilsNothing(t *testing.T) {
+// Rule 12: the write goes ahead. A value that could not be cloned cannot come back, so the past is sealed.
+func TestAPanicInAJournalsCloneSealsIt(t *testing.T) {
 	bothWays(t, func(t *testing.T, w *world) {
 		fragile, fuse := database.Register[Fragile](w.DB), -1
 		keys := w.spawnKeys(40, fragile.Of(Fragile{Fuse: &fuse}))
@@ -97,18 +97,12 @@ func TestAPanicInAJournalsCloneSpoilsNothing(t *testing.T) {
 		fuse = 2
 		require.ErrorContains(t, w.Guard(func() { w.EditMany(keys, fragile.Of(Fragile{N: 1}), w.health.Of(1)) }), "boom")
 		assert.Equal(t, 40, w.health.Count())
-		require.NoError(t, j.Rewind(before))
+		require.ErrorIs(t, j.Rewind(before), database.ErrUnreachable)
 
-		fuse = 2
-		require.ErrorContains(t, w.Guard(func() {
-			for _, values := range fragile.Columns() {
-				clear(values)
-			}
-		}), "boom")
-		require.NoError(t, j.Rewind(before))
-		for _, key := range keys {
-			assert.Equal(t, Fragile{Fuse: &fuse}, get(t, fragile, key))
-		}
+		after := j.Checkpoint()
+		w.DestroyMany(keys)
+		require.NoError(t, j.Rewind(after))
+		assert.Equal(t, Fragile{N: 1}, get(t, fragile, keys[0]))
 	})
 }
 

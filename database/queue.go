@@ -84,7 +84,7 @@ func (db *DB) enqueue(action action, s *shape, key core.Key, values []Value) {
 	q, h := &db.queue, header{shape: s, caller: db.caller(), action: action}
 	list := q.incoming
 	inColumn := action == edit && s.sole != nil && len(s.writes) != 0 && s.sole.store.Size != 0
-	if !inColumn && s != nil && (len(s.writes) != 0 || s.name != nil) {
+	if !inColumn && s != nil && s.needsValues {
 		h.arity = int32(len(values))
 	}
 	c := list.add(h, key)
@@ -103,32 +103,28 @@ func (db *DB) enqueue(action action, s *shape, key core.Key, values []Value) {
 	q.note(c, 1)
 }
 
-// extend is the fast path for DB.edit, for a Set or a Remove that has to wait. If the last
-// command is a series of the same call, it adds this one and reports true. value is nil for a Remove.
-func (q *queue) extend(db *DB, s *shape, key core.Key, r *slots.Record, value storage.Address) bool {
+// extend is the fast path for DB.edit, for a Set or a Remove of a living entity that has to wait. If
+// the last command is a series of the same call, it adds this one. It then returns where the caller must
+// store the value, which for a tag or a Remove is only a pointer that is not nil.
+func (q *queue) extend(db *DB, s *shape, key core.Key, r *slots.Record) (cell storage.Address) {
 	list := q.incoming
 	c := list.open
-	if c == nil || c.shape != s || c.action != edit || r.Table == nowhere || r.Flags&slots.Doomed != 0 ||
-		c.caller != db.caller() || c.firstKey+c.keyCount != len(list.keys) {
-		return false
+	if c == nil || c.shape != s || c.action != edit || r.Flags&slots.Doomed != 0 || c.firstKey+c.keyCount != len(list.keys) ||
+		c.origin != db.origin || c.derived != db.deriving || c.actor != db.hub.Running() || c.cause != db.hub.Cause() {
+		return nil
 	}
 	mark := s.sole.queued.Find(key.Slot())
-	switch {
-	case mark == nil:
-		return false
-	case value == nil:
-		*mark = (*mark | 1) + 2
-	case c.column != nil:
-		c.column.Append(value)
-		*mark = (*mark &^ 1) + 2
-	default: // a tag
-		list.values = append(list.values, list.values[c.firstValue])
-		*mark = (*mark &^ 1) + 2
+	if mark == nil {
+		return nil
 	}
+	*mark = (*mark &^ 1) + 2 + uint32(len(s.removes))
 	list.keys = append(list.keys, key)
 	c.keyCount++
 	q.size++
-	return true
+	if c.column != nil {
+		return c.column.Grow()
+	}
+	return storage.Address(c)
 }
 
 // enqueueMany queues a bulk change to the keys that were listed last.
@@ -290,7 +286,8 @@ func (db *DB) cancel(list *commandList, c *command, i int) {
 	}
 	switch r := db.store.Match(key); {
 	case c.action == call:
-		db.protect(c.deferral.drop)
+		c.deferral.dropping = true
+		db.protect(c.deferral.take)
 	case r == nil || key.IsZero():
 	case c.action.spawns():
 		db.unreserveKey(key, c.shape.nameIn(list.valuesOf(c, i, new([1]Value))))

@@ -10,24 +10,35 @@ import (
 // [CascadeLimit]. It is how a plugin keeps its own events in order.
 type Deferred[T any] struct {
 	deferral  deferral
-	arguments fifo[T]
+	arguments []T // of the queued calls, from next on
+	next      int
 	onDrop    func(T)
 }
 
 // A deferral is the part of a Deferred that does not depend on its type. Each queued call
 // is either run or dropped, in order.
 type deferral struct {
-	db        *DB
-	name      string
-	run, drop func()
-	derived   bool
+	db       *DB
+	name     string
+	take     func() // takes the next argument, and calls the function or, if dropping is set, onDrop
+	dropping bool
+	derived  bool
 }
 
 // NewDeferred wraps fn. The name is for [ErrCascade].
+//
+//go:noinline
 func NewDeferred[T any](db *DB, name string, fn func(T)) *Deferred[T] {
 	d := new(Deferred[T])
-	d.deferral = deferral{db: db, name: name, run: func() { fn(d.arguments.pop()) }, drop: func() {
-		if argument := d.arguments.pop(); d.onDrop != nil {
+	d.deferral = deferral{db: db, name: name, take: func() {
+		argument := d.arguments[d.next]
+		if d.next++; d.next == len(d.arguments) {
+			clear(d.arguments)
+			d.arguments, d.next = d.arguments[:0], 0
+		}
+		if !d.deferral.dropping {
+			fn(argument)
+		} else if d.onDrop != nil {
 			d.onDrop(argument)
 		}
 	}}
@@ -57,7 +68,7 @@ func (d *Deferred[T]) Call(argument T) { d.CallOn(core.Key{}, nil, argument) }
 // entity. Until its turn that is [Component.Queued], so a later write waits too.
 func (d *Deferred[T]) CallOn(key core.Key, component AnyComponent, argument T) {
 	d.deferral.enqueue(key, component)
-	d.arguments.push(argument)
+	d.arguments = append(d.arguments, argument)
 	d.deferral.db.Release()
 }
 
@@ -84,7 +95,8 @@ func (d *deferral) enqueue(key core.Key, component AnyComponent) {
 
 func (db *DB) runDeferred(c *command) {
 	db.queue.inTurn, db.deriving = true, c.derived
-	db.protect(c.deferral.run)
+	c.deferral.dropping = false
+	db.protect(c.deferral.take)
 	db.queue.inTurn, db.deriving = false, false
 	if !db.postponing {
 		db.deliverPostponed()

@@ -14,18 +14,18 @@ import (
 
 // A listener is a subscriber to one component's changes.
 type listener struct {
-	subscriberInfo
+	sub       *core.AnySubscriber
 	component *component
-	actor     *core.Actor
+	stream    string
 	// deliver gives the subscriber the entities of round.run from round.next up to round.end. It
 	// counts each in round.next before the call, and may return early; see round.rewritten.
-	deliver   func(*round)
+	deliver   func(handler any, r *round)
 	takesRuns bool // it takes each run in one call
 }
 
 // listeners caches a component's listeners.
 type listeners struct {
-	byAudience   [audiences][]listener
+	byAudience   [audiences][]*listener
 	dependencies dependencies
 	runs         [audiences][]valueRun // of the round under way
 }
@@ -54,53 +54,38 @@ type round struct {
 // never is what round.rewritten points at for other audiences than logic.
 var never bool
 
-func valueListenersOf[T any](listeners []listener, source *core.Source[ValueEvent[T]]) []listener {
-	for _, sub := range source.Subscribers() {
-		fn, actor := sub.Handler()
-		listeners = append(listeners, listener{subscriberInfo: infoOf(source, sub), actor: actor, deliver: func(r *round) {
-			keys, origin, rewritten := r.run.keys[:r.end], r.run.origin, r.rewritten
-			values := storage.SliceAt[T](r.run.first, len(keys))
-			for i := r.next; uint(i) < uint(len(keys)); i++ {
-				if r.next = i + 1; !sub.Ended() {
-					fn(ValueEvent[T]{Event{keys[i], Changed, origin}, values[i]})
-				}
-				if *rewritten {
-					return
-				}
-			}
-		}})
+// deliverValues is listener.deliver for a func(ValueEvent[T]).
+func deliverValues[T any](handler any, r *round) {
+	fn, sub, keys, origin, rewritten := handler.(func(ValueEvent[T])), r.listener.sub, r.run.keys[:r.end], r.run.origin, r.rewritten
+	values := storage.SliceAt[T](r.run.first, len(keys))
+	for i := r.next; uint(i) < uint(len(keys)); i++ {
+		if r.next = i + 1; sub.Wants() {
+			fn(ValueEvent[T]{Event{keys[i], Changed, origin}, values[i]})
+		}
+		if *rewritten {
+			return
+		}
 	}
-	return listeners
 }
 
-func keyListenersOf(listeners []listener, source *core.Source[Event]) []listener {
-	for _, sub := range source.Subscribers() {
-		fn, actor := sub.Handler()
-		listeners = append(listeners, listener{subscriberInfo: infoOf(source, sub), actor: actor, deliver: func(r *round) {
-			keys, origin, rewritten := r.run.keys[:r.end], r.run.origin, r.rewritten
-			for i := r.next; uint(i) < uint(len(keys)); i++ {
-				if r.next = i + 1; !sub.Ended() {
-					fn(Event{keys[i], Changed, origin})
-				}
-				if *rewritten {
-					return
-				}
-			}
-		}})
+// deliverKeys is listener.deliver for a func(Event).
+func deliverKeys(handler any, r *round) {
+	fn, sub, keys, origin, rewritten := handler.(func(Event)), r.listener.sub, r.run.keys[:r.end], r.run.origin, r.rewritten
+	for i := r.next; uint(i) < uint(len(keys)); i++ {
+		if r.next = i + 1; sub.Wants() {
+			fn(Event{keys[i], Changed, origin})
+		}
+		if *rewritten {
+			return
+		}
 	}
-	return listeners
 }
 
-func runListenersOf(listeners []listener, source *core.Source[*valueRun]) []listener {
-	for _, sub := range source.Subscribers() {
-		fn, actor := sub.Handler()
-		listeners = append(listeners, listener{subscriberInfo: infoOf(source, sub), actor: actor, takesRuns: true, deliver: func(r *round) {
-			if run := r.takeRun(); !sub.Ended() {
-				fn(run)
-			}
-		}})
+// deliverWholeRun is listener.deliver for a func(*valueRun).
+func deliverWholeRun(handler any, r *round) {
+	if run := r.takeRun(); r.listener.sub.Wants() {
+		handler.(func(*valueRun))(run)
 	}
-	return listeners
 }
 
 // takeRun returns the values for one call of a subscriber to runs. While tracing, derived state gets
@@ -108,32 +93,37 @@ func runListenersOf(listeners []listener, source *core.Source[*valueRun]) []list
 // always gets the whole run, because a trace must not change what it does.
 func (r *round) takeRun() *valueRun {
 	run, from := r.run, r.next
-	if r.next = len(run.keys); !r.listener.derived || r.end-from == len(run.keys) {
+	if r.next = len(run.keys); !r.listener.sub.IsDerived() || r.end-from == len(run.keys) {
 		return run
 	}
 	r.part, r.next = *run, r.end
 	r.part.keys, r.part.first = run.keys[from:r.end:r.end], r.listener.component.store.Offset(run.first, from)
 	return &r.part
 }
+func compareListeners(x, y *listener) int { return x.sub.Order().Compare(y.sub.Order()) }
 
 // listenersOf returns a component's listeners in an audience, in their order.
-func (c *component) listenersOf(a audience) []listener {
+func (c *component) listenersOf(a audience) []*listener {
 	cache, s := &c.listeners, &c.streams
 	if hub := c.db.hub; cache.dependencies.changed(hub) {
 		cache.dependencies.reset(hub)
 		cache.dependencies.add(&s.changes)
-		cache.byAudience = [audiences][]listener{}
-		all := runListenersOf(keyListenersOf(s.typedListeners(), s.changedKeys), s.changedRuns)
-		slices.SortFunc(all, func(x, y listener) int { return x.order.Compare(y.order) })
-		for _, l := range all {
-			a := logicAudience
-			if l.observer {
-				a = observerAudience
-			} else if l.derived {
-				a = derivedAudience
+		cache.byAudience = [audiences][]*listener{}
+		for _, source := range s.changeSources() {
+			for _, sub := range source.Subscribers() {
+				l := &listener{sub: sub, component: c, stream: source.Name(), deliver: s.deliverRun}
+				switch source {
+				case s.changedKeys:
+					l.deliver = deliverKeys
+				case s.changedRuns:
+					l.deliver, l.takesRuns = deliverWholeRun, true
+				}
+				a := audienceOf(sub)
+				cache.byAudience[a] = append(cache.byAudience[a], l)
 			}
-			l.component = c
-			cache.byAudience[a] = append(cache.byAudience[a], l)
+		}
+		for _, listeners := range cache.byAudience {
+			slices.SortFunc(listeners, compareListeners)
 		}
 	}
 	return cache.byAudience[a]
@@ -146,13 +136,10 @@ func (db *DB) deliverChanges(a audience) {
 	r.components, t.dirty[a] = t.dirty[a], r.components[:0]
 	for _, c := range r.components {
 		c.listeners.runs[a] = c.written[a].take(c, c.listeners.runs[a][:0])
-		listeners := c.listenersOf(a)
-		for i := range listeners {
-			r.listeners = append(r.listeners, &listeners[i])
-		}
+		r.listeners = append(r.listeners, c.listenersOf(a)...)
 	}
 	if len(r.components) > 1 {
-		slices.SortFunc(r.listeners, func(x, y *listener) int { return x.order.Compare(y.order) })
+		slices.SortFunc(r.listeners, compareListeners)
 	}
 	origin, cause := db.origin, db.hub.Cause()
 	for _, l := range r.listeners {
@@ -170,7 +157,7 @@ func (t *tracker) roundOf(db *DB, a audience) *round {
 	if t.rounds[a] == nil {
 		r := &round{db: db, audience: a}
 		r.deliverRuns = r.deliver
-		r.deliverAsActor = func() { r.listener.actor.Run(r.deliverRuns) }
+		r.deliverAsActor = func() { r.listener.sub.Actor().Run(r.deliverRuns) }
 		t.rounds[a] = r
 	}
 	return t.rounds[a]
@@ -185,7 +172,7 @@ func (r *round) serve(l *listener) {
 		r.rewritten = &l.component.written[derivedAudience].dirty
 	}
 	deliver := r.deliverRuns
-	if l.actor != nil {
+	if l.sub.Actor() != nil {
 		deliver = r.deliverAsActor
 	}
 	for r.advance() {
@@ -197,8 +184,8 @@ func (r *round) serve(l *listener) {
 		}
 		r.checked, r.stale = r.stale, false
 		db.hub.SetCause(r.run.cause)
-		if db.hub.Tracing() && !l.observer {
-			db.hub.Record(core.SpanEvent, l.spanName(Changed), r.run.keys[r.next])
+		if db.hub.Tracing() && !l.sub.IsObserver() {
+			db.hub.Record(core.SpanEvent, spanName(l.stream, Changed), r.run.keys[r.next])
 		}
 		db.protect(deliver)
 	}
@@ -223,7 +210,7 @@ func (r *round) deliver() {
 	db := r.db
 	if db.hub.Tracing() {
 		db.origin, r.end, r.checked = r.run.origin, r.next+1, false
-		r.listener.deliver(r)
+		r.listener.deliver(r.listener.sub.Handler(), r)
 		return
 	}
 	for r.advance() {
@@ -231,7 +218,7 @@ func (r *round) deliver() {
 			return
 		}
 		db.origin, r.end, r.checked = r.run.origin, len(r.run.keys), false
-		r.listener.deliver(r)
+		r.listener.deliver(r.listener.sub.Handler(), r)
 	}
 }
 

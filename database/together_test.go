@@ -35,9 +35,9 @@ func TestTogetherPutsAllInPlaceBeforeAnybodyIsTold(t *testing.T) {
 		})
 		assert.Equal(t, []string{
 			`removing <nil> of "old": 2 alive, captain old`,
-			`added <nil> of "early": 3 alive, captain new`,
 			`removed <nil> of "": 3 alive, captain new`,
 			`added <nil> of "new": 3 alive, captain new`,
+			`added <nil> of "early": 3 alive, captain new`,
 		}, log.take())
 		assert.Equal(t, Health(7), get(t, w.health, stayer))
 		assert.Equal(t, Position{X: 1}, get(t, w.pos, stayer))

@@ -29,6 +29,17 @@ const (
 	audiences
 )
 
+func audienceOf(sub *core.AnySubscriber) audience {
+	switch {
+	case sub.IsObserver():
+		return observerAudience
+	case sub.IsDerived():
+		return derivedAudience
+	default:
+		return logicAudience
+	}
+}
+
 // These are the bits of component.tracked that follow those of the audiences.
 const (
 	trackedByReader uint32 = 1 << (int(audiences) + iota)
@@ -68,7 +79,7 @@ func (c *component) updateAudiences() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	tracked := c.tracked.Load() & (trackedByReader | trackedByJournal)
-	for _, source := range c.streams.changeSources {
+	for _, source := range c.streams.changeSources() {
 		derived, logic := source.SubscriberCounts()
 		for a, listens := range [audiences]bool{derived > 0, logic > 0, source.Observed()} {
 			if listens {
@@ -233,7 +244,8 @@ func (t *tracker) rewound(store *storage.Store, checkpoint uint64) {
 	}
 }
 
-func (t *tracking) shrink() {
+func (c *component) shrinkTracking() {
+	t := &c.tracking
 	for a := range audiences {
 		if set := &t.written[a]; !set.dirty {
 			*set = writeSet{listed: set.listed}

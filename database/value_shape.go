@@ -11,8 +11,8 @@ import (
 
 // shapes caches the shape of each list of values that a world has been given.
 type shapes struct {
-	lastSpawned *shape // the last that Spawn's fast path may use
-	recent      [64]*shape
+	lastSpawned *shape      // the last that Spawn's fast path may use
+	recent      *[64]*shape // made on first use, which keeps New cheap
 	byTerms     map[string]*shape
 	spareCopies []*valueList
 }
@@ -31,7 +31,8 @@ type shape struct {
 	// sole is the component of a shape that is one Of, or one Without, and nothing else.
 	sole *component
 
-	special bool // it has a kind, a name or an OfEach, and so must be checked
+	needsValues bool // it reads data from the Values, which tags and removals do not
+	special     bool // it has a kind, a name or an OfEach, and so must be checked
 	// These say that the values must go through valueList.resolve, for a single change and
 	// for a bulk change.
 	copiesForOne, copiesForMany bool
@@ -55,7 +56,10 @@ func (w *write) from(values []Value) storage.Address {
 
 // at returns the value for the entity that has some place in a bulk change.
 func (w *write) at(values []Value, index int) storage.Address {
-	if !w.each {
+	switch {
+	case w.component.store.Size == 0: // the queue keeps no values for tags
+		return storage.Address(w)
+	case !w.each:
 		return w.from(values)
 	}
 	first, _ := storage.Elements(storage.Borrow(w.from(values)))
@@ -75,6 +79,10 @@ func (db *DB) shape(values []Value) *shape {
 	hash := len(values)
 	if hash > 0 && values[0].term != nil && values[hash-1].term != nil {
 		hash += values[0].term.code + 7*values[hash-1].term.code
+	}
+	if db.shapes.recent == nil {
+		db.mustOwn()
+		db.shapes.recent = new([64]*shape)
 	}
 	recent := &db.shapes.recent[uint(hash)%uint(len(db.shapes.recent))]
 	if s := *recent; s == nil || !s.fits(values) {
@@ -113,7 +121,9 @@ func (db *DB) findShape(values []Value) *shape {
 	if len(s.terms) == 1 && (s.terms[0].role == sets || s.terms[0].role == unsets) {
 		s.sole = s.terms[0].component
 	}
+	s.needsValues = s.special
 	for _, w := range s.writes {
+		s.needsValues = s.needsValues || w.component.store.Size != 0
 		clones := w.component.store.Clone != nil && !w.each
 		s.copiesForOne = s.copiesForOne || w.earlier != nil || clones && w.fixed != nil
 		s.copiesForMany = s.copiesForMany || w.earlier != nil || clones

@@ -21,7 +21,7 @@ type Diff[K, V any] struct {
 func newDiffEmitter[K, V any](g *graph, name string, present iter.Seq2[K, V]) *database.Emitter[Diff[K, V]] {
 	db := g.db
 	emitter := database.NewEmitter[Diff[K, V]](db, name)
-	emitter.Source().OnSubscribe(func(sub *core.Subscriber[Diff[K, V]]) {
+	emitter.Source().OnSubscribe(func(sub *core.AnySubscriber) {
 		replay := g.deferred("replay of " + name)
 		if sub.IsDerived() {
 			replay.Derived()
@@ -29,7 +29,7 @@ func newDiffEmitter[K, V any](g *graph, name string, present iter.Seq2[K, V]) *d
 		replay.Call(func() {
 			sub.Start()
 			for key, value := range present {
-				db.Protect(func() { sub.Deliver(Diff[K, V]{Key: key, Type: database.Added, Origin: db.Origin(), New: value}) })
+				db.Protect(func() { sub.Deliver(&Diff[K, V]{Key: key, Type: database.Added, Origin: db.Origin(), New: value}) })
 			}
 		})
 	})

@@ -28,16 +28,23 @@ func (a *Arena) List(t *Type) *List {
 	return l
 }
 
-// Append adds a copy of the value at from. If the list has to move, an address that was
-// taken earlier stays good, because it keeps the old memory alive.
-func (l *List) Append(from Address) {
+// Grow adds a value, which the caller must set, and returns its address. If the list has to move,
+// an address that was taken earlier stays good, because it keeps the old memory alive.
+func (l *List) Grow() (cell Address) {
 	Inline(func() {
 		if l.Len == l.capacity {
 			l.resize(l.Len, max(2*l.capacity, minCapacity))
 		}
-		l.Set(uint32(l.Len), from)
+		cell = l.At(uint32(l.Len))
 		l.Len++
 	})
+	return cell
+}
+
+// Append adds a copy of the value at from.
+func (l *List) Append(from Address) {
+	l.Grow()
+	l.Set(uint32(l.Len-1), from)
 }
 
 // Keep returns the address of a copy of the value at from.

@@ -12,6 +12,8 @@
 package storage
 
 import (
+	"reflect"
+
 	"github.com/shoal-ecs/shoal/database/internal/slots"
 )
 
@@ -40,10 +42,10 @@ func (s *Store) Init(nowhere *Table) {
 	s.AddTable(nowhere)
 }
 
-// AddType numbers a type from [NewType], which must then stay where it is.
-func (s *Store) AddType(t *Type, sparse bool) {
+// AddType numbers a type, whose Copy and Clone are set. It must then stay where it is.
+func (s *Store) AddType(t *Type, of reflect.Type, sparse bool) {
 	t.ID, t.Records = len(s.Types), s.Records[:cap(s.Records)]
-	t.Size, t.pointerFree = t.slice.Elem().Size(), pointerFree(t.slice.Elem())
+	t.slice, t.Size, t.pointerFree = reflect.SliceOf(of), of.Size(), pointerFree(of)
 	s.Types = append(s.Types, t)
 	if sparse {
 		t.Sparse = &SparseSet{Values: newColumn(t)}

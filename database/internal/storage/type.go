@@ -24,10 +24,8 @@ type Type struct {
 	ID   int     // the place in Store.Types
 	Size uintptr // of a value; zero for a tag
 
-	// Copy copies n values.
+	// Copy is [Copy] for the type.
 	Copy func(to, from Address, n int)
-	// Clear zeroes n values.
-	Clear func(p Address, n int)
 	// Clone replaces a value with its clone. It is nil if a copy is enough. It runs the
 	// user's code, and so may panic.
 	Clone func(p Address)
@@ -36,24 +34,20 @@ type Type struct {
 	pointerFree bool
 }
 
-// NewType returns the type of values of T. clone may be nil.
-func NewType[T any](clone func(T) T) Type {
-	t := Type{
-		slice: reflect.TypeFor[[]T](),
-		Copy: func(to, from Address, n int) {
-			if n == 1 {
-				*(*T)(to) = *(*T)(from)
-			} else {
-				copy(unsafe.Slice((*T)(to), n), unsafe.Slice((*T)(from), n))
-			}
-		},
-		Clear: func(p Address, n int) { clear(unsafe.Slice((*T)(p), n)) },
+// Copy copies n values of T or, if from is nil, zeroes them.
+func Copy[T any](to, from Address, n int) {
+	switch {
+	case from == nil:
+		clear(unsafe.Slice((*T)(to), n))
+	case n == 1:
+		*(*T)(to) = *(*T)(from)
+	default:
+		copy(unsafe.Slice((*T)(to), n), unsafe.Slice((*T)(from), n))
 	}
-	if clone != nil {
-		t.Clone = func(p Address) { *(*T)(p) = clone(*(*T)(p)) }
-	}
-	return t
 }
+
+// Clear zeroes n values.
+func (t *Type) Clear(first Address, n int) { t.Copy(first, nil, n) }
 
 // Find returns where the value of the entity in a slot is, or nil if it has none.
 func (t *Type) Find(slot uint32, r *slots.Record) Address {
