@@ -7,7 +7,7 @@ package app
 //	room.Add("quit", app.Task(func(core.Step) { room.Close() })) // should be room.Stop()
 //
 // With [Debug] on, the lock notes which goroutine holds it, so those calls can panic
-// instead. Go gives a goroutine's id only in a stack trace, which takes some
+// instead. Go gives a goroutine's id only in a stack trace, which takes about 20
 // microseconds; with Debug off, none is taken.
 
 import (

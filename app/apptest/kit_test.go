@@ -96,7 +96,7 @@ func TestATestMayExpectTrouble(t *testing.T) {
 }
 
 func TestPassIsExact(t *testing.T) {
-	room := apptest.Start(t)
+	room := apptest.Start(t, app.Debug(false)) // for speed
 	room.Pass(time.Hour)
 	assert.Equal(t, uint64(60*60*60), room.Now().Tick)
 	assert.Equal(t, time.Hour, room.Now().Elapsed)
