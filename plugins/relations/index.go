@@ -35,9 +35,10 @@ type list struct {
 	shuffled    bool // it is in index.shuffled
 }
 
-// A node is an entity's lists, by role. It stays in the index, empty, until another
-// entity takes the slot.
-type node [2]list
+type node struct {
+	key   core.Key
+	lists [2]list // by role
+}
 
 type listID struct {
 	slot uint32
@@ -48,7 +49,7 @@ type listID struct {
 // relation that does not depend on its type, and so is compiled only once.
 type index struct {
 	db       *database.DB
-	nodes    core.KeyMap[node]
+	nodes    []node // by slot; a core.KeyMap makes a look-up a third slower
 	edges    []edge
 	free     edgeID                 // chained through next[asSource]
 	byEnds   map[[2]core.Key]edgeID // nil if a source has one target
@@ -65,17 +66,17 @@ func (x *index) allocated(key core.Key) core.Key {
 
 // list takes an allocated key. Call sort first if the order matters.
 func (x *index) list(key core.Key, r role) list {
-	if n := x.nodes.Get(key); n != nil {
-		return n[r]
+	if slot := uint(key.Slot()); slot < uint(len(x.nodes)) && x.nodes[slot].key == key {
+		return x.nodes[slot].lists[r]
 	}
 	return list{}
 }
 
 // keys returns the entities that have an edge, in the order of their slots.
 func (x *index) keys() (keys []core.Key) {
-	for key, n := range x.nodes.All() {
-		if n[asSource].count+n[asTarget].count != 0 {
-			keys = append(keys, key)
+	for i := range x.nodes {
+		if n := &x.nodes[i]; n.lists[asSource].count+n.lists[asTarget].count != 0 {
+			keys = append(keys, n.key)
 		}
 	}
 	return keys
@@ -135,7 +136,8 @@ func (x *index) insert(source, target core.Key, order uint64) edgeID {
 		x.byEnds[ends] = e
 	}
 	for r, key := range ends {
-		x.nodes.Put(key) // the slot's last tenant took its links with it
+		x.nodes = grownTo(x.nodes, key.Slot())
+		x.nodes[key.Slot()].key = key // the slot's last tenant took its links with it
 		x.thread(e, role(r))
 	}
 	return e
@@ -158,15 +160,15 @@ func (x *index) reorder(e edgeID, order uint64) {
 
 // thread appends e to the list of one of its ends.
 func (x *index) thread(e edgeID, r role) {
-	key := x.edges[e].ends[r]
-	l := &x.nodes.Get(key)[r]
+	slot := x.edges[e].ends[r].Slot()
+	l := &x.nodes[slot].lists[r]
 	x.edges[e].previous[r], x.edges[e].next[r] = l.last, 0
 	if l.last == 0 {
 		l.first = e
 	} else {
 		x.edges[l.last].next[r] = e
 		if !l.shuffled && x.compare(l.last, e) > 0 {
-			l.shuffled, x.shuffled = true, append(x.shuffled, listID{key.Slot(), r})
+			l.shuffled, x.shuffled = true, append(x.shuffled, listID{slot, r})
 		}
 	}
 	l.last = e
@@ -174,7 +176,7 @@ func (x *index) thread(e edgeID, r role) {
 }
 
 func (x *index) unthread(e edgeID, r role) {
-	l := &x.nodes.Get(x.edges[e].ends[r])[r]
+	l := &x.nodes[x.edges[e].ends[r].Slot()].lists[r]
 	previous, next := x.edges[e].previous[r], x.edges[e].next[r]
 	if previous == 0 {
 		l.first = next
@@ -208,8 +210,7 @@ func (x *index) sort() {
 
 func (x *index) sortShuffled() {
 	for _, id := range x.shuffled {
-		_, n := x.nodes.InSlot(id.slot)
-		l := &n[id.role]
+		l := &x.nodes[id.slot].lists[id.role]
 		x.sorting = x.sorting[:0]
 		for e := l.first; e != 0; e = x.edges[e].next[id.role] {
 			x.sorting = append(x.sorting, e)
@@ -221,4 +222,12 @@ func (x *index) sortShuffled() {
 		}
 	}
 	x.shuffled = x.shuffled[:0]
+}
+
+// grownTo returns s with an element at i, which is zero if it is new.
+func grownTo[T any, I ~uint32](s []T, i I) []T {
+	if missing := int(i) + 1 - len(s); missing > 0 {
+		return append(s, make([]T, missing)...)
+	}
+	return s
 }

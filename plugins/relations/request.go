@@ -101,9 +101,7 @@ func (r *Relation[R]) cut(e edgeID) {
 func (r *Relation[R]) connect(source core.Key, place int, l link[R]) {
 	e := r.index.insert(source, l.Target, l.Order)
 	r.index.edges[e].place = place
-	if int(e) == len(r.data) {
-		r.data = append(r.data, *new(R))
-	}
+	r.data = grownTo(r.data, e)
 	r.data[e] = l.Data
 	r.addEvent(r.linked, source, l.Target, l.Data)
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/go-gl/mathgl/mgl64"
 )
 
-// The constraints here are all that the shared code knows of 2D and 3D.
+// The constraints and the kernel here are all that the shared code knows of 2D and 3D.
 
 // A Vec is a point or a direction, in two dimensions or in three.
 type Vec interface{ mgl64.Vec2 | mgl64.Vec3 }
@@ -37,8 +37,15 @@ type World[T, W any] interface {
 	child(T) W
 	// relative is the inverse of child. It reports false if there is none.
 	relative(T) (T, bool)
+}
+
+// A kernel is the arithmetic of propagation. It takes pointers, which the methods of a
+// constraint cannot, because copying a transform takes longer than computing one.
+type kernel[T, W any] struct {
+	// place sets w to parent.child(t) or, if parent is nil, to t.World(), with the same bits.
+	place func(w, parent *W, t *T)
 	// same compares bits, so that a NaN is no change and the sign of a zero is one.
-	same(W) bool
+	same func(a, b *W) bool
 }
 
 // numbers has room for the larger transform.

@@ -20,6 +20,7 @@ func (s *Space[T, W, V, R]) propagate() {
 		s.unfollowWorlds()
 		s.unfollowWorlds = nil
 	}
+	s.operands.parentKey = core.Key{}
 	s.stale.drain(func(e, parent *staleEntry) {
 		if e.origin == s.db.Origin() {
 			s.recompute(e, parent)
@@ -30,49 +31,58 @@ func (s *Space[T, W, V, R]) propagate() {
 	s.newcomers.add(s.world)
 }
 
+// operands is what recompute gives to the kernel. As local variables they would escape.
+type operands[T, W any] struct {
+	local             T
+	parent, old, next W
+	parentKey         core.Key // the entity that parent belongs to, which spares siblings a look-up
+}
+
 func (s *Space[T, W, V, R]) recompute(e, parent *staleEntry) {
-	t, ok := s.local.Get(e.key)
-	if !ok {
+	o, ok := &s.operands, false
+	if o.local, ok = s.local.Get(e.key); !ok {
 		s.world.Remove(e.key)
 		return
 	}
 	s.recomputations++
-	w, ok := s.parentWorld(e, parent)
-	if ok {
-		w = w.child(t)
-	} else {
-		w = t.World()
-	}
-	if old, had := s.world.Get(e.key); !had {
-		e.newcomer = s.newcomers.append(e.key, w, e.origin)
-	} else if !old.same(w) {
-		s.world.Set(e.key, w)
+	s.kernel.place(&o.next, s.parentWorld(e, parent), &o.local)
+	if o.old, ok = s.world.Get(e.key); !ok {
+		e.newcomer = s.newcomers.append(e.key, o.next, e.origin)
+	} else if !s.kernel.same(&o.old, &o.next) {
+		s.world.Set(e.key, o.next)
 	}
 	if len(s.indexes) != 0 && s.ownerOf(e.key) == nil {
-		position, _ := w.Transform().parts()
+		position, _ := o.next.Transform().parts()
 		s.moved(e.key, position)
 	}
 }
 
-// parentWorld returns the world transform that e is placed relative to, if any. A
-// stale parent has been recomputed already.
-func (s *Space[T, W, V, R]) parentWorld(e, parent *staleEntry) (w W, ok bool) {
+// parentWorld lends the world transform that e is placed relative to, or returns nil.
+// A stale parent has been recomputed already.
+func (s *Space[T, W, V, R]) parentWorld(e, parent *staleEntry) *W {
 	var key core.Key
 	switch {
 	case parent == nil:
-		key = s.parentOf(e.key)
+		key, _ = s.tree.Parent(e.key)
 	case parent.newcomer != none:
-		return s.newcomers.values[parent.newcomer], true
-	case s.local.Has(parent.key):
+		return &s.newcomers.values[parent.newcomer]
+	default:
 		key = parent.key
 	}
-	if key.IsZero() {
-		return w, false
+	o, ok := &s.operands, false
+	switch {
+	case key.IsZero():
+		return nil
+	case key == o.parentKey:
+		return &o.parent
+	case !s.local.Has(key):
+		return nil
 	}
-	if w, ok = s.world.Get(key); !ok {
-		return s.multiply(key) // it was doomed, and so could not be given one
+	if o.parent, ok = s.world.Get(key); !ok {
+		o.parent, _ = s.multiply(key) // it was doomed, and so could not be given one
 	}
-	return w, true
+	o.parentKey = key
+	return &o.parent
 }
 
 // newcomers are the entities that are about to get their first world transform.

@@ -200,14 +200,12 @@ func TestEverythingIsTrueAgainAfterARunawayCascade(t *testing.T) {
 				db.Settle()
 				requireTrue(t, db, index, nil)
 
-				db.Hold() // no turn that was dropped is still waited for
-				s.Kine(ship).SetPosition(vec2{70, 0})
-				db.Release()
 				assert.Zero(t, testing.AllocsPerRun(1, func() {
-					db.Hold()
-					s.Kine(crate).SetPosition(vec2{7, 0})
-					db.Release()
-				}))
+					for range 1000 {
+						_ = s.Reparent(crate, core.Key{})
+						s.Kine(ship).SetPosition(vec2{70, 0})
+					}
+				}), "old positions pile up for a call that was dropped")
 			})
 		}
 	}

@@ -38,6 +38,8 @@ type Space[T Local[T, W, V, R], W World[T, W], V Vec, R any] struct {
 
 	stale          staleSet
 	propagation    *database.Job // empties stale
+	kernel         kernel[T, W]
+	operands       operands[T, W]
 	newcomers      newcomers[W]
 	recomputations uint64
 	unfollowWorlds func() // nil except between a rewind and the next propagation
@@ -56,16 +58,20 @@ type Space[T Local[T, W, V, R], W World[T, W], V Vec, R any] struct {
 // Of2D returns the world's one 2D space, which it makes on first use. In an app,
 // use [Plugin2D] or [Attach2D].
 func Of2D(db *database.DB) *Space2D {
-	return database.Local(db, func(db *database.DB) *Space2D { return new(Space2D).open(db, name2D) })
+	return database.Local(db, func(db *database.DB) *Space2D {
+		return new(Space2D).open(db, name2D, kernel[Transform2D, World2D]{place2D, same2D})
+	})
 }
 
 // Of3D is [Of2D] in three dimensions. A world may have both.
 func Of3D(db *database.DB) *Space3D {
-	return database.Local(db, func(db *database.DB) *Space3D { return new(Space3D).open(db, name3D) })
+	return database.Local(db, func(db *database.DB) *Space3D {
+		return new(Space3D).open(db, name3D, kernel[Transform3D, World3D]{place3D, same3D})
+	})
 }
 
-func (s *Space[T, W, V, R]) open(db *database.DB, name string) *Space[T, W, V, R] {
-	s.db, s.name, s.tree = db, name, relations.HierarchyOf(db)
+func (s *Space[T, W, V, R]) open(db *database.DB, name string, k kernel[T, W]) *Space[T, W, V, R] {
+	s.db, s.name, s.kernel, s.tree = db, name, k, relations.HierarchyOf(db)
 	s.local, s.world = database.Register[T](db), database.Register[W](db)
 	s.queue = Queue[T]{db: db, target: s, limit: defaultQueueLimit, applied: sequences{last: map[core.Key]uint64{}}}
 	if _, err := db.AddState(name+".queue", &s.queue.applied); err != nil {

@@ -33,19 +33,20 @@ type staleEntry struct {
 
 // entry returns the entry of a living entity, which it adds if there is none.
 func (s *staleSet) entry(key core.Key) *staleEntry {
-	tenant, known := s.places.InSlot(key.Slot())
-	if known != nil && tenant == key {
-		return &s.entries[*known]
+	if place := s.places.Get(key); place != nil {
+		return &s.entries[*place]
 	}
 	place := int32(len(s.entries))
-	if known != nil {
-		place = *known // whatever else had the slot is dead
+	if _, taken := s.places.InSlot(key.Slot()); taken != nil {
+		place = *taken // whatever else had the slot is dead
 	} else {
 		s.entries = append(s.entries, staleEntry{})
 	}
-	known, _ = s.places.Put(key)
-	*known, s.entries[place] = place, staleEntry{key: key, parent: none, newcomer: none}
-	return &s.entries[place]
+	known, _ := s.places.Put(key)
+	e := &s.entries[place]
+	*known, *e = place, staleEntry{}
+	e.key, e.parent, e.newcomer = key, none, none
+	return e
 }
 
 func (s *staleSet) has(key core.Key) bool { return s.places.Get(key) != nil }
@@ -69,7 +70,7 @@ func (s *staleSet) drain(visit func(e, parent *staleEntry)) {
 		}
 		for _, place := range slices.Backward(s.path) {
 			e := &s.entries[place]
-			if e.parent == none {
+			if s.places.Delete(e.key); e.parent == none {
 				visit(e, nil)
 				continue
 			}
@@ -82,7 +83,6 @@ func (s *staleSet) drain(visit func(e, parent *staleEntry)) {
 		s.path = s.path[:0]
 	}
 	s.entries = s.entries[:0]
-	s.places.Clear()
 }
 
 // addDescendants goes down from each entry, as far as any child that has no transform.

@@ -29,11 +29,9 @@ func (t Transform2D) LookAt(target mgl64.Vec2) Transform2D {
 }
 
 // World returns the world transform of something that has t and no parent.
-func (t Transform2D) World() World2D {
-	t = t.explicit()
-	sin, cos := math.Sincos(t.Rotation)
-	x, y := t.Scale.Elem()
-	return World2D{t.Position, t.Rotation, t.Scale, mgl64.Mat2{cos * x, sin * x, -sin * y, cos * y}}
+func (t Transform2D) World() (w World2D) {
+	place2D(&w, nil, &t)
+	return w
 }
 
 func (t Transform2D) explicit() Transform2D {
@@ -111,14 +109,30 @@ func (w World2D) mirror(rotation float64) float64 {
 	return rotation * sign(w.Scale[0]) * sign(w.Scale[1])
 }
 
-func (w World2D) child(t Transform2D) World2D {
-	own := t.World()
-	return World2D{
-		Position: w.ToWorld(own.Position),
-		Rotation: w.Rotation + w.mirror(own.Rotation),
-		Scale:    mgl64.Vec2{w.Scale[0] * own.Scale[0], w.Scale[1] * own.Scale[1]},
-		Basis:    w.Basis.Mul2(own.Basis),
+func (w World2D) child(t Transform2D) (child World2D) {
+	place2D(&child, &w, &t)
+	return child
+}
+
+// place2D sets w to the world transform of t beneath a parent, which may be nil. It
+// works on single numbers, because copying vectors takes longer than the arithmetic.
+func place2D(w, parent *World2D, t *Transform2D) {
+	x, y, scaleX, scaleY := t.Position[0], t.Position[1], t.Scale[0], t.Scale[1]
+	if scaleX == 0 && scaleY == 0 {
+		scaleX, scaleY = 1, 1
 	}
+	rotation := t.Rotation
+	sin, cos := math.Sincos(rotation)
+	a, b, c, d := cos*scaleX, sin*scaleX, -sin*scaleY, cos*scaleY
+	if parent != nil {
+		m := &parent.Basis
+		x, y = m[0]*x+m[2]*y+parent.Position[0], m[1]*x+m[3]*y+parent.Position[1]
+		rotation = parent.Rotation + rotation*sign(parent.Scale[0])*sign(parent.Scale[1])
+		scaleX, scaleY = parent.Scale[0]*scaleX, parent.Scale[1]*scaleY
+		a, b, c, d = m[0]*a+m[2]*b, m[1]*a+m[3]*b, m[0]*c+m[2]*d, m[1]*c+m[3]*d
+	}
+	w.Position[0], w.Position[1], w.Rotation, w.Scale[0], w.Scale[1] = x, y, rotation, scaleX, scaleY
+	w.Basis[0], w.Basis[1], w.Basis[2], w.Basis[3] = a, b, c, d
 }
 
 func (w World2D) relative(t Transform2D) (Transform2D, bool) {
@@ -127,7 +141,7 @@ func (w World2D) relative(t Transform2D) (Transform2D, bool) {
 	return Transform2D{position, w.mirror(t.Rotation - w.Rotation), scale}, ok && finite(scale[:]...)
 }
 
-func (w World2D) same(other World2D) bool {
+func same2D(w, other *World2D) bool {
 	return sameBits(w.Position[:], other.Position[:]) && sameBits(w.Basis[:], other.Basis[:]) &&
 		sameBits(w.Scale[:], other.Scale[:]) && math.Float64bits(w.Rotation) == math.Float64bits(other.Rotation)
 }

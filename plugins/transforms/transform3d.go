@@ -137,13 +137,22 @@ func (w World3D) child(t Transform3D) World3D {
 	}
 }
 
+// place3D is place2D in three dimensions.
+func place3D(w, parent *World3D, t *Transform3D) {
+	if parent == nil {
+		*w = t.World()
+	} else {
+		*w = parent.child(*t)
+	}
+}
+
 func (w World3D) relative(t Transform3D) (Transform3D, bool) {
 	position, ok := w.ToLocal(t.Position)
 	scale := mgl64.Vec3{t.Scale[0] / w.Scale[0], t.Scale[1] / w.Scale[1], t.Scale[2] / w.Scale[2]}
 	return Transform3D{position, w.mirror(w.Rotation.Conjugate().Mul(t.Rotation)), scale}, ok && finite(scale[:]...)
 }
 
-func (w World3D) same(other World3D) bool {
+func same3D(w, other *World3D) bool {
 	return sameBits(w.Position[:], other.Position[:]) && sameBits(w.Basis[:], other.Basis[:]) &&
 		sameBits(w.Scale[:], other.Scale[:]) && sameBits(w.Rotation.V[:], other.Rotation.V[:]) &&
 		math.Float64bits(w.Rotation.W) == math.Float64bits(other.Rotation.W)
