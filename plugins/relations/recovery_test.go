@@ -108,7 +108,11 @@ func TestLinksOutliveAnyPanic(t *testing.T) {
 					func() { w.SpawnMany(2, r.To(k[0], fused{f})) },
 					func() { w.Clone(k[4]) },
 					func() { w.DestroyMany(k[:2]) },
-					func() { require.NoError(t, journal.Rewind(checkpoint)) },
+					func() {
+						if !journal.Sealed(checkpoint) { // by a panic in Clone
+							require.NoError(t, journal.Rewind(checkpoint))
+						}
+					},
 				} {
 					journal.Checkpoint()
 					_ = w.Guard(change)
@@ -167,7 +171,7 @@ func TestLinksAreTrueAgainAfterARunawayCascade(t *testing.T) {
 					runAway(db, func(generation int) {
 						if generation == last {
 							w.Destroy(k[0])
-							w.Edit(k[7], w.hull.Of(1), brood)
+							w.Edit(k[7], w.hull.Of(1), brood, w.aims.To(core.Key{}, Aims{}))
 							w.Edit(k[6], w.likes.To(k[4], Likes{}))
 							ship, orphan = w.Spawn(w.hull.Of(1), brood), w.Spawn(w.tree.Under(k[0]))
 							_ = w.tree.SetParent(k[5], k[6])

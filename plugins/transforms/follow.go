@@ -120,8 +120,8 @@ func (s *Space[T, W, V, R]) followRewoundWorlds() {
 	}
 }
 
-// markUnplaced marks the entities whose world transform could not be added or removed
-// because they were doomed, in a call that a runaway cascade has now dropped.
+// markUnplaced marks the entities that should gain or lose a world transform. A cascade
+// that passes its limits twice drops even the changes that the job has queued.
 func (s *Space[T, W, V, R]) markUnplaced() {
 	for key := range s.db.All() {
 		if s.local.Has(key) != s.world.Has(key) {

@@ -39,7 +39,8 @@ type operands[T, W any] struct {
 }
 
 func (s *Space[T, W, V, R]) recompute(e, parent *staleEntry) {
-	o, ok := &s.operands, false
+	o := &s.operands
+	var ok bool
 	if o.local, ok = s.local.Get(e.key); !ok {
 		s.world.Remove(e.key)
 		return
@@ -69,7 +70,8 @@ func (s *Space[T, W, V, R]) parentWorld(e, parent *staleEntry) *W {
 	default:
 		key = parent.key
 	}
-	o, ok := &s.operands, false
+	o := &s.operands
+	var ok bool
 	switch {
 	case key.IsZero():
 		return nil
@@ -79,7 +81,7 @@ func (s *Space[T, W, V, R]) parentWorld(e, parent *staleEntry) *W {
 		return nil
 	}
 	if o.parent, ok = s.world.Get(key); !ok {
-		o.parent, _ = s.multiply(key) // it was doomed, and so could not be given one
+		o.parent, _ = s.multiply(key) // a runaway cascade has dropped its addition
 	}
 	o.parentKey = key
 	return &o.parent

@@ -211,24 +211,16 @@ func TestEverythingIsTrueAgainAfterARunawayCascade(t *testing.T) {
 	}
 }
 
-func TestAnEntityWhoseDestructionIsDroppedGetsItsWorldTransform(t *testing.T) {
-	db := database.New(database.CascadeLimit(4), database.OnError(func(error) {}))
-	space, hull := transforms.Of2D(db), database.Register[int](db)
-	index, ship := space.NewIndex(1), db.Spawn(hull.Of(0))
-	for range 2 { // the world catches up between two subscribers, with the destruction queued
-		hull.Changed().Subscribe(func(database.ValueEvent[int]) {
-			hull.Mark(ship)
-			key := db.Spawn(space.Local().Of(at(1, 0)))
-			db.Spawn(database.Register[core.Key](db).Of(key))
-		})
-	}
-	database.Register[core.Key](db).Added().Subscribe(func(e database.ValueEvent[core.Key]) {
-		db.Spawn()
-		db.Destroy(e.Value)
-	})
-	hull.Mark(ship)
+func TestAWorldTransformThatACascadeDropsIsAddedAgain(t *testing.T) {
+	var failure error
+	db := database.New(database.CascadeSize(1), database.OnError(func(err error) { failure = err }))
+	space := transforms.Of2D(db)
+	index := space.NewIndex(1)
+	stop := space.World().Added().Subscribe(func(database.ValueEvent[transforms.World2D]) { db.SpawnMany(5000) })
+	db.SpawnMany(10, space.Local().Of(flat{}))
 	db.Settle()
-	hull.Remove(ship)
+	require.ErrorIs(t, failure, database.ErrCascade)
+	stop()
 	db.Settle()
 	requireTrue(t, db, index, nil)
 }
