@@ -124,9 +124,7 @@ func (db *DB) keepArchetypes(kept []*Archetype) {
 	db.store.ForgetTables()
 	as.all = as.all[:1:1]
 	clear(as.byMask)
-	for _, s := range db.shapes.byTerms {
-		s.edges = emptied(s.edges)
-	}
+	db.forgetShapes()
 	for _, s := range as.selections {
 		s.members, s.words = nil, nil
 	}

@@ -71,10 +71,11 @@ func (db *DB) addEdge(s *shape, id uint32) *edge {
 }
 
 func newEdge(s *shape, from, to *Archetype) *edge {
-	e := &edge{shape: s, from: from, to: to, route: storage.NewRoute(&from.table, &to.table)}
+	e := &edge{shape: s, from: from, to: to, route: storage.Route{From: &from.table, To: &to.table}}
 	if s == nil {
 		return e
 	}
+	e.route = storage.NewRoute(&from.table, &to.table)
 	for _, c := range s.removes {
 		if c.store.Sparse != nil {
 			e.unsets = append(e.unsets, c)

@@ -46,10 +46,15 @@ func unfilled(archetypes []*Archetype) (n int) {
 }
 
 // Shrink gives back the memory that living entities do not use, except for 16
-// bytes per slot ever used, which keep old keys dead.
+// bytes per slot ever used, which keep old keys dead. An empty archetype keeps only its
+// description, so that loops keep their order.
 func (db *DB) Shrink() {
 	db.mustBeAtRest("Shrink")
 	db.store.Shrink()
+	db.forgetShapes()
+	for a := range db.Archetypes() {
+		*a.exit = *newEdge(nil, a, db.archetypes.all[nowhere])
+	}
 	for _, c := range db.registry.components {
 		c.queued, c.reservedWith = nil, nil
 		c.shrinkTracking()

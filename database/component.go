@@ -149,7 +149,7 @@ func (c *component) cellToSet(key core.Key) storage.Address {
 			return nil
 		case *place != 0:
 			cell = s.Values.At(*place - 1)
-		case db.held == 0 && len(s.Keys) != cap(s.Keys) && db.knownQuiet(c.adder.known(r.Table)):
+		case db.held == 0 && len(s.Keys) < s.Room && db.knownQuiet(c.adder.known(r.Table)):
 			s.Push(key, r, place)
 			return s.Values.At(*place - 1)
 		}

@@ -16,6 +16,7 @@ type registry struct {
 	byType     map[reflect.Type]AnyComponent
 	byName     map[string]AnyComponent
 	terms      []*term // by code
+	prefabs    int     // how many have been made
 	kinds      []core.Kind
 }
 

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database/internal/grow"
 	"github.com/shoal-ecs/shoal/database/internal/storage"
 	"github.com/shoal-ecs/shoal/database/internal/undo"
 )
@@ -40,6 +41,9 @@ func New(options ...Option) *DB {
 	if db.debug {
 		db.mode = debugging
 	}
+	if db.growAhead {
+		db.store.Pool = new(grow.Pool)
+	}
 	db.hub = core.NewHub(db.log)
 	db.hub.Revise() // so that a cache of revision zero is out of date
 	db.hub.SetProtector(db.protectSubscriber)
@@ -59,7 +63,10 @@ func (db *DB) Hub() *core.Hub { return db.hub }
 
 // Close completes the world's observers and waits for their goroutines. A world
 // that nobody observes need not be closed.
-func (db *DB) Close() { db.hub.Close() }
+func (db *DB) Close() {
+	db.hub.Close()
+	db.store.Pool.Wait()
+}
 
 // Report passes err to the world's error handler.
 func (db *DB) Report(err error) {

@@ -19,6 +19,7 @@ type config struct {
 	cascadeLimit int
 	cascadeSize  int
 	debug        bool
+	growAhead    bool
 }
 
 func newConfig(options []Option) config {
@@ -64,6 +65,15 @@ func CascadeSize(changes int) Option {
 	}
 	return func(c *config) { c.cascadeSize = changes }
 }
+
+// GrowAhead has large storage that was not reserved grow without a long pause. Normally an archetype
+// doubles when it is full, which takes over a second at ten million entities. With this option, a
+// goroutine prepares the new memory once the archetype is three quarters full, and the columns are
+// then copied one at a time, some thousand spawns apart.
+//
+// The cost is that storage doubles sooner, and that spawns are slower while it does. A single bulk
+// change that needs more room still waits for all of it. If you know the size, [DB.Reserve] is better.
+func GrowAhead() Option { return func(c *config) { c.growAhead = true } }
 
 // Debug turns on checks that panic with the name of a mistake: a call from a second
 // goroutine while the world is in use, or a write to values that a loop declared read-only.

@@ -51,7 +51,7 @@ func (as *archetypes) check(db *DB) error {
 			}
 		}
 	}
-	for _, s := range db.shapes.byTerms {
+	for _, s := range db.shapes.plain.byCodes {
 		for from, e := range s.edges {
 			if e != nil && (from >= len(as.all) || e.from != as.all[from] || int(e.to.table.ID) >= len(as.all) || e.to != as.all[e.to.table.ID]) {
 				return fmt.Errorf("the edge %q leads from or to an archetype that has gone", e)

@@ -24,7 +24,7 @@ type Value struct {
 // pointer to a term by code, and never keeps the one in a Value: to escape
 // analysis that would be keeping the data too.
 type term struct {
-	code      int
+	code      int // its place in registry.terms or, for a prefab, a negative number of its own
 	role      role
 	component *component
 	prefab    *Prefab
@@ -58,10 +58,16 @@ func (r *registry) own(v Value) *term {
 	switch t := v.term; {
 	case t == nil:
 		panic("database: a zero Value: make one with Component.Of")
+	case t.role == expands:
+		// The world does not list its prefabs, so that they can be collected. Every term is on
+		// the heap, so it is safe to hide this one from escape analysis.
+		own := (*term)(storage.Borrow(storage.Address(t)))
+		if own.prefab.registry != r {
+			panic("database: the prefab belongs to another world: make it in this one")
+		}
+		return own
 	case t.code < len(r.terms) && r.terms[t.code] == t:
 		return r.terms[t.code]
-	case t.role == expands:
-		panic("database: the prefab belongs to another world: make it in this one")
 	default:
 		panic(t.component.foreign())
 	}

@@ -8,11 +8,13 @@ import (
 )
 
 // A Prefab is a template for entities. Each instance gets its own clones of the
-// values, and the archetype is worked out only once. A prefab lasts as long as
-// its world, so make it during set-up.
+// values, and the archetype is worked out only once. A prefab is collected once
+// nobody holds it or its [Prefab.Value].
 type Prefab struct {
-	term   *term
-	values []Value
+	term     *term
+	values   []Value
+	registry *registry // of its world
+	shapes   shapeSet  // those in which it is the newest prefab
 }
 
 // NewPrefab returns a prefab with clones of the given values. To extend a
@@ -48,8 +50,8 @@ func (db *DB) NewPrefab(values ...Value) (*Prefab, error) {
 	for _, c := range s.removes {
 		p.values = append(p.values, c.public().Without())
 	}
-	p.term = db.registry.newTerm(nil, expands)
-	p.term.prefab = p
+	db.registry.prefabs++
+	p.registry, p.term = &db.registry, &term{code: -db.registry.prefabs, role: expands, prefab: p}
 	return p, nil
 }
 

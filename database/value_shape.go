@@ -13,8 +13,33 @@ import (
 type shapes struct {
 	lastSpawned *shape      // the last that Spawn's fast path may use
 	recent      *[64]*shape // made on first use, which keeps New cheap
-	byTerms     map[string]*shape
+	plain       shapeSet    // those that have no prefab
+	generation  int         // counts the calls of forgetShapes
 	spareCopies []*valueList
+}
+
+// A shapeSet finds shapes by the codes of their terms.
+type shapeSet struct {
+	byCodes    map[string]*shape
+	generation int // the world's when it was filled
+}
+
+// forgetShapes drops every shape and edge that can be worked out again. Those of prefabs go when
+// they are next asked for.
+func (db *DB) forgetShapes() {
+	db.shapes = shapes{generation: db.shapes.generation + 1, spareCopies: db.shapes.spareCopies}
+	db.shapes.plain.generation = db.shapes.generation
+	for _, c := range db.registry.components {
+		for _, s := range [...]*shape{c.adder, c.remover} {
+			s.edges = nil
+			put(&db.shapes.plain.byCodes, string(binary.AppendVarint(nil, int64(s.terms[0].code))), s)
+		}
+	}
+	db.queue.waiting(func(_ *commandList, c *command, _ int) {
+		if c.shape != nil {
+			c.shape.edges = nil
+		}
+	})
 }
 
 // A shape is a list of Values without their data, worked out once: what it sets
@@ -105,11 +130,17 @@ func (s *shape) fits(values []Value) bool {
 
 func (db *DB) findShape(values []Value) *shape {
 	db.mustOwn()
-	name := make([]byte, 0, 128)
+	name, set, newest := make([]byte, 0, 128), &db.shapes.plain, 0
 	for _, v := range values {
-		name = binary.AppendUvarint(name, uint64(db.registry.own(v).code))
+		t := db.registry.own(v)
+		if name = binary.AppendVarint(name, int64(t.code)); t.code < newest {
+			set, newest = &t.prefab.shapes, t.code
+		}
 	}
-	if s := db.shapes.byTerms[string(name)]; s != nil {
+	if set.generation != db.shapes.generation {
+		*set = shapeSet{generation: db.shapes.generation}
+	}
+	if s := set.byCodes[string(name)]; s != nil {
 		return s
 	}
 	s := new(shape)
@@ -128,7 +159,7 @@ func (db *DB) findShape(values []Value) *shape {
 		s.copiesForOne = s.copiesForOne || w.earlier != nil || clones && w.fixed != nil
 		s.copiesForMany = s.copiesForMany || w.earlier != nil || clones
 	}
-	put(&db.shapes.byTerms, string(name), s)
+	put(&set.byCodes, string(name), s)
 	return s
 }
 

@@ -38,6 +38,7 @@ func BenchmarkGrowth(b *testing.B) {
 		}
 	}
 	at("entities", 10_000_000, growEntities(false))
+	at("ahead", 10_000_000, growEntities(false, database.GrowAhead()))
 	at("reserved", 10_000_000, growEntities(true))
 	at("archetypes", 10_000, growArchetypes)
 	at("emptyArchetypes", 10_000, loopPastEmptyArchetypes)
@@ -46,7 +47,7 @@ func BenchmarkGrowth(b *testing.B) {
 }
 
 // growEntities spawns one at a time, 10,000 to a tick.
-func growEntities(reserve bool) func(*testing.B, int) {
+func growEntities(reserve bool, options ...database.Option) func(*testing.B, int) {
 	return func(b *testing.B, n int) {
 		const perTick, componentBytes = 10_000, 32
 		var worst, total time.Duration
@@ -54,7 +55,7 @@ func growEntities(reserve bool) func(*testing.B, int) {
 		for b.Loop() {
 			var w *world
 			w, bytes = measured(func() *world {
-				w := newWorld()
+				w := worldOf(database.New(options...))
 				if reserve {
 					w.Reserve(n, w.pos, w.vel)
 				}

@@ -16,6 +16,7 @@ import (
 	"math"
 
 	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database/internal/grow"
 )
 
 // A stamp is the upper half of a key: its kind, forged bit and generation.
@@ -63,6 +64,11 @@ type Index struct {
 	Free    uint32   // the slot to use next, plus one; zero if none is free
 	// OnMove is called when Records has been given new memory.
 	OnMove func()
+	// Pool, if set, has large arrays grow ahead of need.
+	Pool *grow.Pool
+
+	ahead    grow.Ahead
+	reserved int // how many slots Reserve has promised room for
 
 	names
 }
@@ -112,9 +118,28 @@ func (x *Index) Take(kind uint8) (core.Key, *Record) {
 func (x *Index) AddSlot() {
 	if len(x.Records) == cap(x.Records) {
 		x.grow(max(len(x.Records), minCapacity))
+	} else if x.Pool != nil && len(x.Records)%grow.Step == 0 {
+		x.growAhead()
 	}
 	x.Records = append(x.Records, Record{})
 	x.Free = uint32(len(x.Records))
+}
+
+func (x *Index) growAhead() {
+	const recordBytes = 16
+	capacity := cap(x.Records)
+	if len(x.Records) < max(x.Pool.Start(capacity, recordBytes, 5), x.reserved) || capacity > maxEntities/2 {
+		return
+	}
+	x.ahead.Poll(x.Pool, recordBytes, func() func() {
+		records := make([]Record, 0, 2*capacity)
+		clear(records[:capacity])
+		return func() {
+			if cap(records) > cap(x.Records) {
+				x.Replace(append(records, x.Records...))
+			}
+		}
+	})
 }
 
 // TakeMany fills keys as [Index.Take] would, for entities in consecutive rows of a table.
@@ -174,7 +199,7 @@ func (x *Index) Unrecycle(key core.Key) {
 
 // Reserve makes room for n slots in all.
 func (x *Index) Reserve(n int) {
-	if n > cap(x.Records) {
+	if x.reserved = max(x.reserved, n); n > cap(x.Records) {
 		x.grow(n - len(x.Records))
 	}
 }
@@ -182,6 +207,7 @@ func (x *Index) Reserve(n int) {
 // Shrink gives back spare memory. Every slot stays, to keep its old keys dead.
 func (x *Index) Shrink() {
 	x.Replace(append(make([]Record, 0, len(x.Records)), x.Records...))
+	x.ahead, x.reserved = grow.Ahead{}, 0
 	x.shrink()
 }
 

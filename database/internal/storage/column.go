@@ -29,22 +29,27 @@ func (c *Column) At(row uint32) Address { return unsafe.Add(c.base, uintptr(row)
 func (c *Column) Bytes() int { return c.capacity * int(c.Size) }
 
 // resize moves the first n values to new memory with room for capacity.
-func (c *Column) resize(n, capacity int) {
-	// Large allocations start on a page boundary, which would put the same row of
-	// every column in the same cache set. Start each a few lines further on.
-	const pageBytes, stagger = 4096, 5 * 64
-	skip := 0
-	if uintptr(capacity)*c.Size >= pageBytes {
-		skip = c.Type.ID * stagger % pageBytes / int(c.Size)
-	}
-	var base Address
-	if capacity > 0 {
-		base = c.Type.Offset(c.Type.Allocate(skip+capacity), skip)
-	}
+func (c *Column) resize(n, capacity int) { c.moveTo(c.Type.allocateColumn(capacity), n, capacity) }
+
+func (c *Column) moveTo(base Address, n, capacity int) {
 	if n > 0 {
 		c.Type.Copy(base, c.base, n)
 	}
 	c.base, c.capacity = base, capacity
+}
+
+func (t *Type) allocateColumn(capacity int) Address {
+	if capacity == 0 {
+		return nil
+	}
+	// Large allocations start on a page boundary, which would put the same row of
+	// every column in the same cache set. Start each a few lines further on.
+	const pageBytes, stagger = 4096, 5 * 64
+	skip := 0
+	if uintptr(capacity)*t.Size >= pageBytes {
+		skip = t.ID * stagger % pageBytes / int(t.Size)
+	}
+	return t.Offset(t.Allocate(skip+capacity), skip)
 }
 
 // Small reports whether [CopySmall] can copy the column's values.

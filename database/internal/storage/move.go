@@ -181,7 +181,7 @@ func (s *Store) MoveAll(route *Route) uint32 {
 		c.wipe(n)
 	}
 	from.truncate(0)
-	if from.room < from.reserved || to.room < to.reserved { // the swap gave reserved memory away
+	if first == 0 && (from.room < from.reserved || to.room < to.reserved) { // the swap gave reserved memory away
 		from.grow(from.reserved)
 		to.grow(to.reserved)
 	}

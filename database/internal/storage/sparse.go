@@ -1,7 +1,10 @@
 package storage
 
 import (
+	"unsafe"
+
 	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database/internal/grow"
 	"github.com/shoal-ecs/shoal/database/internal/slots"
 )
 
@@ -10,6 +13,12 @@ type SparseSet struct {
 	Index  slots.Map // a slot's place in Keys and Values, plus one
 	Keys   []core.Key
 	Values Column // unused for a tag
+	// Room is how many keys there can be before Insert must make room.
+	Room int
+
+	reserved int // how many keys Reserve has promised room for
+	pool     *grow.Pool
+	ahead    grow.Ahead
 }
 
 // Has reports whether the entity in a slot is in the set.
@@ -27,12 +36,24 @@ func (s *SparseSet) Find(slot uint32) Address {
 func (s *SparseSet) Insert(key core.Key, r *slots.Record) uint32 {
 	place := s.Index.At(key.Slot())
 	if *place == 0 {
-		if n := len(s.Keys); n == cap(s.Keys) {
-			s.resize(max(2*n, minCapacity))
+		if len(s.Keys) >= s.Room {
+			s.makeRoom()
 		}
 		s.Push(key, r, place)
 	}
 	return *place - 1
+}
+
+func (s *SparseSet) makeRoom() {
+	columns := unsafe.Slice(&s.Values, min(s.Values.Size, 1))
+	start := func() int { return max(s.pool.Start(leastCapacity(s.Keys, columns), rowBytes(columns), 7), s.reserved) }
+	n := len(s.Keys)
+	if n == leastCapacity(s.Keys, columns) {
+		s.resize(max(2*n, minCapacity))
+	} else if n >= start() {
+		growAhead(&s.ahead, s.pool, &s.Keys, columns)
+	}
+	s.Room = grow.Next(n, start(), leastCapacity(s.Keys, columns))
 }
 
 // Push adds a key that there is room for. place is its entry in Index.
@@ -79,8 +100,8 @@ func (s *SparseSet) Reinsert(key core.Key, r *slots.Record, place uint32, value 
 
 // Reserve makes room for n more entities, in any of the first slotCount slots.
 func (s *SparseSet) Reserve(n, slotCount int) {
-	if len(s.Keys)+n > cap(s.Keys) {
-		s.resize(len(s.Keys) + n)
+	if s.reserved = max(s.reserved, len(s.Keys)+n); s.reserved > s.Room {
+		s.resize(max(s.reserved, cap(s.Keys)))
 	}
 	for slot := 0; slot < slotCount; slot += slots.PageSize {
 		s.Index.At(uint32(slot))
@@ -91,10 +112,12 @@ func (s *SparseSet) Reserve(n, slotCount int) {
 func (s *SparseSet) Shrink() {
 	s.resize(len(s.Keys))
 	s.Index.Shrink()
+	s.reserved, s.ahead = 0, grow.Ahead{}
 }
 
 func (s *SparseSet) resize(capacity int) {
 	s.Keys = append(make([]core.Key, 0, capacity), s.Keys...)
+	s.Room = capacity
 	if s.Values.Size != 0 {
 		s.Values.resize(len(s.Keys), capacity)
 	}

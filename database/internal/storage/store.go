@@ -48,7 +48,7 @@ func (s *Store) AddType(t *Type, of reflect.Type, sparse bool) {
 	t.slice, t.Size, t.pointerFree = reflect.SliceOf(of), of.Size(), pointerFree(of)
 	s.Types = append(s.Types, t)
 	if sparse {
-		t.Sparse = &SparseSet{Values: newColumn(t)}
+		t.Sparse = &SparseSet{Values: newColumn(t), pool: s.Pool}
 		if t.Size == 0 {
 			t.Sparse.Values.base = nothing()
 		}

@@ -1,15 +1,14 @@
 package storage
 
 import (
-	"unsafe"
-
 	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database/internal/grow"
 )
 
 // A Table is the entities that have one set of types, sparse ones aside.
 type Table struct {
 	Keys []core.Key // by row
-	room int        // the least capacity among Keys and Columns
+	room int        // how many rows there can be before makeRoom must be called
 	ID   uint32     // the place in Store.Tables
 	// Pinned says that somebody refers to the table's entities by their rows. Before a row
 	// changes hands, the store then calls its OnVacate or OnUnpin.
@@ -22,6 +21,7 @@ type Table struct {
 	tags     []*Type
 	reserved int // how many rows Reserve has promised room for
 	store    *Store
+	ahead    grow.Ahead
 }
 
 // Init gives an empty table its types. It is of no use until [Store.AddTable] has numbered it.
@@ -49,7 +49,7 @@ func (t *Table) Column(of *Type) *Column {
 func (t *Table) Extend(n int) uint32 {
 	row := len(t.Keys)
 	if row+n > t.room {
-		t.grow(max(row+n, 2*row, minCapacity))
+		t.makeRoom(row + n)
 	}
 	if row == 0 {
 		t.store.Occupied[t.ID>>6] |= 1 << (t.ID & 63)
@@ -58,9 +58,26 @@ func (t *Table) Extend(n int) uint32 {
 	return uint32(row)
 }
 
+func (t *Table) makeRoom(rows int) {
+	pool, capacity := t.store.Pool, leastCapacity(t.Keys, t.Columns)
+	if rows > capacity {
+		t.grow(max(rows, 2*len(t.Keys), minCapacity))
+	} else if rows > t.startAhead(capacity) {
+		growAhead(&t.ahead, pool, &t.Keys, t.Columns)
+		t.rebind()
+	}
+	capacity = leastCapacity(t.Keys, t.Columns)
+	t.room = grow.Next(rows, t.startAhead(capacity), capacity)
+}
+
+// startAhead returns the number of rows from which the table grows ahead.
+func (t *Table) startAhead(capacity int) int {
+	return max(t.store.Pool.Start(capacity, rowBytes(t.Columns), 6), t.reserved)
+}
+
 // Ready reports whether a row can be added without a call of [Table.Prepare]. Keeping
 // that call apart lets the common case be inlined.
-func (t *Table) Ready() bool { return len(t.Keys) != 0 && len(t.Keys) != t.room }
+func (t *Table) Ready() bool { return len(t.Keys) != 0 && len(t.Keys) < t.room }
 
 // Prepare readies the table for one more row.
 func (t *Table) Prepare() { t.Keys = t.Keys[:t.Extend(1)] }
@@ -92,7 +109,7 @@ func (t *Table) Unfilled() int { return max(t.reserved-len(t.Keys), 0) }
 
 // Shrink gives back the memory of the rows that are not in use.
 func (t *Table) Shrink() {
-	t.reserved = 0
+	t.reserved, t.ahead = 0, grow.Ahead{}
 	t.resize(len(t.Keys), func(have int) bool { return have > len(t.Keys) })
 }
 
@@ -115,11 +132,10 @@ func (t *Table) resize(capacity int, unfit func(int) bool) {
 
 // rebind must follow any change to where the keys or columns are.
 func (t *Table) rebind() {
-	t.room = cap(t.Keys)
+	capacity := leastCapacity(t.Keys, t.Columns)
+	t.room = grow.Next(len(t.Keys), t.startAhead(capacity), capacity)
 	for i := range t.Columns {
-		c := &t.Columns[i]
-		t.room = min(t.room, c.capacity)
-		c.Type.setBase(t.ID, c.base)
+		t.Columns[i].Type.setBase(t.ID, t.Columns[i].base)
 	}
 }
 
@@ -132,4 +148,4 @@ func (t *Table) Bytes() int {
 	return total
 }
 
-func keyBytes(keys []core.Key) int { return cap(keys) * int(unsafe.Sizeof(core.Key{})) }
+func keyBytes(keys []core.Key) int { return cap(keys) * keySize }
