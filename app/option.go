@@ -173,6 +173,12 @@ func CascadeSize(n int) Option {
 	})
 }
 
+// GrowAhead gives the world the option [database.GrowAhead], so that no tick is long while large
+// storage grows.
+func GrowAhead() Option {
+	return simple("GrowAhead", func(c *config) { c.world = append(c.world, database.GrowAhead()) })
+}
+
 // Debug sets the world's [database.Debug], which turns some mistakes into panics
 // that name them. The room adds one: [Room.Close], [Room.Do], [Call] or
 // [Room.Advance] on its own loop, which would otherwise hang. It is on by default
