@@ -55,7 +55,9 @@ type scheduler struct {
 
 // request has a job run when the world settles.
 func (n *node) request() {
-	n.graph.jobs.add(n, n.step())
+	if !n.listed {
+		n.graph.jobs.add(n, n.step())
+	}
 	n.graph.noteChange()
 }
 

@@ -20,16 +20,19 @@ func equality[T any](db *database.DB) func(a, b T) bool {
 			db.Protect(func() { same = equal(a, b) })
 			return same
 		}
+	case t == reflect.TypeFor[float64]():
+		return any(sameFloat).(func(a, b T) bool)
 	case isFloat[T]():
-		return func(a, b T) bool {
-			x, y := reflect.ValueOf(a).Float(), reflect.ValueOf(b).Float()
-			return math.Float64bits(x) == math.Float64bits(y) || math.IsNaN(x) && math.IsNaN(y)
-		}
+		return func(a, b T) bool { return sameFloat(reflect.ValueOf(a).Float(), reflect.ValueOf(b).Float()) }
 	case alwaysComparable(t):
 		return func(a, b T) bool { return any(a) == any(b) }
 	default:
 		return func(a, b T) bool { return reflect.DeepEqual(a, b) }
 	}
+}
+
+func sameFloat(x, y float64) bool {
+	return math.Float64bits(x) == math.Float64bits(y) || math.IsNaN(x) && math.IsNaN(y)
 }
 
 type equaler[T any] interface{ Equal(T) bool }

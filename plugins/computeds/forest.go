@@ -1,8 +1,6 @@
 package computeds
 
 import (
-	"cmp"
-
 	"github.com/shoal-ecs/shoal/core"
 )
 
@@ -46,7 +44,8 @@ func (f *forest[V]) insert(root *ref, entry Entry[V]) ref {
 	parent, side := ref(0), left
 	for at := *root; at != 0; at = f.branches[at].children[side] {
 		b := &f.branches[at]
-		if parent, side = at, left; cmp.Or(f.compare(entry.Value, b.Value), entry.Key.Compare(b.Key)) > 0 {
+		order := f.compare(entry.Value, b.Value)
+		if parent, side = at, left; order > 0 || order == 0 && entry.Key.Compare(b.Key) > 0 {
 			side = right
 		}
 	}

@@ -117,8 +117,8 @@ func (x *Index[V]) reportClashes() {
 		first, _ := x.forest.nth(x.trees[value], 0)
 		if second, ok := x.forest.nth(x.trees[value], 1); ok && !reported[value] {
 			reported[value] = true
-			err := fmt.Errorf("%w: %s: entities %v and %v both have %.64q", ErrDuplicate, x.name, first.Key, second.Key, fmt.Sprint(value))
-			db.Protect(func() { db.Report(err) })
+			db.Report(fmt.Errorf("%w: %s: entities %v and %v both have %.64q",
+				ErrDuplicate, x.name, first.Key, second.Key, fmt.Sprint(value)))
 		}
 	})
 }

@@ -35,23 +35,28 @@ func (m *mapping[V]) drop(key core.Key) {
 
 // written has elements worked out again when the world settles.
 func (m *mapping[V]) written(keys ...core.Key) {
-	before := len(m.stale.items)
+	begun := false
 	for _, key := range keys {
-		m.markStale(key)
-	}
-	if len(m.stale.items) != before {
-		m.job.request()
+		if !m.markStale(key) {
+			continue
+		}
+		if !begun && m.stale.beginRun(m.graph) {
+			m.job.request()
+		}
+		begun = true
+		m.stale.addToRun(key)
 	}
 }
 
-func (m *mapping[V]) markStale(key core.Key) {
-	switch e := m.elements.Get(key); {
-	case e != nil && !e.stale:
-		e.stale = true
-		m.stale.add(m.graph, key)
-	case e == nil && m.failed.Get(key) != nil:
-		m.stale.add(m.graph, key)
+// markStale reports whether key must be added to the backlog.
+func (m *mapping[V]) markStale(key core.Key) bool {
+	e := m.elements.Get(key)
+	if e == nil {
+		return m.failed.Get(key) != nil
 	}
+	wasStale := e.stale
+	e.stale = true
+	return !wasStale
 }
 
 func (m *mapping[V]) refresh(key core.Key, a attempt) {
@@ -69,21 +74,35 @@ func (m *mapping[V]) refresh(key core.Key, a attempt) {
 func (m *mapping[V]) catchUp() {
 	if m.inputsChanged() {
 		m.job.forgetInputs()
+		m.stale.beginRun(m.graph)
 		for key := range m.elements.All() {
-			m.markStale(key)
+			if m.markStale(key) {
+				m.stale.addToRun(key)
+			}
 		}
 		for key := range m.failed.All() {
-			m.markStale(key)
+			if m.elements.Get(key) == nil {
+				m.stale.addToRun(key)
+			}
 		}
 	}
-	m.stale.drain(m.graph, func(key core.Key) {
-		switch e := m.elements.Get(key); {
-		case e != nil && e.stale:
+	// This is refresh for each stale element, without the cost of protecting each.
+	g := m.graph
+	outer := g.reader
+	m.stale.drainOr(g, func(key core.Key) {
+		if e := m.elements.Get(key); e != nil && e.stale {
 			e.stale = false
-			m.refresh(key, firstTry)
-		case e == nil && m.failed.Get(key) != nil:
-			m.refresh(key, firstTry)
+		} else if e != nil || m.failed.Get(key) == nil {
+			return
 		}
+		g.reader = m.job
+		value := m.compute(key)
+		g.reader = outer
+		m.failed.note(g, key, firstTry, true)
+		m.put(key, value)
+	}, func(key core.Key) {
+		g.reader = outer
+		m.failed.note(g, key, firstTry, false)
 	})
 	m.failed.retryAll(m.graph, m.refresh)
 }

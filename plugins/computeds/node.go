@@ -74,8 +74,10 @@ func (g *graph) newJob(name string, job func(), upstream ...*node) *node {
 // invalidate says that a value must run again, or that a signal has fired.
 func (n *node) invalidate() {
 	n.dirty = true
-	n.alert()
-	n.spoilShadow()
+	if !n.alerted || n.shadow != nil { // else it is one more change of a run
+		n.alert()
+		n.spoilShadow()
+	}
 	n.graph.noteChange()
 }
 
