@@ -3,7 +3,6 @@ package reactive_test
 import (
 	"testing"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/shoal-ecs/shoal/app"
@@ -196,6 +195,6 @@ func TestChangesFiresAgainAfterACascade(t *testing.T) {
 	}))
 	w.add("last", app.Task(func(core.Step) { w.hull.Set(ship, 3) }), app.In(app.Shutdown))
 	w.hull.Set(ship, 1)
-	assert.ErrorIs(t, w.Step(), database.ErrCascade)
+	require.ErrorIs(t, w.Step(), database.ErrCascade)
 	w.expect("changed 3")
 }

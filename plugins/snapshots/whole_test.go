@@ -67,8 +67,8 @@ func TestASceneKeepsItsOrderWhateverRefersToWhat(t *testing.T) {
 	assert.Equal(t, []int{1, 2, 3}, heard)
 }
 
-func (w *world) expectSilence(t *testing.T) (stop func()) {
-	return w.Added().Subscribe(func(e database.Event) {
+func (w *world) expectSilence(t *testing.T) {
+	w.Added().Subscribe(func(e database.Event) {
 		if _, named := w.NameOf(e.Key); !named {
 			t.Errorf("%v was announced", e.Key)
 		}
