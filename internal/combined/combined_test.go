@@ -48,6 +48,16 @@ func TestEveryPartOfTheSimulationRuns(t *testing.T) {
 	}
 }
 
+func TestTheFastPathsChangeNothing(t *testing.T) {
+	forSeeds(t, func(t *testing.T, seed uint64, want [][]string) {
+		for _, debug := range []bool{false, true} { // the default depends on the race detector
+			w := open(t, seed, app.Debug(debug))
+			w.remember()
+			w.repeats(want, ticks)
+		}
+	})
+}
+
 func TestObserversChangeNothing(t *testing.T) {
 	forSeeds(t, func(t *testing.T, seed uint64, want [][]string) {
 		w, ctx, spans := open(t, seed), t.Context(), 0

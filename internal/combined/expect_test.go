@@ -1,6 +1,7 @@
 package combined
 
 import (
+	"errors"
 	"fmt"
 	"iter"
 	"math"
@@ -18,8 +19,16 @@ import (
 
 func must(err error) {
 	if err != nil {
-		panic(err)
+		panic(withStack(err))
 	}
+}
+
+// withStack adds where a panic happened, if the error is one that a guard caught.
+func withStack(err error) error {
+	if failure, ok := errors.AsType[*core.PanicError](err); ok {
+		return fmt.Errorf("%w\n%s", err, failure.Stack)
+	}
+	return err
 }
 
 func differs(what string, key core.Key, got, want any) {
@@ -82,15 +91,35 @@ func (tr *trial) verify() {
 	for _, key := range m.dead {
 		expect("being alive", key, tr.Alive(key), false)
 	}
-	leaders := m.leaders()
+	expect("the counter", core.Key{}, tr.counter.value, m.counter)
 	for i := range m.entities {
 		e := &m.entities[i]
 		tr.verifyComponents(e)
-		tr.verifyLinks(e.key)
-		tr.verifyDerived(e, placeAmong(leaders, e.key))
+		expectValue(tr.scars, e.key, e.scars, true)
 	}
 	tr.verifyLoop()
-	tr.verifySets(leaders)
+	tr.verifyDerived()
+	tr.verifyLogic()
+	for _, object := range tr.late {
+		object.verify()
+	}
+	if tr.shadow != nil && tr.dice.IntN(2) == 0 {
+		tr.shadow.verify()
+	}
+}
+
+// verifyDerived checks what must be true before any logic hears "changed".
+func (tr *trial) verifyDerived() {
+	m := tr.model
+	tr.podium = m.leaders()
+	for i := range m.entities {
+		e := &m.entities[i]
+		tr.verifyLinks(e.key)
+		expectPose(tr.space.World(), e.key, m.placed(e.key), e.is(withLocal))
+		expectValue(tr.wear, e.key, wearOf(e.health), e.awake())
+		expectPlace(tr.place, e.key, placeAmong(tr.podium, e.key))
+	}
+	tr.verifySets()
 	tr.verifyAggregates()
 	tr.verifyIndex(tr.everywhere, func(*entity) bool { return true })
 	tr.verifyIndex(tr.amongWorn, (*entity).worn)
@@ -103,7 +132,6 @@ func (tr *trial) verifyComponents(e *entity) {
 	expectValue(tr.space.Local(), e.key, e.local.transform(), e.is(withLocal))
 	expectValue(tr.body, e.key, fuse(e.fuse), e.is(withFuse))
 	expectValue(tr.owner, e.key, replication.Owner{Client: replication.ID(e.owner)}, e.is(withOwner))
-	expectValue(tr.scars, e.key, e.scars, true)
 	expectCargo(tr.cargo, e.key, e, e.friend)
 }
 
@@ -121,14 +149,18 @@ func (tr *trial) verifyLinks(key core.Key) {
 	expect("being a source", key, tr.aims.Component().Has(key), len(tr.want) != 0)
 }
 
-func (tr *trial) verifyDerived(e *entity, place Place) {
-	at := tr.model.placed(e.key)
-	expectPose(tr.space.World(), e.key, at, e.is(withLocal))
-	expectValue(tr.wear, e.key, wearOf(e.health), e.awake())
-	expectPlace(tr.place, e.key, place)
-	expect("being set up", e.key, tr.setUp[e.key], e.worn())
-	expectView(tr.markers, e.key, marker{at.position(), place, e.worn()}, e.is(withHealth))
-	expectView(tr.rows, e.key, marker{at.position(), place, true}, place != 0)
+// verifyLogic checks the views and the setups.
+func (tr *trial) verifyLogic() {
+	for i := range tr.model.entities {
+		e := &tr.model.entities[i]
+		at, place := tr.model.placed(e.key).position(), placeAmong(tr.podium, e.key)
+		expect("being set up", e.key, tr.setUp[e.key], e.worn())
+		expectView(tr.markers, e.key, marker{at, place, e.worn()}, e.living())
+		expectView(tr.rows, e.key, marker{at, place, true}, place != 0)
+	}
+	expect("the markers", core.Key{}, tr.markers.Count(), tr.living.Count())
+	expect("the setups", core.Key{}, len(tr.setUp), tr.worn.Count())
+	expect("the rows", core.Key{}, tr.rows.Count(), len(tr.podium))
 }
 
 func expectView(resolver *views.Resolver[*marker], key core.Key, want marker, wanted bool) {
@@ -150,16 +182,15 @@ func (tr *trial) verifyLoop() {
 	expect("the batch's rows", core.Key{}, visited, len(tr.model.entities))
 }
 
-func (tr *trial) verifySets(leaders []core.Key) {
-	tr.expectMembers(tr.living, func(e *entity) bool { return e.is(withHealth) })
-	expect("the markers", core.Key{}, tr.markers.Count(), len(tr.want))
+func (tr *trial) isEastern(e *entity) bool { return e.living() && tr.model.placed(e.key).x > 0 }
+
+func (tr *trial) verifySets() {
+	tr.expectMembers(tr.living, (*entity).living)
 	tr.expectMembers(tr.worn, (*entity).worn)
-	expect("the setups", core.Key{}, len(tr.setUp), len(tr.want))
 	tr.expectMembers(tr.awake, (*entity).awake)
 	tr.expectMembers(tr.sleepers, func(e *entity) bool { return e.is(withAsleep) })
-	tr.expectMembers(tr.eastern, func(e *entity) bool { return e.is(withHealth) && tr.model.placed(e.key).x > 0 })
-	tr.expectKeys("the leaders", core.Key{}, tr.leaders.All(), leaders)
-	expect("the rows", core.Key{}, tr.rows.Count(), len(leaders))
+	tr.expectMembers(tr.eastern, tr.isEastern)
+	tr.expectKeys("the leaders", core.Key{}, tr.leaders.All(), tr.podium)
 }
 
 func (tr *trial) verifyAggregates() {

@@ -15,17 +15,20 @@ import (
 type habits struct {
 	crowd, pace int // the entities that it grows to, and the most calls in a tick
 	calm        int // the more, the less often it goes back in time
+	mischief    int // 1 if callbacks panic and make things, else 0
 	deck        []*operation
 	parts       []parts
 	births      [2]parts
 	edits       [4]change
 }
 
+func oneOf[T any](dice *rand.Rand, options ...T) T { return options[dice.IntN(len(options))] }
+
 func newHabits(dice *rand.Rand) (h habits) {
-	oneOf := func(numbers ...int) int { return numbers[dice.IntN(len(numbers))] }
-	h.crowd, h.pace, h.calm = oneOf(6, 12, 24, 48), oneOf(6, 60, 300, 600), oneOf(1, 2, 5)
+	h.crowd, h.pace, h.calm = oneOf(dice, 6, 12, 24, 48), oneOf(dice, 6, 60, 300, 600), oneOf(dice, 1, 2, 5)
+	h.mischief = oneOf(dice, 0, 1, 1)
 	for i := range operations {
-		h.deck = append(h.deck, slices.Repeat([]*operation{&operations[i]}, operations[i].weight*oneOf(1, 2, 4))...)
+		h.deck = append(h.deck, slices.Repeat([]*operation{&operations[i]}, operations[i].weight*oneOf(dice, 1, 2, 4))...)
 	}
 	used := withHealth | parts(dice.Uint64()|dice.Uint64())&(withAsleep|withLocal) | parts(dice.Uint64())&allParts
 	for p := parts(1); p < allParts; p <<= 1 {

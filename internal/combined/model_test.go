@@ -16,6 +16,7 @@ type model struct {
 	parents  links
 	aims     links
 	dead     [4]core.Key // the latest
+	counter  uint64
 }
 
 // parts is a set of the components that operations give and take.
@@ -48,6 +49,7 @@ type entity struct {
 	scars Scars
 
 	written        bool   // its health, since the world last settled
+	healthSets     int    // how often an edit has set it
 	wakeAt, restAt uint64 // ticks
 }
 
@@ -73,13 +75,14 @@ const (
 )
 
 func (e *entity) is(p parts) bool { return e.has&p == p }
+func (e *entity) living() bool    { return e.is(withHealth) }
 func (e *entity) awake() bool     { return e.has&(withHealth|withAsleep) == withHealth }
 func (e *entity) worn() bool      { return e.awake() && isWorn(wearOf(e.health)) }
 
 func (e *entity) write(h Health) { e.health, e.written = h, true }
 
 func (m *model) clone() *model {
-	return &model{m.tick, slices.Clone(m.entities), slices.Clone(m.parents), slices.Clone(m.aims), m.dead}
+	return &model{m.tick, slices.Clone(m.entities), slices.Clone(m.parents), slices.Clone(m.aims), m.dead, m.counter}
 }
 
 // find returns nil for a key that is not alive. The entity is good until the next
@@ -116,11 +119,21 @@ func (m *model) edit(key core.Key, c change) bool {
 	}
 	before := *e
 	e.has = e.has&^c.unset | c.set
-	e.take(c)
+	if e.take(c); c.set&withHealth != 0 {
+		e.healthSets++
+	}
+	m.react(e, &before)
+	return c.set != 0 || e.has != before.has
+}
+
+// react gives an entity what the systems make of one move from before. All the edits
+// of a Together are one move, so it overwrites what it made of each of those.
+func (m *model) react(e, before *entity) {
+	e.scars, e.written, e.wakeAt, e.restAt = before.scars, before.written, before.wakeAt, before.restAt
 	switch {
-	case !e.is(withHealth):
+	case !e.living():
 		e.restAt = 0
-	case before.has&c.set&withHealth != 0:
+	case before.living() && e.healthSets != before.healthSets:
 		e.written = true
 	}
 	if e.is(withAsleep) && !before.is(withAsleep) {
@@ -132,7 +145,6 @@ func (m *model) edit(key core.Key, c change) bool {
 	case !e.awake() && before.awake():
 		e.scars += scarTornDown
 	}
-	return c.set != 0 || e.has != before.has
 }
 
 func (v *values) take(c change) {
@@ -176,16 +188,15 @@ func (m *model) duplicate(original, clone core.Key, serial Serial) {
 	}
 }
 
-// travel replaces a subtree with its arrival. What led out of it is lost, and no
-// setup runs.
-func (m *model) travel(subtree, arrivals []core.Key) {
+// arrive adds a copy of some entities. What led out of them is lost, and no setup runs.
+func (m *model) arrive(originals, arrivals []core.Key) {
 	renamed := func(key core.Key) core.Key {
-		if i := slices.Index(subtree, key); i >= 0 {
+		if i := slices.Index(originals, key); i >= 0 {
 			return arrivals[i]
 		}
 		return core.Key{}
 	}
-	for i, key := range subtree {
+	for i, key := range originals {
 		e := *m.find(key)
 		e.key, e.friend, e.written, e.wakeAt, e.restAt = arrivals[i], renamed(e.friend), false, m.tick+napTicks, 0
 		m.entities = append(m.entities, e)
@@ -197,7 +208,6 @@ func (m *model) travel(subtree, arrivals []core.Key) {
 			}
 		}
 	}
-	m.destroy(subtree[0])
 }
 
 type link struct{ source, target core.Key }

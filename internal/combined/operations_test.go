@@ -22,24 +22,29 @@ type traits uint8
 const (
 	// queues marks what reads nothing, and so ends alike whether or not it is queued.
 	queues traits = 1 << iota
+	// merges marks what a Together makes part of its one change.
+	merges
 	grows
+	bulk
+	// compound marks what makes several calls, and so may be left half done by a panic.
+	compound
 )
 
 var operations = []operation{
-	{"spawn", 30, queues | grows, (*trial).spawn},
-	{"spawn-many", 6, queues | grows, (*trial).spawnMany},
+	{"spawn", 30, queues | merges | grows, (*trial).spawn},
+	{"spawn-many", 6, queues | merges | grows | bulk, (*trial).spawnMany},
 	{"clone", 6, grows, (*trial).clone},
-	{"clone-tree", 3, grows, (*trial).cloneTree},
-	{"destroy", 10, queues, (*trial).destroy},
-	{"destroy-many", 2, queues, (*trial).destroyMany},
-	{"destroy-group", 1, 0, (*trial).destroyGroup},
-	{"set", 80, queues, (*trial).set},
-	{"remove", 40, queues, (*trial).remove},
-	{"edit", 30, queues, (*trial).edit},
-	{"edit-many", 6, queues, (*trial).editMany},
-	{"edit-group", 1, 0, (*trial).editGroup},
+	{"clone-tree", 3, grows | bulk | compound, (*trial).cloneTree},
+	{"destroy", 10, queues | merges, (*trial).destroy},
+	{"destroy-many", 2, queues | merges | bulk, (*trial).destroyMany},
+	{"destroy-group", 1, bulk, (*trial).destroyGroup},
+	{"set", 80, queues | merges, (*trial).set},
+	{"remove", 40, queues | merges, (*trial).remove},
+	{"edit", 30, queues | merges, (*trial).edit},
+	{"edit-many", 6, queues | merges | bulk, (*trial).editMany},
+	{"edit-group", 1, bulk, (*trial).editGroup},
 	{"write", 40, 0, (*trial).write},
-	{"loop", 4, 0, (*trial).loop},
+	{"loop", 4, bulk | compound, (*trial).loop},
 	{"link", 30, queues, (*trial).link},
 	{"unlink", 10, queues, (*trial).unlink},
 	{"unlink-all", 4, queues, (*trial).unlinkAll},
@@ -47,7 +52,9 @@ var operations = []operation{
 	{"remove-parent", 12, queues, (*trial).removeParent},
 	{"reparent", 6, 0, (*trial).reparent},
 	{"move", 20, 0, (*trial).move},
-	{"travel", 2, 0, (*trial).travel},
+	{"travel", 2, bulk | compound, (*trial).travel},
+	{"import", 2, grows | bulk | compound, (*trial).importCopies},
+	{"count", 2, 0, (*trial).count},
 }
 
 // answers checks what a call reported, unless it was queued and could not know.
@@ -310,6 +317,46 @@ func (tr *trial) travel(root, _ core.Key) bool {
 	}
 	arrivals, err := tr.Import(parcel)
 	must(err)
-	tr.model.travel(subtree, arrivals)
+	tr.model.arrive(subtree, arrivals)
+	return tr.model.destroy(root)
+}
+
+// importCopies also checks that the first subscriber to hear of a parcel finds all
+// of it in place, with its links.
+func (tr *trial) importCopies(root, _ core.Key) bool {
+	m := tr.model
+	if m.find(root) == nil {
+		return false
+	}
+	originals := m.subtree(nil, root)
+	if other := tr.anyone(); m.find(other) != nil && !slices.Contains(originals, other) {
+		originals = append(originals, other)
+	}
+	parcel, err := tr.Export(originals)
+	must(err)
+	var first [3]int
+	tr.onArrival = func() {
+		first = [3]int{tr.Count()}
+		for key := range tr.All() {
+			first[1] += tr.tree.ChildCount(key)
+			first[2] += tr.aims.SourceCount(key)
+		}
+	}
+	arrivals, err := tr.Import(parcel)
+	must(err)
+	m.arrive(originals, arrivals)
+	expect("the entities, children and links on arrival", root, first, [3]int{len(m.entities), len(m.parents), len(m.aims)})
+	for _, key := range arrivals {
+		e := m.find(key)
+		e.serial = tr.nextSerial()
+		tr.serial.Set(key, e.serial)
+	}
+	return true
+}
+
+// count changes the state that is kept outside components.
+func (tr *trial) count(_, _ core.Key) bool {
+	tr.counter.value++
+	tr.model.counter++
 	return true
 }

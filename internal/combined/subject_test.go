@@ -1,6 +1,7 @@
 package combined
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -32,7 +33,10 @@ type (
 	}
 )
 
-func (c Cargo) Clone() Cargo { return Cargo{slices.Clone(c.Items), c.Friend} }
+func (c Cargo) Clone() Cargo {
+	cloneProbe.Load().pass(inClone, core.Key{})
+	return Cargo{slices.Clone(c.Items), c.Friend}
+}
 
 const rememberedTicks = 12
 
@@ -47,11 +51,18 @@ type subject struct {
 	rousable *batches.Batch1[Health]
 	census   *batches.Batch2[Serial, Cargo]
 	blank    []byte // a snapshot from before the first tick
+
+	onArrival func() // called once, when logic next hears that an entity has arrived
+	counter   counter
+	journal   *database.Journal // a second one, beside the timeline's; often nil
+	shadow    *shadow           // often nil
+	late      []lateObject
+	likes     *relations.Relation[Likes] // nil until a callback declares it
 }
 
 // openSubject leaves it to the dice which components are sparse. The room has run
 // for as many ticks as its client took to join.
-func openSubject(t *testing.T, dice *rand.Rand, input func(core.Step)) *subject {
+func openSubject(t *testing.T, dice *rand.Rand, probed bool, input func(core.Step)) *subject {
 	storage := func() []database.ComponentOption {
 		return []database.ComponentOption{database.Sparse()}[:dice.IntN(3)/2]
 	}
@@ -63,13 +74,24 @@ func openSubject(t *testing.T, dice *rand.Rand, input func(core.Step)) *subject 
 		app.Component[Cargo](storage()...), app.Component[Body](storage()...), app.Component[Asleep](database.Sparse()),
 		fx.Invoke(func(db *database.DB) { relations.Many[Aims](db, aims) }),
 		replication.Plugin(mirrored, replication.SendRate(rate), replication.Timeout(time.Hour)), fx.Populate(&server),
-		fx.Invoke(s.attach), s.systems(input))
-	var err error
+		app.CascadeLimit(cascadeLimit), fx.Invoke(s.attach), s.systems(input))
+	if s.subscribeWitnesses(); probed {
+		s.subscribeProbe()
+	}
+	s.counter.probe = &s.probe
+	_, err := s.AddState("counter", &s.counter)
+	require.NoError(t, err)
 	s.blank, err = snapshots.Marshal(s.DB)
 	require.NoError(t, err)
 	require.NoError(t, s.line.Remember(rememberedTicks*tick, s.serial, s.health, s.scars, s.space.Local(), s.cargo, s.owner))
 	if dice.IntN(3) == 0 { // which need not be remembered, but may be
 		require.NoError(t, s.line.Remember(rememberedTicks*tick, s.wear, s.place, s.space.World()))
+	}
+	if dice.IntN(4) == 0 {
+		s.journal = s.newJournal()
+	}
+	if dice.IntN(2) == 0 {
+		s.shadow = s.newShadow()
 	}
 	s.mirror = openMirror(s.world, server, interests[dice.IntN(len(interests))])
 	return s
@@ -86,7 +108,9 @@ func (s *subject) attach(w *world) {
 
 func (s *subject) close() {
 	s.leave()
-	s.world.close()
+	failure := s.room.Err() // which the trial has judged already
+	require.Equal(s.t, fmt.Sprint(failure), fmt.Sprint(s.room.Close()))
+	s.checkBalance()
 }
 
 // systems are what model.edit, model.settle, model.burn and model.update foretell.

@@ -1,6 +1,7 @@
 package combined
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"maps"
@@ -15,7 +16,7 @@ import (
 
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
-	"github.com/shoal-ecs/shoal/plugins/snapshots"
+	"github.com/shoal-ecs/shoal/plugins/relations"
 )
 
 const (
@@ -30,7 +31,7 @@ var (
 
 func TestEveryPluginAtOnceAgreesWithTheModel(t *testing.T) {
 	defer debug.SetGCPercent(debug.SetGCPercent(1000)) // a world is a few megabytes
-	sum, began := &tally{done: map[string]int{}}, time.Now()
+	sum, began := &tally{done: map[string]int{}, met: map[string]int{}}, time.Now()
 	seed := *firstSeed
 	defer func() {
 		if t.Failed() {
@@ -43,15 +44,35 @@ func TestEveryPluginAtOnceAgreesWithTheModel(t *testing.T) {
 		}
 	}
 	if *firstSeed == quickSeed && *leastOps >= quickOperations {
-		assert.Len(t, sum.done, len(operations)+3, "every operation, rewinding, restoring and restarting have been tried")
+		assert.Len(t, sum.done, len(operations)+6, "every operation, Together, and the five ways back have been tried")
+		assert.Subset(t, slices.Collect(maps.Keys(sum.met)), situations())
 		assert.Positive(t, sum.updates)
 	}
 	t.Logf("%v; %.0f operations a second", sum, float64(sum.total)/time.Since(began).Seconds())
 }
 
+// situations are those that the default run must meet, or it would prove little.
+func situations() []string {
+	all := []string{
+		"probe in a single change", "probe in a bulk change", "probe in the queue", "probe in settling",
+		"panic in a save", "panic in a rewind", "panic in a roll-back", "made in a rewind", "made in a roll-back",
+		"a full check inside changed",
+	}
+	for _, at := range slices.Concat(panicSites, historySites) {
+		all = append(all, "panic in "+string(at))
+	}
+	for _, kind := range lateKinds {
+		all = append(all, "made "+kind.name)
+	}
+	for _, r := range runaways {
+		all = append(all, "runaway through "+r.name)
+	}
+	return all
+}
+
 // A tally counts as operations only the test's own calls that changed a world.
 type tally struct {
-	done                           map[string]int
+	done, met                      map[string]int // operations, and the situations that they were made in
 	total, queued, idle            int
 	worlds, ticks, checks, updates int
 }
@@ -61,14 +82,20 @@ func (t *tally) count(name string) {
 	t.total++
 }
 
-func (t *tally) String() string {
-	var kinds []string
-	for _, name := range slices.Sorted(maps.Keys(t.done)) {
-		kinds = append(kinds, fmt.Sprint(name, " ", t.done[name]))
+func (t *tally) meet(situation string) { t.met[situation]++ }
+
+func listCounts(counts map[string]int) string {
+	var list []string
+	for _, name := range slices.Sorted(maps.Keys(counts)) {
+		list = append(list, fmt.Sprint(name, " ", counts[name]))
 	}
-	return fmt.Sprintf("%d operations (%s), %d of them in a held world; %d more calls changed nothing; "+
+	return strings.Join(list, ", ")
+}
+
+func (t *tally) String() string {
+	return fmt.Sprintf("met: %s\n%d operations (%s), %d of them in a held world; %d more calls changed nothing; "+
 		"%d worlds, %d ticks, %d full checks, %d of the mirror",
-		t.total, strings.Join(kinds, ", "), t.queued, t.idle, t.worlds, t.ticks, t.checks, t.updates)
+		listCounts(t.met), t.total, listCounts(t.done), t.queued, t.idle, t.worlds, t.ticks, t.checks, t.updates)
 }
 
 // A trial is one world's life beside its model.
@@ -79,14 +106,20 @@ type trial struct {
 	dice  *rand.Rand
 	tally *tally
 
-	playing bool
-	serials Serial
-	trail   []call // since the tick began
+	script   func() // what the input system does in this tick
+	barred   traits // of the operations that must not be chosen now
+	cascades int    // that have been abandoned
+	serials  Serial
+	trail    []call // since the tick began
 
 	past       []*model // at the end of each tick that can be rewound to
 	saved      []byte
 	savedModel *model
+	checkpoint database.Checkpoint // of the second journal
+	unsealed   database.Checkpoint // from after the last seal
+	marked     *model              // at that checkpoint, or nil if it cannot be reached
 
+	podium    []core.Key // the model's leaders, during a check
 	values    []database.Value
 	got, want []core.Key
 	images    map[Serial]core.Key
@@ -104,62 +137,100 @@ func runTrial(t *testing.T, seed uint64, sum *tally) {
 	tr := &trial{habits: newHabits(dice), model: new(model), dice: dice, tally: sum, images: map[Serial]core.Key{}}
 	defer func() {
 		if failure := recover(); failure != nil {
-			t.Errorf("tick %d: %v\nafter %v\n%s", tr.model.tick, failure, tr.trail, debug.Stack())
+			t.Errorf("%v\n%s", failure, debug.Stack())
 		}
-		if tr.subject != nil && !tr.Held() {
+		if t.Failed() {
+			t.Logf("in tick %d, after %v", tr.model.tick, tr.trail)
+		}
+		if cloneProbe.Store(nil); tr.subject != nil && !tr.Held() {
 			tr.close()
 		}
 	}()
 	sum.worlds++
-	tr.subject = openSubject(t, dice, tr.input)
+	tr.open(t, false)
 	tr.saved, tr.savedModel = tr.blank, tr.model
-	tr.restore() // undoes the ticks that the client took to join, whose number varies
+	tr.load() // undoes the ticks that the client took to join, whose number varies
 	for range trialTicks {
 		if tr.step(); t.Failed() {
 			return
 		}
 		tr.timeTravel()
 	}
+	tr.lastTick()
+}
+
+// open gives the trial a new room. One that will load links of Likes must know of them.
+func (tr *trial) open(t *testing.T, withLikes bool) {
+	tr.subject = openSubject(t, tr.dice, tr.mischief != 0, func(core.Step) {
+		if tr.script != nil {
+			tr.script()
+		}
+	})
+	if withLikes {
+		tr.likes = relations.Many[Likes](tr.DB)
+	}
 }
 
 func (tr *trial) step() {
-	m := tr.model
 	tr.trail = tr.trail[:0]
 	tr.tally.ticks++
-	m.tick++
-	m.burn()
-	tr.playing = true
+	tr.model.tick++
+	tr.model.burn()
+	tr.script = func() { tr.play(tr.dice.IntN(tr.pace)) }
 	must(tr.room.Step())
-	tr.playing = false
+	if tr.script = nil; tr.t.Failed() {
+		return
+	}
+	m := tr.model
 	m.update()
 	tr.checkMirror() // an update leaves before the timeline's last turn
 	m.burn()
 	tr.verify()
+	must(tr.Check())
 	tr.past = append(tr.past[max(0, len(tr.past)-rememberedTicks):], m.clone())
+	if tr.dice.IntN(2) == 0 {
+		tr.closeOldestLate()
+	}
 }
 
-// input makes a tick's calls, some of them in runs with the world held, as it is
-// in a loop.
-func (tr *trial) input(core.Step) {
-	if !tr.playing {
-		return
-	}
-	for left := tr.dice.IntN(tr.pace); left > 0; left-- {
-		switch n := tr.dice.IntN(512); {
-		case n < 24:
-			burst := min(left, 1+tr.dice.IntN(12))
-			tr.queue(burst)
-			left -= burst - 1
-		case n < 32:
-			tr.trail = append(tr.trail, call{name: "settle"})
-			tr.Settle()
-			if tr.model.settle(); n == 24 {
-				tr.verify()
-			}
+// play makes about so many calls: most by themselves, and the rest with the world
+// held, together, in a transaction or with the probe armed.
+func (tr *trial) play(calls int) {
+	for end := tr.tally.total + tr.tally.idle + calls; tr.tally.total+tr.tally.idle < end && !tr.t.Failed(); {
+		switch n := tr.dice.IntN(1024); {
+		case n < 48:
+			tr.queue(1 + tr.dice.IntN(12))
+		case n < 60:
+			tr.settle()
+		case n < 61:
+			tr.settleWatched()
+		case n < 62:
+			tr.settleAndVerify()
+		case n < 70:
+			tr.together(1 + tr.dice.IntN(12))
+		case n < 71:
+			tr.attempt()
+		case n < 74 && tr.shadow != nil:
+			tr.shadow.read()
+		case n >= 74 && n < 79 && tr.mischief != 0:
+			tr.panicInChange()
+		case n >= 79 && n < 82 && tr.mischief != 0:
+			tr.makeInChange()
 		default:
 			tr.operate()
 		}
 	}
+}
+
+func (tr *trial) settle() {
+	tr.trail = append(tr.trail, call{name: "settle"})
+	tr.Settle()
+	tr.model.settle()
+}
+
+func (tr *trial) settleAndVerify() {
+	tr.settle()
+	tr.verify()
 }
 
 func (tr *trial) queue(calls int) {
@@ -174,9 +245,37 @@ func (tr *trial) queue(calls int) {
 	tr.Release()
 }
 
-func (tr *trial) operate() {
+// together makes calls as one change, in which each entity moves at most once.
+func (tr *trial) together(calls int) {
+	m, before := tr.model, tr.model.clone()
+	tr.trail = append(tr.trail, call{name: "together"})
+	tr.Together(func() {
+		for range calls {
+			tr.operateWith(merges)
+		}
+	})
+	for i := range m.entities {
+		m.react(&m.entities[i], cmp.Or(before.find(m.entities[i].key), new(entity)))
+	}
+	tr.tally.count("together")
+	// The model does not know whether a health that is gone was written first, which
+	// would show if it came back before the world settled.
+	tr.settle()
+}
+
+func (tr *trial) operate()                     { tr.operateAmong(0, 0) }
+func (tr *trial) operateWith(wanted traits)    { tr.operateAmong(wanted, 0) }
+func (tr *trial) operateWithout(barred traits) { tr.operateAmong(0, barred) }
+
+func (tr *trial) operateAmong(wanted, barred traits) {
+	if barred |= tr.barred; len(tr.model.entities) >= tr.crowd {
+		barred |= grows
+	}
+	if tr.Held() {
+		wanted |= queues
+	}
 	var op *operation
-	for op == nil || tr.Held() && op.traits&queues == 0 || op.traits&grows != 0 && len(tr.model.entities) >= tr.crowd {
+	for op == nil || op.traits&(wanted|barred) != wanted {
 		op = tr.deck[tr.dice.IntN(len(tr.deck))]
 	}
 	key, other := tr.anyone(), tr.anyone()
@@ -190,48 +289,4 @@ func (tr *trial) operate() {
 	} else {
 		expect("the count", key, tr.Count(), len(tr.model.entities))
 	}
-}
-
-// timeTravel now and then saves the world between two ticks, or takes it back.
-func (tr *trial) timeTravel() {
-	var name string
-	switch n := tr.dice.IntN(600 * tr.calm); {
-	case n < 15:
-		tr.save()
-		return
-	case n < 60:
-		name = "rewind"
-		tr.past = tr.past[:1+tr.dice.IntN(len(tr.past)-1)]
-		tr.model = tr.past[len(tr.past)-1].clone()
-		tr.trail = append(tr.trail, call{name: name})
-		must(tr.line.Rewind(time.Duration(tr.model.tick) * tick))
-		tr.verify()
-	case n < 70:
-		name = "restore"
-		tr.restore()
-	case n < 76:
-		name = "restart" // in a room that may store its components otherwise
-		tr.save()
-		old := tr.subject
-		tr.subject = nil
-		old.close()
-		tr.subject = openSubject(old.t, tr.dice, tr.input)
-		tr.restore()
-	default:
-		return
-	}
-	tr.tally.count(name)
-}
-
-func (tr *trial) save() {
-	data, err := snapshots.Marshal(tr.DB)
-	must(err)
-	tr.saved, tr.savedModel = data, tr.model.clone()
-}
-
-func (tr *trial) restore() {
-	tr.trail = append(tr.trail, call{name: "restore"})
-	must(snapshots.Unmarshal(tr.DB, tr.saved))
-	tr.model, tr.past = tr.savedModel.clone(), []*model{tr.savedModel}
-	tr.verify()
 }

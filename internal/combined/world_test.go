@@ -26,7 +26,8 @@ import (
 )
 
 type (
-	vec = mgl64.Vec2
+	vec   = mgl64.Vec2
+	local = transforms.Transform2D
 
 	Health int
 	Wear   int    // derived from Health
@@ -78,10 +79,12 @@ type world struct {
 	worn, eastern         *computeds.Group
 	leaders               *computeds.Ranking[float64]
 	total                 *computeds.Value[float64]
+	healths               *computeds.Collection[Health]
 	byHealth              *computeds.Index[Health]
 	everywhere, amongWorn *transforms.Index[vec]
 	markers, rows         *views.Resolver[*marker]
 
+	probe   probe
 	log     []string
 	setUp   map[core.Key]bool
 	created map[*marker]bool
@@ -118,7 +121,8 @@ func (w *world) derive() {
 	computeds.Derive(w.wear, computeds.Map(w.awake, w.health, wearOf))
 	w.worn = computeds.Filter(w.living, w.wear, isWorn)
 	w.total = computeds.Sum(computeds.Map(w.worn, w.health, third))
-	w.byHealth = computeds.NewIndex(computeds.Map(w.living, w.health, func(h Health) Health { return h }))
+	w.healths = computeds.Map(w.living, w.health, func(h Health) Health { return h })
+	w.byHealth = computeds.NewIndex(w.healths)
 
 	w.eastern = computeds.Filter(w.living, w.space.World(), isEastern)
 	w.leaders = computeds.Top(computeds.Map(w.eastern, w.space.World(), northing), podium, computeds.Descending)
@@ -130,6 +134,7 @@ func (w *world) derive() {
 	w.rows = views.NewPooled(w.leaders, views.NewPool(w.handler(), views.Growth(2)), shown)
 }
 
+// handler passes the probe when its work is done, so a panic there is no excuse for a wrong view.
 func (w *world) handler() views.Handler[*marker] {
 	return views.Handler[*marker]{
 		Create: func(core.Key) (*marker, error) {
@@ -137,18 +142,23 @@ func (w *world) handler() views.Handler[*marker] {
 			w.created[m] = true
 			return m, nil
 		},
-		Update: func(key core.Key, m *marker) { *m = w.markerOf(key, m.active) },
+		Update: func(key core.Key, m *marker) {
+			*m = w.markerOf(key, m.active)
+			w.probe.pass(inUpdate, key)
+		},
 		Activate: func(m *marker, active bool) {
 			if m.active == active {
 				w.t.Error("a view's activations do not alternate")
 			}
 			m.active = active
+			w.probe.pass(inActivate, core.Key{})
 		},
 		Destroy: func(m *marker) {
 			if !w.created[m] || m.active {
 				w.t.Error("a view is destroyed twice, or while active")
 			}
 			delete(w.created, m)
+			w.probe.pass(inDestroy, core.Key{})
 		},
 	}
 }
@@ -201,6 +211,11 @@ func (w *world) remember() {
 
 func (w *world) close() {
 	require.NoError(w.t, w.room.Close())
+	w.checkBalance()
+}
+
+// checkBalance is for a room that has stopped.
+func (w *world) checkBalance() {
 	assert.Empty(w.t, w.setUp, "every setup has had its teardown")
 	assert.Empty(w.t, w.created, "every view has been destroyed")
 }
@@ -211,6 +226,7 @@ func (w *world) run(ticks int) (records [][]string) {
 		w.log = nil
 		require.NoError(w.t, w.room.Step())
 		w.check()
+		require.NoError(w.t, w.Check())
 		records = append(records, slices.Concat(w.log, w.describe()))
 	}
 	return records
