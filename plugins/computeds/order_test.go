@@ -155,8 +155,8 @@ func TestComputedsMadeInACallbackStartOutTrue(t *testing.T) {
 					want := valuesOf(w.All(), w.score)
 					assert.Equal(t, want, maps.Collect(scores.All()))
 					assert.Equal(t, sum(want), total.Get())
-					assert.Equal(t, slices.Repeat([]int{len(want)}, 5),
-						[]int{low.Count(), count.Get(), order.Count(), order.Ranks().Count(), byScore.Count()})
+					counts := []int{low.Count(), count.Get(), order.Count(), order.Ranks().Count(), byScore.Count()}
+					assert.Equal(t, slices.Repeat([]int{len(want)}, 5), counts)
 				}
 				check()
 			})
