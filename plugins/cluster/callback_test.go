@@ -45,15 +45,17 @@ func TestAPanicInOneDepartureHoldsUpNoOther(t *testing.T) {
 	for _, in := range []string{"Clone", "Marshal"} {
 		north.do(func(db *database.DB) {
 			bomb := db.Spawn(database.Register[Fuse](db).Of(Fuse{in}))
-			assert.ErrorContains(t, db.Guard(func() {
-				assert.ErrorContains(t, north.gate.Send(bomb, "south"), "panicked")
-			}), "a bug in "+in)
-			assert.ErrorContains(t, db.Guard(func() {
+			var refusal error
+			direct := db.Guard(func() { refusal = north.gate.Send(bomb, "south") })
+			queued := db.Guard(func() {
 				db.Hold()
 				check(north.gate.Send(bomb, "south"))
 				check(north.gate.Send(db.Spawn(), "south"))
 				db.Release()
-			}), "a bug in "+in)
+			})
+			assert.Contains(t, fmt.Sprint(refusal), "panicked")
+			assert.Contains(t, fmt.Sprint(direct), "a bug in "+in)
+			assert.Contains(t, fmt.Sprint(queued), "a bug in "+in)
 			assert.True(t, db.Destroy(bomb), "it has stayed")
 			assert.NotZero(t, north.gate.PendingCount())
 		})

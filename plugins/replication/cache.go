@@ -240,10 +240,11 @@ func (c *cache) refresh(r *record) {
 // may differ. One that holds keys always may: each client's encoding is compared later.
 func (c *cache) update(p *part, column *column, present bool) bool {
 	var data []byte
-	if present && !column.keyed {
+	hasKeys := present && column.keyed
+	if present && !hasKeys {
 		data = column.encoded(&c.scratch)
 	}
-	if present == p.present && !(present && column.keyed) && bytes.Equal(data, p.data) {
+	if !hasKeys && present == p.present && bytes.Equal(data, p.data) {
 		return false
 	}
 	p.present, p.data, p.changed = present, append(p.data[:0], data...), c.round
