@@ -73,7 +73,7 @@ func (e *emitter) publish(index int) {
 	for i := 0; i < len(subs) && subs[i].IsDerived(); i++ {
 		e.deliver(subs[i], index)
 	}
-	if db.deriving = outer; !outer {
+	if db.deriving = outer; !outer && len(subs) != 0 {
 		db.deliverPostponed()
 	}
 	db.Release()

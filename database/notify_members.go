@@ -144,7 +144,7 @@ func (f *Feed) Publish(key core.Key, what EventType) {
 		db.notify(derived, key, nil)
 		db.deriving = outer
 	}
-	if !outer || len(logic) != 0 {
+	if len(logic) != 0 || !outer && len(derived) != 0 { // an event that nobody hears leaves the postponed ones their turn
 		db.notifyLogic(logic, key)
 	}
 	db.release()

@@ -163,6 +163,20 @@ func TestASystemAddedInTheMiddleOfAChangeStartsOutTrue(t *testing.T) {
 	}
 }
 
+func TestMakingAComputedInASetupRunsNoOtherSetupInsideIt(t *testing.T) {
+	w := newWorld(t)
+	isLow := func(h hull) bool { return h < 10 }
+	w.add("setup", reactive.Setup(computeds.Filter(w.ships, w.hull, isLow), func(key core.Key) {
+		w.notes("begin")(key)
+		computeds.Filter(w.ships, w.hull, isLow)
+		w.notes("end")(key)
+	}))
+	w.ship(1)
+	w.ship(2)
+	w.step(1)
+	w.expect("begin 1", "end 1", "begin 2", "end 2")
+}
+
 func TestAValueThatComesAsItsMemberLeavesDoesNotWait(t *testing.T) {
 	w := newWorld(t)
 	hits := core.NewSource[hit](w.db.Hub(), "hits")
