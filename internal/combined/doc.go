@@ -34,6 +34,9 @@
 //
 //	go test ./internal/combined -run Model -v -timeout 0 -seed 2 -operations 100000000
 //
+// Disturbances are rare in that run, because they are slow. The flag -restless has them
+// in every tick.
+//
 // # Against itself
 //
 // What a model cannot foretell, such as the order of rows and the bits of curved

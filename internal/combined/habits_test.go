@@ -13,9 +13,10 @@ import (
 // parts and to a few shapes of change, or it would spend its life on making
 // archetypes, and never use one twice.
 type habits struct {
-	crowd, pace int // the entities that it grows to, and the most calls in a tick
-	calm        int // the more, the less often it goes back in time
-	mischief    int // 1 if callbacks panic and make things, else 0
+	crowd, pace int  // the entities that it grows to, and the most calls in a tick
+	calm        int  // the more, the less often it goes back in time
+	mischief    int  // 1 if callbacks panic and make things, else 0
+	restless    bool // every tick is disturbed
 	deck        []*operation
 	parts       []parts
 	births      [2]parts
@@ -24,9 +25,11 @@ type habits struct {
 
 func oneOf[T any](dice *rand.Rand, options ...T) T { return options[dice.IntN(len(options))] }
 
-func newHabits(dice *rand.Rand) (h habits) {
-	h.crowd, h.pace, h.calm = oneOf(dice, 6, 12, 24, 48), oneOf(dice, 6, 60, 300, 600), oneOf(dice, 1, 2, 5)
-	h.mischief = oneOf(dice, 0, 1, 1)
+func newHabits(dice *rand.Rand, restless bool) (h habits) {
+	h.crowd, h.pace, h.calm = oneOf(dice, 6, 12, 24, 48), oneOf(dice, 6, 60, 400, 1000), oneOf(dice, 1, 2, 5)
+	if h.mischief, h.restless = dice.IntN(2), restless; restless {
+		h.mischief, h.calm, h.pace = 1, 1, min(h.pace, 60)
+	}
 	for i := range operations {
 		h.deck = append(h.deck, slices.Repeat([]*operation{&operations[i]}, operations[i].weight*oneOf(dice, 1, 2, 4))...)
 	}

@@ -125,7 +125,7 @@ func (tr *trial) save() {
 			must(err)
 		})
 		expect("a save's marshalling the state", core.Key{}, tr.probe.disarm(), true)
-		tr.tally.meet("panic in a save")
+		tr.tally.meet("panic in " + string(inMarshal))
 	}
 	data, err := snapshots.Marshal(tr.DB)
 	must(err)

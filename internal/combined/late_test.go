@@ -75,11 +75,9 @@ func (tr *trial) addLate(kind lateKind, key core.Key) {
 }
 
 func (s *subject) closeOldestLate() {
-	if len(s.late) != 0 {
-		oldest := s.late[0]
-		s.late = s.late[1:]
-		oldest.close()
-	}
+	oldest := s.late[0]
+	s.late = s.late[1:]
+	oldest.close()
 }
 
 func (s *subject) hasLate(name string) bool {

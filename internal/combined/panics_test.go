@@ -17,7 +17,8 @@ import (
 // errInjected is the value of every panic that a trial causes on purpose.
 var errInjected = errors.New("an injected panic")
 
-var panicSites = slices.Concat(subscriberSites, pureSites)
+// panicSites has the pure ones twice, because fewer changes pass them.
+var panicSites = slices.Concat(subscriberSites, pureSites, pureSites)
 
 // needs names the late object that must exist for a site to be passed.
 var needs = map[site]string{

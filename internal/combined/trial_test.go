@@ -25,49 +25,45 @@ const (
 )
 
 var (
-	firstSeed = flag.Uint64("seed", quickSeed, "the seed of the first world that is held to the model; each gives the next")
-	leastOps  = flag.Int("operations", quickOperations, "hold worlds to the model until this many operations have changed them")
+	firstSeed   = flag.Uint64("seed", quickSeed, "the seed of the first world that is held to the model; each gives the next")
+	leastOps    = flag.Int("operations", quickOperations, "hold worlds to the model until this many operations have changed them")
+	allRestless = flag.Bool("restless", false, "disturb every world in every tick, which is much slower")
 )
 
 func TestEveryPluginAtOnceAgreesWithTheModel(t *testing.T) {
+	sum := runTrials(t, *allRestless, func(sum *tally) bool { return sum.total < *leastOps })
+	if *leastOps >= quickOperations {
+		assert.Positive(t, sum.updates)
+	}
+}
+
+// The test above spends most of its time on plain operations, so a short run of it
+// would miss some disturbances.
+func TestEveryDisturbanceLeavesTheRoomRight(t *testing.T) {
+	const giveUp = 200 // worlds
+	sum := runTrials(t, true, func(sum *tally) bool { return sum.missed() != nil && sum.worlds < giveUp })
+	if !t.Failed() {
+		assert.Empty(t, sum.missed())
+	}
+}
+
+// runTrials holds one world after another to the model, for as long as more says.
+func runTrials(t *testing.T, restless bool, more func(*tally) bool) *tally {
 	defer debug.SetGCPercent(debug.SetGCPercent(1000)) // a world is a few megabytes
 	sum, began := &tally{done: map[string]int{}, met: map[string]int{}}, time.Now()
 	seed := *firstSeed
 	defer func() {
 		if t.Failed() {
-			t.Logf("to repeat: go test ./internal/combined -run Model -seed %d -operations 1", seed)
+			t.Logf("to repeat: go test ./internal/combined -run Model -seed %d -operations 1 -restless=%t", seed, restless)
 		}
 	}()
-	for ; sum.total < *leastOps; seed = rand.New(rand.NewPCG(seed, 1)).Uint64() {
-		if runTrial(t, seed, sum); t.Failed() {
-			return
+	for ; more(sum); seed = rand.New(rand.NewPCG(seed, 1)).Uint64() {
+		if runTrial(t, seed, restless, sum); t.Failed() {
+			return sum
 		}
 	}
-	if *firstSeed == quickSeed && *leastOps >= quickOperations {
-		assert.Len(t, sum.done, len(operations)+6, "every operation, Together, and the five ways back have been tried")
-		assert.Subset(t, slices.Collect(maps.Keys(sum.met)), situations())
-		assert.Positive(t, sum.updates)
-	}
 	t.Logf("%v; %.0f operations a second", sum, float64(sum.total)/time.Since(began).Seconds())
-}
-
-// situations are those that the default run must meet, or it would prove little.
-func situations() []string {
-	all := []string{
-		"probe in a single change", "probe in a bulk change", "probe in the queue", "probe in settling",
-		"panic in a save", "panic in a rewind", "panic in a roll-back", "made in a rewind", "made in a roll-back",
-		"a full check inside changed",
-	}
-	for _, at := range slices.Concat(panicSites, historySites) {
-		all = append(all, "panic in "+string(at))
-	}
-	for _, kind := range lateKinds {
-		all = append(all, "made "+kind.name)
-	}
-	for _, r := range runaways {
-		all = append(all, "runaway through "+r.name)
-	}
-	return all
+	return sum
 }
 
 // A tally counts as operations only the test's own calls that changed a world.
@@ -82,7 +78,37 @@ func (t *tally) count(name string) {
 	t.total++
 }
 
+func (t *tally) calls() int { return t.total + t.idle }
+
 func (t *tally) meet(situation string) { t.met[situation]++ }
+
+// missed returns the operations and the situations that a run has yet to try.
+func (t *tally) missed() (missed []string) {
+	all := []string{
+		"together", "roll-back", "rewind", "rewind-journal", "restore", "restart",
+		"probe in a single change", "probe in a bulk change", "probe in the queue", "probe in settling",
+		"panic in a rewind", "panic in a roll-back", "made in a rewind", "made in a roll-back",
+		"a full check inside changed",
+	}
+	for _, at := range slices.Concat(panicSites, historySites) {
+		all = append(all, "panic in "+string(at))
+	}
+	for _, kind := range lateKinds {
+		all = append(all, "made "+kind.name)
+	}
+	for _, r := range runaways {
+		all = append(all, "runaway through "+r.name)
+	}
+	for _, op := range operations {
+		all = append(all, op.name)
+	}
+	for _, name := range all {
+		if t.done[name]+t.met[name] == 0 {
+			missed = append(missed, name)
+		}
+	}
+	return missed
+}
 
 func listCounts(counts map[string]int) string {
 	var list []string
@@ -132,9 +158,9 @@ type call struct {
 
 func (c call) String() string { return fmt.Sprintf("%s(%v, %v)", c.name, c.key, c.other) }
 
-func runTrial(t *testing.T, seed uint64, sum *tally) {
+func runTrial(t *testing.T, seed uint64, restless bool, sum *tally) {
 	dice := rand.New(rand.NewPCG(seed, 0))
-	tr := &trial{habits: newHabits(dice), model: new(model), dice: dice, tally: sum, images: map[Serial]core.Key{}}
+	tr := &trial{habits: newHabits(dice, restless), model: new(model), dice: dice, tally: sum, images: map[Serial]core.Key{}}
 	defer func() {
 		if failure := recover(); failure != nil {
 			t.Errorf("%v\n%s", failure, debug.Stack())
@@ -188,37 +214,48 @@ func (tr *trial) step() {
 	tr.verify()
 	must(tr.Check())
 	tr.past = append(tr.past[max(0, len(tr.past)-rememberedTicks):], m.clone())
-	if tr.dice.IntN(2) == 0 {
+	for closing := tr.dice.IntN(3) == 0; closing && len(tr.late) != 0; {
 		tr.closeOldestLate()
 	}
 }
 
-// play makes about so many calls: most by themselves, and the rest with the world
-// held, together, in a transaction or with the probe armed.
+// play makes about so many calls: most by themselves, and some with the world held or together.
+//
+// In one stretch of sixteen, it also rolls calls back and arms the probe. Each of those can have
+// the database plan every change again, which costs far less if they come in bursts.
 func (tr *trial) play(calls int) {
-	for end := tr.tally.total + tr.tally.idle + calls; tr.tally.total+tr.tally.idle < end && !tr.t.Failed(); {
+	disturbed := tr.restless || tr.dice.IntN(16) == 0
+	for end := tr.tally.calls() + calls; tr.tally.calls() < end && !tr.t.Failed(); {
 		switch n := tr.dice.IntN(1024); {
 		case n < 48:
 			tr.queue(1 + tr.dice.IntN(12))
-		case n < 60:
+		case n < 58:
 			tr.settle()
-		case n < 61:
+		case n < 59:
 			tr.settleWatched()
-		case n < 62:
+		case n < 60:
 			tr.settleAndVerify()
-		case n < 70:
+		case n < 66:
 			tr.together(1 + tr.dice.IntN(12))
-		case n < 71:
-			tr.attempt()
-		case n < 74 && tr.shadow != nil:
+		case n < 68 && tr.shadow != nil:
 			tr.shadow.read()
-		case n >= 74 && n < 79 && tr.mischief != 0:
-			tr.panicInChange()
-		case n >= 79 && n < 82 && tr.mischief != 0:
-			tr.makeInChange()
+		case n >= 900 && disturbed:
+			tr.disturb()
 		default:
 			tr.operate()
 		}
+	}
+}
+
+func (tr *trial) disturb() {
+	switch n := tr.dice.IntN(16); {
+	case n == 0:
+		tr.attempt()
+	case tr.mischief == 0:
+	case n < 10:
+		tr.panicInChange()
+	default:
+		tr.makeInChange()
 	}
 }
 
