@@ -29,8 +29,9 @@ func Cloner[T any]() (func(T) T, error) {
 	}, nil
 }
 
-// AnyCloner is [Cloner] without the type, for generic code that must stay thin. The function takes
-// a pointer to a t, and replaces the value with its clone. It is slower than Cloner's.
+// AnyCloner is [Cloner] without the type, for generic code that must stay thin. detach takes a
+// pointer to a t, and replaces the value with its clone. It works by reflection, so it is slower
+// than Cloner's function.
 func AnyCloner(t reflect.Type) (detach func(pointer any), err error) {
 	c, err := clonerOf(t)
 	if c.detach == nil {
@@ -50,6 +51,7 @@ type detachFunc func(reflect.Value)
 
 func (detach detachFunc) call(pointer any) { detach(reflect.ValueOf(pointer).Elem()) }
 
+//go:noinline
 func clonerFor(pointer any) (cloner, error) { return clonerOf(reflect.TypeOf(pointer).Elem()) }
 
 func clonerOf(t reflect.Type) (cloner, error) {
@@ -57,9 +59,9 @@ func clonerOf(t reflect.Type) (cloner, error) {
 	return cloner{valueClone(t), detach}, err
 }
 
-// valueClone returns t's method Clone as a function, if it has a value receiver.
+// valueClone returns t's method Clone as a func(T) T, if it has that form and a value receiver.
 func valueClone(t reflect.Type) any {
-	if method, ok := t.MethodByName("Clone"); ok && t.Kind() != reflect.Pointer && t.Kind() != reflect.Interface {
+	if method, ok := t.MethodByName("Clone"); ok && t.Kind() != reflect.Pointer && t.Kind() != reflect.Interface && hasClone(t, t) {
 		return method.Func.Interface()
 	}
 	return nil

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
 	"sync"
 	"time"
 
@@ -98,13 +97,12 @@ func (o *observer) start(ctx context.Context, batched bool, options []ObserveOpt
 // observer's own goroutine does all the waiting.
 type observer struct {
 	observeConfig
-	list    *subscriberList
-	sub     *AnySubscriber
-	cloner  cloner
-	refusal error // why its events cannot be copied, if so
-	// filling is the []T of the batch that is being filled. It is for the world's goroutine.
-	filling  reflect.Value
-	lastSize int // of the last batch
+	list     *subscriberList
+	sub      *AnySubscriber
+	cloner   cloner
+	refusal  error // why its events cannot be copied, if so
+	detaches bool  // events are cloned by reflection, once they are in the batch
+	filling  filling
 
 	batched bool
 	out     chan rxgo.Item
@@ -118,39 +116,8 @@ type observer struct {
 	deadline *time.Timer // set once no more will come
 }
 
-// A batch is a slice of events.
-type batch struct {
-	events reflect.Value
-	size   int
-}
-
-// newObserver takes a *[]T for the events.
-func newObserver(list *subscriberList, events any) *observer {
-	o := &observer{list: list, filling: reflect.ValueOf(events).Elem()}
-	o.sub = &AnySubscriber{subscription{observer: o}}
-	o.cloner, o.refusal = clonerOf(o.filling.Type().Elem())
-	return o
-}
-
-// grow makes room in the batch that is being filled.
-func (o *observer) grow() {
-	n := o.filling.Len()
-	if n == 0 {
-		o.list.hub.filled = append(o.list.hub.filled, o)
-	}
-	o.filling.Grow(max(o.lastSize-n, n, 1))
-}
-
-// cut ends the batch that is being filled.
-func (o *observer) cut() batch {
-	events := reflect.ValueOf(o.filling.Interface())
-	o.filling.SetZero()
-	o.lastSize = events.Len()
-	return batch{events, events.Len()}
-}
-
 func (o *observer) flush() {
-	batch := o.cut()
+	batch := o.filling.cut()
 	if batch.size == 0 {
 		return
 	}

@@ -134,7 +134,10 @@ func (s *AnySource) Close() {
 }
 
 // subscribe takes a func(T) as handler, and as call a function that calls it with a *T.
-func (l *subscriberList) subscribe(handler any, call func(any), options []SubscribeOption) (unsubscribe func()) {
+func (l *subscriberList) subscribe(handler any, isNil bool, call func(any), options []SubscribeOption) (unsubscribe func()) {
+	if isNil {
+		panic("core: Subscribe to " + l.name + " with a nil function")
+	}
 	sub := &AnySubscriber{subscription{handler: handler, call: call}}
 	for _, option := range options {
 		option(&sub.state)

@@ -44,19 +44,11 @@ func If(wanted func() bool) SubscribeOption {
 // calls are for the goroutine that owns the world, and are safe in a callback.
 //
 // The event is not cloned: fn must not keep or modify what it points to.
-func (s *Stream[T]) Subscribe(fn func(T), options ...SubscribeOption) (unsubscribe func()) {
-	if fn == nil {
-		s.list.panicNil()
-	}
-	return s.list.subscribe(fn, callerOf(fn), options)
-}
-
-func (l *subscriberList) panicNil() { panic("core: Subscribe to " + l.name + " with a nil function") }
-
-// callerOf returns a function that calls fn, given a *T.
 //
 //go:noinline
-func callerOf[T any](fn func(T)) func(any) { return func(event any) { fn(*event.(*T)) } }
+func (s *Stream[T]) Subscribe(fn func(T), options ...SubscribeOption) (unsubscribe func()) {
+	return s.list.subscribe(fn, fn == nil, func(event any) { fn(*event.(*T)) }, options)
+}
 
 // Observe returns an RxGo observable of copies of the stream's events, as items
 // of type T. It is live from this call, can be read once, and completes when
@@ -67,6 +59,8 @@ func callerOf[T any](fn func(T)) func(any) { return func(event any) { fn(*event.
 // is ended, which is logged and told to [OnEnd].
 //
 // Observe panics if copies of T would alias; see [Cloner].
+//
+//go:noinline
 func (s *Stream[T]) Observe(ctx context.Context, options ...ObserveOption) rxgo.Observable {
 	return observe(s).mustStart(ctx, false, options)
 }
@@ -74,6 +68,8 @@ func (s *Stream[T]) Observe(ctx context.Context, options ...ObserveOption) rxgo.
 // ObserveBatches is like [Stream.Observe], but each item is a []T with all the
 // events of one tick, which the reader owns. That spares RxGo's cost per item,
 // which is some hundred nanoseconds.
+//
+//go:noinline
 func (s *Stream[T]) ObserveBatches(ctx context.Context, options ...ObserveOption) rxgo.Observable {
 	return observe(s).mustStart(ctx, true, options)
 }
@@ -83,23 +79,14 @@ func (s *Stream[T]) ObserveBatches(ctx context.Context, options ...ObserveOption
 //
 //go:noinline
 func observe[T any](s *Stream[T]) *observer {
-	events := new([]T)
-	o := newObserver(&s.list, events)
-	clone, _ := o.cloner.byValue.(func(T) T)
-	collect := func(event T) {
-		n := len(*events)
-		if n == cap(*events) {
-			o.grow()
-		}
-		if clone != nil {
+	o := newObserver(&s.list, (*T)(nil))
+	o.sub.state.handler = func(event T) {
+		if clone, ok := o.cloner.byValue.(func(T) T); ok {
 			event = clone(event)
 		}
-		next := &(*events)[:n+1][n]
-		if *next = event; clone == nil && o.cloner.detach != nil {
-			o.cloner.detach.call(next)
+		if *(*T)(o.nextCell()) = event; o.detaches {
+			o.detachLast()
 		}
-		*events = (*events)[:n+1] // only now, in case a Clone method panics
 	}
-	o.sub.state.handler, o.sub.state.call = collect, callerOf(collect)
 	return o
 }

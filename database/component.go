@@ -33,12 +33,13 @@ type component struct {
 	remover *shape        // of Remove
 	queued  slots.Map     // the queued changes to each entity's value; see queueMark
 
-	name     string
-	named    bool // its name was given by an option
-	injected bool // it was first registered by RegisterHandle, which takes no options
-	goType   reflect.Type
-	handle   AnyComponent
-	aliases  error // why copies cannot be made, if so
+	name      string
+	named     bool // its name was given by an option
+	injected  bool // it was first registered by RegisterHandle, which takes no options
+	goType    reflect.Type
+	handle    AnyComponent
+	callClone func(method any, value storage.Address) // given T's Clone as a func(T) T
+	aliases   error                                   // why copies cannot be made, if so
 
 	set, setEach, unset *term
 	streams             componentStreams

@@ -14,60 +14,83 @@ import (
 // ends, and every value that it yields counts as written.
 func (c *Component[T]) Columns() iter.Seq2[[]core.Key, []T] {
 	return func(yield func([]core.Key, []T) bool) {
-		c.untyped().visitColumns(func(keys []core.Key, first storage.Address) bool {
-			return yield(keys, storage.SliceAt[T](first, len(keys)))
-		})
+		cursor := columnCursor{component: c.untyped()}
+		for cursor.next() && yield(cursor.keys, storage.SliceAt[T](cursor.first, len(cursor.keys))) {
+		}
+		cursor.close()
 	}
 }
 
-func (c *component) visitColumns(yield func([]core.Key, storage.Address) bool) {
-	c.db.Hold()
-	if s := c.store.Sparse; s == nil {
-		for a := range c.db.occupied {
-			if base := c.store.Base(a.table.ID); base != nil {
-				if c.public().MarkRows(a.Rows()); !yield(a.Rows().Keys(), base) {
-					break
-				}
-			}
-		}
-	} else if keys := slices.Clip(s.Keys); len(keys) > 0 {
-		c.markKeys(keys)
-		yield(keys, s.Values.At(0))
-	}
-	c.db.Release()
+// A columnCursor is the state of a loop over a component's columns.
+type columnCursor struct {
+	component *component
+	table     int // the id of the last that was visited; for a sparse component, 1 after its values
+	keys      []core.Key
+	first     storage.Address
 }
+
+// next moves to the next column, and marks it. The first call holds the world.
+func (cursor *columnCursor) next() bool {
+	c, store := cursor.component, &cursor.component.db.store
+	if cursor.table == nowhere {
+		c.db.Hold()
+	}
+	if s := c.store.Sparse; s != nil {
+		if cursor.table++; cursor.table > 1 || len(s.Keys) == 0 {
+			return false
+		}
+		cursor.keys, cursor.first = slices.Clip(s.Keys), s.Values.At(0)
+		c.markKeys(cursor.keys)
+		return true
+	}
+	for cursor.table = store.Occupied.Next(cursor.table + 1); cursor.table < len(store.Tables); cursor.table = store.Occupied.Next(cursor.table + 1) {
+		if cursor.first = c.store.Base(uint32(cursor.table)); cursor.first != nil {
+			rows := c.db.archetypes.all[cursor.table].Rows()
+			c.public().MarkRows(rows)
+			cursor.keys = rows.Keys()
+			return true
+		}
+	}
+	return false
+}
+
+//go:noinline
+func (cursor *columnCursor) close() { cursor.component.db.Release() }
 
 // Column returns the values of a run of rows, which all count as written, or nil
 // if those rows lack the component. The values of a sparse component do not lie
 // by row, so for one of those the run must be a single row.
 func (c *Component[T]) Column(rows Rows) []T {
-	c.MarkRows(rows)
-	return c.Peek(rows)
+	return storage.SliceAt[T](c.untyped().column(rows, true))
 }
 
 // Peek is like [Component.Column] for a caller that undertakes not to write, or
 // to [Component.Mark] what it writes.
 func (c *Component[T]) Peek(rows Rows) []T {
-	a, bases := rows.Archetype, c.store.Bases
-	if id := uint(a.table.ID); a.db == c.db && id < uint(len(bases)) && bases[id] != nil {
-		return storage.SliceAt[T](bases[id], len(a.table.Keys))[rows.From:rows.To:rows.To]
-	}
-	if p := c.untyped().peekSparse(rows); p != nil {
-		return storage.SliceAt[T](p, 1)
-	}
-	return nil
+	return storage.SliceAt[T](c.untyped().column(rows, false))
 }
 
-func (c *component) peekSparse(rows Rows) storage.Address {
-	switch {
-	case rows.Archetype.db != c.db:
+func (c *component) column(rows Rows, writing bool) (first storage.Address, n int) {
+	a := rows.Archetype
+	if a.db != c.db {
 		panic(c.foreign())
-	case c.store.Sparse == nil:
-		return nil
-	case rows.Count() != 1:
+	}
+	if writing {
+		c.public().MarkRows(rows)
+	}
+	n = len(rows.Keys()) // which checks the bounds
+	switch base := c.store.Base(a.table.ID); {
+	case base != nil && n != 0:
+		return c.store.Offset(base, rows.From), n
+	case base != nil || c.store.Sparse == nil:
+		return base, 0
+	case n != 1:
 		panic(fmt.Sprintf("database: %s is sparse and has no column: fetch its values by key", c.name))
 	}
-	return c.find(rows.Keys()[0])
+	if first = c.find(rows.Keys()[0]); first == nil {
+		return nil, 0
+	}
+	return first, 1
 }
 
 // Mark counts an entity's value as written, if it has one. If a [Journal]

@@ -49,26 +49,57 @@ func Name(name string) ComponentOption { return func(c *componentConfig) { c.nam
 //
 // The first call registers T, and later ones return the same handle. It panics
 // if their options contradict the first's.
+//
+//go:noinline
 func Register[T any](db *DB, options ...ComponentOption) *Component[T] {
 	if known := db.registered((*T)(nil), options); known != nil {
 		return known.(*Component[T])
 	}
 	// This is all the code that a component needs for its type. The rest is compiled only once.
 	c := new(Component[T])
-	clone, aliases := core.Cloner[T]()
-	c.store.Copy, c.aliases = storage.Copy[T], aliases
-	if clone != nil {
-		c.store.Clone = func(p storage.Address) { *(*T)(p) = clone(*(*T)(p)) }
+	c.store.Copy = func(to, from storage.Address, n int) {
+		if n == 1 {
+			*(*T)(to) = *(*T)(from)
+		} else {
+			copy(storage.SliceAt[T](to, n), storage.SliceAt[T](from, n))
+		}
 	}
+	c.callClone = func(method any, p storage.Address) { *(*T)(p) = method.(func(T) T)(*(*T)(p)) }
 	c.streams.deliverOne = func(handler any, event Event, value storage.Address) {
 		handler.(func(ValueEvent[T]))(ValueEvent[T]{event, *(*T)(value)})
 	}
-	c.streams.deliverRun = deliverValues[T]
+	c.streams.deliverRun = func(handler any, r *round) { // as deliverKeys does
+		fn, sub, keys, origin, rewritten := handler.(func(ValueEvent[T])), r.listener.sub, r.run.keys[:r.end], r.run.origin, r.rewritten
+		for i := r.next; uint(i) < uint(len(keys)); i++ {
+			if r.next = i + 1; sub.Wants() {
+				fn(ValueEvent[T]{Event{keys[i], Changed, origin}, *storage.ElementAt[T](r.run.first, uint32(i))})
+			}
+			if *rewritten {
+				return
+			}
+		}
+	}
 	db.register(c, (*T)(nil), options)
 	return c
 }
 
+// findCloner works out how the component's values are cloned; see core.Cloner.
+func (c *component) findCloner() {
+	t := c.goType
+	detach, err := core.AnyCloner(t)
+	if c.aliases = err; detach == nil {
+		return
+	}
+	c.store.Clone = func(p storage.Address) { detach(reflect.NewAt(t, p).Interface()) }
+	if m, ok := t.MethodByName("Clone"); ok && t.Kind() != reflect.Pointer && m.Type == reflect.FuncOf([]reflect.Type{t}, []reflect.Type{t}, false) {
+		method := m.Func.Interface() // calling it is much faster than reflection
+		c.store.Clone = func(p storage.Address) { c.callClone(method, p) }
+	}
+}
+
 // registered returns the handle for the type that pointer points at, or nil.
+//
+//go:noinline
 func (db *DB) registered(pointer any, options []ComponentOption) AnyComponent {
 	known := db.registry.byType[reflect.TypeOf(pointer).Elem()]
 	if known != nil {
@@ -122,6 +153,7 @@ func (db *DB) register(handle AnyComponent, pointer any, options []ComponentOpti
 	config := configure(options)
 	c.db, c.name, c.named = db, r.uniqueName(config.name, c.goType), config.name != ""
 	db.store.AddType(&c.store, c.goType, config.sparse)
+	c.findCloner()
 	c.openStreams()
 	c.set, c.setEach, c.unset = r.newTerm(c, sets), r.newTerm(c, setsEach), r.newTerm(c, unsets)
 	c.adder, c.remover = db.findShape([]Value{{term: c.set}}), db.findShape([]Value{{term: c.unset}})
@@ -179,6 +211,7 @@ func RegisterHandle(db *DB, handle reflect.Type) AnyComponent {
 	return c
 }
 
+//go:noinline
 func (*Component[T]) registerIn(db *DB, options ...ComponentOption) AnyComponent {
 	return Register[T](db, options...)
 }

@@ -20,8 +20,7 @@ import (
 func (c *Component[T]) Update(key core.Key, fn func(*T)) bool {
 	if p := c.untyped().beginUpdate(key); p != nil {
 		fn((*T)(p))
-		c.db.Release()
-		return true
+		return c.untyped().endUpdate()
 	}
 	return c.untyped().queueUpdate(key, func(p storage.Address) { fn((*T)(p)) })
 }
@@ -37,6 +36,12 @@ func (c *component) beginUpdate(key core.Key) storage.Address {
 		c.db.Hold()
 	}
 	return p
+}
+
+//go:noinline
+func (c *component) endUpdate() bool {
+	c.db.Release()
+	return true
 }
 
 // An update is a call of Update that waits in the queue.

@@ -31,7 +31,7 @@ type DB struct {
 	guard    guard    // the calls of Guard that are under way
 	debugger debugger // what Debug needs
 
-	locals sync.Map // by reflect.Type; see Local
+	locals locals // see Local
 	config
 }
 
@@ -84,22 +84,36 @@ func (db *DB) Report(err error) {
 // Any goroutine may call it if create does not touch the world. Of the results of
 // calls that overlap, one is kept.
 func Local[T any](db *DB, create func(*DB) *T) *T {
-	local, ok := db.local((*T)(nil))
-	if !ok {
-		local = db.keepLocal(create(db))
+	local := db.locals.get((*T)(nil))
+	if local == nil {
+		local = db.locals.keep(create(db))
 	}
 	return local.(*T)
 }
 
-// These two are not inlined, or each caller of Local would compile sync.Map's generic code again.
-//
-//go:noinline
-func (db *DB) local(pointer any) (any, bool) { return db.locals.Load(reflect.TypeOf(pointer)) }
+// locals holds one pointer of each type. It is no sync.Map, because every package that mentions
+// a DB would then compile a hundred generic functions of that again.
+type locals struct {
+	mu     sync.RWMutex
+	byType map[reflect.Type]any
+}
 
-//go:noinline
-func (db *DB) keepLocal(pointer any) any {
-	local, _ := db.locals.LoadOrStore(reflect.TypeOf(pointer), pointer)
-	return local
+// get returns the pointer that has the type of the given one, or nil.
+func (l *locals) get(pointer any) any {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	return l.byType[reflect.TypeOf(pointer)]
+}
+
+// keep stores a pointer, unless one of its type came first, and returns the one that is kept.
+func (l *locals) keep(pointer any) any {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	t := reflect.TypeOf(pointer)
+	if l.byType[t] == nil {
+		put(&l.byType, t, pointer)
+	}
+	return l.byType[t]
 }
 
 // put stores in a map that is made on first use, which keeps New cheap.

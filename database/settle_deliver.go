@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"github.com/shoal-ecs/shoal/core"
-	"github.com/shoal-ecs/shoal/database/internal/storage"
 )
 
 // A listener is a subscriber to one component's changes.
@@ -54,21 +53,7 @@ type round struct {
 // never is what round.rewritten points at for other audiences than logic.
 var never bool
 
-// deliverValues is listener.deliver for a func(ValueEvent[T]).
-func deliverValues[T any](handler any, r *round) {
-	fn, sub, keys, origin, rewritten := handler.(func(ValueEvent[T])), r.listener.sub, r.run.keys[:r.end], r.run.origin, r.rewritten
-	values := storage.SliceAt[T](r.run.first, len(keys))
-	for i := r.next; uint(i) < uint(len(keys)); i++ {
-		if r.next = i + 1; sub.Wants() {
-			fn(ValueEvent[T]{Event{keys[i], Changed, origin}, values[i]})
-		}
-		if *rewritten {
-			return
-		}
-	}
-}
-
-// deliverKeys is listener.deliver for a func(Event).
+// deliverKeys is listener.deliver for a func(Event). Register has its twin for a func(ValueEvent[T]).
 func deliverKeys(handler any, r *round) {
 	fn, sub, keys, origin, rewritten := handler.(func(Event)), r.listener.sub, r.run.keys[:r.end], r.run.origin, r.rewritten
 	for i := r.next; uint(i) < uint(len(keys)); i++ {

@@ -75,6 +75,9 @@ func (b Bitset) Ranges() iter.Seq2[int, int] {
 	}
 }
 
+// Next returns the first number of the set from i on or, if there is none, one that is past them all.
+func (b Bitset) Next(i int) int { return b.next(i, 0) }
+
 // next returns the first number from i on whose bit differs from those of skipped, which are all
 // alike, or else the first past the set's last word.
 func (b Bitset) next(i int, skipped uint64) int {

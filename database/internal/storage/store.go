@@ -46,6 +46,9 @@ func (s *Store) Init(nowhere *Table) {
 func (s *Store) AddType(t *Type, of reflect.Type, sparse bool) {
 	t.ID, t.Records = len(s.Types), s.Records[:cap(s.Records)]
 	t.slice, t.Size, t.pointerFree = reflect.SliceOf(of), of.Size(), pointerFree(of)
+	if !t.pointerFree {
+		t.zero = t.Allocate(1)
+	}
 	s.Types = append(s.Types, t)
 	if sparse {
 		t.Sparse = &SparseSet{Values: newColumn(t), pool: s.Pool}

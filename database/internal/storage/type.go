@@ -24,7 +24,7 @@ type Type struct {
 	ID   int     // the place in Store.Types
 	Size uintptr // of a value; zero for a tag
 
-	// Copy is [Copy] for the type.
+	// Copy copies n values, by typed code.
 	Copy func(to, from Address, n int)
 	// Clone replaces a value with its clone. It is nil if a copy is enough. It runs the
 	// user's code, and so may panic.
@@ -32,22 +32,20 @@ type Type struct {
 
 	slice       reflect.Type
 	pointerFree bool
-}
-
-// Copy copies n values of T or, if from is nil, zeroes them.
-func Copy[T any](to, from Address, n int) {
-	switch {
-	case from == nil:
-		clear(unsafe.Slice((*T)(to), n))
-	case n == 1:
-		*(*T)(to) = *(*T)(from)
-	default:
-		copy(unsafe.Slice((*T)(to), n), unsafe.Slice((*T)(from), n))
-	}
+	zero        Address // a zero value, unless the type is pointer-free
 }
 
 // Clear zeroes n values.
-func (t *Type) Clear(first Address, n int) { t.Copy(first, nil, n) }
+func (t *Type) Clear(first Address, n int) {
+	switch {
+	case t.pointerFree:
+		clear(t.Raw(first, n))
+	case n == 1:
+		t.Copy(first, t.zero, 1)
+	default:
+		reflect.SliceAt(t.slice.Elem(), first, n).Clear()
+	}
+}
 
 // Find returns where the value of the entity in a slot is, or nil if it has none.
 func (t *Type) Find(slot uint32, r *slots.Record) Address {
