@@ -102,8 +102,7 @@ func (db *DB) transact(moves []move, apply func()) {
 	if steps&(1<<derivedBefore|1<<logicBefore) != 0 {
 		db.announcing = true
 		db.notifyBoth(moves, steps, derivedBefore, logicBefore, outer.postponing)
-		db.announcing = false
-		db.notifier.underWay.Clear()
+		db.announcing, db.notifier.indexed = false, false
 	}
 	if steps&keepsOrCounts != 0 {
 		db.keepAndCount(moves)

@@ -31,7 +31,6 @@ type AnyComponent interface {
 	Mark(key core.Key)
 	MarkRows(rows Rows)
 	Preserve(rows Rows)
-	ExpectUnchanged(rows Rows)
 	KeyEvents() *core.Stream[Event]
 	ChangedKeys() *core.Stream[Event]
 

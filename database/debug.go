@@ -89,16 +89,16 @@ func (db *DB) unmarked(fn func()) {
 	fn()
 }
 
-// ExpectUnchanged says that the innermost loop under way only reads the component's values
+// ExpectUnchanged says that the innermost loop under way only reads a component's values
 // in some rows. If [Debug] is on, and one of them changes without being marked as written,
 // the [DB.Release] that ends the loop panics. Otherwise it does nothing.
-func (c *face) ExpectUnchanged(rows Rows) {
-	if db := c.db; db.debug && c.audit.lent == 0 {
+func (db *DB) ExpectUnchanged(component AnyComponent, rows Rows) {
+	if c := component.untyped(); db.debug && c.db == db && c.audit.lent == 0 {
 		d := &db.debugger
 		if d.seed == (maphash.Seed{}) {
 			d.seed = maphash.MakeSeed()
 		}
-		d.checksums = append(d.checksums, checksum{c.untyped(), rows, db.held, d.sum(c.untyped(), rows), c.audit.writes})
+		d.checksums = append(d.checksums, checksum{c, rows, db.held, d.sum(c, rows), c.audit.writes})
 	}
 }
 

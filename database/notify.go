@@ -2,6 +2,7 @@ package database
 
 import (
 	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database/internal/slots"
 	"github.com/shoal-ecs/shoal/database/internal/storage"
 )
 
@@ -23,8 +24,10 @@ type scratch struct {
 	results    []bool            // of each entity's conditions, in turn
 	kept       []storage.Address // each entity's removed values, in turn
 	keptValues storage.Arena
-	underWay   core.KeyMap[*edge] // moves by key, once edgeUnderWay has needed it
-	runs       []Rows             // for Clear
+	// places has each slot's index in moves, once edgeUnderWay has set indexed.
+	places  slots.Map
+	indexed bool
+	runs    []Rows // for Clear
 }
 
 func (n *notifier) init(hub *core.Hub) {
@@ -211,16 +214,14 @@ func (db *DB) edgeUnderWay(key core.Key) *edge {
 	if !db.announcing {
 		return nil
 	}
-	if n.underWay.Len() == 0 {
-		for _, m := range n.moves {
-			if _, r := db.store.Writable(m.key); r != nil { // in a rewind, one that returns may have the slot of one that leaves
-				e, _ := n.underWay.Put(m.key)
-				*e = m.edge
-			}
+	for i := 0; !n.indexed && i < len(n.moves); i++ {
+		if key := n.moves[i].key; db.store.Match(key) != nil { // in a rewind, one that returns may have the slot of one that leaves
+			*n.places.At(key.Slot()) = uint32(i)
 		}
 	}
-	if e := n.underWay.Get(key); e != nil {
-		return *e
+	n.indexed = true
+	if place := int(n.places.Get(key.Slot())); place < len(n.moves) && n.moves[place].key == key {
+		return n.moves[place].edge
 	}
 	return nil
 }

@@ -146,11 +146,11 @@ func (db *DB) deliverPostponed() {
 type notices struct {
 	items  []notice
 	next   int
-	pushed int // how many there have ever been
+	pushed uint32 // how many there have ever been; it may wrap around
 }
 
 // holds reports whether the notice that made pushed n still waits.
-func (q *notices) holds(n int) bool { return n > q.pushed-q.len() }
+func (q *notices) holds(n uint32) bool { return q.pushed-n < uint32(q.len()) }
 
 func (q *notices) len() int { return len(q.items) - q.next }
 

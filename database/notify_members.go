@@ -4,6 +4,7 @@ import (
 	"iter"
 
 	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database/internal/slots"
 )
 
 // Members is a live set of entities with its streams: a group, or anything else
@@ -66,7 +67,7 @@ type Feed struct {
 	topic        topic
 	plans        [Removed + 1]*plan // by type, for Publish
 	dependencies dependencies       // of plans
-	postponed    core.KeyMap[int]   // notices.pushed after each entity's last event that was put off
+	postponed    slots.Map          // notices.pushed after each slot's last event that was put off
 }
 
 // NewFeed returns the feed of a set whose present members are yielded by
@@ -133,9 +134,8 @@ func (f *Feed) Publish(key core.Key, what EventType) {
 		for i := range logic {
 			db.postpone(notice{hook: (*[1]hook)(logic[i:]), key: key})
 		}
-		if !key.IsZero() && !key.IsForged() {
-			last, _ := f.postponed.Put(key)
-			*last = db.notifier.postponed.pushed
+		if !key.IsForged() {
+			*f.postponed.At(key.Slot()) = db.notifier.postponed.pushed
 		}
 		logic = nil
 	}
@@ -162,8 +162,7 @@ func (f *Feed) Flush(key core.Key) {
 }
 
 func (f *Feed) hasPostponed(key core.Key) bool {
-	last := f.postponed.Get(key)
-	return last != nil && f.streams.db.notifier.postponed.holds(*last)
+	return f.streams.db.notifier.postponed.holds(f.postponed.Get(key.Slot()))
 }
 
 func (f *Feed) plan(what EventType) *plan {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database/internal/slots"
 )
 
 // Together calls fn, and makes one bulk change of the spawns, edits and destructions that it
@@ -50,8 +51,8 @@ func (db *DB) group(fn func()) {
 
 // merger turns the commands of a Together into one change for each entity.
 type merger struct {
-	places   core.KeyMap[int32] // in entities
-	entities []mergedEntity     // in the order of their turns
+	places   slots.Map      // each slot's index in entities, if the entity there has that key
+	entities []mergedEntity // in the order of their turns
 	values   []Value
 	moved    bool // the entities are in place, and derived state has yet to hear of the writes
 }
@@ -94,7 +95,6 @@ func (db *DB) applyTogether(c *command, parts []command) {
 		}
 		g.moved = !c.imports
 	})
-	g.places.Clear()
 	g.entities, g.values = g.entities[:0], emptied(g.values)
 }
 
@@ -116,9 +116,10 @@ func (g *merger) takeCommand(db *DB, c *command) {
 		if _, r := db.store.Writable(key); r == nil {
 			continue
 		}
-		place, added := g.places.Put(key)
+		place := g.places.At(key.Slot())
+		added := int(*place) >= len(g.entities) || g.entities[*place].key != key
 		if added {
-			*place, g.entities = int32(len(g.entities)), append(g.entities, mergedEntity{key: key, origin: c.origin})
+			*place, g.entities = uint32(len(g.entities)), append(g.entities, mergedEntity{key: key, origin: c.origin})
 		}
 		switch entity := &g.entities[*place]; {
 		case c.action == call:
@@ -144,9 +145,9 @@ func (g *merger) takeCommand(db *DB, c *command) {
 }
 
 // moveToEnd leaves a zero mergedEntity behind, which takes no edge.
-func (g *merger) moveToEnd(place *int32) *mergedEntity {
+func (g *merger) moveToEnd(place *uint32) *mergedEntity {
 	g.entities = append(g.entities, g.entities[*place])
-	g.entities[*place], *place = mergedEntity{}, int32(len(g.entities)-1)
+	g.entities[*place], *place = mergedEntity{}, uint32(len(g.entities)-1)
 	return &g.entities[*place]
 }
 

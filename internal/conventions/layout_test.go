@@ -1,7 +1,6 @@
 package conventions
 
 import (
-	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -44,11 +43,7 @@ var linkers = map[string][]string{
 
 func goList(t *testing.T, arguments ...string) []string {
 	t.Helper()
-	command := exec.CommandContext(t.Context(), "go", append([]string{"list"}, arguments...)...)
-	command.Dir = root
-	output, err := command.Output()
-	require.NoError(t, err)
-	return strings.Split(strings.TrimSpace(string(output)), "\n")
+	return strings.Split(strings.TrimSpace(goTool(t, append([]string{"list"}, arguments...)...)), "\n")
 }
 
 // mayImport takes paths within the module.

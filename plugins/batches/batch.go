@@ -143,7 +143,7 @@ func (l *loop) begin() []database.Rows {
 func (l *loop) audit(runs []database.Rows) {
 	for _, c := range l.audited {
 		for _, rows := range runs {
-			c.ExpectUnchanged(rows)
+			l.db.ExpectUnchanged(c, rows)
 		}
 	}
 }

@@ -37,13 +37,10 @@ type Type struct {
 
 // Clear zeroes n values.
 func (t *Type) Clear(first Address, n int) {
-	switch {
-	case t.pointerFree:
+	if t.pointerFree {
 		clear(t.Raw(first, n))
-	case n == 1:
-		t.Copy(first, t.zero, 1)
-	default:
-		reflect.SliceAt(t.slice.Elem(), first, n).Clear()
+	} else if n > 0 {
+		t.Fill(first, t.zero, n)
 	}
 }
 
