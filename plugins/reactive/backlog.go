@@ -73,6 +73,9 @@ func (b *backlog[T]) drain(fn func(core.Key, T)) {
 
 // forget drops the values about key, and reports whether there were any.
 func (b *backlog[T]) forget(key core.Key) bool {
+	if !b.waiting() {
+		return false
+	}
 	c, ok := b.byKey[key]
 	delete(b.byKey, key)
 	for it := c.oldest; it != nil; {

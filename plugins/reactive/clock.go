@@ -1,7 +1,6 @@
 package reactive
 
 import (
-	"container/heap"
 	"errors"
 	"math"
 	"slices"
@@ -24,13 +23,12 @@ func clockPlace() []app.SystemOption {
 	return []app.SystemOption{app.In(app.Output), app.Last(), app.Priority(-200)}
 }
 
-// A clock is a room's simulation time, as timers see it. It only ever advances
-// by the length of a tick, so a restore or a rewind, which makes the room's time
-// jump, leaves a timer that it does not replace with the wait that it had.
+// A clock gives turns to a room's systems that have work waiting.
 type clock struct {
 	room     *app.Room
-	asked    core.Step // the last in which every reactor asked for its next turn
-	reactors []*reactor
+	asked    core.Step  // the last in which every reactor asked for its next turn
+	reactors []*reactor // whose turns come with ticks
+	pausable []*reactor
 }
 
 func clockOf(room *app.Room) *clock {
@@ -43,28 +41,68 @@ func newClockSystem(room *app.Room) app.Logic {
 	c := clockOf(room)
 	return app.Task(func(core.Step) {
 		c.asked = room.Now()
+		for _, r := range c.pausable {
+			r.setPaused(!r.scope.Active())
+		}
 		for _, r := range c.reactors {
 			r.askForTurn()
 		}
 	})
 }
 
-func (c *clock) now() time.Duration { return c.room.Uptime() }
+// A systemTime is simulation time as one system's timers see it. It advances by the length of each
+// tick, unless it is paused. A restore, which makes the room's time jump, so leaves a timer that it
+// does not replace with the wait that it had. A rewind takes it back if the system is saved.
+type systemTime struct {
+	offset time.Duration // from the room's uptime; while paused, the time itself
+	paused bool
+	origin *time.Duration // nil unless saved times count from this, and not by the room's clock
+}
 
-// lag returns how far the room's time is ahead. Saved times are the room's, which
+func (r *reactor) now() time.Duration {
+	if r.paused {
+		return r.offset
+	}
+	return r.room.Uptime() + r.offset
+}
+
+func (r *reactor) setPaused(paused bool) {
+	if paused == r.paused {
+		return
+	}
+	r.touch(clockEntry)
+	now := r.now()
+	r.paused = paused
+	r.offset += now - r.now()
+}
+
+// lag returns how far saved times are ahead of the system's. They are the room's, which
 // is saved with them.
-func (c *clock) lag() time.Duration { return c.room.Now().Elapsed - c.now() }
+func (r *reactor) lag() time.Duration {
+	if r.origin != nil {
+		return -*r.origin
+	}
+	return r.room.Now().Elapsed - r.now()
+}
+
+// countingFrom calls fn, in which saved times count from origin.
+func (r *reactor) countingFrom(origin time.Duration, fn func()) {
+	outer := r.origin
+	defer func() { r.origin = outer }()
+	r.origin = &origin
+	fn()
+}
 
 // after returns the time when d will have passed. Times saturate, with room to
 // spare for the sums that the app makes of them.
-func (c *clock) after(d time.Duration) time.Duration { return c.now() + min(d, math.MaxInt64/2) }
+func (r *reactor) after(d time.Duration) time.Duration { return r.now() + min(d, math.MaxInt64/2) }
 
 // joinClock must precede the use of timers, and collecting.
 func (r *reactor) joinClock() error {
 	if r.clock != nil {
 		return nil
 	}
-	room := r.scope.Room()
+	room := r.room
 	phases := map[string]app.Phase{}
 	for _, info := range room.DescribeSystems() {
 		phases[info.Name] = info.Phase
@@ -79,12 +117,21 @@ func (r *reactor) joinClock() error {
 	r.clock = c
 	// No amount of ticking brings the turn of a system in another phase.
 	if slices.Contains(room.Phases(), phases[r.scope.Actor().Name()]) {
-		c.reactors = append(c.reactors, r)
-		r.atStop(func() {
-			c.reactors = slices.DeleteFunc(slices.Clone(c.reactors), func(other *reactor) bool { return other == r })
-		})
+		r.enlist(&c.reactors)
+	}
+	if r.pauses {
+		r.enlist(&c.pausable)
+		r.setPaused(!r.scope.Active())
 	}
 	return nil
+}
+
+// enlist puts the system in a list until it stops.
+func (r *reactor) enlist(list *[]*reactor) {
+	*list = append(*list, r)
+	r.atStop(func() {
+		*list = slices.DeleteFunc(slices.Clone(*list), func(other *reactor) bool { return other == r })
+	})
 }
 
 // askForTurn has an on-demand room tick when the system next has work.
@@ -92,8 +139,8 @@ func (r *reactor) askForTurn() {
 	var wait time.Duration
 	switch {
 	case r.work.waiting():
-	case len(r.timers.pending) != 0:
-		wait = max(r.timers.pending[0].due-r.clock.now(), 0)
+	case r.timers.first() != nil:
+		wait = max(r.timers.first().due-r.now(), 0)
 	default:
 		return
 	}
@@ -110,94 +157,40 @@ func (r *reactor) expectTurn() {
 	}
 }
 
-// A timer fires in its system's first turn at or after the time that it is due.
-type timer struct {
-	fire   func()
-	origin database.Origin // of the event that it puts off, if any
-	due    time.Duration
-	serial uint64 // orders timers that are due together
-	place  int    // in the heap, plus one; zero unless the timer is set
-}
-
-type timers struct {
-	pending timerHeap
-	serial  uint64
-}
-
+// setTimer must follow a touch of the timer's entry.
 func (r *reactor) setTimer(t *timer, due time.Duration) {
+	r.touch(clockEntry)
 	r.timers.serial++
-	t.due, t.serial = due, r.timers.serial
-	if t.place == 0 {
-		heap.Push(&r.timers.pending, t)
-	} else {
-		heap.Fix(&r.timers.pending, t.place-1)
-	}
+	r.timers.set(t, due, r.timers.serial)
 	r.expectTurn()
 }
 
 func (r *reactor) saveTimer(t *timer, key core.Key) savedItem {
-	return savedItem{Key: key, At: t.due + r.clock.lag(), Serial: t.serial, Origin: t.origin}
+	return savedItem{Key: key, At: t.due + r.lag(), Serial: t.serial, Origin: t.origin}
 }
 
 func (r *reactor) restoreTimer(t *timer, saved savedItem) {
-	r.cancelTimer(t)
-	t.due, t.serial, t.origin = saved.At-r.clock.lag(), saved.Serial, saved.Origin
-	heap.Push(&r.timers.pending, t)
+	t.origin = saved.Origin
+	r.timers.set(t, saved.At-r.lag(), saved.Serial)
 }
 
 // resumeTimers must follow the restoring of timers.
 func (r *reactor) resumeTimers(serial uint64) {
-	for _, t := range r.timers.pending {
-		serial = max(serial, t.serial)
-	}
-	if r.timers.serial = serial; r.clock != nil {
+	r.touch(clockEntry)
+	if r.timers.serial = max(serial, r.timers.newest()); r.clock != nil {
 		r.askForTurn()
-	}
-}
-
-func (r *reactor) cancelTimer(t *timer) {
-	if t.place != 0 {
-		heap.Remove(&r.timers.pending, t.place-1)
 	}
 }
 
 // fireTimers leaves those that are set meanwhile for the next turn, so it ends.
 func (r *reactor) fireTimers() {
-	for end := r.timers.serial; len(r.timers.pending) != 0; {
-		t := r.timers.pending[0]
-		if t.due > r.clock.now() || t.serial > end || !r.scope.Active() {
+	for end := r.timers.serial; ; {
+		t := r.timers.first()
+		if t == nil || t.due > r.now() || t.serial > end || !r.scope.Active() {
 			return
 		}
-		r.cancelTimer(t)
-		r.handle(t.origin, t.fire)
+		r.touch(t.entry)
+		r.timers.cancel(t)
+		r.handle(t.origin, func() { t.fire(t) })
 	}
-}
-
-// timerHeap implements [heap.Interface].
-type timerHeap []*timer
-
-func (h *timerHeap) Len() int { return len(*h) }
-
-func (h *timerHeap) Less(i, j int) bool {
-	a, b := (*h)[i], (*h)[j]
-	return a.due < b.due || a.due == b.due && a.serial < b.serial
-}
-
-func (h *timerHeap) Swap(i, j int) {
-	s := *h
-	s[i], s[j] = s[j], s[i]
-	s[i].place, s[j].place = i+1, j+1
-}
-
-func (h *timerHeap) Push(x any) {
-	t := x.(*timer)
-	*h = append(*h, t)
-	t.place = len(*h)
-}
-
-func (h *timerHeap) Pop() any {
-	last := len(*h) - 1
-	t := (*h)[last]
-	(*h)[last], *h, t.place = nil, (*h)[:last], 0
-	return t
 }

@@ -14,14 +14,20 @@ import (
 //
 // Call fire on the loop, with a value that the system may keep, and not after
 // stop. [app.Receive] brings values there from other goroutines.
+//
+//go:noinline
 func NewTrigger[T any](open func(s *app.Scope, fire func(T)) (stop func(), err error)) Trigger[T] {
-	return Trigger[T]{owned: true, open: func(l link, emit func(core.Key, T)) (func(), error) {
-		if open == nil {
+	return Trigger[T]{spec: custom(open == nil, func(s *app.Scope, emit emitter) (func(), error) { return open(s, relay[T](emit)) })}
+}
+
+func custom(missing bool, open func(*app.Scope, emitter) (stop func(), err error)) trigger {
+	return trigger{owned: true, open: func(l link, emit emitter) (func(), error) {
+		if missing {
 			return nil, errors.New("reactive: NewTrigger with a nil function")
 		}
-		stop, err := open(l.scope, func(value T) {
+		stop, err := open(l.scope, func(key core.Key, value any) {
 			if l.listening() {
-				emit(core.Key{}, value)
+				emit(key, value)
 				l.settle()
 			}
 		})

@@ -17,13 +17,14 @@
 //   - Act when members join and leave: [Setup], [Teardown], or both in a
 //     [Lifecycle].
 //   - React to a [Trigger]: [ToEvent] once, [ToGroup] for every member, [ToEntity]
-//     and [ToData] for the member that it is about.
+//     and [ToData] for the member that it is about, [ToChunks] for many at a time.
 //   - Make a trigger: [On] a stream, [From] an observable, [Through] RxGo
 //     operators, by [Interval] or [Delay], or with [NewTrigger]. Make one that is
 //     about a member: [Changes], [Values], [PerMember], [Trigger.For].
 //   - Thin one out: [Trigger.Filter], [Trigger.Throttle], [Trigger.Debounce].
+//   - Read and restart members' timers: [Timers].
 //   - Adjust a system: [When], [Collect], [AllOrigins], [Unsaved], [BeforePass],
-//     [AfterPass].
+//     [AfterPass], [PauseTimers].
 //
 // A manual system, which only starts and stops, is a plain [app.Logic].
 //

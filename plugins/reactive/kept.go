@@ -60,7 +60,7 @@ func (k *Kept[T]) newQueue(db *database.DB) (keptQueue, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reactive: cannot keep %s: %w", k.component.Name(), err)
 	}
-	return &keptQueueOf[T]{kept: k, clone: clone}, checkWorld(db, k.component)
+	return &keptQueueOf[T]{kept: k, clone: clone}, checkResident(db, k.component)
 }
 
 // store adds a reading even if Clone panics, so that later teardowns find their own.

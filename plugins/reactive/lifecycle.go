@@ -1,7 +1,9 @@
 package reactive
 
 import (
+	"cmp"
 	"errors"
+	"slices"
 
 	"github.com/shoal-ecs/shoal/app"
 	"github.com/shoal-ecs/shoal/core"
@@ -40,20 +42,64 @@ func Lifecycle(members database.Members, setup, teardown func(core.Key), options
 	return newLifecycle(k, members, setup, teardown, options)
 }
 
-// A lifecycle has each member in at most one of unready, the backlog and ready.
+// A lifecycle has each member in at most one of marks and the backlog.
 type lifecycle struct {
 	*reactor
 	setup, teardown func(core.Key) // either may be nil
 
-	unready map[core.Key]bool // their condition has not held yet, or they were about to be destroyed
+	marks  core.KeyMap[mark]
+	setups mark // the last that was given
 	// Joinings and leavings that wait. Only a joining is filed under its member's
 	// key, so that leaving cancels it.
 	backlog[database.Event]
-	ready      backlog[struct{}] // owed a teardown, in the order of their setups
 	keptQueues []keptQueue
+	endReplay  func() // nil once it has been called
 	// The newest leaving that waits for each entity. It is kept only while a journal is
 	// open, so that a rewind which brings the member back can take it back.
 	leavings map[core.Key]*item[database.Event]
+}
+
+// A mark says how far a member has come. From firstSetup on, it is owed a teardown, and the
+// mark is its place in the order of setups.
+type mark uint64
+
+const (
+	unmarked mark = iota
+	unready       // its condition has not held yet, or it was about to be destroyed
+	firstSetup
+)
+
+func (l *lifecycle) markOf(key core.Key) mark {
+	if m := l.marks.Get(key); m != nil {
+		return *m
+	}
+	return unmarked
+}
+
+func (l *lifecycle) setMark(key core.Key, to mark) {
+	if l.touch(key); to == unmarked {
+		l.marks.Delete(key)
+		return
+	}
+	m, _ := l.marks.Put(key)
+	*m = to
+}
+
+func (l *lifecycle) markReady(key core.Key) {
+	l.setups++
+	l.setMark(key, l.setups)
+}
+
+// ready returns the members that are owed a teardown, in the order of their setups.
+func (l *lifecycle) ready() []core.Key {
+	keys := make([]core.Key, 0, l.marks.Len())
+	for key, m := range l.marks.All() {
+		if *m >= firstSetup {
+			keys = append(keys, key)
+		}
+	}
+	slices.SortFunc(keys, func(a, b core.Key) int { return cmp.Compare(l.markOf(a), l.markOf(b)) })
+	return keys
 }
 
 func newLifecycle(k kind, members database.Members, setup, teardown func(core.Key), options []Option) app.Logic {
@@ -61,7 +107,7 @@ func newLifecycle(k kind, members database.Members, setup, teardown func(core.Ke
 		if len(r.conditions) != 0 && len(r.inputs) == 0 {
 			return errors.New("reactive: nothing would make When be asked again: give it the components that it reads")
 		}
-		l := &lifecycle{reactor: r, setup: setup, teardown: teardown, unready: map[core.Key]bool{}, leavings: map[core.Key]*item[database.Event]{}}
+		l := &lifecycle{reactor: r, setup: setup, teardown: teardown, setups: unready, leavings: map[core.Key]*item[database.Event]{}}
 		for _, kept := range r.keeps {
 			s, err := kept.newQueue(r.db)
 			if err != nil {
@@ -83,7 +129,8 @@ func newLifecycle(k kind, members database.Members, setup, teardown func(core.Ke
 				r.atStop(stream.Subscribe(l.reconsider, r.as()))
 			}
 		}
-		r.atStop(members.Replay().Subscribe(l.follow, r.as()))
+		l.endReplay = members.Replay().Subscribe(l.follow, r.as())
+		r.atStop(l.endReplay)
 		return nil
 	})
 }
@@ -102,7 +149,7 @@ func (l *lifecycle) follow(e database.Event) {
 }
 
 func (l *lifecycle) reconsider(e database.Event) {
-	if l.catchUp(); l.unready[e.Key] {
+	if l.catchUp(); l.markOf(e.Key) == unready {
 		l.consider(e)
 	}
 }
@@ -113,6 +160,7 @@ func (l *lifecycle) consider(e database.Event) {
 	case l.setup == nil || !l.wantsOrigin():
 		l.owe(key)
 	case l.collects || !l.scope.Active():
+		l.touch(sharedEntry)
 		l.push(key, database.Event{Key: key, Type: database.Added, Origin: e.Origin})
 		l.expectTurn()
 	default:
@@ -124,13 +172,14 @@ func (l *lifecycle) consider(e database.Event) {
 // leaves it to wait.
 func (l *lifecycle) qualifies(key core.Key) bool {
 	doomed := l.db.Doomed(key)
-	if doomed || len(l.conditions) != 0 {
-		l.unready[key] = true // first, so that a condition that panics is asked again
+	if !doomed && len(l.conditions) == 0 && l.marks.Get(key) == nil {
+		return true
 	}
+	l.setMark(key, unready) // first, so that a condition that panics is asked again
 	if doomed || !l.holds(key) {
 		return false
 	}
-	delete(l.unready, key)
+	l.setMark(key, unmarked)
 	return true
 }
 
@@ -146,17 +195,22 @@ func (l *lifecycle) owe(key core.Key) {
 	case l.stopped: // by the setup itself
 		l.teardown(key)
 	default:
-		l.ready.push(key, struct{}{})
+		l.markReady(key)
 	}
 }
 
 func (l *lifecycle) leave(e database.Event) {
 	key := e.Key
-	delete(l.unready, key)
-	l.forget(key)
+	m := l.markOf(key)
+	l.setMark(key, unmarked) // even if it has no mark, since a rewind may bring it back with one
+	if l.waiting() && l.has(key) {
+		l.touch(sharedEntry)
+		l.forget(key)
+	}
 	switch {
-	case !l.ready.forget(key) || !l.wantsOrigin():
+	case m < firstSetup || !l.wantsOrigin():
 	case l.collects:
+		l.touch(sharedEntry)
 		for _, s := range l.keptQueues {
 			s.store(key)
 		}
@@ -177,12 +231,32 @@ func (l *lifecycle) pushLeaving(e database.Event) {
 // with [AllOrigins] runs those, and it sets the member up again afterwards.
 func (l *lifecycle) undoLeaving(key core.Key) {
 	if it := l.leavings[key]; it != nil {
+		l.touch(sharedEntry)
 		it.value.Origin = database.Rewound
 		delete(l.leavings, key)
 	}
 }
 
+// narrow trades the replay for the two streams that matter, which spares an event for each
+// member that leaves. That is safe only while no event is under way.
+func (l *lifecycle) narrow() {
+	if l.db.Settle(); l.stopped {
+		return
+	}
+	l.atStop(l.members.Added().Subscribe(l.follow, l.as()))
+	l.atStop(l.members.Removing().Subscribe(l.follow, l.as()))
+	l.endReplay()
+	l.endReplay = nil
+}
+
 func (l *lifecycle) handleWaiting() {
+	if l.endReplay != nil && !l.db.Held() {
+		l.narrow()
+	}
+	if !l.waiting() {
+		return
+	}
+	l.touch(sharedEntry)
 	l.drain(func(_ core.Key, e database.Event) {
 		l.handle(e.Origin, func() {
 			if e.Type == database.Removing {
@@ -223,9 +297,12 @@ func (l *lifecycle) finish() {
 			l.db.WithOrigin(e.Origin, func() { guarded(l.tearDownLate, e.Key) })
 		}
 	})
-	l.ready.drain(func(key core.Key, _ struct{}) { guarded(l.teardown, key) })
-	clear(l.unready)
+	for _, key := range l.ready() {
+		if l.marks.Delete(key) {
+			guarded(l.teardown, key)
+		}
+	}
+	l.marks.Clear()
 	l.clear()
-	l.ready.clear()
 	l.db.Release()
 }

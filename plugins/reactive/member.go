@@ -2,7 +2,6 @@ package reactive
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/shoal-ecs/shoal/core"
@@ -14,7 +13,7 @@ import (
 // change. It takes one subscription for each component, and none for a member.
 func Changes(components ...database.AnyComponent) Trigger[struct{}] {
 	components = slices.Clone(components)
-	return Trigger[struct{}]{addressed: true, open: func(l link, emit func(core.Key, struct{})) (func(), error) {
+	return Trigger[struct{}]{spec: trigger{addressed: true, open: func(l link, emit emitter) (func(), error) {
 		if len(components) == 0 {
 			return nil, errors.New("reactive: Changes of no components never fires: give it at least one")
 		}
@@ -27,7 +26,7 @@ func Changes(components ...database.AnyComponent) Trigger[struct{}] {
 		}
 		changed := func(e database.Event) {
 			if key, ok := l.admit(e.Key); ok && l.listening() && fresh(e.Key) {
-				emit(key, struct{}{})
+				emit(key, nothing)
 			}
 		}
 		stop := func() {}
@@ -35,7 +34,7 @@ func Changes(components ...database.AnyComponent) Trigger[struct{}] {
 			stop = both(stop, c.ChangedKeys().Subscribe(changed, l.as()))
 		}
 		return stop, nil
-	}}
+	}}}
 }
 
 // oncePerRound returns a test of whether a key is new to the round of changes
@@ -64,112 +63,61 @@ func oncePerRound(db *database.DB) func(core.Key) bool {
 }
 
 // Values is [Changes] for one component, with its new value.
+//
+//go:noinline
 func Values[T any](component *database.Component[T]) Trigger[T] {
-	return Trigger[T]{addressed: true, open: func(l link, emit func(core.Key, T)) (func(), error) {
-		if err := checkWorld(l.db, component); err != nil {
+	return Trigger[T]{spec: trigger{addressed: true, direct: true, open: func(l link, emit emitter) (func(), error) {
+		if err := checkResident(l.db, component); err != nil {
 			return nil, err
 		}
+		r, cell := l.reactor, new(T) // one is enough, since deliveries of "changed" do not nest
+		handler, _ := l.handler.(func(core.Key, T))
+		emit = l.admitting(emit)
 		return component.Changed().Subscribe(func(e database.ValueEvent[T]) {
-			if key, ok := l.admit(e.Key); ok && l.listening() {
-				emit(key, e.Value)
+			if handler == nil {
+				var zero T
+				*cell = e.Value
+				emit(e.Key, cell)
+				*cell = zero
+			} else if r.runsFor(e.Key) {
+				handler(e.Key, e.Value)
 			}
 		}, l.as()), nil
-	}}
+	}}}
+}
+
+// admitting returns an emitter that drops the events that are none of the system's business.
+func (l link) admitting(emit emitter) emitter {
+	return func(key core.Key, value any) {
+		if key, ok := l.admit(key); ok && l.listening() {
+			emit(key, value)
+		}
+	}
+}
+
+// runsFor reports whether a handler is to run at once for a living entity's change. It is
+// the tests of link.admitting, reaction.runNow and toMember in one.
+func (r *reactor) runsFor(key core.Key) bool {
+	return r.wantsOrigin() && r.members.Contains(key) && !r.db.Doomed(key) && r.scope.Active() && (r.conditions == nil || r.holds(key))
 }
 
 // For makes each value be about the entity that target finds in it, such as the
 // victim of a hit. The key may be forged; a value about anything but a member is
 // dropped. One subscription serves all the members.
+//
+//go:noinline
 func (t Trigger[T]) For(target func(T) core.Key) Trigger[T] {
-	return Trigger[T]{addressed: true, owned: t.owned, open: func(l link, emit func(core.Key, T)) (func(), error) {
-		return t.start(link{reactor: l.reactor, own: l.own}, func(_ core.Key, value T) {
+	return Trigger[T]{spec: t.spec.about(func(value any) core.Key { return target(*value.(*T)) })}
+}
+
+func (t trigger) about(target func(any) core.Key) trigger {
+	return trigger{addressed: true, owned: t.owned, open: func(l link, emit emitter) (func(), error) {
+		inner := l
+		inner.members = nil
+		return t.start(inner, func(_ core.Key, value any) {
 			if key, ok := l.admit(target(value)); ok {
 				emit(key, value)
 			}
 		})
 	}}
-}
-
-// PerMember gives every member a trigger of its own, from when it joins until it
-// leaves. It is for [ToEntity] and [ToData]. An own trigger that cannot start is
-// reported, and its member goes without. A restore calls own again, and then gives
-// the trigger the timers and values that it had.
-func PerMember[T any](own func(core.Key) Trigger[T]) Trigger[T] {
-	return Trigger[T]{addressed: true, open: func(l link, emit func(core.Key, T)) (func(), error) {
-		if l.members == nil {
-			return nil, errors.New("reactive: PerMember has no members here: give it straight to ToEntity or ToData")
-		}
-		e := &each{link: l, triggers: map[core.Key]*ownTrigger{}}
-		e.open = func(l link, key core.Key) (func(), error) {
-			trigger := own(key)
-			if trigger.addressed {
-				return nil, errAddressed
-			}
-			return trigger.start(l, func(_ core.Key, value T) {
-				if !l.db.Doomed(key) {
-					emit(key, value)
-				}
-			})
-		}
-		if err := l.remember(e); err != nil {
-			return nil, err
-		}
-		// The replay may run handlers, and one that panics must not leave these open.
-		l.atStop(e.stop)
-		return l.members.Replay().Subscribe(e.follow, l.as()), nil
-	}}
-}
-
-var errAddressed = errors.New("reactive: its own trigger is about other entities too: use it in place of PerMember")
-
-type each struct {
-	link
-	open     func(link, core.Key) (stop func(), err error)
-	triggers map[core.Key]*ownTrigger
-	joined   uint64
-}
-
-type ownTrigger struct {
-	serial uint64
-	parts  parts
-	stop   func()
-}
-
-func (e *each) follow(event database.Event) {
-	switch key := event.Key; {
-	case event.Type == database.Added && !e.db.Doomed(key):
-		e.catchUp()
-		e.join(key)
-	case event.Type == database.Removing:
-		e.leave(key)
-	}
-}
-
-func (e *each) join(key core.Key) {
-	e.joined++
-	own := &ownTrigger{serial: e.joined}
-	var err error
-	switch own.stop, err = e.open(link{reactor: e.reactor, own: &own.parts}, key); {
-	case err != nil:
-		e.scope.Report(fmt.Errorf("entity %v: %w", key, err))
-	case e.stopped:
-		own.stop()
-	default:
-		e.triggers[key] = own
-	}
-}
-
-func (e *each) leave(key core.Key) {
-	if own, ok := e.triggers[key]; ok {
-		delete(e.triggers, key)
-		own.stop()
-	}
-}
-
-// stop may go in map order, since ending a subscription runs no logic.
-func (e *each) stop() {
-	for _, own := range e.triggers {
-		own.stop()
-	}
-	clear(e.triggers)
 }

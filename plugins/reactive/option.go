@@ -13,13 +13,15 @@ import (
 type Option func(*config)
 
 type config struct {
-	conditions    []func(core.Key) bool
-	inputs        []database.AnyComponent
-	collects      bool
-	keeps         []AnyKept
-	allOrigins    bool
-	unsaved       bool
-	before, after []func()
+	conditions            []func(core.Key) bool
+	inputs                []database.AnyComponent
+	collects              bool
+	keeps                 []AnyKept
+	allOrigins            bool
+	unsaved               bool
+	pauses                bool
+	handles               []*Timers
+	beforePass, afterPass []func()
 }
 
 // When limits a system to the members for which holds is true. A reaction asks
@@ -55,10 +57,10 @@ func AllOrigins() Option { return func(c *config) { c.allOrigins = true } }
 func Unsaved() Option { return func(c *config) { c.unsaved = true } }
 
 // BeforePass has fn run ahead of each pass of a [ToGroup] system.
-func BeforePass(fn func()) Option { return func(c *config) { c.before = append(c.before, fn) } }
+func BeforePass(fn func()) Option { return func(c *config) { c.beforePass = append(c.beforePass, fn) } }
 
 // AfterPass has fn run at the end of each pass of a [ToGroup] system.
-func AfterPass(fn func()) Option { return func(c *config) { c.after = append(c.after, fn) } }
+func AfterPass(fn func()) Option { return func(c *config) { c.afterPass = append(c.afterPass, fn) } }
 
 func configure(options []Option) config {
 	var c config
@@ -89,7 +91,7 @@ func (c *config) check(k kind, db *database.DB) error {
 		return fmt.Errorf("reactive: %s has no members for When to test: use Trigger.Filter", k.name)
 	case len(c.keeps) != 0 && !k.teardown:
 		return fmt.Errorf("reactive: %s has no teardown to keep values for: give Collect no arguments", k.name)
-	case len(c.before)+len(c.after) != 0 && !k.passes:
+	case len(c.beforePass)+len(c.afterPass) != 0 && !k.passes:
 		return fmt.Errorf("reactive: %s makes no passes: BeforePass and AfterPass are for ToGroup", k.name)
 	}
 	return checkWorld(db, c.inputs...)
@@ -103,9 +105,16 @@ type resident interface {
 
 func checkWorld[R resident](db *database.DB, residents ...R) error {
 	for _, r := range residents {
-		if r.DB() != db {
-			return fmt.Errorf("reactive: %s belongs to another world: make it with this room's DB", r.Name())
+		if err := checkResident(db, r); err != nil {
+			return err
 		}
+	}
+	return nil
+}
+
+func checkResident(db *database.DB, r resident) error {
+	if r.DB() != db {
+		return fmt.Errorf("reactive: %s belongs to another world: make it with this room's DB", r.Name())
 	}
 	return nil
 }

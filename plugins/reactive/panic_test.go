@@ -122,7 +122,7 @@ func TestAnOwnTriggerThatPanicsInARestoreLeavesTheOthersTheirTimers(t *testing.T
 		if opened++; opened == 10 { // five spawns, four members restored, and the first that is put back in its order
 			panic("boom")
 		}
-		return reactive.Delay(2 * tick)
+		return reactive.Delay(2 * tick).Filter(func(struct{}) bool { return true }) // a plain timer has no order to put back
 	}), w.notes("boom")))
 	first, _, _, _ := w.ship(1), w.ship(2), w.ship(3), w.ship(4)
 	w.db.Destroy(first) // the last takes its row, and so is restored out of turn

@@ -21,13 +21,22 @@ type part interface {
 	read(savedPart) (apply func(), err error)
 }
 
+// A memberPart is a part that has something for each member. A checkpoint records it
+// member by member.
+type memberPart interface {
+	// saveMember with the zero key saves what the part has for no member in particular.
+	saveMember(key core.Key, into *savedPart) error
+	// loadMember is the inverse of saveMember.
+	loadMember(key core.Key, from savedPart) error
+}
+
 // A savedPart is a part as plain data. Each sort uses the fields that it needs.
 type savedPart struct {
 	Name   string
 	Member core.Key
 	Items  []savedItem
 	Layout string
-	Values []byte // one for each item
+	Values []byte // one for each item or, without a layout, records of a fixed size
 	Parts  []savedPart
 }
 
@@ -40,7 +49,7 @@ type savedItem struct {
 }
 
 func (s savedPart) holdsAnything() bool {
-	return len(s.Items) != 0 || !s.Member.IsZero() || slices.ContainsFunc(s.Parts, savedPart.holdsAnything)
+	return len(s.Items) != 0 || len(s.Values) != 0 || !s.Member.IsZero() || slices.ContainsFunc(s.Parts, savedPart.holdsAnything)
 }
 
 // parts are those of a system, or of one member's own trigger, as they were opened.

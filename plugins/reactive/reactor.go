@@ -18,18 +18,22 @@ var errShared = errors.New("reactive: this logic is running already: call its co
 type reactor struct {
 	config
 	scope    *app.Scope
+	room     *app.Room
 	db       *database.DB
 	cleanups []func()
 	stopped  bool
 
 	clock  *clock // nil until the system needs a turn that only it knows of
-	timers timers
-	work   collection
+	timers timerQueue
+	systemTime
+	each *each // nil unless the trigger is PerMember
+	work collection
 
 	members database.Members // nil if the system has none
 	parts   parts
 	codecs  map[reflect.Type]*codec.Codec
 
+	entries
 	loaded          *loadedState // nil unless saved state waits to be applied
 	historyChanging bool         // a restore or a rewind has begun, and has not settled
 }
@@ -62,14 +66,20 @@ func system(k kind, members database.Members, options []Option, start func(*reac
 					return err
 				}
 			}
-			r = &reactor{config: c, scope: scope, db: db, members: members}
+			r = &reactor{config: c, scope: scope, room: scope.Room(), db: db, members: members}
 			scope.Defer(r.stop)
 			if c.collects {
 				if err := r.joinClock(); err != nil {
 					return err
 				}
 			}
-			return start(r)
+			if err := start(r); err != nil {
+				return err
+			}
+			if c.pauses && r.clock == nil && r.each == nil {
+				return errors.New("reactive: " + k.name + " has no timers to pause: leave out PauseTimers")
+			}
+			return r.connectTimers()
 		},
 		Run: func(core.Step) { r.takeTurn() },
 	}
@@ -92,7 +102,7 @@ func (r *reactor) stop() {
 
 func (r *reactor) takeTurn() {
 	r.fireTimers()
-	if !r.stopped {
+	if !r.stopped && r.work != nil {
 		r.work.handleWaiting()
 	}
 }

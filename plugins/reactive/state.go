@@ -11,7 +11,6 @@ package reactive
 import (
 	"bytes"
 	"fmt"
-	"reflect"
 
 	"github.com/shoal-ecs/shoal/database"
 	"github.com/shoal-ecs/shoal/database/codec"
@@ -47,6 +46,7 @@ func (l link) remember(p part) error {
 	}
 	remove, err := l.db.AddState("reactive/"+l.scope.Actor().Name(), (*state)(l.reactor))
 	if err == nil {
+		l.recordStart()
 		l.atStop(both(remove, l.db.History().Subscribe(l.followHistory, l.as())))
 	}
 	return err
@@ -56,16 +56,14 @@ func (s *state) MarshalBinary() ([]byte, error) {
 	if s.loaded != nil {
 		return bytes.Clone(s.loaded.data), nil
 	}
+	if len(s.rewound) != 0 {
+		(*reactor)(s).applyEntries() // and again when the world has settled
+	}
 	saved, err := s.parts.save()
 	if err != nil || s.timers.serial == 0 && !(savedPart{Parts: saved}).holdsAnything() {
 		return nil, err
 	}
-	// This is codec.Marshal with the codec kept: a timeline asks at every event.
-	c, err := (*reactor)(s).codecOf(reflect.TypeFor[savedSystem]())
-	if err != nil {
-		return nil, err
-	}
-	return c.Append([]byte(c.Layout()+"\n"), []savedSystem{{s.timers.serial, saved}})
+	return codec.Marshal(savedSystem{s.timers.serial, saved})
 }
 
 func (s *state) Decode(data []byte) (commit func(), err error) {
@@ -81,7 +79,7 @@ func (s *state) Decode(data []byte) (commit func(), err error) {
 	}
 	r, data := (*reactor)(s), bytes.Clone(data)
 	apply := both(applyParts, func() { r.resumeTimers(saved.Serial) })
-	return func() { r.loaded = &loadedState{data, apply, r.db.Origin()} }, nil
+	return func() { r.loaded, r.rewound = &loadedState{data, apply, r.db.Origin()}, nil }, nil
 }
 
 // UnmarshalBinary is for a caller that loads states by itself, perhaps with no restore
@@ -104,8 +102,14 @@ func (r *reactor) followHistory(e database.HistoryEvent) {
 	if e.Reason != database.ByRestore && e.Reason != database.ByRewind {
 		return
 	}
-	if r.historyChanging = e.Step != database.HistorySettled; !r.historyChanging {
+	switch r.historyChanging = true; {
+	case e.Step == database.HistorySettled:
 		r.applyLoaded()
+		r.historyChanging = false
+	case e.Reason == database.ByRewind:
+		r.followRewind(e.Step)
+	default:
+		r.rewound = nil
 	}
 }
 
@@ -113,7 +117,13 @@ func (r *reactor) followHistory(e database.HistoryEvent) {
 // change the world again before it settles. What that change adds to the parts comes
 // after the loaded state, and must not be replaced by it.
 func (r *reactor) catchUp() {
-	if r.loaded != nil && !isHistoryEvent(r.db.Origin()) {
+	if r.loaded != nil || r.rewound != nil {
+		r.catchUpIfLive()
+	}
+}
+
+func (r *reactor) catchUpIfLive() {
+	if !isHistoryEvent(r.db.Origin()) {
 		r.applyLoaded()
 	}
 }
@@ -122,8 +132,12 @@ func (r *reactor) applyLoaded() {
 	if loaded := r.loaded; loaded != nil {
 		r.loaded = nil
 		r.db.Hold()
-		r.db.WithOrigin(loaded.origin, loaded.apply)
+		// After a restore, the loaded state is what every checkpoint is to find.
+		r.untracked(r.historyChanging, func() { r.db.WithOrigin(loaded.origin, loaded.apply) })
 		r.db.Release()
+	}
+	if r.rewound != nil {
+		r.finishRewind()
 	}
 }
 

@@ -12,47 +12,65 @@ import (
 // system's turn, at most once, with the number of periods that have ended since
 // the last time, and never drifts.
 func Interval(period time.Duration) Trigger[int] {
-	return Trigger[int]{open: func(l link, emit func(core.Key, int)) (func(), error) {
-		if err := l.needTime("Interval", period, 1); err != nil {
-			return nil, err
-		}
-		a := &alarm{reactor: l.reactor, period: period}
-		t := &a.timer
-		t.fire = func() {
-			periods := (l.clock.now()-t.due)/period + 1
-			l.setTimer(t, t.due+periods*period)
-			emit(core.Key{}, int(periods))
-		}
-		return a.start(l, period)
-	}}
+	return Trigger[int]{spec: trigger{timer: intervalTimer, wait: period}}
 }
 
 // Delay fires once, when wait has passed. It counts as [Interval] does. A wait
 // that is negative has passed already.
 func Delay(wait time.Duration) Trigger[struct{}] {
-	wait = max(wait, 0)
-	return Trigger[struct{}]{open: func(l link, emit func(core.Key, struct{})) (func(), error) {
-		if err := l.joinClock(); err != nil {
-			return nil, err
-		}
-		a := &alarm{reactor: l.reactor, timer: timer{fire: func() { emit(core.Key{}, struct{}{}) }}}
-		return a.start(l, wait)
-	}}
+	return Trigger[struct{}]{spec: trigger{timer: delayTimer, wait: max(wait, 0)}}
 }
 
-// An alarm is the timer of an [Interval] or a [Delay].
+type timerKind uint8
+
+const (
+	noTimer timerKind = iota
+	delayTimer
+	intervalTimer
+)
+
+func (t trigger) period() time.Duration {
+	if t.timer == intervalTimer {
+		return t.wait
+	}
+	return 0
+}
+
+func (t trigger) checkTimer(r *reactor) error {
+	if t.timer == intervalTimer {
+		return r.needTime("Interval", t.wait, 1)
+	}
+	return r.joinClock()
+}
+
+// An alarm is the timer of an [Interval] or a [Delay], as a part.
 type alarm struct {
-	*reactor
-	timer
-	period time.Duration // zero for a Delay
+	r *reactor
+	*timer
 }
 
-func (a *alarm) start(l link, wait time.Duration) (stop func(), err error) {
+func (t trigger) startAlarm(l link, emit emitter) (stop func(), err error) {
+	if err := t.checkTimer(l.reactor); err != nil {
+		return nil, err
+	}
+	periods := new(int)
+	a := alarm{l.reactor, &timer{entry: l.owner, period: t.period(), fire: func(t *timer) { emit(core.Key{}, l.rearm(t, periods)) }}}
 	if err := l.remember(a); err != nil {
 		return nil, err
 	}
-	a.setTimer(&a.timer, a.clock.after(wait))
-	return func() { a.cancelTimer(&a.timer) }, nil
+	l.setTimer(a.timer, l.after(t.wait))
+	return func() { l.timers.cancel(a.timer) }, nil
+}
+
+// rearm returns the value of a timer that has fired and, if it is an Interval, sets it again.
+func (r *reactor) rearm(t *timer, periods *int) (value any) {
+	if t.period == 0 {
+		return nothing
+	}
+	ended := (r.now()-t.due)/t.period + 1
+	r.setTimer(t, t.due+ended*t.period)
+	*periods = int(ended)
+	return periods
 }
 
 // A throttler is the windows of a [Trigger.Throttle], by member.
@@ -64,7 +82,12 @@ type throttler struct {
 // Throttle passes on a value, and then drops the others until window has passed
 // in simulation time. If values are about members, each has its own window.
 func (t Trigger[T]) Throttle(window time.Duration) Trigger[T] {
-	return Trigger[T]{addressed: t.addressed, owned: t.owned, open: func(l link, emit func(core.Key, T)) (func(), error) {
+	return Trigger[T]{spec: t.spec.throttle(window)}
+}
+
+//go:noinline
+func (t trigger) throttle(window time.Duration) trigger {
+	return trigger{addressed: t.addressed, owned: t.owned, open: func(l link, emit emitter) (func(), error) {
 		if err := l.needTime("Throttle", window, 0); err != nil {
 			return nil, err
 		}
@@ -72,16 +95,22 @@ func (t Trigger[T]) Throttle(window time.Duration) Trigger[T] {
 		if err := l.remember(&throttler{l, reopens}); err != nil {
 			return nil, err
 		}
-		stop, err := t.start(l, func(key core.Key, value T) {
-			if l.clock.now() >= reopens[key] {
-				reopens[key] = l.clock.after(window)
+		stop, err := t.start(l, func(key core.Key, value any) {
+			if l.now() >= reopens[key] {
+				l.touch(l.entryOf(key))
+				reopens[key] = l.after(window)
 				emit(key, value)
 			}
 		})
 		if err != nil {
 			return nil, err
 		}
-		return both(stop, l.onLeave(func(key core.Key) { delete(reopens, key) })), nil
+		return both(stop, l.onLeave(func(key core.Key) {
+			if _, ok := reopens[key]; ok {
+				l.touch(key)
+				delete(reopens, key)
+			}
+		})), nil
 	}}
 }
 
@@ -89,31 +118,38 @@ func (t Trigger[T]) Throttle(window time.Duration) Trigger[T] {
 // come for quiet in simulation time. If values are about members, each has its
 // own wait, which ends with nothing if it leaves.
 func (t Trigger[T]) Debounce(quiet time.Duration) Trigger[T] {
-	return Trigger[T]{addressed: t.addressed, owned: true, open: func(l link, emit func(core.Key, T)) (func(), error) {
+	return Trigger[T]{spec: t.spec.debounce(quiet, t.sample)}
+}
+
+//go:noinline
+func (t trigger) debounce(quiet time.Duration, sample any) trigger {
+	return trigger{addressed: t.addressed, owned: true, open: func(l link, emit emitter) (func(), error) {
 		if err := l.needTime("Debounce", quiet, 0); err != nil {
 			return nil, err
 		}
-		keep, err := t.keeper()
+		pool, err := t.newPool(sample)
 		if err != nil {
 			return nil, err
 		}
-		d := &debouncer[T]{link: l, emit: emit, pending: map[core.Key]*bounce[T]{}}
+		d := &debouncer{link: l, emit: emit, pool: pool, pending: map[core.Key]*bounce{}}
 		if err := l.remember(d); err != nil {
 			return nil, err
 		}
-		stop, err := t.start(l, func(key core.Key, value T) {
-			value = keep(value) // first, as a Clone may panic
+		stop, err := t.start(l, func(key core.Key, value any) {
+			value = pool.keep(value) // first, as a Clone may panic
+			l.touch(l.entryOf(key))
 			if journal := l.journal(); journal != nil {
 				journal.OnRewind(d.undoer(key))
 			}
 			b := d.bounceOf(key)
+			pool.release(b.value)
 			b.value, b.origin = value, l.db.Origin()
-			l.setTimer(&b.timer, l.clock.after(quiet))
+			l.setTimer(&b.timer, l.after(quiet))
 		})
 		if err != nil {
 			return nil, err
 		}
-		return both(both(stop, l.onLeave(d.forget)), d.stop), nil
+		return both(both(stop, l.onLeave(d.leave)), d.stop), nil
 	}}
 }
 
@@ -124,21 +160,22 @@ func (r *reactor) needTime(trigger string, d, least time.Duration) error {
 	return r.joinClock()
 }
 
-type debouncer[T any] struct {
+type debouncer struct {
 	link
-	emit    func(core.Key, T)
-	pending map[core.Key]*bounce[T]
-	spare   []*bounce[T]
+	emit    emitter
+	pool    *valuePool
+	pending map[core.Key]*bounce
+	spare   []*bounce
 }
 
 // A bounce is a value that waits for quiet.
-type bounce[T any] struct {
+type bounce struct {
 	timer
 	key   core.Key
-	value T
+	value any
 }
 
-func (d *debouncer[T]) bounceOf(key core.Key) *bounce[T] {
+func (d *debouncer) bounceOf(key core.Key) *bounce {
 	b, ok := d.pending[key]
 	if ok {
 		return b
@@ -148,33 +185,36 @@ func (d *debouncer[T]) bounceOf(key core.Key) *bounce[T] {
 	} else {
 		b = d.newBounce()
 	}
-	b.key, d.pending[key] = key, b
+	b.key, b.entry, d.pending[key] = key, d.entryOf(key), b
 	return b
 }
 
-func (d *debouncer[T]) newBounce() *bounce[T] {
-	b := new(bounce[T])
-	b.fire = func() {
+func (d *debouncer) newBounce() *bounce {
+	b := new(bounce)
+	b.fire = func(*timer) {
 		key, value := b.key, b.value
+		b.value = nil
 		if d.forget(key); d.concerns(key) { // a value can come while its member leaves, too late for onLeave
 			d.emit(key, value)
 		}
+		d.pool.release(value)
 	}
 	return b
 }
 
 // undoer returns what takes back the value that is about to come for key, if it still
 // waits by then. The value that it replaced waits again.
-func (d *debouncer[T]) undoer(key core.Key) func() {
-	var replaced bounce[T]
+func (d *debouncer) undoer(key core.Key) func() {
+	var replaced bounce
 	if b := d.pending[key]; b != nil {
 		replaced = *b
+		b.value = nil // the undoing keeps it
 	}
 	serial := d.timers.serial + 1
 	return func() {
 		switch b := d.pending[key]; {
 		case b == nil || b.serial != serial:
-		case replaced.place == 0:
+		case !replaced.isSet():
 			d.forget(key)
 		default:
 			b.value = replaced.value
@@ -183,17 +223,24 @@ func (d *debouncer[T]) undoer(key core.Key) func() {
 	}
 }
 
-func (d *debouncer[T]) forget(key core.Key) {
+func (d *debouncer) forget(key core.Key) {
 	if b, ok := d.pending[key]; ok {
-		d.cancelTimer(&b.timer)
+		d.timers.cancel(&b.timer)
 		delete(d.pending, key)
-		var zero T
-		b.value, d.spare = zero, append(d.spare, b)
+		d.pool.release(b.value)
+		b.value, d.spare = nil, append(d.spare, b)
+	}
+}
+
+func (d *debouncer) leave(key core.Key) {
+	if d.pending[key] != nil {
+		d.touch(key)
+		d.forget(key)
 	}
 }
 
 // stop may go in map order, since timers fire by time and serial alone.
-func (d *debouncer[T]) stop() {
+func (d *debouncer) stop() {
 	for key := range d.pending {
 		d.forget(key)
 	}
