@@ -244,7 +244,7 @@ func (db *DB) applyOne(c *command, key core.Key, values []Value) {
 		c.shape.unmarkQueued(key)
 	}
 	if c.action == call {
-		db.runDeferred(c)
+		db.runDeferred(c.deferral, c.derived)
 	} else if e := db.edgeFor(c.action, c.shape, key); e != nil {
 		if c.action == spawn {
 			db.bindClaimed(c.shape.nameIn(values), key)

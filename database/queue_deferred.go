@@ -67,23 +67,27 @@ func (d *Deferred[T]) Call(argument T) { d.CallOn(core.Key{}, nil, argument) }
 // CallOn is [Deferred.Call] for a function that may change one component of an
 // entity. Until its turn that is [Component.Queued], so a later write waits too.
 func (d *Deferred[T]) CallOn(key core.Key, component AnyComponent, argument T) {
-	d.deferral.enqueue(key, component)
+	queued := d.deferral.enqueue(key, component)
 	d.arguments = append(d.arguments, argument)
-	d.deferral.db.Release()
+	d.deferral.release(queued)
 }
 
-// enqueue holds the world. component may be nil.
-func (d *deferral) enqueue(key core.Key, component AnyComponent) {
+// enqueue holds the world, unless the call has nothing to wait for: then it only reports false.
+// component may be nil.
+func (d *deferral) enqueue(key core.Key, component AnyComponent) (queued bool) {
 	db := d.db
 	if db.mode != 0 {
 		defer db.enter().leave()
 	}
+	if component != nil && component.DB() != db {
+		panic("database: " + d.name + " is called on " + component.Name() + " of another world: register it in this one")
+	}
+	if db.mode == 0 && db.held == 0 && !db.queue.active {
+		return false
+	}
 	h := header{deferral: d, caller: db.caller(), action: call}
 	h.derived = h.derived || d.derived
 	if component != nil {
-		if component.DB() != db {
-			panic("database: " + d.name + " is called on " + component.Name() + " of another world: register it in this one")
-		}
 		h.shape = component.untyped().adder
 		if key, _ = db.Writable(key); !key.IsZero() {
 			h.shape.markQueued(key)
@@ -91,12 +95,36 @@ func (d *deferral) enqueue(key core.Key, component AnyComponent) {
 	}
 	db.held++
 	db.queue.note(db.queue.incoming.add(h, key), 1)
+	return true
 }
 
-func (db *DB) runDeferred(c *command) {
-	db.queue.inTurn, db.deriving = true, c.derived
-	c.deferral.dropping = false
-	db.protect(c.deferral.take)
+// release ends a call. One that was not queued takes the fast path for applyQueue, as a first
+// generation that has only this call.
+func (d *deferral) release(queued bool) {
+	db, q := d.db, &d.db.queue
+	if queued {
+		db.Release()
+		return
+	}
+	q.cascade.begin(db.store.Count)
+	q.grow(1, db.cascadeSize)
+	outer, cause := db.frame, db.hub.Cause()
+	db.held++
+	q.active = true
+	db.runDeferred(d, db.deriving || d.derived)
+	db.checkGrowth()
+	db.frame = outer
+	db.hub.SetCause(cause)
+	if q.active = len(q.incoming.commands)+len(q.incoming.keys) != 0 || q.abandoned; q.active {
+		db.drain(1)
+		q.dropping = dropNothing
+	}
+}
+
+func (db *DB) runDeferred(d *deferral, derived bool) {
+	db.queue.inTurn, db.deriving = true, derived
+	d.dropping = false
+	db.protect(d.take)
 	db.queue.inTurn, db.deriving = false, false
 	if !db.postponing {
 		db.deliverPostponed()
