@@ -15,7 +15,7 @@ type Option func(*config)
 type config struct {
 	many    bool
 	dies    bool // a source dies with a target
-	acyclic bool // only for a relation to one target
+	acyclic bool // only for a relation to one target, with no data
 	stored  []database.ComponentOption
 }
 
@@ -39,18 +39,24 @@ func Stored(options ...database.ComponentOption) Option {
 // The first call declares the relation, and later ones return the same handle.
 // It panics if they contradict the first, or if copies of an R would alias; see
 // [core.Cloner].
+//
+//go:noinline
 func One[R any](db *database.DB, options ...Option) *Relation[R] {
 	c := configure(options)
-	component := register[one[R]](db, reflect.TypeFor[R](), c)
-	return declare[R](component, &oneStore[R]{component: component}, c)
+	data := reflect.TypeOf((*R)(nil)).Elem()
+	component := database.Register[one[R]](db, c.storage(db, (*one[R])(nil), data)...)
+	return declare(component, data, c, func(r *relation) any { return newOne(r, component) }).(*Relation[R])
 }
 
 // Many is like [One], but a source has any number of targets.
+//
+//go:noinline
 func Many[R any](db *database.DB, options ...Option) *Relation[R] {
 	c := configure(options)
 	c.many = true
-	component := register[many[R]](db, reflect.TypeFor[R](), c)
-	return declare[R](component, manyStore[R]{component}, c)
+	data := reflect.TypeOf((*R)(nil)).Elem()
+	component := database.Register[many[R]](db, c.storage(db, (*many[R])(nil), data)...)
+	return declare(component, data, c, func(r *relation) any { return newMany(r, component) }).(*Relation[R])
 }
 
 func configure(options []Option) (c config) {
@@ -60,8 +66,9 @@ func configure(options []Option) (c config) {
 	return c
 }
 
-func register[T any](db *database.DB, data reflect.Type, c config) *database.Component[T] {
-	return database.Register[T](db, slices.Concat(defaultName(db, reflect.TypeFor[T](), data.String()), c.stored)...)
+// storage returns the options of a relation's component, given a pointer to its type.
+func (c config) storage(db *database.DB, component any, data reflect.Type) []database.ComponentOption {
+	return slices.Concat(defaultName(db, reflect.TypeOf(component).Elem(), data.String()), c.stored)
 }
 
 // defaultName names the component after the relation's data, unless that name is taken,
@@ -75,44 +82,51 @@ func defaultName(db *database.DB, component reflect.Type, name string) []databas
 	return []database.ComponentOption{database.Name(name)}
 }
 
-func declare[R any](component database.AnyComponent, s store[R], c config) *Relation[R] {
-	made := false
-	r := database.Local(component.DB(), func(*database.DB) *Relation[R] {
-		made = true
-		return newRelation(component, s, c)
-	})
-	if made {
-		r.follow() // outside Local, because it may run callbacks that ask for the relation
+// declared is a world's relations, by the type of their data.
+type declared map[reflect.Type]*relation
+
+// declare returns the world's *Relation for a type of data, which newHandle makes on first use.
+func declare(component database.AnyComponent, data reflect.Type, c config, newHandle func(*relation) any) any {
+	db := component.DB()
+	known := *database.Local(db, func(*database.DB) *declared { return &declared{} })
+	r := known[data]
+	if r == nil {
+		mustOwn(db)
+		r = newUntyped(component, data, c)
+		r.handle = newHandle(r)
+		known[data] = r
+		r.follow() // last, because it may run callbacks that ask for the relation
 	}
 	if c.many != r.config.many || c.dies && !r.config.dies || c.acyclic && !r.config.acyclic {
-		panic(fmt.Sprintf("relations: %v is already declared in another way: choose One or Many, and give its options where it is first declared", reflect.TypeFor[R]()))
+		panic(fmt.Sprintf("relations: %v is already declared in another way: choose One or Many, and give its options where it is first declared", data))
 	}
-	return r
+	return r.handle
 }
 
-func newRelation[R any](component database.AnyComponent, s store[R], c config) *Relation[R] {
+func newUntyped(component database.AnyComponent, data reflect.Type, c config) *relation {
 	db, name := component.DB(), component.Name()
-	_, err := core.Cloner[R]()
+	_, err := core.AnyCloner(data)
 	if err == nil {
 		err = db.IncludeInJournals(component)
 	}
 	if err != nil {
 		panic(fmt.Sprintf("relations: cannot declare %s: %v", name, err))
 	}
-	r := &Relation[R]{
-		db: db, config: c, component: component, store: s,
-		index:    index{db: db, edges: make([]edge, 1)},
-		data:     make([]R, 1),
-		reaper:   reaperOf(db),
-		linked:   database.NewEmitter[Event[R]](db, name+" linked"),
-		unlinked: database.NewEmitter[Event[R]](db, name+" unlinked"),
-		refused:  database.NewEmitter[Event[R]](db, name+" refused"),
+	r := &relation{
+		db: db, config: c, component: component, reaper: reaperOf(db),
+		index: index{db: db, edges: make([]edge, 1)}, dataCount: 1, hasData: data.Size() != 0,
 	}
 	if c.many {
 		r.index.byEnds = map[[2]core.Key]edgeID{}
 	}
-	r.requests = database.NewDeferred(db, "relation "+name, r.serve).OnDrop(func(request[R]) { r.queuedRequests-- })
+	r.requests = database.NewDeferred(db, "relation "+name, r.serve).OnDrop(r.drop)
 	r.upkeep = database.NewDeferred(db, "upkeep of relation "+name, r.runTask).Derived()
-	r.reaper.register(r, &r.index, c.dies)
+	r.reaper.relations = append(r.reaper.relations, r)
 	return r
+}
+
+// mustOwn panics in a parallel pass.
+func mustOwn(db *database.DB) {
+	db.Hold()
+	db.Release()
 }

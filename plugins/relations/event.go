@@ -16,31 +16,42 @@ type Event[R any] struct {
 
 // Linked returns the stream of new links, however they came about. Subscribers
 // are callbacks, and find the link in place. Any goroutine may call it.
-func (r *Relation[R]) Linked() *core.Stream[Event[R]] { return r.linked.Stream() }
+func (r *Relation[R]) Linked() *core.Stream[Event[R]] { return r.streams[linked] }
 
 // Unlinked returns the stream of links that have been removed, also by the death
 // of either end. A link that is replaced is unlinked before the new one is linked,
 // and both subscribers find the new one in place. Any goroutine may call it.
-func (r *Relation[R]) Unlinked() *core.Stream[Event[R]] { return r.unlinked.Stream() }
+func (r *Relation[R]) Unlinked() *core.Stream[Event[R]] { return r.streams[unlinked] }
+
+type eventKind uint8
+
+const (
+	linked eventKind = iota
+	unlinked
+	refused
+	eventKinds
+)
+
+var eventNames = [eventKinds]string{" linked", " unlinked", " refused"}
 
 // A pendingEvent is about a change that is half made. One change to a source may
 // remove and add several links, and subscribers must find it complete.
 type pendingEvent[R any] struct {
-	event   Event[R]
-	emitter *database.Emitter[Event[R]]
+	event Event[R]
+	kind  eventKind
 }
 
-func (r *Relation[R]) addEvent(emitter *database.Emitter[Event[R]], source, target core.Key, data R) {
-	r.events = append(r.events, pendingEvent[R]{Event[R]{source, target, data, r.db.Origin()}, emitter})
+// addEvent takes the event's data from an edge.
+func (r *relation) addEvent(kind eventKind, source, target core.Key, data edgeID) {
+	r.hasEvents = true
+	r.store.addEvent(kind, source, target, data)
 }
 
 // publish sends the pending events. Call it when the index agrees with the
 // component, and with the world held, so that no subscriber can add to them.
-func (r *Relation[R]) publish() {
-	events := r.events
-	r.events = events[:0]
-	for i := range events {
-		events[i].emitter.Publish(events[i].event)
+func (r *relation) publish() {
+	if r.hasEvents {
+		r.hasEvents = false
+		r.store.publish()
 	}
-	clear(events)
 }

@@ -13,7 +13,7 @@ import (
 // The subscriptions are derived. So when a parcel of a ship and two turrets arrives,
 // both turrets are reconciled before any logic hears of an entity or of a link.
 
-func (r *Relation[R]) follow() {
+func (r *relation) follow() {
 	r.component.KeyEvents().Subscribe(r.onEvent, core.Derived())
 	r.component.ChangedKeys().Subscribe(r.onChanged, core.Derived())
 	r.db.History().Subscribe(r.onHistory, core.Derived())
@@ -28,9 +28,9 @@ func (r *Relation[R]) follow() {
 	r.db.Release()
 }
 
-func (r *Relation[R]) live() bool { return r.db.Origin() == database.Live }
+func (r *relation) live() bool { return r.db.Origin() == database.Live }
 
-func (r *Relation[R]) onEvent(e database.Event) {
+func (r *relation) onEvent(e database.Event) {
 	if e.Type != database.Removing {
 		r.reconcile(e.Key, r.live())
 		r.publish()
@@ -40,11 +40,11 @@ func (r *Relation[R]) onEvent(e database.Event) {
 // onChanged may run between two of logic's callbacks, of which the first has queued a
 // spawn and has linked to it with an edit. That target is not dead, so the source
 // waits for it.
-func (r *Relation[R]) onChanged(e database.Event) {
-	links, _ := r.store.read(e.Key)
-	for i := range links {
-		if !r.db.Alive(links[i].Target) {
-			if _, queued := r.db.Writable(links[i].Target); queued {
+func (r *relation) onChanged(e database.Event) {
+	count, _ := r.store.read(e.Key)
+	for place := range count {
+		if target, _ := r.store.at(place); !r.db.Alive(target) {
+			if _, queued := r.db.Writable(target); queued {
 				r.upkeep.Call(task{reconcileSource, e.Key})
 				return
 			}
@@ -53,7 +53,7 @@ func (r *Relation[R]) onChanged(e database.Event) {
 	r.onEvent(e)
 }
 
-func (r *Relation[R]) onHistory(e database.HistoryEvent) {
+func (r *relation) onHistory(e database.HistoryEvent) {
 	switch replaced := e.Step == database.HistoryReplaced; {
 	case afterCascade(e) || replaced && r.needsResync:
 		r.resync()
@@ -72,7 +72,7 @@ func afterCascade(e database.HistoryEvent) bool {
 // recordUndo must precede any change to a source's edges. A rewind tells of values
 // written in place only when the world next settles, but links must be right when
 // it returns.
-func (r *Relation[R]) recordUndo(source core.Key) {
+func (r *relation) recordUndo(source core.Key) {
 	if journal := r.db.Journal(); journal != nil {
 		journal.OnRewind(func() { r.rewound = append(r.rewound, source) })
 	}
@@ -80,12 +80,13 @@ func (r *Relation[R]) recordUndo(source core.Key) {
 
 // followRewind reconciles the sources that a rewind has changed. All stale links go
 // first, because an entity that comes back may have the slot of one that has gone.
-func (r *Relation[R]) followRewind() {
+func (r *relation) followRewind() {
 	slices.SortFunc(r.rewound, core.Key.Compare)
 	r.rewound = slices.Compact(r.rewound)
 	for _, source := range r.rewound {
-		if links, _ := r.store.read(source); !r.refresh(source, links) {
-			r.dropStale(source, links)
+		if count, _ := r.store.read(source); !r.refresh(source, count) {
+			r.loadDraft(count)
+			r.dropStale(source, r.draft)
 		}
 	}
 	for _, source := range r.rewound {
@@ -97,20 +98,20 @@ func (r *Relation[R]) followRewind() {
 
 // resync compares the whole index with the world, when events cannot say what has
 // changed. It costs a look at every entity.
-func (r *Relation[R]) resync() {
+func (r *relation) resync() {
 	r.needsResync, r.rewound = false, r.rewound[:0]
 	for _, key := range r.index.keys() {
 		if !r.db.Alive(key) {
 			r.reaper.onRemoved(database.Event{Key: key, Origin: r.db.Origin()})
 		}
-		if links, _ := r.store.read(key); !r.refresh(key, links) && len(links) == 0 {
+		if count, _ := r.store.read(key); !r.refresh(key, count) && count == 0 {
 			r.reconcile(key, false)
 		}
 	}
 	r.reconcileAll(r.live())
 }
 
-func (r *Relation[R]) reconcileAll(live bool) {
+func (r *relation) reconcileAll(live bool) {
 	if r.component.Count() != 0 {
 		for key := range r.db.All() {
 			r.reconcile(key, live)

@@ -30,15 +30,18 @@ type ChildOf struct{}
 // parent, as [DieWithTarget] describes, and there is never a cycle. What is said
 // of the keys and costs of a [Relation] holds here too.
 type Hierarchy struct {
-	relation  *Relation[ChildOf]
+	relation  *relation
 	component *database.Component[one[ChildOf]]
+	streams   [eventKinds]*core.Stream[Event[ChildOf]]
 }
 
 // HierarchyOf returns the world's hierarchy, which it makes on first use.
+//
+//go:noinline
 func HierarchyOf(db *database.DB) *Hierarchy {
 	return database.Local(db, func(db *database.DB) *Hierarchy {
-		relation := One[ChildOf](db, DieWithTarget(), func(c *config) { c.acyclic = true })
-		return &Hierarchy{relation, database.Register[one[ChildOf]](db)}
+		r := One[ChildOf](db, DieWithTarget(), func(c *config) { c.acyclic = true })
+		return &Hierarchy{r.untyped, database.Register[one[ChildOf]](db), r.streams}
 	})
 }
 
@@ -59,7 +62,7 @@ func (h *Hierarchy) SetParent(child, parent core.Key) error {
 	case source == target || r.queuedRequests == 0 && r.index.within(target, source) && !h.pathQueued(target, source):
 		err = ErrCycle
 	default:
-		r.ask(request[ChildOf]{verb: toLink, source: source, target: target})
+		r.ask(request{verb: toLink, source: source, target: target})
 		return nil
 	}
 	return fmt.Errorf("%w: cannot make %v a child of %v", err, child, parent)
@@ -78,7 +81,7 @@ func (h *Hierarchy) pathQueued(key, ancestor core.Key) bool {
 
 // RemoveParent makes child a root, which keeps its own children. It is queued, and
 // reports, like [Relation.Unlink].
-func (h *Hierarchy) RemoveParent(child core.Key) bool { return h.relation.UnlinkAll(child) }
+func (h *Hierarchy) RemoveParent(child core.Key) bool { return h.relation.askUnlinkAll(child) }
 
 // Under returns a parent as a value for a spawn, a clone or a prefab; see
 // [Relation.To]. A child whose parent is gone by then is destroyed at once.
@@ -134,15 +137,15 @@ func (h *Hierarchy) Clone(root core.Key, overrides ...database.Value) (clone cor
 
 // Linked returns the stream of entities that have been given a parent; see
 // [Relation.Linked].
-func (h *Hierarchy) Linked() *core.Stream[Event[ChildOf]] { return h.relation.Linked() }
+func (h *Hierarchy) Linked() *core.Stream[Event[ChildOf]] { return h.streams[linked] }
 
 // Unlinked returns the stream of entities that have left a parent; see
 // [Relation.Unlinked].
-func (h *Hierarchy) Unlinked() *core.Stream[Event[ChildOf]] { return h.relation.Unlinked() }
+func (h *Hierarchy) Unlinked() *core.Stream[Event[ChildOf]] { return h.streams[unlinked] }
 
 // Refused returns the stream of links that would have closed a cycle, when there
 // was no caller to tell. The child keeps the parent that it had.
-func (h *Hierarchy) Refused() *core.Stream[Event[ChildOf]] { return h.relation.refused.Stream() }
+func (h *Hierarchy) Refused() *core.Stream[Event[ChildOf]] { return h.streams[refused] }
 
 // Component returns the component that every child has, and no root; see
 // [Relation.Component].

@@ -45,8 +45,7 @@ type listID struct {
 	role role
 }
 
-// An index finds the links of one relation from either end. It is the part of a
-// relation that does not depend on its type, and so is compiled only once.
+// An index finds the links of one relation from either end.
 type index struct {
 	db       *database.DB
 	nodes    []node // by slot; a core.KeyMap makes a look-up a third slower
@@ -82,7 +81,20 @@ func (x *index) keys() (keys []core.Key) {
 	return keys
 }
 
-func (x *index) count(key core.Key, r role) int { return int(x.list(x.allocated(key), r).count) }
+func (x *index) count(key core.Key, r role) int {
+	if key.IsForged() {
+		key = x.allocated(key)
+	}
+	return int(x.list(key, r).count)
+}
+
+// lookUp is find for any keys.
+func (x *index) lookUp(source, target core.Key) edgeID {
+	if source.IsForged() || target.IsForged() {
+		source, target = x.allocated(source), x.allocated(target)
+	}
+	return x.find(source, target)
+}
 
 // find takes allocated keys.
 func (x *index) find(source, target core.Key) edgeID {
@@ -97,7 +109,10 @@ func (x *index) find(source, target core.Key) edgeID {
 
 func (x *index) firstTarget(source core.Key) (core.Key, bool) {
 	x.sort()
-	e := x.list(x.allocated(source), asSource).first
+	if source.IsForged() {
+		source = x.allocated(source)
+	}
+	e := x.list(source, asSource).first
 	return x.edges[e].ends[asTarget], e != 0
 }
 
@@ -122,21 +137,31 @@ func (x *index) nextOrder(source, target core.Key) uint64 {
 	return 1 + max(x.edges[x.list(source, asSource).last].order, x.edges[x.list(target, asTarget).last].order)
 }
 
-// insert adds an edge between two living entities.
-func (x *index) insert(source, target core.Key, order uint64) edgeID {
+// reserve returns an edge that is in no list.
+func (x *index) reserve() edgeID {
 	e := x.free
 	if e != 0 {
 		x.free = x.edges[e].next[asSource]
 	} else {
 		e, x.edges = edgeID(len(x.edges)), append(x.edges, edge{})
 	}
+	return e
+}
+
+func (x *index) release(e edgeID) { x.edges[e].next[asSource], x.free = x.free, e }
+
+// insert adds an edge between two living entities.
+func (x *index) insert(source, target core.Key, order uint64) edgeID {
+	e := x.reserve()
 	ends := [2]core.Key{source, target}
 	x.edges[e] = edge{ends: ends, order: order}
 	if x.byEnds != nil {
 		x.byEnds[ends] = e
 	}
 	for r, key := range ends {
-		x.nodes = grownTo(x.nodes, key.Slot())
+		if missing := int(key.Slot()) + 1 - len(x.nodes); missing > 0 {
+			x.nodes = append(x.nodes, make([]node, missing)...)
+		}
 		x.nodes[key.Slot()].key = key // the slot's last tenant took its links with it
 		x.thread(e, role(r))
 	}
@@ -146,8 +171,10 @@ func (x *index) insert(source, target core.Key, order uint64) edgeID {
 func (x *index) remove(e edgeID) {
 	x.unthread(e, asSource)
 	x.unthread(e, asTarget)
-	delete(x.byEnds, x.edges[e].ends)
-	x.edges[e].next[asSource], x.free = x.free, e
+	if x.byEnds != nil {
+		delete(x.byEnds, x.edges[e].ends)
+	}
+	x.release(e)
 }
 
 func (x *index) reorder(e edgeID, order uint64) {
@@ -222,12 +249,4 @@ func (x *index) sortShuffled() {
 		}
 	}
 	x.shuffled = x.shuffled[:0]
-}
-
-// grownTo returns s with an element at i, which is zero if it is new.
-func grownTo[T any, I ~uint32](s []T, i I) []T {
-	if missing := int(i) + 1 - len(s); missing > 0 {
-		return append(s, make([]T, missing)...)
-	}
-	return s
 }

@@ -11,24 +11,11 @@ import (
 // destroyed. The sweep finds the turret and the barrel, and queues their destruction
 // as one change. Then every relation disconnects its links to the ship.
 
-// anyRelation is a [Relation] of any type.
-type anyRelation interface {
-	current(e edgeID) bool
-	unlinkFrom(target core.Key)
-	publish()
-}
-
-type registered struct {
-	anyRelation
-	index *index
-	dies  bool
-}
-
 // A reaper deals with the deaths of targets. A world has one for all its
 // relations, because a chain of deaths may pass through several.
 type reaper struct {
 	db        *database.DB
-	relations []registered
+	relations []*relation
 	victims   []core.Key // scratch of sweep
 	sweeps    uint64
 	// condemned is those who must die with a target and are still alive, each with
@@ -43,10 +30,6 @@ func reaperOf(db *database.DB) *reaper {
 		db.History().Subscribe(p.onHistory, core.Derived())
 		return p
 	})
-}
-
-func (p *reaper) register(r anyRelation, x *index, dies bool) {
-	p.relations = append(p.relations, registered{r, x, dies})
 }
 
 func (p *reaper) onRemoved(e database.Event) {
@@ -100,18 +83,20 @@ func (p *reaper) sweep(dead core.Key) {
 	p.victims = append(p.victims[:0], dead)
 	for i := 0; i != len(p.victims); i++ { // it grows meanwhile
 		for _, r := range p.relations {
-			if r.dies {
+			if r.config.dies {
 				p.gather(r, p.victims[i])
 			}
 		}
 	}
-	p.db.DestroyMany(p.victims[1:])
+	if len(p.victims) > 1 {
+		p.db.DestroyMany(p.victims[1:])
+	}
 }
 
 // gather adds the sources of target to the victims. One that is doomed is still
 // followed, unless a sweep has been there.
-func (p *reaper) gather(r registered, target core.Key) {
-	x := r.index
+func (p *reaper) gather(r *relation, target core.Key) {
+	x := &r.index
 	x.sort()
 	for e := x.list(target, asTarget).first; e != 0; e = x.edges[e].next[asTarget] {
 		if source := x.edges[e].ends[asSource]; r.current(e) {
@@ -123,13 +108,13 @@ func (p *reaper) gather(r registered, target core.Key) {
 }
 
 // current reports whether an edge's source is alive and its component has the link.
-func (r *Relation[R]) current(e edgeID) bool {
-	links, _ := r.store.read(r.index.edges[e].ends[asSource])
-	return r.matches(e, links)
+func (r *relation) current(e edgeID) bool {
+	count, _ := r.store.read(r.index.edges[e].ends[asSource])
+	return r.matches(e, count)
 }
 
 // unlinkFrom removes the links to a target that has died.
-func (r *Relation[R]) unlinkFrom(target core.Key) {
+func (r *relation) unlinkFrom(target core.Key) {
 	x := &r.index
 	x.sort()
 	for x.list(target, asTarget).count != 0 {

@@ -14,72 +14,115 @@ import (
 // w is dead. dropStale disconnects a→x. adopt keeps a→y, connects a→z and leaves w
 // out, and the component is rewritten as [y, z].
 
-// matches reports whether links, those of an edge's source, are as it says.
-func (r *Relation[R]) matches(e edgeID, links []link[R]) bool {
+// A draftLink is a link that is being reconciled.
+type draftLink struct {
+	target core.Key
+	order  uint64
+	place  int    // where its data is among the links that the store has lent
+	edge   edgeID // once it has been adopted
+}
+
+// matches reports whether the lent links, those of an edge's source, are as it says.
+func (r *relation) matches(e edgeID, count int) bool {
 	edge := &r.index.edges[e]
-	return uint(edge.place) < uint(len(links)) &&
-		links[edge.place].Target == edge.ends[asTarget] && links[edge.place].Order == edge.order
+	if uint(edge.place) >= uint(count) {
+		return false
+	}
+	target, order := r.store.at(edge.place)
+	return target == edge.ends[asTarget] && order == edge.order
 }
 
 // reconcile makes a source's edges agree with its component. Live links that are
 // new go last, and are subject to [DieWithTarget]; others keep their order.
-func (r *Relation[R]) reconcile(source core.Key, live bool) {
-	links, present := r.store.read(source)
-	if !r.refresh(source, links) {
+func (r *relation) reconcile(source core.Key, live bool) {
+	count, present := r.store.read(source)
+	if !r.refresh(source, count) {
 		r.recordUndo(source)
-		r.draft = append(r.draft[:0], links...)
+		r.loadDraft(count)
 		if r.config.acyclic {
 			r.refuseCycle(source)
 		}
 		r.dropStale(source, r.draft)
 		r.adopt(source, live)
-		if !slices.EqualFunc(links, r.draft, func(a, b link[R]) bool { return a.Target == b.Target && a.Order == b.Order }) {
-			r.store.replace(source, r.draft)
-		}
-		clear(r.draft)
+		r.storeDraft(source, count)
 	}
-	if present && r.TargetCount(source) == 0 {
+	if present && r.index.count(source, asSource) == 0 {
 		r.removeIfEmpty(source)
 	}
 }
 
-// refresh copies the data of a source's links, and reports whether that was all
-// there was to do.
-func (r *Relation[R]) refresh(source core.Key, links []link[R]) bool {
+// refresh copies the data of a source's links, which the store has lent, and reports
+// whether that was all there was to do.
+func (r *relation) refresh(source core.Key, count int) bool {
 	known := r.index.list(source, asSource)
 	for e := known.first; e != 0; e = r.index.edges[e].next[asSource] {
-		if !r.matches(e, links) {
+		if !r.matches(e, count) {
 			return false
 		}
-		r.data[e] = links[r.index.edges[e].place].Data
+		r.store.load(e, r.index.edges[e].place)
 	}
-	return len(links) == int(known.count)
+	return count == int(known.count)
+}
+
+// loadDraft copies the lent links.
+func (r *relation) loadDraft(count int) {
+	r.draft = r.draft[:0]
+	for place := range count {
+		target, order := r.store.at(place)
+		r.draft = append(r.draft, draftLink{target: target, order: order, place: place})
+	}
+}
+
+// storeDraft rewrites a source's component, if the adopted draft differs from the lent links.
+func (r *relation) storeDraft(source core.Key, count int) {
+	same := count == len(r.draft)
+	for place := 0; same && place < count; place++ {
+		target, order := r.store.at(place)
+		same = target == r.draft[place].target && order == r.draft[place].order
+	}
+	if same {
+		return
+	}
+	if r.config.many || len(r.draft) == 0 {
+		r.store.reset(source, len(r.draft))
+	}
+	for _, l := range r.draft {
+		r.store.set(source, l.edge)
+	}
 }
 
 // refuseCycle puts the source's old link, if any, in place of a draft that would
 // close a cycle.
-func (r *Relation[R]) refuseCycle(source core.Key) {
+func (r *relation) refuseCycle(source core.Key) {
 	x := &r.index
 	if len(r.draft) == 0 {
 		return
 	}
-	if target := x.allocated(r.draft[0].Target); x.within(target, source) && !r.breakStalePath(target, source) {
-		r.addEvent(r.refused, source, target, r.draft[0].Data)
+	target := x.allocated(r.draft[0].target)
+	if !x.within(target, source) {
+		return
+	}
+	if !r.breakStalePath(target, source) {
+		r.addEvent(refused, source, target, 0)
 		r.draft = r.draft[:0]
 		if e := x.list(source, asSource).first; e != 0 {
-			r.draft = append(r.draft, link[R]{r.data[e], x.edges[e].ends[asTarget], x.edges[e].order})
+			r.draft = append(r.draft, draftLink{target: x.edges[e].ends[asTarget], order: x.edges[e].order})
 		}
 	}
+	r.store.read(source) // breakStalePath has had the links of others lent
 }
 
 // breakStalePath disconnects the first edge between key and its ancestor that the
 // component no longer has, and reports whether there was one. When several parents
 // change at once, the index hears of them one by one, and an old link that it has
 // yet to hear about must not count as part of a cycle.
-func (r *Relation[R]) breakStalePath(key, ancestor core.Key) bool {
+func (r *relation) breakStalePath(key, ancestor core.Key) bool {
 	for x := &r.index; key != ancestor; key = x.parent(key) {
-		links, _ := r.store.read(key)
-		if len(links) == 0 || x.allocated(links[0].Target) != x.parent(key) {
+		var parent core.Key
+		if count, _ := r.store.read(key); count != 0 {
+			parent, _ = r.store.at(0)
+		}
+		if x.allocated(parent) != x.parent(key) {
 			r.recordUndo(key)
 			r.dropStale(key, nil)
 			return true
@@ -93,11 +136,14 @@ const unplaced = -1
 
 // dropStale disconnects the edges of a source that are not among links, and leaves
 // the rest unplaced.
-func (r *Relation[R]) dropStale(source core.Key, links []link[R]) {
+func (r *relation) dropStale(source core.Key, links []draftLink) {
 	const wanted = unplaced - 1
 	x := &r.index
+	if x.list(source, asSource).count == 0 {
+		return
+	}
 	for i := range links {
-		if target, ok := r.db.Resolve(links[i].Target); ok {
+		if target, ok := r.db.Resolve(links[i].target); ok {
 			if e := x.find(source, target); e != 0 {
 				x.edges[e].place = wanted
 			}
@@ -116,38 +162,40 @@ func (r *Relation[R]) dropStale(source core.Key, links []link[R]) {
 
 // adopt indexes the draft, and edits it into what the component should hold: no
 // target that is absent, forged or repeated, and no link without an order.
-func (r *Relation[R]) adopt(source core.Key, live bool) {
+func (r *relation) adopt(source core.Key, live bool) {
 	x := &r.index
-	if live { // a clone's links are given new orders, in the sequence of the old
-		slices.SortStableFunc(r.draft, func(a, b link[R]) int { return cmp.Compare(a.Order, b.Order) })
+	if live && len(r.draft) > 1 { // a clone's links are given new orders, in the sequence of the old
+		slices.SortStableFunc(r.draft, func(a, b draftLink) int { return cmp.Compare(a.order, b.order) })
 	}
 	kept, sorted := r.draft[:0], len(x.shuffled) == 0
 	for _, l := range r.draft {
-		target, alive := r.db.Resolve(l.Target)
+		target, alive := r.db.Resolve(l.target)
 		switch e := x.find(source, target); {
 		case !alive:
-			if live && r.config.dies && !l.Target.IsZero() {
+			if live && r.config.dies && !l.target.IsZero() {
 				r.reaper.condemn(source)
 			}
 			continue
 		case e == 0:
-			if l.Target = target; live || l.Order == 0 {
-				l.Order = max(l.Order, x.nextOrder(source, target))
+			if l.target = target; live || l.order == 0 {
+				l.order = max(l.order, x.nextOrder(source, target))
 			}
-			r.connect(source, len(kept), l)
+			l.edge = r.connect(source, target, l.order, len(kept))
+			r.store.load(l.edge, l.place)
+			r.addEvent(linked, source, target, l.edge)
 		case x.edges[e].place == unplaced:
-			if l.Target = target; live || l.Order == 0 {
-				l.Order = x.edges[e].order
-			} else if l.Order != x.edges[e].order {
-				x.reorder(e, l.Order)
+			if l.target = target; live || l.order == 0 {
+				l.order = x.edges[e].order
+			} else if l.order != x.edges[e].order {
+				x.reorder(e, l.order)
 			}
-			x.edges[e].place, r.data[e] = len(kept), l.Data
+			l.edge, x.edges[e].place = e, len(kept)
+			r.store.load(e, l.place)
 		default:
 			continue
 		}
 		kept = append(kept, l)
 	}
-	clear(r.draft[len(kept):])
 	r.draft = kept
 	if sorted && len(x.shuffled) != 0 { // left to a reader, it might fall in a parallel pass
 		r.upkeep.Call(task{kind: sortLists})

@@ -12,24 +12,53 @@ const (
 
 // A request is a change that takes its turn among the world's, so that it is
 // judged by the world as the earlier ones left it. Its keys are allocated.
-type request[R any] struct {
-	data           R
+type request struct {
 	verb           verb
+	data           edgeID // a reserved edge that has the data of a new link, or zero
 	source, target core.Key
 }
 
-func (r *Relation[R]) ask(q request[R]) {
+// beginLink returns the request for a link, whose data the caller must then store.
+func (r *relation) beginLink(source, target core.Key) (q request, ok bool) {
+	source, ok = r.db.Writable(source)
+	target, found := r.db.Writable(target)
+	if !ok || !found {
+		return q, false
+	}
+	mustOwn(r.db)
+	return request{toLink, r.reserve(), source, target}, true
+}
+
+func (r *relation) askUnlink(source, target core.Key) bool {
+	source, ok := r.db.Writable(source)
+	target, found := r.db.Writable(target)
+	if ok = ok && found && (r.db.Held() || r.index.find(source, target) != 0); ok {
+		r.ask(request{verb: toUnlink, source: source, target: target})
+	}
+	return ok
+}
+
+func (r *relation) askUnlinkAll(source core.Key) bool {
+	source, ok := r.db.Writable(source)
+	if ok = ok && (r.db.Held() || r.component.Has(source)); ok {
+		r.ask(request{verb: toUnlinkAll, source: source})
+	}
+	return ok
+}
+
+func (r *relation) ask(q request) {
 	r.queuedRequests++
 	r.requests.CallOn(q.source, r.component, q)
 }
 
-func (r *Relation[R]) serve(q request[R]) {
+func (r *relation) serve(q request) {
 	r.queuedRequests--
 	switch q.verb {
 	case toLink:
 		r.link(q.source, q.target, q.data)
+		r.release(q.data)
 	case toUnlink:
-		if e := r.locate(q.source, q.target); e != 0 && r.TargetCount(q.source) == 1 {
+		if e, _ := r.locate(q.source, q.target); e != 0 && r.index.count(q.source, asSource) == 1 {
 			r.removeComponent(q.source)
 		} else if e != 0 {
 			r.cut(e)
@@ -40,75 +69,112 @@ func (r *Relation[R]) serve(q request[R]) {
 	r.publish()
 }
 
-// locate is index.find, for one who is about to write. It first looks, in O(1), for
-// signs of an edit that has replaced the component since the world last settled.
-func (r *Relation[R]) locate(source, target core.Key) edgeID {
-	links, _ := r.store.read(source)
-	known, e := r.index.list(source, asSource), r.index.find(source, target)
-	if len(links) == int(known.count) && (known.count == 0 || r.matches(known.first, links)) && (e == 0 || r.matches(e, links)) {
-		return e
-	}
-	r.reconcile(source, r.live())
-	return r.index.find(source, target)
+func (r *relation) drop(q request) {
+	r.queuedRequests--
+	r.release(q.data)
 }
 
-func (r *Relation[R]) link(source, target core.Key, data R) {
+// locate is index.find, for one who is about to write. It first looks, in O(1), for
+// signs of an edit that has replaced the component since the world last settled. It also
+// reports whether the source has the component.
+func (r *relation) locate(source, target core.Key) (e edgeID, present bool) {
+	count, present := r.store.read(source)
+	known, e := r.index.list(source, asSource), r.index.find(source, target)
+	if count == int(known.count) && (count == 0 || r.matches(known.first, count)) && (e == 0 || r.matches(e, count)) {
+		return e, present
+	}
+	r.reconcile(source, r.live())
+	return r.index.find(source, target), present
+}
+
+func (r *relation) link(source, target core.Key, data edgeID) {
 	x := &r.index
 	if !r.db.Alive(source) || !r.db.Alive(target) {
 		return
 	}
-	switch e := r.locate(source, target); {
+	switch e, present := r.locate(source, target); {
 	case e != 0:
 		r.recordUndo(source)
-		r.store.set(source, x.edges[e].place, link[R]{data, target, x.edges[e].order})
-		r.data[e] = data
+		r.copyData(e, data)
+		r.store.set(source, e)
 	case r.config.acyclic && x.within(target, source):
-		r.addEvent(r.refused, source, target, data)
-	case !r.component.Has(source):
-		r.store.add(source, link[R]{data, target, x.nextOrder(source, target)})
+		r.addEvent(refused, source, target, data)
+	case !present:
+		r.store.add(source, target, x.nextOrder(source, target), data)
 	default:
 		r.recordUndo(source)
 		if old := x.list(source, asSource).first; old != 0 && !r.config.many {
 			r.disconnect(old)
 		}
-		l, place := link[R]{data, target, x.nextOrder(source, target)}, r.TargetCount(source)
-		r.store.set(source, place, l)
-		r.connect(source, place, l)
+		e = r.connect(source, target, x.nextOrder(source, target), int(x.list(source, asSource).count))
+		r.copyData(e, data)
+		r.store.set(source, e)
+		r.addEvent(linked, source, target, e)
 	}
 }
 
 // removeComponent must be called in the turn of a request or a task.
-func (r *Relation[R]) removeComponent(source core.Key) {
+func (r *relation) removeComponent(source core.Key) {
 	r.db.EditInTurn(source, r.component.Without())
 }
 
 // cut takes an edge out of the index and, in place, out of its component.
-func (r *Relation[R]) cut(e edgeID) {
+func (r *relation) cut(e edgeID) {
 	x := &r.index
 	source, place := x.edges[e].ends[asSource], x.edges[e].place
 	r.recordUndo(source)
 	r.store.remove(source, place)
 	r.disconnect(e)
-	if links, _ := r.store.read(source); len(links) == 0 {
+	if count, _ := r.store.read(source); count == 0 {
 		r.removeIfEmpty(source)
-	} else if place < len(links) {
-		if moved := x.find(source, links[place].Target); moved != 0 {
+	} else if place < count {
+		target, _ := r.store.at(place)
+		if moved := x.find(source, target); moved != 0 {
 			x.edges[moved].place = place
 		}
 	}
 }
 
-func (r *Relation[R]) connect(source core.Key, place int, l link[R]) {
-	e := r.index.insert(source, l.Target, l.Order)
+// connect adds an edge. The caller gives it its data, and adds the event.
+func (r *relation) connect(source, target core.Key, order uint64, place int) edgeID {
+	e := r.index.insert(source, target, order)
 	r.index.edges[e].place = place
-	r.data = grownTo(r.data, e)
-	r.data[e] = l.Data
-	r.addEvent(r.linked, source, l.Target, l.Data)
+	r.fitData()
+	return e
 }
 
-func (r *Relation[R]) disconnect(e edgeID) {
+func (r *relation) disconnect(e edgeID) {
 	ends := r.index.edges[e].ends
-	r.addEvent(r.unlinked, ends[asSource], ends[asTarget], r.data[e])
+	r.addEvent(unlinked, ends[asSource], ends[asTarget], e)
 	r.index.remove(e)
-	clear(r.data[e : e+1])
+	r.copyData(e, 0)
+}
+
+// reserve returns an edge that only holds data.
+func (r *relation) reserve() edgeID {
+	e := r.index.reserve()
+	r.fitData()
+	return e
+}
+
+func (r *relation) release(e edgeID) {
+	if e != 0 {
+		r.copyData(e, 0)
+		r.index.release(e)
+	}
+}
+
+// fitData gives a new edge room for its data.
+func (r *relation) fitData() {
+	if r.dataCount != len(r.index.edges) {
+		r.dataCount++
+		r.store.grow()
+	}
+}
+
+// copyData clears an edge's data if from is zero.
+func (r *relation) copyData(to, from edgeID) {
+	if r.hasData {
+		r.store.copy(to, from)
+	}
 }

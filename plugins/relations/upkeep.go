@@ -17,7 +17,7 @@ const (
 	removeEmpty
 )
 
-func (r *Relation[R]) runTask(t task) {
+func (r *relation) runTask(t task) {
 	switch t.kind {
 	case sortLists:
 		r.index.sort()
@@ -29,7 +29,7 @@ func (r *Relation[R]) runTask(t task) {
 		r.reconcile(t.source, r.live())
 		r.publish()
 	case removeEmpty:
-		if links, present := r.store.read(t.source); present && len(links) == 0 {
+		if count, present := r.store.read(t.source); present && count == 0 {
 			r.removeComponent(t.source)
 		}
 	}
@@ -38,7 +38,7 @@ func (r *Relation[R]) runTask(t task) {
 // removeIfEmpty queues the removal of a component that has no links left. A doomed
 // source is passed over, so that a generation of a cascade that only destroys stays
 // free.
-func (r *Relation[R]) removeIfEmpty(source core.Key) {
+func (r *relation) removeIfEmpty(source core.Key) {
 	if !r.db.Doomed(source) {
 		r.upkeep.Call(task{removeEmpty, source})
 	}
