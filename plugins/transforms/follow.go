@@ -11,13 +11,12 @@ import (
 // is marked, and recomputed, before any logic hears that it has changed.
 
 func (s *Space[T, W, V, R]) follow() {
-	relinked := func(e relations.Event[relations.ChildOf]) {
-		if s.local.Has(e.Source) {
-			s.mark(e.Source)
+	s.tree.Linked().Subscribe(func(e relations.Event[relations.ChildOf]) { s.onNewParent(e.Source) }, core.Derived())
+	s.tree.Component().KeyEvents().Subscribe(func(e database.Event) {
+		if e.Type == database.Removed { // unlike Unlinked, this costs nothing when one parent replaces another
+			s.onNewParent(e.Key)
 		}
-	}
-	s.tree.Linked().Subscribe(relinked, core.Derived())
-	s.tree.Unlinked().Subscribe(relinked, core.Derived())
+	}, core.Derived())
 	s.local.KeyEvents().Subscribe(s.onLocal, core.Derived())
 	s.world.KeyEvents().Subscribe(s.onWorld, core.Derived())
 	database.SubscribeRuns(s.local, func(run database.Run[T]) { s.markWritten(run.Keys, run.Origin) }, core.Derived())
@@ -45,14 +44,8 @@ func (s *Space[T, W, V, R]) mark(key core.Key) {
 	}
 }
 
-// markWritten is mark for writes. Those are heard of only when the world settles, so
-// they may be older than the change that has marked the entity already.
 func (s *Space[T, W, V, R]) markWritten(keys []core.Key, origin database.Origin) {
-	for _, key := range keys {
-		if e := s.stale.entry(key); !e.marked || origin == database.Live {
-			e.marked, e.origin = true, origin
-		}
-	}
+	s.stale.markWritten(keys, origin)
 	s.propagation.Request()
 }
 
@@ -61,6 +54,12 @@ func (s *Space[T, W, V, R]) markAll() {
 		if s.local.Has(key) || s.world.Has(key) {
 			s.mark(key)
 		}
+	}
+}
+
+func (s *Space[T, W, V, R]) onNewParent(child core.Key) {
+	if s.local.Has(child) {
+		s.mark(child)
 	}
 }
 
@@ -82,7 +81,7 @@ func (s *Space[T, W, V, R]) onWorld(e database.Event) {
 	case e.Type == database.Removing:
 	case e.Type == database.Removed || !s.local.Has(e.Key):
 		s.mark(e.Key)
-	case !s.stale.has(e.Key) && s.ownerOf(e.Key) == nil:
+	case s.stale.find(e.Key) == nil && s.ownerOf(e.Key) == nil:
 		for _, x := range s.indexes {
 			s.review(x, e.Key) // the index may have been made, or joined, while this was queued
 		}

@@ -21,13 +21,26 @@ func (s *Space[T, W, V, R]) propagate() {
 		s.unfollowWorlds = nil
 	}
 	s.operands.parentKey = core.Key{}
-	s.stale.drain(func(e, parent *staleEntry) {
-		if e.origin == s.db.Origin() {
-			s.recompute(e, parent)
-		} else {
-			s.db.WithOrigin(e.origin, func() { s.recompute(e, parent) })
+	order, tracked := s.stale.ordered(), s.world.Tracked()
+	s.findRuns()
+	for _, place := range order {
+		e := &s.stale.entries[place]
+		switch parent := s.stale.inherit(e); {
+		case e.run != none && !tracked: // the fast path for recompute, when nobody would hear of the write
+			t, w := s.runs[e.run].at(place)
+			s.recomputations++
+			if s.kernel.place(w, s.parentWorld(e, parent), t); len(s.indexes) != 0 {
+				s.reindex(e.key, w)
+			}
+		case e.origin == s.db.Origin():
+			s.recompute(place, parent)
+		default:
+			s.db.WithOrigin(e.origin, func() { s.recompute(place, parent) })
 		}
-	})
+	}
+	s.stale.clear()
+	clear(s.runs)
+	s.runs = s.runs[:0]
 	s.newcomers.add(s.world)
 }
 
@@ -38,23 +51,68 @@ type operands[T, W any] struct {
 	parentKey         core.Key // the entity that parent belongs to, which spares siblings a look-up
 }
 
-func (s *Space[T, W, V, R]) recompute(e, parent *staleEntry) {
-	o := &s.operands
-	var ok bool
-	if o.local, ok = s.local.Get(e.key); !ok {
+func (s *Space[T, W, V, R]) recompute(place int32, parent *staleEntry) {
+	o, e := &s.operands, &s.stale.entries[place]
+	t, old, placed := &o.local, &o.old, true
+	if e.run != none {
+		t, old = s.runs[e.run].at(place)
+	} else if o.local, placed = s.local.Get(e.key); placed {
+		o.old, placed = s.world.Get(e.key)
+	} else {
 		s.world.Remove(e.key)
 		return
 	}
 	s.recomputations++
-	s.kernel.place(&o.next, s.parentWorld(e, parent), &o.local)
-	if o.old, ok = s.world.Get(e.key); !ok {
+	if s.kernel.place(&o.next, s.parentWorld(e, parent), t); !placed {
 		e.newcomer = s.newcomers.append(e.key, o.next, e.origin)
-	} else if !s.kernel.same(&o.old, &o.next) {
+	} else if !s.kernel.same(old, &o.next) {
 		s.world.Set(e.key, o.next)
 	}
-	if len(s.indexes) != 0 && s.ownerOf(e.key) == nil {
-		position, _ := o.next.Transform().parts()
-		s.moved(e.key, position)
+	if len(s.indexes) != 0 {
+		s.reindex(e.key, &o.next)
+	}
+}
+
+func (s *Space[T, W, V, R]) reindex(key core.Key, w *W) {
+	if s.ownerOf(key) == nil {
+		position, _ := (*w).Transform().parts()
+		s.moved(key, position)
+	}
+}
+
+// A columnRun is the components of consecutive stale entries that are also consecutive
+// rows, as they are after a loop. It spares each a look-up and a copy of both.
+type columnRun[T, W any] struct {
+	first  int32 // the index of its first entry
+	locals []T
+	worlds []W
+}
+
+func (r *columnRun[T, W]) at(place int32) (*T, *W) {
+	return &r.locals[place-r.first], &r.worlds[place-r.first]
+}
+
+// findRuns finds the runs that begin at the first row of an archetype. They are good
+// until the job ends, as the world is held.
+func (s *Space[T, W, V, R]) findRuns() {
+	if s.db.Debugging() || s.local.IsSparse() || s.world.IsSparse() {
+		return
+	}
+	entries := s.stale.entries
+	for i := 0; i+1 < len(entries); {
+		first, a := i, s.db.ArchetypeOf(entries[i].key)
+		if a == nil || a.Rows().Keys()[0] != entries[i].key || !a.Has(s.local) || !a.Has(s.world) {
+			i++
+			continue
+		}
+		for _, key := range a.Rows().Keys() {
+			if i == len(entries) || entries[i].key != key {
+				break
+			}
+			entries[i].run = int32(len(s.runs))
+			i++
+		}
+		s.runs = append(s.runs, columnRun[T, W]{int32(first), s.local.Peek(a.Rows()), s.world.Peek(a.Rows())})
 	}
 }
 
@@ -63,8 +121,13 @@ func (s *Space[T, W, V, R]) recompute(e, parent *staleEntry) {
 func (s *Space[T, W, V, R]) parentWorld(e, parent *staleEntry) *W {
 	var key core.Key
 	switch {
+	case e.isRoot:
+		return nil
 	case parent == nil:
 		key, _ = s.tree.Parent(e.key)
+	case parent.run != none:
+		_, w := s.runs[parent.run].at(e.parent)
+		return w
 	case parent.newcomer != none:
 		return &s.newcomers.values[parent.newcomer]
 	default:

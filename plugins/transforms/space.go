@@ -40,6 +40,7 @@ type Space[T Local[T, W, V, R], W World[T, W], V Vec, R any] struct {
 	propagation    *database.Job // empties stale
 	kernel         kernel[T, W]
 	operands       operands[T, W]
+	runs           []columnRun[T, W]
 	newcomers      newcomers[W]
 	recomputations uint64
 	unfollowWorlds func() // nil except between a rewind and the next propagation

@@ -11,45 +11,78 @@ import (
 // A staleSet is the entities whose world transforms are out of date. Its work
 // follows what has moved, not the size or the depth of the hierarchy.
 //
-// Say a turret is marked, and then its ship. drain adds the turret's barrel, and
-// visits the ship, the turret and the barrel, in that order.
+// Say a turret is marked, and then its ship. ordered adds the turret's barrel, and
+// lists the ship, the turret and the barrel, in that order.
 type staleSet struct {
 	tree  *relations.Hierarchy
 	local database.AnyComponent
 
-	entries []staleEntry       // in the order they were marked; at most one for a slot
-	places  core.KeyMap[int32] // index in entries
-	path    []int32            // scratch of drain
+	entries []staleEntry // in the order they were marked; at most one for a slot
+	// places has each slot's index in entries. That counts only if the entry there has
+	// the slot, so places is never cleared. A core.KeyMap takes three times as long.
+	places []int32
+	order  []int32 // the result of ordered
 }
 
 type staleEntry struct {
 	key      core.Key
 	parent   int32           // index in entries of the parent, or none if that is not stale
+	children int32           // how many entries had it as their parent before descendants were added
 	newcomer int32           // index among the newcomers, or none
+	run      int32           // index among the column runs, or none
 	origin   database.Origin // of the change that made it stale
 	marked   bool            // origin is that of a change to the entity itself, not to an ancestor
-	visited  bool
+	listed   bool            // it is in staleSet.order
+	isRoot   bool            // it is known to have no parent
+}
+
+// inSlot returns the entry of whichever entity has, or last had, a slot, or nil.
+func (s *staleSet) inSlot(slot uint32) *staleEntry {
+	if uint(slot) < uint(len(s.places)) {
+		if place := uint(s.places[slot]); place < uint(len(s.entries)) && s.entries[place].key.Slot() == slot {
+			return &s.entries[place]
+		}
+	}
+	return nil
+}
+
+// find returns an entity's entry, or nil.
+func (s *staleSet) find(key core.Key) *staleEntry {
+	if e := s.inSlot(key.Slot()); e != nil && e.key == key {
+		return e
+	}
+	return nil
 }
 
 // entry returns the entry of a living entity, which it adds if there is none.
 func (s *staleSet) entry(key core.Key) *staleEntry {
-	if place := s.places.Get(key); place != nil {
-		return &s.entries[*place]
+	slot := key.Slot()
+	e := s.inSlot(slot)
+	switch {
+	case e == nil:
+		if missing := int(slot) + 1 - len(s.places); missing > 0 {
+			s.places = append(s.places, make([]int32, missing)...)
+		}
+		s.places[slot], s.entries = int32(len(s.entries)), append(s.entries, staleEntry{})
+		e = &s.entries[len(s.entries)-1]
+	case e.key == key:
+		return e
+	default:
+		*e = staleEntry{} // whatever else had the slot is dead
 	}
-	place := int32(len(s.entries))
-	if _, taken := s.places.InSlot(key.Slot()); taken != nil {
-		place = *taken // whatever else had the slot is dead
-	} else {
-		s.entries = append(s.entries, staleEntry{})
-	}
-	known, _ := s.places.Put(key)
-	e := &s.entries[place]
-	*known, *e = place, staleEntry{}
-	e.key, e.parent, e.newcomer = key, none, none
+	e.key, e.parent, e.newcomer, e.run = key, none, none, none
 	return e
 }
 
-func (s *staleSet) has(key core.Key) bool { return s.places.Get(key) != nil }
+// markWritten marks entities whose transforms were written. Writes are heard of only when
+// the world settles, so they may be older than the change that has marked an entity already.
+func (s *staleSet) markWritten(keys []core.Key, origin database.Origin) {
+	for _, key := range keys {
+		if e := s.entry(key); !e.marked || origin == database.Live {
+			e.marked, e.origin = true, origin
+		}
+	}
+}
 
 // unmark lets the next mark decide each entry's origin, as a rewind may undo the
 // change that made the entry.
@@ -59,38 +92,60 @@ func (s *staleSet) unmark() {
 	}
 }
 
-// drain empties the set. It visits each entry and each of their descendants
-// once, parents before children, without recursion. parent is nil unless the
-// entity's parent is stale too.
-func (s *staleSet) drain(visit func(e, parent *staleEntry)) {
+// ordered adds the descendants of the entries, and returns the indexes of them all, parents
+// before children. It does not recurse. Call clear when they have been recomputed.
+func (s *staleSet) ordered() []int32 {
+	s.linkParents()
 	s.addDescendants()
-	for i := range s.entries {
-		for place := int32(i); place != none && !s.entries[place].visited; place = s.entries[place].parent {
-			s.entries[place].visited, s.path = true, append(s.path, place)
+	entries, order := s.entries, s.order[:0]
+	for i := range entries {
+		first := len(order)
+		for place := int32(i); place != none && !entries[place].listed; place = entries[place].parent {
+			entries[place].listed, order = true, append(order, place)
 		}
-		for _, place := range slices.Backward(s.path) {
-			e := &s.entries[place]
-			if s.places.Delete(e.key); e.parent == none {
-				visit(e, nil)
-				continue
-			}
-			parent := &s.entries[e.parent]
-			if !e.marked || parent.origin == database.Live {
-				e.origin = parent.origin
-			}
-			visit(e, parent)
+		if len(order)-first > 1 {
+			slices.Reverse(order[first:])
 		}
-		s.path = s.path[:0]
 	}
-	s.entries = s.entries[:0]
+	s.order = order
+	return order
+}
+
+// inherit returns e's parent if that is stale too, and gives e its origin where that counts.
+func (s *staleSet) inherit(e *staleEntry) (parent *staleEntry) {
+	if e.parent == none {
+		return nil
+	}
+	if parent = &s.entries[e.parent]; !e.marked || parent.origin == database.Live {
+		e.origin = parent.origin
+	}
+	return parent
+}
+
+func (s *staleSet) clear() { s.entries = s.entries[:0] }
+
+// linkParents links the entries to each other. Where whole families are stale, that spares
+// addDescendants a walk over the children, which takes longer.
+func (s *staleSet) linkParents() {
+	for i := range s.entries {
+		e := &s.entries[i]
+		if key, ok := s.tree.Parent(e.key); !ok {
+			e.isRoot = true
+		} else if parent := s.find(key); parent != nil {
+			e.parent = s.places[key.Slot()]
+			parent.children++
+		}
+	}
 }
 
 // addDescendants goes down from each entry, as far as any child that has no transform.
 func (s *staleSet) addDescendants() {
 	for i := 0; i < len(s.entries); i++ { //nolint:intrange // the entries grow meanwhile
-		if key := s.entries[i].key; s.tree.ChildCount(key) != 0 {
+		if key := s.entries[i].key; s.tree.ChildCount(key) != int(s.entries[i].children) {
 			for child := range s.tree.Children(key) {
-				if s.has(child) || s.local.Has(child) {
+				if e := s.find(child); e != nil {
+					e.parent = int32(i)
+				} else if s.local.Has(child) {
 					s.entry(child).parent = int32(i)
 				}
 			}

@@ -122,7 +122,10 @@ func place2D(w, parent *World2D, t *Transform2D) {
 		scaleX, scaleY = 1, 1
 	}
 	rotation := t.Rotation
-	sin, cos := math.Sincos(rotation)
+	sin, cos := rotation, 1.0
+	if rotation != 0 {
+		sin, cos = math.Sincos(rotation)
+	}
 	a, b, c, d := cos*scaleX, sin*scaleX, -sin*scaleY, cos*scaleY
 	if parent != nil {
 		m := &parent.Basis
