@@ -64,7 +64,13 @@ func (db *DB) protect(fn func()) {
 }
 
 func (db *DB) protectUnmarked(fn func()) {
-	saved, finished := db.save(), db.guard.depth == 0
+	if db.guard.depth == 0 {
+		held := db.held
+		fn()
+		db.closeLoops(held)
+		return
+	}
+	saved, finished := db.save(), false
 	defer func() {
 		if !finished { // asking first saves a call of recover
 			db.recover(saved, recover())
