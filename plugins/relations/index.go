@@ -36,8 +36,9 @@ type list struct {
 }
 
 type node struct {
-	key   core.Key
-	lists [2]list // by role
+	key    core.Key
+	target core.Key // of the first edge in lists[asSource], which spares a look at that
+	lists  [2]list  // by role
 }
 
 type listID struct {
@@ -63,10 +64,18 @@ func (x *index) allocated(key core.Key) core.Key {
 	return key
 }
 
+// node takes an allocated key, and returns nil if it has never had an edge.
+func (x *index) node(key core.Key) *node {
+	if slot := uint(key.Slot()); slot < uint(len(x.nodes)) && x.nodes[slot].key == key {
+		return &x.nodes[slot]
+	}
+	return nil
+}
+
 // list takes an allocated key. Call sort first if the order matters.
 func (x *index) list(key core.Key, r role) list {
-	if slot := uint(key.Slot()); slot < uint(len(x.nodes)) && x.nodes[slot].key == key {
-		return x.nodes[slot].lists[r]
+	if n := x.node(key); n != nil {
+		return n.lists[r]
 	}
 	return list{}
 }
@@ -85,7 +94,10 @@ func (x *index) count(key core.Key, r role) int {
 	if key.IsForged() {
 		key = x.allocated(key)
 	}
-	return int(x.list(key, r).count)
+	if n := x.node(key); n != nil {
+		return int(n.lists[r].count)
+	}
+	return 0
 }
 
 // lookUp is find for any keys.
@@ -108,12 +120,11 @@ func (x *index) find(source, target core.Key) edgeID {
 }
 
 func (x *index) firstTarget(source core.Key) (core.Key, bool) {
-	x.sort()
-	if source.IsForged() {
+	if x.sort(); source.IsForged() {
 		source = x.allocated(source)
 	}
-	e := x.list(source, asSource).first
-	return x.edges[e].ends[asTarget], e != 0
+	target := x.parent(source)
+	return target, !target.IsZero()
 }
 
 // others yields the far ends of the links in which key has a role.
@@ -191,7 +202,7 @@ func (x *index) thread(e edgeID, r role) {
 	l := &x.nodes[slot].lists[r]
 	x.edges[e].previous[r], x.edges[e].next[r] = l.last, 0
 	if l.last == 0 {
-		l.first = e
+		x.setFirst(slot, r, e)
 	} else {
 		x.edges[l.last].next[r] = e
 		if !l.shuffled && x.compare(l.last, e) > 0 {
@@ -203,10 +214,11 @@ func (x *index) thread(e edgeID, r role) {
 }
 
 func (x *index) unthread(e edgeID, r role) {
-	l := &x.nodes[x.edges[e].ends[r].Slot()].lists[r]
+	slot := x.edges[e].ends[r].Slot()
+	l := &x.nodes[slot].lists[r]
 	previous, next := x.edges[e].previous[r], x.edges[e].next[r]
 	if previous == 0 {
-		l.first = next
+		x.setFirst(slot, r, next)
 	} else {
 		x.edges[previous].next[r] = next
 	}
@@ -216,6 +228,13 @@ func (x *index) unthread(e edgeID, r role) {
 		x.edges[next].previous[r] = previous
 	}
 	l.count--
+}
+
+func (x *index) setFirst(slot uint32, r role, e edgeID) {
+	n := &x.nodes[slot]
+	if n.lists[r].first = e; r == asSource {
+		n.target = x.edges[e].ends[asTarget]
+	}
 }
 
 // compare falls back on keys, since a link that arrives from another world may

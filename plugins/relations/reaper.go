@@ -119,16 +119,19 @@ func (r *relation) unlinkFrom(target core.Key) {
 	x.sort()
 	for x.list(target, asTarget).count != 0 {
 		e := x.list(target, asTarget).first
-		if r.current(e) {
-			r.cut(e)
-			continue
-		}
-		// The source has died too, or an edit or a rewind has replaced its links.
 		source := x.edges[e].ends[asSource]
-		r.recordUndo(source)
-		r.disconnect(e)
-		if r.component.Has(source) {
-			r.upkeep.Call(task{reconcileSource, source})
+		switch {
+		case !r.current(e): // the source has died too, or an edit or a rewind has replaced its links
+			r.recordUndo(source)
+			r.disconnect(e)
+			if r.component.Has(source) {
+				r.upkeep.Call(task{reconcileSource, source})
+			}
+		case !r.config.many && r.reaper.condemned.Get(source) != nil: // its component is about to go, and is not worth a write
+			r.recordUndo(source)
+			r.disconnect(e)
+		default:
+			r.cut(e)
 		}
 	}
 }

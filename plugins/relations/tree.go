@@ -7,7 +7,10 @@ import "github.com/shoal-ecs/shoal/core"
 
 // parent returns the zero key for a root.
 func (x *index) parent(child core.Key) core.Key {
-	return x.edges[x.list(child, asSource).first].ends[asTarget]
+	if n := x.node(child); n != nil {
+		return n.target
+	}
+	return core.Key{}
 }
 
 // after returns who follows key in a depth-first walk from root, or the zero key.
