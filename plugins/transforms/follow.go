@@ -10,7 +10,7 @@ import (
 // entity as stale. The subscriptions are derived, so a ship that a system has moved
 // is marked, and recomputed, before any logic hears that it has changed.
 
-func (s *Space[T, W, V, R]) follow() {
+func (s *space[T, W, V, R]) follow() {
 	s.tree.Linked().Subscribe(func(e relations.Event[relations.ChildOf]) { s.onNewParent(e.Source) }, core.Derived())
 	s.tree.Component().KeyEvents().Subscribe(func(e database.Event) {
 		if e.Type == database.Removed { // unlike Unlinked, this costs nothing when one parent replaces another
@@ -27,7 +27,7 @@ func (s *Space[T, W, V, R]) follow() {
 // nowAndAfterChange calls fn, which reads the world for something that has just
 // subscribed. A subscription misses the rest of a change that is under way, so inside
 // a callback fn is called again in its turn.
-func (s *Space[T, W, V, R]) nowAndAfterChange(fn func()) {
+func (s *space[T, W, V, R]) nowAndAfterChange(fn func()) {
 	if fn(); s.db.Held() {
 		s.later.Call(fn)
 	}
@@ -36,7 +36,7 @@ func (s *Space[T, W, V, R]) nowAndAfterChange(fn func()) {
 // mark takes an allocated key, and ignores a dead one. Each entity keeps the origin
 // of its own last change, so what a rewind moved is not reported as live just because
 // something else has moved since.
-func (s *Space[T, W, V, R]) mark(key core.Key) {
+func (s *space[T, W, V, R]) mark(key core.Key) {
 	if s.db.Alive(key) {
 		e := s.stale.entry(key)
 		e.marked, e.origin = true, s.db.Origin()
@@ -44,12 +44,12 @@ func (s *Space[T, W, V, R]) mark(key core.Key) {
 	}
 }
 
-func (s *Space[T, W, V, R]) markWritten(keys []core.Key, origin database.Origin) {
+func (s *space[T, W, V, R]) markWritten(keys []core.Key, origin database.Origin) {
 	s.stale.markWritten(keys, origin)
 	s.propagation.Request()
 }
 
-func (s *Space[T, W, V, R]) markAll() {
+func (s *space[T, W, V, R]) markAll() {
 	for key := range s.db.All() {
 		if s.local.Has(key) || s.world.Has(key) {
 			s.mark(key)
@@ -57,13 +57,13 @@ func (s *Space[T, W, V, R]) markAll() {
 	}
 }
 
-func (s *Space[T, W, V, R]) onNewParent(child core.Key) {
+func (s *space[T, W, V, R]) onNewParent(child core.Key) {
 	if s.local.Has(child) {
 		s.mark(child)
 	}
 }
 
-func (s *Space[T, W, V, R]) onLocal(e database.Event) {
+func (s *space[T, W, V, R]) onLocal(e database.Event) {
 	if e.Type == database.Removing {
 		return
 	}
@@ -76,7 +76,7 @@ func (s *Space[T, W, V, R]) onLocal(e database.Event) {
 	}
 }
 
-func (s *Space[T, W, V, R]) onWorld(e database.Event) {
+func (s *space[T, W, V, R]) onWorld(e database.Event) {
 	switch {
 	case e.Type == database.Removing:
 	case e.Type == database.Removed || !s.local.Has(e.Key):
@@ -88,7 +88,7 @@ func (s *Space[T, W, V, R]) onWorld(e database.Event) {
 	}
 }
 
-func (s *Space[T, W, V, R]) onHistory(e database.HistoryEvent) {
+func (s *space[T, W, V, R]) onHistory(e database.HistoryEvent) {
 	switch e.Reason {
 	case database.ByRestore:
 		// The sequences may be the restored ones already, so the old entities leave
@@ -112,7 +112,7 @@ func (s *Space[T, W, V, R]) onHistory(e database.HistoryEvent) {
 // followRewoundWorlds has the world transforms that a rewind puts back recomputed,
 // since they may have been out of date at the checkpoint. Tracking their writes has
 // a cost, so it lasts only until the next propagation.
-func (s *Space[T, W, V, R]) followRewoundWorlds() {
+func (s *space[T, W, V, R]) followRewoundWorlds() {
 	if s.unfollowWorlds == nil {
 		s.unfollowWorlds = database.SubscribeRuns(s.world, func(run database.Run[W]) { s.markWritten(run.Keys, run.Origin) }, core.Derived())
 		s.propagation.Request()
@@ -121,7 +121,7 @@ func (s *Space[T, W, V, R]) followRewoundWorlds() {
 
 // markUnplaced marks the entities that should gain or lose a world transform. A cascade
 // that passes its limits twice drops even the changes that the job has queued.
-func (s *Space[T, W, V, R]) markUnplaced() {
+func (s *space[T, W, V, R]) markUnplaced() {
 	for key := range s.db.All() {
 		if s.local.Has(key) != s.world.Has(key) {
 			s.mark(key)

@@ -78,6 +78,10 @@ func (s *scope) copyMembers() {
 // The size of a cell decides only the speed: about the usual radius of a query is
 // best. It panics unless that is positive and finite.
 func (s *Space[T, W, V, R]) NewIndex(cell float64, options ...IndexOption) *Index[V] {
+	return s.inner.newIndex(cell, options...)
+}
+
+func (s *space[T, W, V, R]) newIndex(cell float64, options ...IndexOption) *Index[V] {
 	if cell <= 0 || !finite(cell) {
 		panic(fmt.Sprintf("transforms: NewIndex with cells of size %v: give about the usual radius of a query", cell))
 	}
@@ -151,7 +155,7 @@ func (x *Index[V]) AppendInBox(keys []core.Key, low, high V) []core.Key {
 }
 
 // reviewEntities reviews every entity, and takes out of the index those that have died.
-func (s *Space[T, W, V, R]) reviewEntities(x *Index[V]) {
+func (s *space[T, W, V, R]) reviewEntities(x *Index[V]) {
 	x.grid.removeFunc(func(key core.Key) bool { return s.ownerOf(key) == nil && !s.local.Has(key) })
 	for key := range s.db.All() {
 		s.review(x, key)
@@ -159,7 +163,7 @@ func (s *Space[T, W, V, R]) reviewEntities(x *Index[V]) {
 }
 
 // review puts a key in an index or takes it out, as it deserves.
-func (s *Space[T, W, V, R]) review(x *Index[V], key core.Key) {
+func (s *space[T, W, V, R]) review(x *Index[V], key core.Key) {
 	if !x.scope.has(key) {
 		x.grid.remove(key)
 		return
@@ -174,7 +178,7 @@ func (s *Space[T, W, V, R]) review(x *Index[V], key core.Key) {
 	}
 }
 
-func (s *Space[T, W, V, R]) settledPosition(key core.Key) (V, bool) {
+func (s *space[T, W, V, R]) settledPosition(key core.Key) (V, bool) {
 	if owner := s.ownerOf(key); owner != nil {
 		t, ok := owner.Transform(key)
 		position, _ := t.parts()
@@ -185,7 +189,7 @@ func (s *Space[T, W, V, R]) settledPosition(key core.Key) (V, bool) {
 	return position, ok && s.local.Has(key)
 }
 
-func (s *Space[T, W, V, R]) moved(key core.Key, position V) {
+func (s *space[T, W, V, R]) moved(key core.Key, position V) {
 	for _, x := range s.indexes {
 		if x.scope.has(key) {
 			x.grid.put(key, widen(position))
@@ -193,7 +197,7 @@ func (s *Space[T, W, V, R]) moved(key core.Key, position V) {
 	}
 }
 
-func (s *Space[T, W, V, R]) unindex(key core.Key) {
+func (s *space[T, W, V, R]) unindex(key core.Key) {
 	for _, x := range s.indexes {
 		x.grid.remove(key)
 	}

@@ -52,14 +52,7 @@ func (k Kine[T, W, V, R]) World() (w W, ok bool) {
 	if !k.current() {
 		return w, false
 	}
-	owner := k.space.ownerOf(k.key)
-	if owner == nil {
-		return k.space.multiply(k.key)
-	}
-	if t, ok := owner.Transform(k.key); ok {
-		return t.World(), true
-	}
-	return w, false
+	return k.space.inner.readWorld(k.key)
 }
 
 // Transform returns the thing's position, rotation and scale.
@@ -67,7 +60,7 @@ func (k Kine[T, W, V, R]) Transform() (t T, ok bool) {
 	if !k.current() {
 		return t, false
 	}
-	return k.space.read(k.key)
+	return k.space.inner.read(k.key)
 }
 
 // Position returns where the thing is.
@@ -86,19 +79,19 @@ func (k Kine[T, W, V, R]) Rotation() (R, bool) {
 
 // SetTransform sets the thing's position, rotation and scale.
 func (k Kine[T, W, V, R]) SetTransform(t T) bool {
-	return k.current() && k.space.write(k.key, t, everything)
+	return k.current() && k.space.inner.write(k.key, t, everything)
 }
 
 // SetPosition moves the thing, and leaves the rest as it is.
 func (k Kine[T, W, V, R]) SetPosition(position V) bool {
 	var t T
-	return k.current() && k.space.write(k.key, t.withPosition(position), onlyPosition)
+	return k.current() && k.space.inner.write(k.key, t.withPosition(position), onlyPosition)
 }
 
 // SetRotation turns the thing, and leaves the rest as it is.
 func (k Kine[T, W, V, R]) SetRotation(rotation R) bool {
 	var t T
-	return k.current() && k.space.write(k.key, t.withRotation(rotation), onlyRotation)
+	return k.current() && k.space.inner.write(k.key, t.withRotation(rotation), onlyRotation)
 }
 
 // An extent is how much of a transform is written.
@@ -110,7 +103,18 @@ const (
 	onlyRotation
 )
 
-func (s *Space[T, W, V, R]) read(key core.Key) (t T, ok bool) {
+func (s *space[T, W, V, R]) readWorld(key core.Key) (w W, ok bool) {
+	owner := s.ownerOf(key)
+	if owner == nil {
+		return s.multiply(key)
+	}
+	if t, ok := owner.Transform(key); ok {
+		return t.World(), true
+	}
+	return w, false
+}
+
+func (s *space[T, W, V, R]) read(key core.Key) (t T, ok bool) {
 	if owner := s.ownerOf(key); owner != nil {
 		if t, ok := owner.Transform(key); ok {
 			return t.explicit(), true
@@ -121,7 +125,7 @@ func (s *Space[T, W, V, R]) read(key core.Key) (t T, ok bool) {
 	return t, false
 }
 
-func (s *Space[T, W, V, R]) write(key core.Key, t T, e extent) bool {
+func (s *space[T, W, V, R]) write(key core.Key, t T, e extent) bool {
 	t = t.explicit()
 	if owner := s.ownerOf(key); owner != nil {
 		return s.writeOwned(owner, key, t, e)
@@ -143,7 +147,7 @@ func (s *Space[T, W, V, R]) write(key core.Key, t T, e extent) bool {
 }
 
 // mustWait reports whether a change is queued that a write to an entity depends on.
-func (s *Space[T, W, V, R]) mustWait(key core.Key) bool {
+func (s *space[T, W, V, R]) mustWait(key core.Key) bool {
 	for !s.local.Queued(key) {
 		if !s.local.Has(key) {
 			return false // it ends the chain
@@ -167,7 +171,7 @@ type queuedWrite[T any] struct {
 	turn      uint64
 }
 
-func (s *Space[T, W, V, R]) writeInTurn(w queuedWrite[T]) {
+func (s *space[T, W, V, R]) writeInTurn(w queuedWrite[T]) {
 	s.overtaken.serving = w.turn
 	t, ok := s.localFor(w.key, w.transform, w.extent)
 	if s.overtaken.endTurn(); ok {
@@ -176,7 +180,7 @@ func (s *Space[T, W, V, R]) writeInTurn(w queuedWrite[T]) {
 }
 
 // localFor returns the transform that a write gives an entity.
-func (s *Space[T, W, V, R]) localFor(key core.Key, t T, e extent) (T, bool) {
+func (s *space[T, W, V, R]) localFor(key core.Key, t T, e extent) (T, bool) {
 	old, ok := s.local.Get(key)
 	if ok {
 		t, ok = s.beneath(s.parentOf(key), t)
@@ -184,7 +188,7 @@ func (s *Space[T, W, V, R]) localFor(key core.Key, t T, e extent) (T, bool) {
 	return s.merge(old, t, e), ok
 }
 
-func (*Space[T, W, V, R]) merge(old, t T, e extent) T {
+func (*space[T, W, V, R]) merge(old, t T, e extent) T {
 	switch position, rotation := t.parts(); e {
 	case onlyPosition:
 		return old.withPosition(position)

@@ -30,6 +30,10 @@ type Owner[T any] interface {
 // entities'. It fails if the kind is [core.Entity], has an owner, or has the
 // number of another.
 func (s *Space[T, W, V, R]) Own(kind core.Kind, owner Owner[T]) (stop func(), err error) {
+	return s.inner.own(kind, owner)
+}
+
+func (s *space[T, W, V, R]) own(kind core.Kind, owner Owner[T]) (stop func(), err error) {
 	if owner == nil {
 		panic(fmt.Sprintf("transforms: Own of kind %q with a nil owner", kind))
 	}
@@ -46,7 +50,7 @@ func (s *Space[T, W, V, R]) Own(kind core.Kind, owner Owner[T]) (stop func(), er
 		x.grid.removeKind(number)
 	}
 	for _, key := range keys {
-		s.db.Protect(func() { s.Refresh(key) })
+		s.db.Protect(func() { s.report(key) })
 	}
 	return sync.OnceFunc(func() {
 		s.owners[number] = nil
@@ -58,7 +62,7 @@ func (s *Space[T, W, V, R]) Own(kind core.Kind, owner Owner[T]) (stop func(), er
 	}), nil
 }
 
-func (s *Space[T, W, V, R]) ownerOf(key core.Key) Owner[T] {
+func (s *space[T, W, V, R]) ownerOf(key core.Key) Owner[T] {
 	return s.owners[key.KindNumber()%kindCount]
 }
 
@@ -66,6 +70,10 @@ func (s *Space[T, W, V, R]) ownerOf(key core.Key) Owner[T] {
 // behind a key. The indexes follow at once, and nothing is kept of what is gone.
 // Entities, swarms and writes through a [Kine] need no report.
 func (s *Space[T, W, V, R]) Refresh(key core.Key) {
+	s.inner.report(key)
+}
+
+func (s *space[T, W, V, R]) report(key core.Key) {
 	if s.ownerOf(key) == nil || len(s.indexes)+len(s.queue.applied.last) == 0 {
 		return
 	}
@@ -75,7 +83,7 @@ func (s *Space[T, W, V, R]) Refresh(key core.Key) {
 	done = true
 }
 
-func (s *Space[T, W, V, R]) refresh(key core.Key) {
+func (s *space[T, W, V, R]) refresh(key core.Key) {
 	if position, ok := s.settledPosition(key); ok {
 		s.moved(key, position)
 	} else {
@@ -84,7 +92,7 @@ func (s *Space[T, W, V, R]) refresh(key core.Key) {
 	}
 }
 
-func (s *Space[T, W, V, R]) writeOwned(owner Owner[T], key core.Key, t T, e extent) bool {
+func (s *space[T, W, V, R]) writeOwned(owner Owner[T], key core.Key, t T, e extent) bool {
 	old, ok := owner.Transform(key)
 	if !ok {
 		return false
@@ -93,21 +101,21 @@ func (s *Space[T, W, V, R]) writeOwned(owner Owner[T], key core.Key, t T, e exte
 	defer s.rereadUnless(&done, key)
 	ok = owner.SetTransform(key, s.merge(old, t, e))
 	if done = true; ok {
-		s.Refresh(key)
+		s.report(key)
 	}
 	return ok
 }
 
 // rereadUnless is deferred around a call of an owner. If that panics, the thing may
 // have moved all the same, so the owner is asked once more when the world settles.
-func (s *Space[T, W, V, R]) rereadUnless(done *bool, key core.Key) {
+func (s *space[T, W, V, R]) rereadUnless(done *bool, key core.Key) {
 	if !*done {
 		s.unread = append(s.unread, key)
 		s.rereading.Request()
 	}
 }
 
-func (s *Space[T, W, V, R]) reread() {
+func (s *space[T, W, V, R]) reread() {
 	keys := s.unread
 	s.unread = nil
 	for _, key := range keys {

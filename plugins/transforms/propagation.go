@@ -15,7 +15,7 @@ import (
 // in place. The turret has none yet, so it is a newcomer: the job queues the addition,
 // which the database applies before logic hears of any write.
 
-func (s *Space[T, W, V, R]) propagate() {
+func (s *space[T, W, V, R]) propagate() {
 	if s.unfollowWorlds != nil {
 		s.unfollowWorlds()
 		s.unfollowWorlds = nil
@@ -51,7 +51,7 @@ type operands[T, W any] struct {
 	parentKey         core.Key // the entity that parent belongs to, which spares siblings a look-up
 }
 
-func (s *Space[T, W, V, R]) recompute(place int32, parent *staleEntry) {
+func (s *space[T, W, V, R]) recompute(place int32, parent *staleEntry) {
 	o, e := &s.operands, &s.stale.entries[place]
 	t, old, placed := &o.local, &o.old, true
 	if e.run != none {
@@ -73,7 +73,7 @@ func (s *Space[T, W, V, R]) recompute(place int32, parent *staleEntry) {
 	}
 }
 
-func (s *Space[T, W, V, R]) reindex(key core.Key, w *W) {
+func (s *space[T, W, V, R]) reindex(key core.Key, w *W) {
 	if s.ownerOf(key) == nil {
 		position, _ := (*w).Transform().parts()
 		s.moved(key, position)
@@ -94,7 +94,7 @@ func (r *columnRun[T, W]) at(place int32) (*T, *W) {
 
 // findRuns finds the runs that begin at the first row of an archetype. They are good
 // until the job ends, as the world is held.
-func (s *Space[T, W, V, R]) findRuns() {
+func (s *space[T, W, V, R]) findRuns() {
 	if s.db.Debugging() || s.local.IsSparse() || s.world.IsSparse() {
 		return
 	}
@@ -118,7 +118,7 @@ func (s *Space[T, W, V, R]) findRuns() {
 
 // parentWorld lends the world transform that e is placed relative to, or returns nil.
 // A stale parent has been recomputed already.
-func (s *Space[T, W, V, R]) parentWorld(e, parent *staleEntry) *W {
+func (s *space[T, W, V, R]) parentWorld(e, parent *staleEntry) *W {
 	var key core.Key
 	switch {
 	case e.isRoot:

@@ -36,7 +36,7 @@ type Queue[T Transform[T]] struct {
 	applied sequences
 }
 
-// target is a Space, as its queue sees it.
+// target is a space, as its queue sees it.
 type target[T any] interface {
 	// identify returns the one key by which something is known, or false if there
 	// is no such thing.
@@ -65,7 +65,7 @@ type QueueStats struct {
 }
 
 // Queue returns the space's queue. Any goroutine may call it.
-func (s *Space[T, W, V, R]) Queue() *Queue[T] { return &s.queue }
+func (s *Space[T, W, V, R]) Queue() *Queue[T] { return s.queue }
 
 // Push asks that the thing behind a key be given a transform, as by
 // [Kine.SetTransform]. The sequence is the sender's clock or counter: an update

@@ -19,6 +19,10 @@ var ErrFlat = errors.New("the parent has an axis scaled to nothing")
 // It is queued and fails as that does, or with [ErrFlat]. If the parent is found to be
 // flat only when the call has its turn, the entity goes back to the parent that it had.
 func (s *Space[T, W, V, R]) Reparent(child, parent core.Key) (err error) {
+	return s.inner.reparent(child, parent)
+}
+
+func (s *space[T, W, V, R]) reparent(child, parent core.Key) (err error) {
 	pose, _ := s.multiply(child)
 	if _, ok := s.beneath(parent, pose.Transform()); !ok && s.local.Has(child) && !s.mustWait(parent) {
 		return fmt.Errorf("transforms: cannot keep %v in place beneath %v: %w", child, parent, ErrFlat)
@@ -52,7 +56,7 @@ type keptPose[T any] struct {
 	placed bool
 }
 
-func (s *Space[T, W, V, R]) keepPose(step reparentStep) {
+func (s *space[T, W, V, R]) keepPose(step reparentStep) {
 	parent, _ := s.tree.Parent(step.child)
 	s.overtaken.serving = step.turn
 	if !step.after {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/go-gl/mathgl/mgl64"
 
+	"github.com/shoal-ecs/shoal/app"
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
 	"github.com/shoal-ecs/shoal/plugins/relations"
@@ -25,6 +26,30 @@ type Space3D = Space[Transform3D, World3D, mgl64.Vec3, mgl64.Quat]
 // three. Name it as [Space2D] or [Space3D], which set the transform T, the world
 // transform W, the vector V and the rotation R.
 type Space[T Local[T, W, V, R], W World[T, W], V Vec, R any] struct {
+	db    *database.DB
+	local *database.Component[T]
+	world *database.Component[W]
+	queue *Queue[T]
+	inner innerSpace[T, W, V]
+}
+
+// innerSpace is a space, as its [Space] sees it. A package that mentions a generic type compiles
+// the methods of all that its fields lead to, and an interface ends that.
+type innerSpace[T Transform[T], W any, V Vec] interface {
+	newIndex(cell float64, options ...IndexOption) *Index[V]
+	newSwarm(kind core.Kind) (*Swarm[T], error)
+	own(kind core.Kind, owner Owner[T]) (stop func(), err error)
+	report(key core.Key)
+	reparent(child, parent core.Key) error
+	readWorld(key core.Key) (W, bool)
+	read(key core.Key) (T, bool)
+	write(key core.Key, t T, e extent) bool
+	drive(room *app.Room) error
+	recomputed() uint64
+}
+
+// space does the work of a [Space].
+type space[T Local[T, W, V, R], W World[T, W], V Vec, R any] struct {
 	db    *database.DB
 	name  string
 	tree  *relations.Hierarchy
@@ -58,20 +83,24 @@ type Space[T Local[T, W, V, R], W World[T, W], V Vec, R any] struct {
 
 // Of2D returns the world's one 2D space, which it makes on first use. In an app,
 // use [Plugin2D] or [Attach2D].
+//
+//go:noinline
 func Of2D(db *database.DB) *Space2D {
 	return database.Local(db, func(db *database.DB) *Space2D {
-		return new(Space2D).open(db, name2D, kernel[Transform2D, World2D]{place2D, same2D})
+		return new(space[Transform2D, World2D, mgl64.Vec2, float64]).open(db, name2D, kernel[Transform2D, World2D]{place2D, same2D})
 	})
 }
 
 // Of3D is [Of2D] in three dimensions. A world may have both.
+//
+//go:noinline
 func Of3D(db *database.DB) *Space3D {
 	return database.Local(db, func(db *database.DB) *Space3D {
-		return new(Space3D).open(db, name3D, kernel[Transform3D, World3D]{place3D, same3D})
+		return new(space[Transform3D, World3D, mgl64.Vec3, mgl64.Quat]).open(db, name3D, kernel[Transform3D, World3D]{place3D, same3D})
 	})
 }
 
-func (s *Space[T, W, V, R]) open(db *database.DB, name string, k kernel[T, W]) *Space[T, W, V, R] {
+func (s *space[T, W, V, R]) open(db *database.DB, name string, k kernel[T, W]) *Space[T, W, V, R] {
 	s.db, s.name, s.kernel, s.tree = db, name, k, relations.HierarchyOf(db)
 	s.local, s.world = database.Register[T](db), database.Register[W](db)
 	s.queue = Queue[T]{db: db, target: s, limit: defaultQueueLimit, applied: sequences{last: map[core.Key]uint64{}}}
@@ -85,7 +114,7 @@ func (s *Space[T, W, V, R]) open(db *database.DB, name string, k kernel[T, W]) *
 	s.propagation = db.NewJob(name, database.StagePropagate, s.propagate)
 	s.rereading = db.NewJob(name+" owners", database.StagePropagate, s.reread)
 	s.follow()
-	return s
+	return &Space[T, W, V, R]{db, s.local, s.world, &s.queue, s}
 }
 
 // Local returns the component that places an entity relative to its parent, or
@@ -98,10 +127,12 @@ func (s *Space[T, W, V, R]) Local() *database.Component[T] { return s.local }
 func (s *Space[T, W, V, R]) World() *database.Component[W] { return s.world }
 
 // Recomputations counts the world transforms that settling has computed.
-func (s *Space[T, W, V, R]) Recomputations() uint64 { return s.recomputations }
+func (s *Space[T, W, V, R]) Recomputations() uint64 { return s.inner.recomputed() }
+
+func (s *space[T, W, V, R]) recomputed() uint64 { return s.recomputations }
 
 // parentOf returns the parent that an entity is placed relative to, or zero.
-func (s *Space[T, W, V, R]) parentOf(key core.Key) core.Key {
+func (s *space[T, W, V, R]) parentOf(key core.Key) core.Key {
 	if parent, ok := s.tree.Parent(key); ok && s.local.Has(parent) {
 		return parent
 	}
@@ -110,7 +141,7 @@ func (s *Space[T, W, V, R]) parentOf(key core.Key) core.Key {
 
 // multiply returns an entity's world transform as it is now, with the very bits
 // that settling would give it.
-func (s *Space[T, W, V, R]) multiply(key core.Key) (w W, ok bool) {
+func (s *space[T, W, V, R]) multiply(key core.Key) (w W, ok bool) {
 	// On the stack, unless it is very long, so that a parallel pass may read.
 	chain := append(make([]core.Key, 0, 64), key)
 	for parent := s.parentOf(key); !parent.IsZero(); parent = s.parentOf(parent) {
@@ -134,14 +165,14 @@ func (s *Space[T, W, V, R]) multiply(key core.Key) (w W, ok bool) {
 }
 
 // beneath converts a transform from the world's coordinates to a parent's.
-func (s *Space[T, W, V, R]) beneath(parent core.Key, t T) (T, bool) {
+func (s *space[T, W, V, R]) beneath(parent core.Key, t T) (T, bool) {
 	if w, ok := s.multiply(parent); ok {
 		return w.relative(t)
 	}
 	return t, true
 }
 
-func (s *Space[T, W, V, R]) identify(key core.Key) (core.Key, bool) {
+func (s *space[T, W, V, R]) identify(key core.Key) (core.Key, bool) {
 	if owner := s.ownerOf(key); owner != nil {
 		_, ok := owner.Transform(key)
 		return key, ok
@@ -150,7 +181,7 @@ func (s *Space[T, W, V, R]) identify(key core.Key) (core.Key, bool) {
 	return key, s.local.Has(key)
 }
 
-func (s *Space[T, W, V, R]) depth(key core.Key) (ancestors int) {
+func (s *space[T, W, V, R]) depth(key core.Key) (ancestors int) {
 	for key = s.parentOf(key); !key.IsZero(); key = s.parentOf(key) {
 		ancestors++
 	}

@@ -27,7 +27,7 @@ type staleSet struct {
 type staleEntry struct {
 	key      core.Key
 	parent   int32           // index in entries of the parent, or none if that is not stale
-	children int32           // how many entries had it as their parent before descendants were added
+	unlinked int32           // how many of its children linkParents has not found
 	newcomer int32           // index among the newcomers, or none
 	run      int32           // index among the column runs, or none
 	origin   database.Origin // of the change that made it stale
@@ -78,7 +78,13 @@ func (s *staleSet) entry(key core.Key) *staleEntry {
 // the world settles, so they may be older than the change that has marked an entity already.
 func (s *staleSet) markWritten(keys []core.Key, origin database.Origin) {
 	for _, key := range keys {
-		if e := s.entry(key); !e.marked || origin == database.Live {
+		// The first case is the fast path for entry, for a slot that has none, when entries has room.
+		if n, slot := len(s.entries), uint(key.Slot()); n < cap(s.entries) && slot < uint(len(s.places)) && s.inSlot(key.Slot()) == nil {
+			s.places[slot], s.entries = int32(n), s.entries[:n+1]
+			e := &s.entries[n]
+			*e = staleEntry{}
+			e.key, e.parent, e.newcomer, e.run, e.marked, e.origin = key, none, none, none, true, origin
+		} else if e := s.entry(key); !e.marked || origin == database.Live {
 			e.marked, e.origin = true, origin
 		}
 	}
@@ -95,9 +101,18 @@ func (s *staleSet) unmark() {
 // ordered adds the descendants of the entries, and returns the indexes of them all, parents
 // before children. It does not recurse. Call clear when they have been recomputed.
 func (s *staleSet) ordered() []int32 {
-	s.linkParents()
-	s.addDescendants()
+	complete, sorted := s.linkParents()
+	if !complete {
+		s.addDescendants()
+	}
 	entries, order := s.entries, s.order[:0]
+	if complete && sorted {
+		for i := range entries {
+			order = append(order, int32(i))
+		}
+		s.order = order
+		return order
+	}
 	for i := range entries {
 		first := len(order)
 		for place := int32(i); place != none && !entries[place].listed; place = entries[place].parent {
@@ -124,24 +139,33 @@ func (s *staleSet) inherit(e *staleEntry) (parent *staleEntry) {
 
 func (s *staleSet) clear() { s.entries = s.entries[:0] }
 
-// linkParents links the entries to each other. Where whole families are stale, that spares
-// addDescendants a walk over the children, which takes longer.
-func (s *staleSet) linkParents() {
-	for i := range s.entries {
-		e := &s.entries[i]
+// linkParents links the entries to each other, which takes less time than a walk over their
+// children. It reports whether all their children are among them, and whether each entry
+// comes after its parent's.
+func (s *staleSet) linkParents() (complete, sorted bool) {
+	entries, unlinked := s.entries, 0
+	sorted = true
+	for i := range entries {
+		e := &entries[i]
+		children := s.tree.ChildCount(e.key)
+		e.unlinked += int32(children)
+		unlinked += children
 		if key, ok := s.tree.Parent(e.key); !ok {
 			e.isRoot = true
 		} else if parent := s.find(key); parent != nil {
 			e.parent = s.places[key.Slot()]
-			parent.children++
+			parent.unlinked--
+			unlinked--
+			sorted = sorted && int(e.parent) < i
 		}
 	}
+	return unlinked == 0, sorted
 }
 
 // addDescendants goes down from each entry, as far as any child that has no transform.
 func (s *staleSet) addDescendants() {
-	for i := 0; i < len(s.entries); i++ { //nolint:intrange // the entries grow meanwhile
-		if key := s.entries[i].key; s.tree.ChildCount(key) != int(s.entries[i].children) {
+	for i, linked := 0, len(s.entries); i < len(s.entries); i++ { // the entries grow meanwhile
+		if key := s.entries[i].key; s.entries[i].unlinked != 0 || i >= linked && s.tree.ChildCount(key) != 0 {
 			for child := range s.tree.Children(key) {
 				if e := s.find(child); e != nil {
 					e.parent = int32(i)

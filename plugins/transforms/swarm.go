@@ -35,8 +35,12 @@ type Swarm[T Transform[T]] struct {
 
 // NewSwarm returns an empty swarm that owns a kind. It fails like [Space.Own].
 func (s *Space[T, W, V, R]) NewSwarm(kind core.Kind) (*Swarm[T], error) {
-	swarm := &Swarm[T]{kind: kind, report: s.Refresh}
-	release, err := s.Own(kind, swarm)
+	return s.inner.newSwarm(kind)
+}
+
+func (s *space[T, W, V, R]) newSwarm(kind core.Kind) (*Swarm[T], error) {
+	swarm := &Swarm[T]{kind: kind, report: s.report}
+	release, err := s.own(kind, swarm)
 	if err != nil {
 		return nil, err
 	}
