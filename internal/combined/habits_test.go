@@ -15,7 +15,7 @@ import (
 type habits struct {
 	crowd, pace int  // the entities that it grows to, and the most calls in a tick
 	calm        int  // the more, the less often it goes back in time
-	mischief    int  // 1 if callbacks panic and make things, else 0
+	probed      bool // its callbacks now and then panic or make things
 	restless    bool // every tick is disturbed
 	deck        []*operation
 	parts       []parts
@@ -27,8 +27,8 @@ func oneOf[T any](dice *rand.Rand, options ...T) T { return options[dice.IntN(le
 
 func newHabits(dice *rand.Rand, restless bool) (h habits) {
 	h.crowd, h.pace, h.calm = oneOf(dice, 6, 12, 24, 48), oneOf(dice, 6, 60, 400, 1000), oneOf(dice, 1, 2, 5)
-	if h.mischief, h.restless = dice.IntN(2), restless; restless {
-		h.mischief, h.calm, h.pace = 1, 1, min(h.pace, 60)
+	if h.probed, h.restless = dice.IntN(2) == 1, restless; restless {
+		h.probed, h.calm, h.pace = true, 1, min(h.pace, 60)
 	}
 	for i := range operations {
 		h.deck = append(h.deck, slices.Repeat([]*operation{&operations[i]}, operations[i].weight*oneOf(dice, 1, 2, 4))...)

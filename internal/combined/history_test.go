@@ -75,8 +75,8 @@ func (tr *trial) goBack(name string, past *model, back func() error, arrived fun
 	tr.trail = append(tr.trail, call{name: name})
 	epoch := tr.Epoch()
 	var at site
-	switch tr.dice.IntN(4) * tr.mischief {
-	case 1:
+	switch n := tr.dice.IntN(4); {
+	case tr.probed && n == 1:
 		at = oneOf(tr.dice, slices.Concat(panicSites, historySites)...)
 		tr.armPanic(at)
 		tr.guard(func() {
@@ -87,7 +87,7 @@ func (tr *trial) goBack(name string, past *model, back func() error, arrived fun
 			tr.tally.meet("panic in " + string(at))
 			tr.tally.meet("panic in a " + name)
 		}
-	case 2:
+	case tr.probed && n == 2:
 		tr.armLate(oneOf(tr.dice, append(slices.Clip(subscriberSites), inHistory)...), tr.dice.IntN(3))
 		must(back())
 		if tr.probe.disarm() {
@@ -118,7 +118,7 @@ func (tr *trial) rewind() {
 }
 
 func (tr *trial) save() {
-	if tr.dice.IntN(2) < tr.mischief {
+	if tr.dice.IntN(2) == 0 && tr.probed {
 		tr.probe.arm(inMarshal, 0, func(core.Key) { panic(errInjected) })
 		tr.guard(func() {
 			_, err := snapshots.Marshal(tr.DB)

@@ -22,14 +22,14 @@ import (
 const mostLate = 3
 
 type lateObject struct {
-	name          string
-	verify, close func()
+	name        string
+	verify, end func()
 }
 
 // A lateKind makes an object, in a callback about key.
 type lateKind struct {
 	name string
-	make func(tr *trial, key core.Key) (verify, close func())
+	make func(tr *trial, key core.Key) (verify, end func())
 }
 
 var lateKinds = []lateKind{
@@ -40,7 +40,7 @@ var lateKinds = []lateKind{
 	{"views", (*trial).lateViews},
 	{"a spatial index", (*trial).lateIndex},
 	{"a relation", (*trial).lateRelation},
-	{"a reader", func(tr *trial, _ core.Key) (verify, close func()) {
+	{"a reader", func(tr *trial, _ core.Key) (verify, end func()) {
 		s := tr.newShadow()
 		return s.verify, s.reader.Close
 	}},
@@ -68,8 +68,8 @@ func (tr *trial) armLate(at site, skip int) {
 // the middle of changes.
 func (tr *trial) addLate(kind lateKind, key core.Key) {
 	tr.trail = append(tr.trail, call{name: "make " + kind.name, key: key})
-	verify, close := kind.make(tr, key)
-	if tr.late = append(tr.late, lateObject{kind.name, verify, close}); len(tr.late) > mostLate {
+	verify, end := kind.make(tr, key)
+	if tr.late = append(tr.late, lateObject{kind.name, verify, end}); len(tr.late) > mostLate {
 		tr.closeOldestLate()
 	}
 }
@@ -77,7 +77,7 @@ func (tr *trial) addLate(kind lateKind, key core.Key) {
 func (s *subject) closeOldestLate() {
 	oldest := s.late[0]
 	s.late = s.late[1:]
-	oldest.close()
+	oldest.end()
 }
 
 func (s *subject) hasLate(name string) bool {
@@ -103,7 +103,7 @@ func (tr *trial) someSet() (database.Members, func(*entity) bool) {
 
 // someHealths is often the collection that the room's own index is made from, which
 // a panic in a late sibling must not spoil.
-func (tr *trial) someHealths() (c *computeds.Collection[Health], in func(*entity) bool, close func()) {
+func (tr *trial) someHealths() (c *computeds.Collection[Health], in func(*entity) bool, end func()) {
 	if tr.dice.IntN(2) == 0 {
 		return tr.healths, (*entity).living, func() {}
 	}
@@ -135,7 +135,7 @@ func (tr *trial) followMembers(set database.Members, in func(*entity) bool) (ver
 	}, stop
 }
 
-func (tr *trial) lateGroup(core.Key) (verify, close func()) {
+func (tr *trial) lateGroup(core.Key) (verify, end func()) {
 	with := tr.onePart()
 	without := tr.onePart() &^ with
 	terms := []groups.Term{groups.With(tr.component(with), tr.serial)}
@@ -150,7 +150,7 @@ func (tr *trial) lateGroup(core.Key) (verify, close func()) {
 	}
 }
 
-func (tr *trial) lateAggregates(core.Key) (verify, close func()) {
+func (tr *trial) lateAggregates(core.Key) (verify, end func()) {
 	healths, in, closeSource := tr.someHealths()
 	squares := computeds.Fold(healths, 0,
 		func(total int, h Health) int { tr.probe.pass(inFold, core.Key{}); return total + int(h*h) },
@@ -187,7 +187,7 @@ func inOrder(calls ...func()) func() {
 	}
 }
 
-func (tr *trial) lateFilter(core.Key) (verify, close func()) {
+func (tr *trial) lateFilter(core.Key) (verify, end func()) {
 	set, in := tr.someSet()
 	even := computeds.Filter(set, tr.health, func(h Health) bool {
 		tr.probe.pass(inFilter, core.Key{})
@@ -197,7 +197,7 @@ func (tr *trial) lateFilter(core.Key) (verify, close func()) {
 	return verify, inOrder(stop, even.Close)
 }
 
-func (tr *trial) lateRanking(core.Key) (verify, close func()) {
+func (tr *trial) lateRanking(core.Key) (verify, end func()) {
 	healths, in, closeSource := tr.someHealths()
 	places := oneOf(tr.dice, 1, 3, 1000)
 	weakest := computeds.Top(healths, places, func(a, b Health) int {
@@ -219,7 +219,7 @@ func (tr *trial) lateRanking(core.Key) (verify, close func()) {
 	return verify, inOrder(stop, weakest.Close, closeSource)
 }
 
-func (tr *trial) lateViews(core.Key) (verify, close func()) {
+func (tr *trial) lateViews(core.Key) (verify, end func()) {
 	set, in := tr.someSet()
 	handler := tr.handler()
 	create := handler.Create
@@ -243,7 +243,7 @@ func (tr *trial) lateViews(core.Key) (verify, close func()) {
 	}, resolver.Stop
 }
 
-func (tr *trial) lateIndex(core.Key) (verify, close func()) {
+func (tr *trial) lateIndex(core.Key) (verify, end func()) {
 	set, in := tr.someSet()
 	index := tr.space.NewIndex(reach, transforms.Among(set))
 	return func() { tr.verifyIndex(index, in) }, index.Close
@@ -255,7 +255,7 @@ type Likes struct{}
 
 // lateRelation declares the relation, unless this room has, and links the entity of
 // the callback both ways, although it may be half made or about to die.
-func (tr *trial) lateRelation(key core.Key) (verify, close func()) {
+func (tr *trial) lateRelation(key core.Key) (verify, end func()) {
 	tr.likes = relations.Many[Likes](tr.DB)
 	var made []link
 	if other := tr.anyone(); tr.Origin() == database.Live {

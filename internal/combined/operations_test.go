@@ -24,7 +24,9 @@ const (
 	queues traits = 1 << iota
 	// merges marks what a Together makes part of its one change.
 	merges
+	// grows marks what adds entities, and so is left out while the world is crowded.
 	grows
+	// bulk marks what changes several entities at once.
 	bulk
 	// compound marks what makes several calls, and so may be left half done by a panic.
 	compound

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	"go.uber.org/fx"
 
 	"github.com/shoal-ecs/shoal/app"
@@ -46,7 +47,7 @@ func TestThePluginsSystemsKeepTheirOrderHoweverTheyAreListed(t *testing.T) {
 			"lowest", "last", "replication.send", "reactive.clock", "timeline.wake", "snapshots.save", "after",
 			"replication.final", "snapshots.final",
 		}, names)
-		assert.NoError(t, room.Close())
+		require.NoError(t, room.Close())
 		slices.Reverse(options)
 	}
 }

@@ -187,7 +187,7 @@ func runTrial(t *testing.T, seed uint64, restless bool, sum *tally) {
 
 // open gives the trial a new room. One that will load links of Likes must know of them.
 func (tr *trial) open(t *testing.T, withLikes bool) {
-	tr.subject = openSubject(t, tr.dice, tr.mischief != 0, func(core.Step) {
+	tr.subject = openSubject(t, tr.dice, tr.probed, func(core.Step) {
 		if tr.script != nil {
 			tr.script()
 		}
@@ -251,7 +251,7 @@ func (tr *trial) disturb() {
 	switch n := tr.dice.IntN(16); {
 	case n == 0:
 		tr.attempt()
-	case tr.mischief == 0:
+	case !tr.probed:
 	case n < 10:
 		tr.panicInChange()
 	default:

@@ -33,7 +33,9 @@ func forSeeds(t *testing.T, cost uint64, play func(*run, *rand.Rand)) {
 					require.Equal(t, around(slow), around(fast), "line %d, with the fast paths off and on", i)
 				}
 			}
-			require.Equal(t, len(slow.transcript), len(fast.transcript), "lines, with the fast paths off and on")
+			if len(slow.transcript) != len(fast.transcript) {
+				t.Fatalf("there are %d lines with the fast paths off, and %d with them on", len(slow.transcript), len(fast.transcript))
+			}
 		})
 	}
 }
