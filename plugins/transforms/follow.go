@@ -37,7 +37,7 @@ func (s *space[T, W, V, R]) nowAndAfterChange(fn func()) {
 // of its own last change, so what a rewind moved is not reported as live just because
 // something else has moved since.
 func (s *space[T, W, V, R]) mark(key core.Key) {
-	if s.db.Alive(key) {
+	if s.stale.forgetLinks(); s.db.Alive(key) {
 		e := s.stale.entry(key)
 		e.marked, e.origin = true, s.db.Origin()
 		s.propagation.Request()
@@ -89,6 +89,7 @@ func (s *space[T, W, V, R]) onWorld(e database.Event) {
 }
 
 func (s *space[T, W, V, R]) onHistory(e database.HistoryEvent) {
+	s.stale.forgetLinks()
 	switch e.Reason {
 	case database.ByRestore:
 		// The sequences may be the restored ones already, so the old entities leave

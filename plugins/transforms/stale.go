@@ -22,6 +22,11 @@ type staleSet struct {
 	// the slot, so places is never cleared. A core.KeyMap takes three times as long.
 	places []int32
 	order  []int32 // the result of ordered
+
+	// A loop writes the same entities in the same order, tick after tick. Their last entries are
+	// then still in the memory of entries, and so are their links and their order.
+	repeatable int // how many entries the last propagation had, or zero if those are of no use
+	repeated   int // how many of the first entries are repeats, which still have their links
 }
 
 type staleEntry struct {
@@ -77,18 +82,31 @@ func (s *staleSet) entry(key core.Key) *staleEntry {
 // markWritten marks entities whose transforms were written. Writes are heard of only when
 // the world settles, so they may be older than the change that has marked an entity already.
 func (s *staleSet) markWritten(keys []core.Key, origin database.Origin) {
-	for _, key := range keys {
-		// The first case is the fast path for entry, for a slot that has none, when entries has room.
-		if n, slot := len(s.entries), uint(key.Slot()); n < cap(s.entries) && slot < uint(len(s.places)) && s.inSlot(key.Slot()) == nil {
-			s.places[slot], s.entries = int32(n), s.entries[:n+1]
-			e := &s.entries[n]
-			*e = staleEntry{}
-			e.key, e.parent, e.newcomer, e.run, e.marked, e.origin = key, none, none, none, true, origin
-		} else if e := s.entry(key); !e.marked || origin == database.Live {
+	for _, key := range keys[s.repeat(keys, origin):] {
+		if e := s.entry(key); !e.marked || origin == database.Live {
 			e.marked, e.origin = true, origin
 		}
 	}
 }
+
+// repeat is the fast path for markWritten. It takes keys for as long as they are those of the
+// last propagation, and returns how many.
+func (s *staleSet) repeat(keys []core.Key, origin database.Origin) (taken int) {
+	if s.repeated != len(s.entries) || s.repeated >= s.repeatable {
+		return 0
+	}
+	last := s.entries[s.repeated:s.repeatable]
+	for ; taken < len(keys) && taken < len(last) && last[taken].key == keys[taken]; taken++ {
+		e := &last[taken]
+		e.newcomer, e.run, e.origin, e.marked = none, none, origin, true
+	}
+	s.repeated += taken
+	s.entries = s.entries[:s.repeated]
+	return taken
+}
+
+// forgetLinks must follow any change to who has a transform, or to the parent of one who has.
+func (s *staleSet) forgetLinks() { s.repeatable = 0 }
 
 // unmark lets the next mark decide each entry's origin, as a rewind may undo the
 // change that made the entry.
@@ -101,18 +119,21 @@ func (s *staleSet) unmark() {
 // ordered adds the descendants of the entries, and returns the indexes of them all, parents
 // before children. It does not recurse. Call clear when they have been recomputed.
 func (s *staleSet) ordered() []int32 {
-	complete, sorted := s.linkParents()
-	if !complete {
+	marked := len(s.entries)
+	if s.repeated == marked && s.repeatable == marked && marked != 0 {
+		return s.order
+	}
+	for i := range s.entries[:s.repeated] {
+		e := &s.entries[i]
+		e.parent, e.unlinked, e.listed, e.isRoot = none, 0, false, false
+	}
+	if !s.linkParents() {
 		s.addDescendants()
 	}
-	entries, order := s.entries, s.order[:0]
-	if complete && sorted {
-		for i := range entries {
-			order = append(order, int32(i))
-		}
-		s.order = order
-		return order
+	if s.repeatable = marked; len(s.entries) != marked || s.local.DB().Debugging() {
+		s.repeatable = 0
 	}
+	entries, order := s.entries, s.order[:0]
 	for i := range entries {
 		first := len(order)
 		for place := int32(i); place != none && !entries[place].listed; place = entries[place].parent {
@@ -137,14 +158,12 @@ func (s *staleSet) inherit(e *staleEntry) (parent *staleEntry) {
 	return parent
 }
 
-func (s *staleSet) clear() { s.entries = s.entries[:0] }
+func (s *staleSet) clear() { s.entries, s.repeated = s.entries[:0], 0 }
 
 // linkParents links the entries to each other, which takes less time than a walk over their
-// children. It reports whether all their children are among them, and whether each entry
-// comes after its parent's.
-func (s *staleSet) linkParents() (complete, sorted bool) {
+// children. It reports whether all their children are among them.
+func (s *staleSet) linkParents() (complete bool) {
 	entries, unlinked := s.entries, 0
-	sorted = true
 	for i := range entries {
 		e := &entries[i]
 		children := s.tree.ChildCount(e.key)
@@ -156,10 +175,9 @@ func (s *staleSet) linkParents() (complete, sorted bool) {
 			e.parent = s.places[key.Slot()]
 			parent.unlinked--
 			unlinked--
-			sorted = sorted && int(e.parent) < i
 		}
 	}
-	return unlinked == 0, sorted
+	return unlinked == 0
 }
 
 // addDescendants goes down from each entry, as far as any child that has no transform.
