@@ -87,7 +87,11 @@ type savedState struct {
 	running *core.Actor
 }
 
-func (db *DB) save() savedState { return savedState{db.frame, db.hub.Running()} }
+// save copies the fields one by one. Some have just been written, and loading them all at once
+// would make the processor wait for those stores.
+func (db *DB) save() savedState {
+	return savedState{frame{db.held, db.origin, db.deriving, db.postponing, db.announcing}, db.hub.Running()}
+}
 
 // recover takes what a deferred function has recovered.
 func (db *DB) recover(saved savedState, value any) {

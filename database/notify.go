@@ -172,9 +172,19 @@ func (db *DB) notify(hooks []hook, key core.Key, results []bool) {
 	if db.mode != 0 && db.pause() {
 		defer db.debugger.claim()
 	}
-	for next := 0; next < len(hooks); {
-		db.notifyFrom(hooks, &next, key, results)
+	if db.guard.depth != 0 {
+		for next := 0; next < len(hooks); {
+			db.notifyFrom(hooks, &next, key, results)
+		}
+		return
 	}
+	held := db.held
+	for i := range hooks {
+		if h := &hooks[i]; h.when.holds(results) && !h.sub.Ended() {
+			h.deliver(Event{key, h.what, db.origin})
+		}
+	}
+	db.closeLoops(held)
 }
 
 // notifyFrom runs hooks from *next on. If one panics under a guard, it returns early, with
