@@ -18,14 +18,16 @@ type Batch1[A any] struct {
 
 // New1 returns the batch of the entities that have the given component.
 // Equal terms share one batch, which lasts as long as its world.
+//
+//go:noinline
 func New1[A any](a *database.Component[A], options ...Option) *Batch1[A] {
-	return share(options, func(l loop) *Batch1[A] {
+	return share(options, func(l loop) any {
 		batch := &Batch1[A]{a: a}
 		batch.loop = l
 		batch.loop.columns = append(batch.loop.columns, columnOf(a))
 		batch.chunk = func(rows database.Rows) Chunk1[A] { return Chunk1[A]{rows, batch} }
 		return batch
-	}, a)
+	}, a).(*Batch1[A])
 }
 
 // A Chunk1 is a run of a [Batch1]'s entities. It is good until its loop ends.
@@ -118,14 +120,16 @@ type Batch2[A, B any] struct {
 
 // New2 returns the batch of the entities that have the given components.
 // Equal terms share one batch, which lasts as long as its world.
+//
+//go:noinline
 func New2[A, B any](a *database.Component[A], b *database.Component[B], options ...Option) *Batch2[A, B] {
-	return share(options, func(l loop) *Batch2[A, B] {
+	return share(options, func(l loop) any {
 		batch := &Batch2[A, B]{a: a, b: b}
 		batch.loop = l
 		batch.loop.columns = append(batch.loop.columns, columnOf(a), columnOf(b))
 		batch.chunk = func(rows database.Rows) Chunk2[A, B] { return Chunk2[A, B]{rows, batch} }
 		return batch
-	}, a, b)
+	}, a, b).(*Batch2[A, B])
 }
 
 // A Chunk2 is a run of a [Batch2]'s entities. It is good until its loop ends.
@@ -219,14 +223,16 @@ type Batch3[A, B, C any] struct {
 
 // New3 returns the batch of the entities that have the given components.
 // Equal terms share one batch, which lasts as long as its world.
+//
+//go:noinline
 func New3[A, B, C any](a *database.Component[A], b *database.Component[B], c *database.Component[C], options ...Option) *Batch3[A, B, C] {
-	return share(options, func(l loop) *Batch3[A, B, C] {
+	return share(options, func(l loop) any {
 		batch := &Batch3[A, B, C]{a: a, b: b, c: c}
 		batch.loop = l
 		batch.loop.columns = append(batch.loop.columns, columnOf(a), columnOf(b), columnOf(c))
 		batch.chunk = func(rows database.Rows) Chunk3[A, B, C] { return Chunk3[A, B, C]{rows, batch} }
 		return batch
-	}, a, b, c)
+	}, a, b, c).(*Batch3[A, B, C])
 }
 
 // A Chunk3 is a run of a [Batch3]'s entities. It is good until its loop ends.
@@ -297,14 +303,16 @@ type Batch4[A, B, C, D any] struct {
 
 // New4 returns the batch of the entities that have the given components.
 // Equal terms share one batch, which lasts as long as its world.
+//
+//go:noinline
 func New4[A, B, C, D any](a *database.Component[A], b *database.Component[B], c *database.Component[C], d *database.Component[D], options ...Option) *Batch4[A, B, C, D] {
-	return share(options, func(l loop) *Batch4[A, B, C, D] {
+	return share(options, func(l loop) any {
 		batch := &Batch4[A, B, C, D]{a: a, b: b, c: c, d: d}
 		batch.loop = l
 		batch.loop.columns = append(batch.loop.columns, columnOf(a), columnOf(b), columnOf(c), columnOf(d))
 		batch.chunk = func(rows database.Rows) Chunk4[A, B, C, D] { return Chunk4[A, B, C, D]{rows, batch} }
 		return batch
-	}, a, b, c, d)
+	}, a, b, c, d).(*Batch4[A, B, C, D])
 }
 
 // A Chunk4 is a run of a [Batch4]'s entities. It is good until its loop ends.
@@ -376,14 +384,16 @@ type Batch5[A, B, C, D, E any] struct {
 
 // New5 returns the batch of the entities that have the given components.
 // Equal terms share one batch, which lasts as long as its world.
+//
+//go:noinline
 func New5[A, B, C, D, E any](a *database.Component[A], b *database.Component[B], c *database.Component[C], d *database.Component[D], e *database.Component[E], options ...Option) *Batch5[A, B, C, D, E] {
-	return share(options, func(l loop) *Batch5[A, B, C, D, E] {
+	return share(options, func(l loop) any {
 		batch := &Batch5[A, B, C, D, E]{a: a, b: b, c: c, d: d, e: e}
 		batch.loop = l
 		batch.loop.columns = append(batch.loop.columns, columnOf(a), columnOf(b), columnOf(c), columnOf(d), columnOf(e))
 		batch.chunk = func(rows database.Rows) Chunk5[A, B, C, D, E] { return Chunk5[A, B, C, D, E]{rows, batch} }
 		return batch
-	}, a, b, c, d, e)
+	}, a, b, c, d, e).(*Batch5[A, B, C, D, E])
 }
 
 // A Chunk5 is a run of a [Batch5]'s entities. It is good until its loop ends.
@@ -456,14 +466,16 @@ type Batch6[A, B, C, D, E, F any] struct {
 
 // New6 returns the batch of the entities that have the given components.
 // Equal terms share one batch, which lasts as long as its world.
+//
+//go:noinline
 func New6[A, B, C, D, E, F any](a *database.Component[A], b *database.Component[B], c *database.Component[C], d *database.Component[D], e *database.Component[E], f *database.Component[F], options ...Option) *Batch6[A, B, C, D, E, F] {
-	return share(options, func(l loop) *Batch6[A, B, C, D, E, F] {
+	return share(options, func(l loop) any {
 		batch := &Batch6[A, B, C, D, E, F]{a: a, b: b, c: c, d: d, e: e, f: f}
 		batch.loop = l
 		batch.loop.columns = append(batch.loop.columns, columnOf(a), columnOf(b), columnOf(c), columnOf(d), columnOf(e), columnOf(f))
 		batch.chunk = func(rows database.Rows) Chunk6[A, B, C, D, E, F] { return Chunk6[A, B, C, D, E, F]{rows, batch} }
 		return batch
-	}, a, b, c, d, e, f)
+	}, a, b, c, d, e, f).(*Batch6[A, B, C, D, E, F])
 }
 
 // A Chunk6 is a run of a [Batch6]'s entities. It is good until its loop ends.

@@ -50,7 +50,7 @@ type registry map[identity]any
 
 // share returns the world's batch with these terms, which build makes on first
 // use.
-func share[B any](options []Option, build func(loop) *B, components ...database.AnyComponent) *B {
+func share(options []Option, build func(loop) any, components ...database.AnyComponent) any {
 	for _, c := range components {
 		if reflect.ValueOf(c).IsNil() {
 			panic(fmt.Sprintf("batches: a typed term is a nil %T: get one from database.Register", c))
@@ -89,7 +89,7 @@ func share[B any](options []Option, build func(loop) *B, components ...database.
 	id.group = l.group
 
 	batches := *database.Local(l.db, func(*database.DB) *registry { return &registry{} })
-	batch, ok := batches[id].(*B)
+	batch, ok := batches[id]
 	if ok {
 		l.group.Release() // the batch has its own hold on it
 	} else {

@@ -25,11 +25,12 @@ type column struct {
 	of      func() database.Value
 }
 
+//go:noinline
 func newColumn[T any](db *database.DB, options []database.ComponentOption) column {
 	c, value := database.Register[T](db, options...), new(T)
 	return column{
 		handle: c,
-		value:  reflect.ValueOf(value).Elem(),
+		value:  variable(value),
 		load:   func(key core.Key) (ok bool) { *value, ok = c.Get(key); return ok },
 		replace: func(key core.Key) bool {
 			old, ok := c.Ref(key)

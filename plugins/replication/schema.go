@@ -42,16 +42,22 @@ const (
 )
 
 // Public is a component that is sent to every client that sees its entity.
-func Public[T any]() Entry { return componentEntry[T](public) }
+//
+//go:noinline
+func Public[T any]() Entry { return componentEntry(public, (*T)(nil), newColumn[T]) }
 
 // OwnerOnly is a component that is sent only to its entity's [Owner].
-func OwnerOnly[T any]() Entry { return componentEntry[T](ownerOnly) }
+//
+//go:noinline
+func OwnerOnly[T any]() Entry { return componentEntry(ownerOnly, (*T)(nil), newColumn[T]) }
 
 // Input is a type that clients may send. Each arrives as a [From] on the room's bus.
+//
+//go:noinline
 func Input[T any]() Entry {
-	return Entry{role: input, goType: reflect.TypeFor[T](), inlet: func(db *database.DB) inlet {
+	return Entry{role: input, goType: pointee((*T)(nil)), inlet: func(db *database.DB) inlet {
 		bus, value := app.BusOf[From[T]](db), new(T)
-		return inlet{value: reflect.ValueOf(value).Elem(), publish: func(sender ID) { bus.Publish(From[T]{sender, *value}) }}
+		return inlet{value: variable(value), publish: func(sender ID) { bus.Publish(From[T]{sender, *value}) }}
 	}}
 }
 
@@ -70,9 +76,17 @@ func (e Entry) Options(options ...database.ComponentOption) Entry {
 	return e
 }
 
-func componentEntry[T any](r role) Entry {
-	return Entry{role: r, goType: reflect.TypeFor[T](), column: newColumn[T]}
+func componentEntry(r role, pointer any, newColumn func(*database.DB, []database.ComponentOption) column) Entry {
+	return Entry{role: r, goType: pointee(pointer), column: newColumn}
 }
+
+// pointee and variable keep package reflect out of generic code, which is compiled again for each type.
+
+//go:noinline
+func pointee(pointer any) reflect.Type { return reflect.TypeOf(pointer).Elem() }
+
+//go:noinline
+func variable(pointer any) reflect.Value { return reflect.ValueOf(pointer).Elem() }
 
 // An inlet is an input type in one world.
 type inlet struct {
