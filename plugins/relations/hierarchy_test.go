@@ -221,6 +221,17 @@ func TestCloningASubtree(t *testing.T) {
 	assert.Equal(t, 9, w.Count())
 }
 
+func TestEveryQueuedEditGivesItsChildren(t *testing.T) {
+	w := newWorld(t)
+	key := w.Spawn(w.hull.Of(0))
+	w.inLoop(func() {
+		for _, hull := range []Hull{1, 2, 3, 3, 4} {
+			w.Edit(key, w.tree.WithChildren(w.prefab(w.hull.Of(hull))))
+		}
+	})
+	assert.Equal(t, []Hull{0, 1, 2, 3, 3, 4}, w.hulls(key))
+}
+
 func TestAQueuedEditGivesChildrenToAQueuedPrefab(t *testing.T) {
 	w := newWorld(t)
 	ship, more := w.prefab(w.tree.WithChildren(w.prefab(w.hull.Of(1)))), w.tree.WithChildren(w.prefab(w.hull.Of(2)))

@@ -20,7 +20,8 @@ const served = 1 << 31
 type childSpawner struct {
 	tree      *Hierarchy
 	component *database.Component[brood]
-	prefabs   [][]*database.Prefab // by the brood's number
+	prefabs   [][]*database.Prefab  // by the brood's number
+	owed      core.KeyMap[[]uint32] // by parent, the broods that were overwritten or removed before they were served
 }
 
 // WithChildren returns a value for a prefab, a spawn or an edit, that gives each
@@ -42,6 +43,7 @@ func (h *Hierarchy) WithChildren(children ...*database.Prefab) database.Value {
 		s.component.Added().Subscribe(func(e database.ValueEvent[brood]) { s.serve(e.Key) }, core.Derived())
 		s.component.Removed().Subscribe(s.onRemoved, core.Derived())
 		db.History().Subscribe(s.onHistory, core.Derived())
+		s.watchOverwrites()
 		return s
 	})
 	number := slices.IndexFunc(s.prefabs, func(known []*database.Prefab) bool { return slices.Equal(known, children) })
@@ -60,9 +62,36 @@ func (s *childSpawner) serve(parent core.Key) {
 	}
 }
 
+// watchOverwrites notes each brood that an edit is about to overwrite or remove. An overwrite
+// has no event until the world settles, but a route is asked about it beforehand.
+func (s *childSpawner) watchOverwrites() {
+	db := s.component.DB()
+	route := database.Route{
+		Feed:  db.NewFeed("overwritten broods", func(func(core.Key) bool) {}),
+		Count: new(int), // a route that leads to nothing would not be asked
+		When: func(parent core.Key) bool {
+			if b, ok := s.component.Get(parent); ok && b.Number&served == 0 {
+				owed, _ := s.owed.Put(parent)
+				*owed = append(*owed, b.Number)
+			}
+			return false
+		},
+	}
+	db.Watch(func(m *database.Move) {
+		if m.From() != nil && m.To() != nil && m.MayChange(s.component) {
+			m.Enter(route)
+		}
+	})
+}
+
 func (s *childSpawner) onRemoved(e database.ValueEvent[brood]) {
-	if _, ok := s.component.DB().Writable(e.Key); ok && e.Value.Number&served == 0 {
-		s.spawn(e.Key, e.Value.Number)
+	if owed := s.owed.Get(e.Key); owed != nil {
+		if _, ok := s.component.DB().Writable(e.Key); ok {
+			for _, number := range *owed {
+				s.spawn(e.Key, number)
+			}
+		}
+		s.owed.Delete(e.Key)
 	}
 }
 
