@@ -10,6 +10,7 @@ type componentStreams struct {
 	byType          eventSources    // of ValueEvent[T]
 	changed, events *core.AnySource // of ValueEvent[T]
 	keyEvents       *core.AnySource // of Event
+	presence        *core.AnySource // of Event; nil until Presence is called
 	changedKeys     *core.AnySource // of Event
 	changedRuns     *core.AnySource // of *valueRun
 
@@ -87,6 +88,18 @@ func (c *face) ChangedKeys() *core.Stream[Event] { return eventsOf(c.streams.cha
 // KeyEvents returns the stream of the component's [Added], [Removing] and [Removed] events,
 // in order and without the values.
 func (c *face) KeyEvents() *core.Stream[Event] { return eventsOf(c.streams.keyEvents) }
+
+// Presence returns the stream of a component's [Added] and [Removed] events, in order and without
+// the values. It costs a removal less than [Component.KeyEvents], because [Removing] is a pass of
+// its own. Only the goroutine that owns the world may call it.
+func Presence(component AnyComponent) *core.Stream[Event] {
+	c := component.untyped()
+	if hub, s := c.db.hub, &c.streams; s.presence == nil {
+		c.db.mustOwn()
+		s.presence = newSource(hub, c.name+" events", func() { s.structural.revise(hub) })
+	}
+	return eventsOf(c.streams.presence)
+}
 
 // A Run is the written values of entities that lie side by side in one archetype.
 type Run[T any] struct {

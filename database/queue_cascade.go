@@ -56,7 +56,10 @@ func (c *cascade) grow(size, limit int) {
 		c.largest = size
 		c.growths++
 	}
-	c.allowed = max(c.largest, smallGeneration, c.entities+min(limit/(c.growths+1), math.MaxInt-c.entities))
+	if c.growths != 0 { // a division is slow
+		limit /= c.growths + 1
+	}
+	c.allowed = max(c.largest, smallGeneration, c.entities+min(limit, math.MaxInt-c.entities))
 }
 
 // admitGeneration counts the incoming generation, and abandons the cascade if that is one too

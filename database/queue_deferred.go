@@ -31,9 +31,9 @@ type deferral struct {
 func NewDeferred[T any](db *DB, name string, fn func(T)) *Deferred[T] {
 	d := new(Deferred[T])
 	d.deferral = deferral{db: db, name: name, take: func() {
-		argument := d.arguments[d.next]
+		var argument T
+		argument, d.arguments[d.next] = d.arguments[d.next], argument
 		if d.next++; d.next == len(d.arguments) {
-			clear(d.arguments)
 			d.arguments, d.next = d.arguments[:0], 0
 		}
 		if !d.deferral.dropping {

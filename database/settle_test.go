@@ -269,6 +269,16 @@ func TestASubscriptionPlansAgainOnlyWhatItConcerns(t *testing.T) {
 	assert.Equal(t, 2, plansAfter(func() func() { return w.health.KeyEvents().Subscribe(ignore) }))
 }
 
+func TestPresenceLeavesOutRemoving(t *testing.T) {
+	bothWays(t, func(t *testing.T, w *world) {
+		w.Destroy(w.Spawn(w.health.Of(1))) // so that the plans exist already
+		var heard []database.EventType
+		database.Presence(w.health).Subscribe(func(e database.Event) { heard = append(heard, e.Type) })
+		w.Destroy(w.Spawn(w.health.Of(1)))
+		assert.Equal(t, []database.EventType{database.Added, database.Removed}, heard)
+	})
+}
+
 func TestReactingAllocatesNothing(t *testing.T) {
 	w := newWorld(t)
 	keys, sum := w.spawnKeys(3000, w.health.Of(0)), w.newTotal()

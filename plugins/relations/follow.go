@@ -14,7 +14,7 @@ import (
 // both turrets are reconciled before any logic hears of an entity or of a link.
 
 func (r *relation) follow() {
-	r.component.KeyEvents().Subscribe(r.onEvent, core.Derived())
+	database.Presence(r.component).Subscribe(r.onEvent, core.Derived())
 	r.component.ChangedKeys().Subscribe(r.onChanged, core.Derived())
 	r.db.History().Subscribe(r.onHistory, core.Derived())
 
@@ -31,10 +31,8 @@ func (r *relation) follow() {
 func (r *relation) live() bool { return r.db.Origin() == database.Live }
 
 func (r *relation) onEvent(e database.Event) {
-	if e.Type != database.Removing {
-		r.reconcile(e.Key, r.live())
-		r.publish()
-	}
+	r.reconcile(e.Key, r.live())
+	r.publish()
 }
 
 // onChanged may run between two of logic's callbacks, of which the first has queued a

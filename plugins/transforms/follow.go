@@ -12,13 +12,13 @@ import (
 
 func (s *space[T, W, V, R]) follow() {
 	s.tree.Linked().Subscribe(func(e relations.Event[relations.ChildOf]) { s.onNewParent(e.Source) }, core.Derived())
-	s.tree.Component().KeyEvents().Subscribe(func(e database.Event) {
+	database.Presence(s.tree.Component()).Subscribe(func(e database.Event) {
 		if e.Type == database.Removed { // unlike Unlinked, this costs nothing when one parent replaces another
 			s.onNewParent(e.Key)
 		}
 	}, core.Derived())
-	s.local.KeyEvents().Subscribe(s.onLocal, core.Derived())
-	s.world.KeyEvents().Subscribe(s.onWorld, core.Derived())
+	database.Presence(s.local).Subscribe(s.onLocal, core.Derived())
+	database.Presence(s.world).Subscribe(s.onWorld, core.Derived())
 	database.SubscribeRuns(s.local, func(run database.Run[T]) { s.markWritten(run.Keys, run.Origin) }, core.Derived())
 	s.db.History().Subscribe(s.onHistory, core.Derived())
 	s.nowAndAfterChange(s.markAll)
@@ -64,9 +64,6 @@ func (s *space[T, W, V, R]) onNewParent(child core.Key) {
 }
 
 func (s *space[T, W, V, R]) onLocal(e database.Event) {
-	if e.Type == database.Removing {
-		return
-	}
 	s.mark(e.Key)
 	if e.Type == database.Removed && s.ownerOf(e.Key) == nil {
 		s.unindex(e.Key)
@@ -78,7 +75,6 @@ func (s *space[T, W, V, R]) onLocal(e database.Event) {
 
 func (s *space[T, W, V, R]) onWorld(e database.Event) {
 	switch {
-	case e.Type == database.Removing:
 	case e.Type == database.Removed || !s.local.Has(e.Key):
 		s.mark(e.Key)
 	case s.stale.find(e.Key) == nil && s.ownerOf(e.Key) == nil:
