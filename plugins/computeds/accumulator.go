@@ -3,6 +3,7 @@ package computeds
 import (
 	"math"
 	"math/bits"
+	"reflect"
 )
 
 // A Number is anything that can be summed.
@@ -13,32 +14,70 @@ type Number interface {
 }
 
 // An accumulator is a sum from which terms can be taken back without a trace.
-type accumulator[N Number] struct {
-	integer N
+type accumulator struct {
+	size    uintptr   // of a term, in bytes
+	integer uint64    // of which only the low bytes count, so signs make no difference
 	float   *exactSum // nil for integers
 }
 
-func newAccumulator[N Number]() *accumulator[N] {
-	if isFloat[N]() {
-		return &accumulator[N]{float: new(exactSum)}
+func newAccumulator(t *valueType) *accumulator {
+	a := &accumulator{size: t.goType.Size()}
+	if kind := t.goType.Kind(); kind == reflect.Float32 || kind == reflect.Float64 {
+		a.float = new(exactSum)
 	}
-	return new(accumulator[N])
+	return a
 }
 
 // add adds a term if sign is +1, and takes it back if sign is -1.
-func (a *accumulator[N]) add(term N, sign int64) {
-	if a.float != nil {
-		a.float.add(float64(term), sign)
-	} else {
-		a.integer += term * N(sign)
+func (a *accumulator) add(term address, sign int64) {
+	switch {
+	case a.float != nil && a.size == 8:
+		a.float.add(*(*float64)(term), sign)
+	case a.float != nil:
+		a.float.add(float64(*(*float32)(term)), sign)
+	case a.size == 8:
+		a.integer += uint64(sign) * *(*uint64)(term)
+	case a.size == 4:
+		a.integer += uint64(sign) * uint64(*(*uint32)(term))
+	case a.size == 2:
+		a.integer += uint64(sign) * uint64(*(*uint16)(term))
+	default:
+		a.integer += uint64(sign) * uint64(*(*uint8)(term))
 	}
 }
 
-func (a *accumulator[N]) result() N {
-	if a.float != nil {
-		return N(a.float.result())
+// apply takes back the old term of each change, and adds the new.
+func (a *accumulator) apply(terms *pool, changes []change) {
+	if a.float != nil || a.size != 8 {
+		for _, ch := range changes {
+			a.add(terms.at(ch.old), -1)
+			a.add(terms.at(ch.new), +1)
+		}
+		return
 	}
-	return a.integer
+	sum, first := a.integer, terms.first
+	for _, ch := range changes {
+		sum += wordAt(first, ch.new) - wordAt(first, ch.old)
+	}
+	a.integer = sum
+}
+
+// read stores the sum, as a number of the terms' type.
+func (a *accumulator) read(sum address) {
+	switch {
+	case a.float != nil && a.size == 8:
+		*(*float64)(sum) = a.float.result()
+	case a.float != nil:
+		*(*float32)(sum) = float32(a.float.result())
+	case a.size == 8:
+		*(*uint64)(sum) = a.integer
+	case a.size == 4:
+		*(*uint32)(sum) = uint32(a.integer)
+	case a.size == 2:
+		*(*uint16)(sum) = uint16(a.integer)
+	default:
+		*(*uint8)(sum) = uint8(a.integer)
+	}
 }
 
 const (

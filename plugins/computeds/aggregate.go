@@ -2,9 +2,9 @@ package computeds
 
 import (
 	"cmp"
+	"reflect"
 
 	"github.com/shoal-ecs/shoal/core"
-	"github.com/shoal-ecs/shoal/database"
 )
 
 // Fold returns an aggregate of the elements, which starts as zero. An element
@@ -14,28 +14,44 @@ import (
 //
 // If either panics, the aggregate is made again from zero when it is next needed.
 func Fold[V, T any](c *Collection[V], zero T, add, remove func(T, V) T, options ...Option) *Value[T] {
-	total, spoiled := zero, false
-	result := func() T {
-		if !spoiled {
-			return total
+	t := typeOf[T](c.untyped.db())
+	return &Value[T]{untyped: fold(c.untyped, options, t, address(&zero), func(total, element address, arrives bool) {
+		step := remove
+		if arrives {
+			step = add
 		}
-		rebuilt := zero
-		for _, value := range c.present() {
-			rebuilt = add(rebuilt, value)
+		*(*T)(total) = step(*(*T)(total), *(*V)(element))
+	})}
+}
+
+func fold(source anyCollection, options []Option, t *valueType, zero address, step func(total, element address, arrives bool)) anyValue {
+	c := source.(*collection)
+	total, spoiled := t.newBox().address, false
+	t.assign(total, zero)
+	compute := func(result address) {
+		if !spoiled {
+			t.assign(result, total)
+			return
+		}
+		t.assign(result, zero)
+		for _, element := range c.present {
+			step(result, element, true)
 		}
 		// Keep it unless it is only for observers, or has a change that is yet to be applied below.
 		if !c.graph.peeking && !c.publishing {
-			total, spoiled = rebuilt, false
+			t.assign(total, result)
+			spoiled = false
 		}
-		return rebuilt
 	}
-	return aggregate("fold", c, options, result, func(d Diff[core.Key, V]) {
+	return aggregate("fold", c, options, t, compute, func(changes []change) {
 		spoiled = spoiled || !c.graph.try(firstTry, func() {
-			if d.Type != database.Added {
-				total = remove(total, d.Old)
-			}
-			if d.Type != database.Removed {
-				total = add(total, d.New)
+			for _, ch := range changes {
+				if ch.old != 0 {
+					step(total, c.values.at(ch.old), false)
+				}
+				if ch.new != 0 {
+					step(total, c.values.at(ch.new), true)
+				}
 			}
 		})
 	})
@@ -45,11 +61,13 @@ func Fold[V, T any](c *Collection[V], zero T, add, remove func(T, V) T, options 
 // are added exactly and rounded when read, so the result depends only on the
 // present elements: it never drifts, and recovers when an Inf or a NaN goes.
 func Sum[N Number](c *Collection[N], options ...Option) *Value[N] {
-	total := newAccumulator[N]()
-	return aggregate("sum", c, options, total.result, func(d Diff[core.Key, N]) {
-		total.add(d.Old, -1)
-		total.add(d.New, +1)
-	})
+	return &Value[N]{untyped: sum(c.untyped, options)}
+}
+
+func sum(source anyCollection, options []Option) anyValue {
+	c := source.(*collection)
+	total := newAccumulator(c.values.typ)
+	return aggregate("sum", c, options, c.values.typ, total.read, func(changes []change) { total.apply(&c.values, changes) })
 }
 
 // An Entry is an entity with its element.
@@ -58,44 +76,39 @@ type Entry[V any] struct {
 	Value V
 }
 
-func (e Entry[V]) equalBy(equal func(a, b V) bool, other Entry[V]) bool {
-	return e.Key == other.Key && equal(e.Value, other.Value)
-}
-
 // Min returns the least element and its entity, whose key is zero if there is
 // none. Of equal elements the lowest key wins, and a NaN only if all are. A
 // change costs O(log n).
 func Min[V cmp.Ordered](c *Collection[V], options ...Option) *Value[Entry[V]] {
-	return first("min", c, Ascending, options)
+	return &Value[Entry[V]]{untyped: first("min", c.untyped, (*Entry[V])(nil), byAddress(Ascending[V]), options)}
 }
 
 // Max is [Min] for the greatest element.
 func Max[V cmp.Ordered](c *Collection[V], options ...Option) *Value[Entry[V]] {
-	return first("max", c, Descending, options)
+	return &Value[Entry[V]]{untyped: first("max", c.untyped, (*Entry[V])(nil), byAddress(Descending[V]), options)}
 }
 
-func first[V any](kind string, c *Collection[V], compare func(a, b V) int, options []Option) *Value[Entry[V]] {
-	order := sequence[V]{forest: forest[V]{compare: compare}}
-	v := aggregate(kind, c, options, func() Entry[V] {
-		entry, _ := order.at(0)
-		return entry
-	}, func(d Diff[core.Key, V]) {
-		if d.Type != database.Added {
-			order.remove(d.Key)
-		}
-		if d.Type != database.Removed {
-			order.insert(Entry[V]{d.Key, d.New})
+// first takes a nil pointer to the type of its result.
+func first(kind string, source anyCollection, entry any, compare comparison, options []Option) anyValue {
+	c := source.(*collection)
+	order, t := newSequence(c.values.typ, compare), newEntryType(reflect.TypeOf(entry).Elem(), c.values.typ)
+	return aggregate(kind, c, options, &t.valueType, func(result address) {
+		key, element := order.at(0)
+		t.set(result, key, element)
+	}, func(changes []change) {
+		for _, ch := range changes {
+			if order.remove(ch.key); ch.new != 0 {
+				order.insert(ch.key, c.values.at(ch.new))
+			}
 		}
 	})
-	v.equal = func(a, b Entry[V]) bool { return a.equalBy(c.equal, b) }
-	return v
 }
 
-func aggregate[V, T any](kind string, c *Collection[V], options []Option, result func() T, apply func(Diff[core.Key, V])) *Value[T] {
-	v := newValue(c.graph, named(options, kind+" of "+c.name), result, c.name)
+func aggregate(kind string, c *collection, options []Option, t *valueType, compute func(address), apply func([]change)) *value {
+	v := newValue(c.graph, named(options, kind+" of "+c.name), t, compute, c.name)
 	v.node.upstream = []*node{c.signal}
-	v.stops = append(v.stops, c.attach(sink[V]{apply: func(d Diff[core.Key, V]) {
-		apply(d)
+	v.stops = append(v.stops, c.attach(sink{apply: func(changes []change) {
+		apply(changes)
 		v.node.invalidate()
 	}}))
 	return v

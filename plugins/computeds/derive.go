@@ -15,6 +15,13 @@ import (
 // The computeds that map the component wait for it. Derive panics if the component
 // is derived already or, with [ErrCycle], if the collection is made from it.
 func Derive[T any](component *database.Component[T], c *Collection[T]) (stop func()) {
+	return derive(component, c.untyped,
+		func(key core.Key, value address) { *(*T)(value), _ = component.Get(key) },
+		func(key core.Key, value address) { component.Set(key, *(*T)(value)) })
+}
+
+func derive(component database.AnyComponent, source anyCollection, get, set func(core.Key, address)) (stop func()) {
+	c := source.(*collection)
 	g, name := c.graph, component.Name()
 	if component.DB() != g.db {
 		panic("computeds: " + name + " and " + c.name + " belong to different worlds: take both from one")
@@ -25,7 +32,7 @@ func Derive[T any](component *database.Component[T], c *Collection[T]) (stop fun
 	if path := c.signal.pathTo(component); path != "" {
 		panic(fmt.Errorf("%w: %s%s: derive another component", ErrCycle, name, path))
 	}
-	d := &deriver[T]{graph: g, component: component, source: c}
+	d := &deriver{graph: g, component: component, get: get, set: set, found: c.values.typ.newBox().address, source: c}
 	d.job = g.newJob(name, d.recheck, c.signal)
 	d.job.repairs = true
 	g.catalog.add(d.job, c.name)
@@ -67,10 +74,12 @@ func (n *node) pathTo(target database.AnyComponent) string {
 // gets its elements back only as the world settles. To remove the component
 // meanwhile, and add it again, would change the order of rows. So the deriver
 // notes those entities, and its job rechecks them after all ordinary jobs.
-type deriver[T any] struct {
+type deriver struct {
 	graph     *graph
-	component *database.Component[T]
-	source    *Collection[T]
+	component database.AnyComponent
+	get, set  func(core.Key, address) // the component's value
+	found     address                 // for get
+	source    *collection
 	job       *node
 	stops     []func()
 
@@ -81,7 +90,7 @@ type deriver[T any] struct {
 	suspectAll bool              // the job must recheck every entity
 }
 
-func (d *deriver[T]) start() {
+func (d *deriver) start() {
 	// A clone, a prefab or a stray edit can add or remove the component too.
 	repair := func(e database.Event) {
 		if e.Type != database.Removing && d.wrong(e.Key) {
@@ -89,20 +98,26 @@ func (d *deriver[T]) start() {
 		}
 	}
 	d.stops = append(d.stops,
-		d.source.attach(sink[T]{apply: func(diff Diff[core.Key, T]) { d.follow(diff.Key) }}),
+		d.source.attach(sink{apply: d.apply}),
 		d.component.KeyEvents().Subscribe(repair, core.Derived()),
 		d.graph.db.History().Subscribe(d.followHistory, core.Derived()))
 	d.removeStrays()
 }
 
-func (d *deriver[T]) stop() {
+func (d *deriver) apply(changes []change) {
+	for _, ch := range changes {
+		d.follow(ch.key)
+	}
+}
+
+func (d *deriver) stop() {
 	for _, stop := range d.stops {
 		stop()
 	}
 	d.suspects, d.suspectAll = backlog[core.Key]{}, false
 }
 
-func (d *deriver[T]) followHistory(e database.HistoryEvent) {
+func (d *deriver) followHistory(e database.HistoryEvent) {
 	switch {
 	case e.Step == database.HistoryChanging && (e.Reason == database.ByRestore || e.Reason == database.ByRewind):
 		d.recovering, d.origin = true, d.graph.db.Origin()
@@ -121,7 +136,7 @@ func (d *deriver[T]) followHistory(e database.HistoryEvent) {
 // trackWrites has the job recheck each value that a rewind puts back, since a
 // journal that leaves out the component's writes has only the value at a removal.
 // Tracking has a cost, which a world that never rewinds is spared.
-func (d *deriver[T]) trackWrites() {
+func (d *deriver) trackWrites() {
 	d.tracking = true
 	suspect := func(e database.Event) { d.suspects.add(d.graph, e.Key) }
 	d.stops = append(d.stops, d.component.ChangedKeys().Subscribe(suspect, core.Derived(), core.If(func() bool { return d.recovering })))
@@ -129,7 +144,7 @@ func (d *deriver[T]) trackWrites() {
 
 // follow brings one entity's component into line, or leaves that to the job. A
 // live change does not wait, even if it is made between a rewind and its settling.
-func (d *deriver[T]) follow(key core.Key) {
+func (d *deriver) follow(key core.Key) {
 	g := d.graph
 	if d.recovering && g.db.Origin() == d.origin && (d.source.elements.Get(key) != nil) != d.component.Has(key) {
 		d.suspects.add(g, key)
@@ -138,7 +153,7 @@ func (d *deriver[T]) follow(key core.Key) {
 	}
 }
 
-func (d *deriver[T]) recheck() {
+func (d *deriver) recheck() {
 	d.recovering = false
 	d.suspects.drain(d.graph, d.correct)
 	if d.suspectAll {
@@ -151,7 +166,7 @@ func (d *deriver[T]) recheck() {
 }
 
 // removeStrays takes the component from the entities that have no element.
-func (d *deriver[T]) removeStrays() {
+func (d *deriver) removeStrays() {
 	if d.component.Count() == 0 {
 		return
 	}
@@ -162,23 +177,26 @@ func (d *deriver[T]) removeStrays() {
 	}
 }
 
-func (d *deriver[T]) correct(key core.Key) {
+func (d *deriver) correct(key core.Key) {
 	if d.wrong(key) {
 		d.write(key)
 	}
 }
 
 // wrong reports whether an entity's component differs from its element.
-func (d *deriver[T]) wrong(key core.Key) bool {
-	value, has := d.component.Get(key)
-	e := d.source.elements.Get(key)
-	return (e != nil) != has || has && !d.source.equal(e.value, value)
+func (d *deriver) wrong(key core.Key) bool {
+	element, has := d.source.find(key), d.component.Has(key)
+	if element == nil || !has {
+		return element != nil || has
+	}
+	d.get(key, d.found)
+	return !d.source.values.typ.equal(element, d.found)
 }
 
-func (d *deriver[T]) write(key core.Key) {
+func (d *deriver) write(key core.Key) {
 	d.graph.wrote = true
-	if e := d.source.elements.Get(key); e != nil {
-		d.component.Set(key, e.value)
+	if element := d.source.find(key); element != nil {
+		d.set(key, element)
 	} else {
 		d.component.Remove(key)
 	}

@@ -1,8 +1,6 @@
 package computeds
 
 import (
-	"iter"
-
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
 )
@@ -16,22 +14,44 @@ type Diff[K, V any] struct {
 	New    V // zero if Removed
 }
 
-// newDiffEmitter returns an emitter that greets each newcomer, in its turn, with an
-// Added for all that is present.
-func newDiffEmitter[K, V any](g *graph, name string, present iter.Seq2[K, V]) *database.Emitter[Diff[K, V]] {
-	db := g.db
-	emitter := database.NewEmitter[Diff[K, V]](db, name)
-	emitter.Source().OnSubscribe(func(sub *core.AnySubscriber) {
-		replay := g.deferred("replay of " + name)
+// diffs is the stream of a collection. It is zero for the one inside a Filter.
+type diffs struct {
+	emitter anyEmitter
+	source  *core.AnySource
+	send    sendDiff
+}
+
+// An anyEmitter is a database.Emitter of any type.
+type anyEmitter interface {
+	Source() *core.AnySource
+	Close()
+}
+
+// A sendDiff makes a Diff, and gives it to one subscriber or, for nil, to all.
+type sendDiff func(to *core.AnySubscriber, e database.Event, from, now address)
+
+func (c *collection) openDiffs(emitter anyEmitter, send sendDiff) {
+	db := c.graph.db
+	c.diffs = diffs{emitter, emitter.Source(), send}
+	c.graph.greetInTurn(c.diffs.source, func(sub *core.AnySubscriber) {
+		for key, element := range c.present {
+			db.Protect(func() {
+				send(sub, database.Event{Key: key, Type: database.Added, Origin: db.Origin()}, c.values.at(0), element)
+			})
+		}
+	})
+}
+
+// greetInTurn has each newcomer to a stream started and greeted, in its turn.
+func (g *graph) greetInTurn(source *core.AnySource, greet func(*core.AnySubscriber)) {
+	source.OnSubscribe(func(sub *core.AnySubscriber) {
+		replay := g.deferred("replay of " + source.Name())
 		if sub.IsDerived() {
 			replay.Derived()
 		}
 		replay.Call(func() {
 			sub.Start()
-			for key, value := range present {
-				db.Protect(func() { sub.Deliver(&Diff[K, V]{Key: key, Type: database.Added, Origin: db.Origin(), New: value}) })
-			}
+			greet(sub)
 		})
 	})
-	return emitter
 }

@@ -10,10 +10,10 @@
 //   - One result, a [Value]: [NewProperty] is set by hand, and [New] is a function
 //     of other computeds or of outside data. See also [FromStream],
 //     [FromObservable] and [FromMembers].
-//   - One element for each member, a [Collection]: [Map], [Map2] and [Convert].
+//   - One element for each member, a [Collection]: [Map], [MapWithKey], [Map2] and [Convert].
 //   - Aggregates: [Count], [Sum], [Min], [Max], [Fold], [SumBy] and [CountBy].
 //   - Groups, which can drive systems, views and further computeds: [Filter],
-//     [Sorted] and [Top].
+//     [FilterWithKey], [Sorted] and [Top].
 //   - Entities by value: [NewIndex] and [NewUniqueIndex].
 //   - A component that follows others: [Derive].
 //   - What is made from what: [Describe].

@@ -16,7 +16,7 @@ import (
 // each event of one of db's streams.
 func FromStream[E, T any](db *database.DB, stream *core.Stream[E], initial T, step func(T, E) T, options ...Option) *Value[T] {
 	p := NewProperty(db, initial, Name(named(options, "value of "+stream.Name())), madeFrom(stream.Name()))
-	p.stops = append(p.stops, stream.Subscribe(func(event E) { p.Set(step(p.latest, event)) }, core.Derived()))
+	p.untyped.onClose(stream.Subscribe(func(event E) { p.Set(step(p.latest, event)) }, asDerived...))
 	return p.Value
 }
 
@@ -30,7 +30,7 @@ func FromStream[E, T any](db *database.DB, stream *core.Stream[E], initial T, st
 func FromObservable[T any](ctx context.Context, db *database.DB, observable rxgo.Observable, initial T, options ...Option) *Value[T] {
 	p := NewProperty(db, initial, Name(named(options, fmt.Sprintf("observable of %T", initial))))
 	ctx, cancel := context.WithCancel(ctx)
-	p.stops = append(p.stops, cancel)
+	p.untyped.onClose(cancel)
 
 	var waiting atomic.Pointer[T]
 	take := func() { p.Set(*waiting.Swap(nil)) }
@@ -42,7 +42,7 @@ func FromObservable[T any](ctx context.Context, db *database.DB, observable rxgo
 	})
 	go func() {
 		if err := pipeline.Wait(); err != nil && ctx.Err() == nil {
-			db.Hub().Post(func() { db.Report(fmt.Errorf("computeds: %s: %w", p.node.name, err)) })
+			db.Hub().Post(func() { db.Report(fmt.Errorf("computeds: %s: %w", p.untyped.title(), err)) })
 		}
 	}()
 	return p.Value
@@ -52,19 +52,20 @@ func FromObservable[T any](ctx context.Context, db *database.DB, observable rxgo
 // when one joins or leaves. To follow their values too, have it read them from a
 // [Collection]. Each run may visit every member; where it serves, [Fold] is cheaper.
 func FromMembers[T any](members database.Members, compute func(iter.Seq[core.Key]) T, options ...Option) *Value[T] {
-	return fromMembers("value of "+members.Name(), members, func() T { return compute(members.All()) }, options)
+	run := func(result address) { *(*T)(result) = compute(members.All()) }
+	return &Value[T]{untyped: fromMembers("value of "+members.Name(), members, typeOf[T](members.DB()), run, options)}
 }
 
 // Count returns the number of members.
 func Count(members database.Members, options ...Option) *Value[int] {
-	return fromMembers("count of "+members.Name(), members, members.Count, options)
+	return &Value[int]{untyped: fromMembers("count of "+members.Name(), members, typeOf[int](members.DB()), storing(members.Count), options)}
 }
 
-func fromMembers[T any](name string, members database.Members, compute func() T, options []Option) *Value[T] {
-	v := New(members.DB(), compute, append([]Option{Name(name), madeFrom(members.Name())}, options...)...)
+func fromMembers(name string, members database.Members, t *valueType, compute func(address), options []Option) anyValue {
+	v := configured(members.DB(), t, compute, append([]Option{Name(name), madeFrom(members.Name())}, options...)).(*value)
 	v.node.upstream = signalOf(members)
-	refresh := func(database.Event) { v.Refresh() }
+	refresh := func(database.Event) { v.node.invalidate() }
 	v.stops = append(v.stops, members.Added().Subscribe(refresh, core.Derived()), members.Removed().Subscribe(refresh, core.Derived()))
-	v.node.graph.inTurn(v.node.name, v.Refresh) // the change under way was planned without those subscriptions
+	v.node.graph.inTurn(v.node.name, v.node.invalidate) // the change under way was planned without those subscriptions
 	return v
 }

@@ -76,3 +76,14 @@ func (g *graph) allocated(key core.Key) core.Key {
 	}
 	return key
 }
+
+// trackKey makes an entity's part an input of the function that is running, and returns its
+// allocated key. A forged key can come to name any entity, so for that the whole is the input.
+func (g *graph) trackKey(p *parts, key core.Key) core.Key {
+	if key.IsForged() {
+		p.whole.track()
+		return g.allocated(key)
+	}
+	p.track(key.Bits())
+	return key
+}

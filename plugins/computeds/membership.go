@@ -15,6 +15,7 @@ type membership struct {
 	graph   *graph
 	job     *node
 	signal  *node
+	parts   parts // by key
 	feed    *database.Feed
 	members core.KeyMap[member]
 	rules   membershipRules
@@ -39,19 +40,21 @@ type membershipRules interface {
 	move()
 }
 
-func (m *membership) open(name string, source *node, rules membershipRules, all iter.Seq[core.Key]) *database.Streams {
+func (m *membership) open(name string, source *node, rules membershipRules, all iter.Seq[core.Key]) {
 	g := source.graph
 	m.graph, m.rules, m.feed = g, rules, g.db.NewFeed(name, all)
 	m.job = g.newJob(name, rules.move, source)
 	m.job.phase, m.job.prepare = membersPhase, m.warnLeavers
 	m.signal = g.newNode(name, m.job)
-	return m.feed.Streams()
+	m.parts.whole = m.signal
 }
+
+func (m *membership) streams() *database.Streams { return m.feed.Streams() }
 
 // signalOf returns the node that stands for a set, if that is a computed one.
 func signalOf(members database.Members) []*node {
-	if computed, ok := members.(interface{ membersSignal() *node }); ok {
-		return []*node{computed.membersSignal()}
+	if computed, ok := members.(interface{ computedGroup() anyGroup }); ok {
+		return []*node{computed.computedGroup().(interface{ membersSignal() *node }).membersSignal()}
 	}
 	return nil
 }
@@ -64,8 +67,7 @@ func (m *membership) count() int {
 }
 
 func (m *membership) contains(key core.Key) bool {
-	m.signal.track()
-	return m.has(m.graph.allocated(key))
+	return m.has(m.graph.trackKey(&m.parts, key))
 }
 
 func (m *membership) has(key core.Key) bool { return m.members.Get(key) != nil }
@@ -99,7 +101,7 @@ func (m *membership) moveMembers() {
 	m.joiners.drain(m.graph, func(e Entry[int]) {
 		if _, belongs := m.rules.belongs(e.Key); belongs && !m.has(e.Key) {
 			m.members.Put(e.Key)
-			m.signal.invalidate()
+			m.parts.invalidate(e.Key.Bits())
 			m.feed.Publish(e.Key, database.Added)
 		}
 	})
@@ -122,7 +124,7 @@ func (m *membership) leave(key core.Key) {
 	if m.has(key) {
 		m.warn(key)
 		m.members.Delete(key)
-		m.signal.invalidate()
+		m.parts.invalidate(key.Bits())
 		m.feed.Publish(key, database.Removed)
 	}
 }

@@ -25,7 +25,7 @@ type node struct {
 	id    int
 
 	compute  func() (differs bool)
-	value    pusher // of a value or its shadow
+	value    *value // of a value or its shadow
 	shadow   *node  // of a value that an observer has needed
 	isShadow bool
 
@@ -33,6 +33,9 @@ type node struct {
 	prepare func() // runs before the job, in membersPhase
 	phase   phase
 	repairs bool // it is the job of a derived component
+
+	partOf *parts // nil unless it is the signal of a part
+	part   uint64
 
 	upstream    []*node                 // the computeds that it follows other than by reading
 	components  []database.AnyComponent // those that it maps
@@ -46,12 +49,13 @@ type node struct {
 	readers map[*node]struct{} // their order is lost in the agendas
 	version uint64
 
-	dirty    bool // it must run
-	suspect  bool // an input may differ
-	alerted  bool // its readers know that it may differ
-	listed   bool // it is on an agenda
-	busy     bool // it is running
-	owesPush bool // it panicked when it should have been pushed
+	dirty     bool // it must run
+	suspect   bool // an input may differ
+	alerted   bool // its readers know that it may differ
+	listed    bool // it is on an agenda
+	busy      bool // it is running
+	owesPush  bool // it panicked when it should have been pushed
+	feedsBack bool // it has an input that is newer, and so may be made from it
 }
 
 // An input is a node that was read, and its version at the time.
@@ -131,6 +135,7 @@ func (n *node) read() {
 	reader.inputs[place].seen = n.version
 	if reader.job != nil {
 		n.graph.topology++
+		reader.feedsBack = reader.feedsBack || n.id > reader.id
 	}
 }
 
@@ -184,10 +189,12 @@ func (n *node) inputsDiffer() bool {
 
 func (n *node) forgetInputs() {
 	for _, in := range n.inputs {
-		delete(in.readers, n)
+		if delete(in.readers, n); in.partOf != nil && len(in.readers) == 0 {
+			in.partOf.release(in.node)
+		}
 	}
 	clear(n.inputs)
-	n.inputs = n.inputs[:0]
+	n.inputs, n.feedsBack = n.inputs[:0], false
 }
 
 func (g *graph) reportCycle(n *node) {

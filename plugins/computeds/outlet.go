@@ -23,14 +23,6 @@ type reporter struct {
 	observed []*node       // shadows, which wait until the values are up to date
 }
 
-// A pusher is a Value of any type.
-type pusher interface {
-	// prepare works the result out if there are subscribers, and reports whether it did.
-	prepare() bool
-	pushToSubscribers()
-	pushToObservers()
-}
-
 func (g *graph) runPushes() {
 	hub := g.db.Hub()
 	cause := hub.Cause()
@@ -71,15 +63,15 @@ func (n *node) updateForPush() bool {
 }
 
 // An outlet is the part of a value that tells others of its results.
-type outlet[T any] struct {
-	source *core.Source[T]
-	result T                         // what is due to be delivered
-	to     []*core.Subscriber[T]     // and to whom
-	sent   map[*core.Subscriber[T]]T // the last result that each was given
-	swept  int                       // len(sent) when it was last rid of those who had left
+type outlet struct {
+	source *core.AnySource
+	due    box                         // the result that is to be delivered
+	to     []*core.AnySubscriber       // and to whom
+	sent   map[*core.AnySubscriber]box // the last result that each was given
+	swept  int                         // len(sent) when it was last rid of those who had left
 }
 
-func (v *Value[T]) greet(sub *core.Subscriber[T]) {
+func (v *value) greet(sub *core.AnySubscriber) {
 	g := v.node.graph
 	sub.Start()
 	switch {
@@ -96,24 +88,26 @@ func (v *Value[T]) greet(sub *core.Subscriber[T]) {
 	}
 }
 
-func (v *Value[T]) prepare() bool {
+// prepare works the result out if there are subscribers, and reports whether it did.
+func (v *value) prepare() bool {
 	if !v.out.source.Subscribed() || !v.node.updateForPush() {
 		return false
 	}
-	v.out.result, v.out.to = v.result, v.out.source.Subscribers()
+	v.typ.assign(v.out.due.address, v.result.address)
+	v.out.to = v.out.source.Subscribers()
 	return true
 }
 
-func (v *Value[T]) pushToSubscribers() {
+func (v *value) pushToSubscribers() {
 	for _, sub := range v.out.to {
 		if !sub.IsObserver() {
-			v.deliver(sub, v.out.result)
+			v.deliver(sub, v.out.due)
 		}
 	}
 	v.out.to = nil
 }
 
-func (v *Value[T]) pushToObservers() {
+func (v *value) pushToObservers() {
 	if !v.out.source.Observed() || !v.shadow().updateForPush() {
 		return
 	}
@@ -124,32 +118,34 @@ func (v *Value[T]) pushToObservers() {
 	}
 }
 
-func (v *Value[T]) deliver(sub *core.Subscriber[T], result T) {
+func (v *value) deliver(sub *core.AnySubscriber, result box) {
 	last, known := v.out.sent[sub]
-	if sub.Ended() || known && v.equal(last, result) {
+	if sub.Ended() || known && v.typ.equal(last.address, result.address) {
 		return
 	}
 	if !known {
 		v.out.makeRoom()
+		last = v.typ.newBox()
+		v.out.sent[sub] = last
 	}
-	v.out.sent[sub] = result
+	v.typ.assign(last.address, result.address)
 	db := v.node.graph.db
 	hub := db.Hub()
 	cause := hub.Cause()
 	if hub.Tracing() && !sub.IsObserver() {
 		hub.Record(core.SpanEvent, v.node.name, core.Key{})
 	}
-	db.Protect(func() { sub.Deliver(result) })
+	db.Protect(func() { sub.Deliver(last.pointer) })
 	hub.SetCause(cause)
 }
 
 // makeRoom readies sent for a newcomer, in O(1) on average.
-func (o *outlet[T]) makeRoom() {
+func (o *outlet) makeRoom() {
 	if o.sent == nil {
-		o.sent = map[*core.Subscriber[T]]T{}
+		o.sent = map[*core.AnySubscriber]box{}
 	}
 	if len(o.sent) > 2*o.swept {
-		maps.DeleteFunc(o.sent, func(sub *core.Subscriber[T], _ T) bool { return sub.Ended() })
+		maps.DeleteFunc(o.sent, func(sub *core.AnySubscriber, _ box) bool { return sub.Ended() })
 		o.swept = len(o.sent)
 	}
 }

@@ -3,8 +3,8 @@ package computeds
 import (
 	"cmp"
 	"iter"
-	"maps"
-	"slices"
+	"reflect"
+	"sort"
 
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
@@ -13,89 +13,102 @@ import (
 // Totals is a [Sum] for each label that some entity has. It changes when the
 // world settles.
 type Totals[K cmp.Ordered, N Number] struct {
-	labels  *Collection[K]
-	amounts *Collection[N]
-	detach  []func()
-	job     *node
-	signal  *node
+	untyped anyTotals
+	buckets map[K]*bucket
 	diffs   *database.Emitter[Diff[K, N]]
-
-	shares  core.KeyMap[share[K, N]]
-	buckets map[K]*bucket[K, N]
-	totals  map[K]N // as last published
-	pending backlog[core.Key]
-	touched backlog[*bucket[K, N]]
-}
-
-// A share is what one entity has put in a bucket.
-type share[K cmp.Ordered, N Number] struct {
-	bucket *bucket[K, N]
-	amount N
-}
-
-type bucket[K cmp.Ordered, N Number] struct {
-	label   K
-	sum     *accumulator[N]
-	shares  int
-	touched bool
 }
 
 // SumBy sums amounts by label, over the entities that are in both collections.
 // A label that is NaN is left out.
 func SumBy[K cmp.Ordered, N Number](labels *Collection[K], amounts *Collection[N], options ...Option) *Totals[K, N] {
-	return newTotals(named(options, amounts.name+" by "+labels.name), labels, amounts)
+	return newTotals[K, N](named(options, amounts.untyped.title()+" by "+labels.untyped.title()), labels.untyped, amounts.untyped)
 }
 
 // CountBy counts the entities that have each label. It is otherwise like [SumBy].
 func CountBy[K cmp.Ordered](labels *Collection[K], options ...Option) *Totals[K, int] {
-	name := named(options, "count by "+labels.name)
-	ones := Convert(labels, func(K) int { return 1 })
-	t := newTotals(name, labels, ones)
-	t.detach = append(t.detach, ones.Close)
+	name, ones := named(options, "count by "+labels.untyped.title()), onesOf(labels.untyped)
+	t := newTotals[K, int](name, labels.untyped, ones)
+	t.untyped.onClose(ones.closeInTurn)
 	return t
 }
 
-func newTotals[K cmp.Ordered, N Number](name string, labels *Collection[K], amounts *Collection[N]) *Totals[K, N] {
-	g := labels.graph
-	if amounts.graph != g {
-		panic("computeds: " + name + ": the collections belong to different worlds: take both from one")
-	}
-	t := &Totals[K, N]{labels: labels, amounts: amounts, buckets: map[K]*bucket[K, N]{}, totals: map[K]N{}}
-	t.job = g.newJob(name, t.catchUp, labels.signal, amounts.signal)
-	t.signal = g.newNode(name, t.job)
-	g.catalog.add(t.job, labels.name, amounts.name)
-	t.diffs = newDiffEmitter(g, name, t.All())
-	t.detach = []func(){
-		labels.attach(sink[K]{apply: func(d Diff[core.Key, K]) { t.note(d.Key) }}),
-		amounts.attach(sink[N]{apply: func(d Diff[core.Key, N]) { t.note(d.Key) }}),
-	}
-	g.initialize(name, t.catchUp)
+func onesOf(c anyCollection) anyCollection {
+	return convert(c, nil, typeOf[int](c.db()), func(_ core.Key, _ int32, element address) { *(*int)(element) = 1 })
+}
+
+func newTotals[K cmp.Ordered, N Number](name string, labels, amounts anyCollection) *Totals[K, N] {
+	db := labels.db()
+	t := &Totals[K, N]{buckets: map[K]*bucket{}, diffs: database.NewEmitter[Diff[K, N]](db, name)}
+	t.untyped = untypedTotals(labels, amounts, t.diffs,
+		func(element address) *bucket {
+			label := *(*K)(element)
+			b := t.buckets[label]
+			if b == nil && !isNaN(label) {
+				b = t.untyped.newBucket(element)
+				t.buckets[label] = b
+			}
+			return b
+		},
+		func(b *bucket, change database.EventType, old address) {
+			d := Diff[K, N]{*(*K)(b.label), change, db.Origin(), *(*N)(old), *(*N)(b.total)}
+			if change == database.Removed {
+				delete(t.buckets, d.Key)
+			}
+			t.diffs.Publish(d)
+		})
+	t.untyped.open(name, func(sub *core.AnySubscriber) {
+		t.All()(func(label K, total N) bool {
+			db.Protect(func() { sub.Deliver(&Diff[K, N]{Key: label, Type: database.Added, Origin: db.Origin(), New: total}) })
+			return true
+		})
+	})
 	return t
 }
 
-// Get returns a label's total.
+// Get returns a label's total. A computed that calls it depends on that total alone or,
+// while there is none, on the arrival of new labels.
 func (t *Totals[K, N]) Get(label K) (N, bool) {
-	t.signal.track()
-	total, ok := t.totals[label]
-	return total, ok
+	b := t.buckets[label]
+	if !t.untyped.track(b) {
+		return 0, false
+	}
+	return *(*N)(b.total), true
 }
 
 // Count returns the number of labels.
-func (t *Totals[K, N]) Count() int {
-	t.signal.track()
-	return len(t.totals)
-}
+func (t *Totals[K, N]) Count() int { return t.untyped.count() }
 
 // All yields the totals in the order of their labels, which it sorts first.
 func (t *Totals[K, N]) All() iter.Seq2[K, N] {
 	return func(yield func(K, N) bool) {
-		t.signal.track()
-		for _, label := range slices.Sorted(maps.Keys(t.totals)) {
-			if total, ok := t.totals[label]; ok && !yield(label, total) {
+		labels := make([]K, 0, t.untyped.count())
+		for label := range t.buckets {
+			labels = append(labels, label)
+		}
+		sortLabels(labels)
+		for _, label := range labels {
+			if b := t.buckets[label]; b != nil && b.published && !yield(label, *(*N)(b.total)) {
 				return
 			}
 		}
 	}
+}
+
+// sortLabels is slices.Sort, which users would otherwise compile for each type of label.
+func sortLabels(labels any) {
+	v := reflect.ValueOf(labels)
+	sort.Slice(labels, func(i, j int) bool {
+		switch a, b := v.Index(i), v.Index(j); {
+		case a.CanInt():
+			return a.Int() < b.Int()
+		case a.CanUint():
+			return a.Uint() < b.Uint()
+		case a.CanFloat():
+			return a.Float() < b.Float()
+		default:
+			return a.String() < b.String()
+		}
+	})
 }
 
 // Stream returns the stream of diffs. A newcomer first gets an Added for each
@@ -104,7 +117,91 @@ func (t *Totals[K, N]) Stream() *core.Stream[Diff[K, N]] { return t.diffs.Stream
 
 // Close removes every total and ends the stream. Inside a loop or a callback it
 // is queued.
-func (t *Totals[K, N]) Close() {
+func (t *Totals[K, N]) Close() { t.untyped.closeInTurn() }
+
+// totals is a Totals of any types.
+type totals struct {
+	labels, amounts *collection
+	diffs           anyEmitter
+	bucketOf        func(label address) *bucket // makes it if need be; nil for a NaN
+	send            func(b *bucket, change database.EventType, old address)
+
+	detach []func()
+	job    *node
+	parts  parts // by bucket.id; zero stands for every label that has no total
+
+	shares    core.KeyMap[share]
+	deposits  pool    // the amounts of the shares
+	old       address // a total, while it is being replaced
+	made      uint64  // how many buckets
+	published int     // how many buckets are
+	pending   backlog[core.Key]
+	touched   backlog[*bucket]
+}
+
+// A share is what one entity has put in a bucket.
+type share struct {
+	bucket *bucket
+	amount cell
+}
+
+type bucket struct {
+	id        uint64
+	label     address
+	sum       *accumulator
+	total     address // as last published
+	shares    int
+	published bool
+	touched   bool
+}
+
+//go:noinline
+func untypedTotals(
+	labels, amounts anyCollection, diffs anyEmitter, bucketOf func(address) *bucket, send func(*bucket, database.EventType, address),
+) anyTotals {
+	return &totals{labels: labels.(*collection), amounts: amounts.(*collection), diffs: diffs, bucketOf: bucketOf, send: send}
+}
+
+func (t *totals) onClose(stop func()) { t.detach = append(t.detach, stop) }
+
+func (t *totals) count() int {
+	t.parts.whole.track()
+	return t.published
+}
+
+func (t *totals) open(name string, greet func(*core.AnySubscriber)) {
+	g, amount := t.labels.graph, t.amounts.values.typ
+	if t.amounts.graph != g {
+		panic("computeds: " + name + ": the collections belong to different worlds: take both from one")
+	}
+	t.deposits, t.old = newPool(amount), amount.newBox().address
+	t.job = g.newJob(name, t.catchUp, t.labels.signal, t.amounts.signal)
+	t.parts.whole = g.newNode(name, t.job)
+	g.catalog.add(t.job, t.labels.name, t.amounts.name)
+	g.greetInTurn(t.diffs.Source(), greet)
+	t.detach = []func(){t.labels.attach(sink{apply: t.note}), t.amounts.attach(sink{apply: t.note})}
+	g.initialize(name, t.catchUp)
+}
+
+func (t *totals) newBucket(label address) *bucket {
+	t.made++
+	labelType, amount := t.labels.values.typ, t.deposits.typ
+	b := &bucket{id: t.made, label: labelType.newBox().address, sum: newAccumulator(amount), total: amount.newBox().address}
+	labelType.assign(b.label, label)
+	return b
+}
+
+// track makes a bucket, which may be nil, an input. It reports whether the bucket has a total.
+func (t *totals) track(b *bucket) bool {
+	if b == nil || !b.published {
+		t.parts.track(0)
+		return false
+	}
+	t.parts.track(b.id)
+	return true
+}
+
+func (t *totals) closeInTurn() {
 	t.job.graph.inTurn("close of "+t.job.name, func() {
 		for _, detach := range t.detach {
 			detach()
@@ -119,65 +216,68 @@ func (t *Totals[K, N]) Close() {
 	})
 }
 
-// note takes an entity's share out at once, because its slot may be reused
+// note takes each entity's share out at once, because its slot may be reused
 // before the world settles.
-func (t *Totals[K, N]) note(key core.Key) {
-	t.withdraw(key)
-	t.pending.add(t.job.graph, key)
+func (t *totals) note(changes []change) {
+	for _, ch := range changes {
+		t.withdraw(ch.key)
+		t.pending.add(t.job.graph, ch.key)
+	}
 	t.job.request()
 }
 
-func (t *Totals[K, N]) withdraw(key core.Key) {
+func (t *totals) withdraw(key core.Key) {
 	if s := t.shares.Get(key); s != nil {
 		t.book(*s, -1)
+		t.deposits.release(s.amount)
 		t.shares.Delete(key)
 	}
 }
 
-func (t *Totals[K, N]) deposit(key core.Key) {
-	label, amount := t.labels.elements.Get(key), t.amounts.elements.Get(key)
-	if label == nil || amount == nil || isNaN(label.value) || t.shares.Get(key) != nil {
+func (t *totals) deposit(key core.Key) {
+	label, amount := t.labels.find(key), t.amounts.find(key)
+	if label == nil || amount == nil || t.shares.Get(key) != nil {
 		return
 	}
-	b := t.buckets[label.value]
-	if b == nil {
-		b = &bucket[K, N]{label: label.value, sum: newAccumulator[N]()}
-		t.buckets[b.label] = b
+	if b := t.bucketOf(label); b != nil {
+		s, _ := t.shares.Put(key)
+		*s = share{b, t.deposits.allocate()}
+		t.deposits.typ.assign(t.deposits.at(s.amount), amount)
+		t.book(*s, +1)
 	}
-	s, _ := t.shares.Put(key)
-	*s = share[K, N]{b, amount.value}
-	t.book(*s, +1)
 }
 
-func (t *Totals[K, N]) book(s share[K, N], sign int) {
+func (t *totals) book(s share, sign int) {
 	b := s.bucket
-	b.sum.add(s.amount, int64(sign))
+	b.sum.add(t.deposits.at(s.amount), int64(sign))
 	if b.shares += sign; !b.touched {
 		b.touched = true
 		t.touched.add(t.job.graph, b)
 	}
 }
 
-func (t *Totals[K, N]) catchUp() {
+func (t *totals) catchUp() {
 	t.pending.drain(t.job.graph, t.deposit)
 	t.touched.drain(t.job.graph, t.publish)
 }
 
-func (t *Totals[K, N]) publish(b *bucket[K, N]) {
+func (t *totals) publish(b *bucket) {
 	b.touched = false
-	old, had := t.totals[b.label]
-	d := Diff[K, N]{Key: b.label, Type: database.Changed, Origin: t.job.graph.db.Origin(), Old: old, New: b.sum.result()}
-	t.totals[b.label] = d.New
+	t.deposits.typ.assign(t.old, b.total)
+	b.sum.read(b.total)
+	change := database.Changed
 	switch {
 	case b.shares == 0:
-		d.Type = database.Removed
-		delete(t.buckets, b.label)
-		delete(t.totals, b.label)
-	case !had:
-		d.Type = database.Added
-	case t.amounts.equal(old, d.New):
+		if change = database.Removed; b.published {
+			t.published--
+		}
+	case !b.published:
+		change, b.published = database.Added, true
+		t.published++
+		t.parts.invalidate(0)
+	case t.deposits.typ.equal(t.old, b.total):
 		return
 	}
-	t.signal.invalidate()
-	t.diffs.Publish(d)
+	t.parts.invalidate(b.id)
+	t.send(b, change, t.old)
 }
