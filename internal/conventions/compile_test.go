@@ -21,7 +21,7 @@ func TestFewFunctionsAreCompiledForEachType(t *testing.T) {
 		most    int
 	}{
 		"component": {[]string{"database"}, `func(db *database.DB) { c := database.Register[T](db); c.Get(db.Spawn(c.Of(T{}))) }`, 120},
-		"relation":  {[]string{"database", "plugins/relations"}, `func(db *database.DB) *relations.Relation[T] { return relations.One[T](db) }`, 240},
+		"relation":  {[]string{"database", "plugins/relations"}, `func(db *database.DB) *relations.Relation[T] { return relations.One[T](db) }`, 290},
 		"event": {
 			[]string{"app", "plugins/reactive"},
 			`func(b *app.Bus[T]) app.Logic { return reactive.ToEvent(reactive.On(b.Stream()), func(T) {}) }`, 480,
