@@ -33,6 +33,7 @@ type history struct {
 	log      *undo.Log  // made for the first journal, and kept so that serials are never reused
 	sealed   uint64     // no rewind goes back to before this serial
 	states   states
+	packers  []*func(core.Key) Value // see OnExport
 }
 
 // A HistoryEvent is one step of a restore, a rewind, an import or an abandoned cascade.

@@ -27,6 +27,7 @@ type Parcel struct {
 // elsewhere becomes its entity's name or, if there is none, zero.
 func (db *DB) Export(keys []core.Key, options ...CopyOption) (*Parcel, error) {
 	parcel, inside, skip := new(Parcel), map[core.Key]bool{}, skipper(options)
+	extras := map[valueID]storage.Address{}
 	for _, given := range keys {
 		key, r := db.store.Living(given)
 		if r == nil {
@@ -34,7 +35,7 @@ func (db *DB) Export(keys []core.Key, options ...CopyOption) (*Parcel, error) {
 		}
 		if !inside[key] {
 			inside[key] = true
-			parcel.list(db, key, skip)
+			parcel.list(db, key, db.exportedComponents(key, extras), skip)
 		}
 	}
 	replace := func(key core.Key) core.Key {
@@ -52,7 +53,11 @@ func (db *DB) Export(keys []core.Key, options ...CopyOption) (*Parcel, error) {
 			}
 			values := c.store.Allocate(len(t.Keys))
 			for row, key := range t.Keys {
-				c.store.Copy(c.store.Offset(values, row), translate(c.find(key), replace), 1)
+				value, isExtra := extras[valueID{c, key}]
+				if !isExtra {
+					value = c.find(key)
+				}
+				c.store.Copy(c.store.Offset(values, row), translate(value, replace), 1)
 			}
 			t.Columns[i].Values = c.store.Wrap(values, len(t.Keys))
 		}
@@ -60,11 +65,41 @@ func (db *DB) Export(keys []core.Key, options ...CopyOption) (*Parcel, error) {
 	return parcel, nil
 }
 
+// OnExport lets a plugin send along what it keeps about an entity outside components. From now on,
+// [DB.Export] calls pack for each entity, and gives the copy the value that it returns, unless that
+// is the zero Value. The value must come from [Component.Of], and pack must not change the world.
+func (db *DB) OnExport(pack func(core.Key) Value) (remove func()) {
+	h := &db.history
+	h.packers = append(h.packers, &pack)
+	return func() {
+		h.packers = slices.DeleteFunc(slices.Clone(h.packers), func(other *func(core.Key) Value) bool { return other == &pack })
+	}
+}
+
+// exportedComponents returns the components of an entity's copy, and notes the values from [DB.OnExport].
+func (db *DB) exportedComponents(key core.Key, extras map[valueID]storage.Address) []AnyComponent {
+	components := slices.Clip(db.ComponentsOf(key))
+	for _, pack := range db.history.packers {
+		value := (*pack)(key)
+		if value.term == nil {
+			continue
+		}
+		c := value.term.component
+		if c == nil || c.db != db || value.term != c.set {
+			panic("database: a function given to OnExport must return the Of of one of this world's components, or the zero Value")
+		}
+		if extras[valueID{c, key}] = value.data; !slices.Contains(components, c.handle) {
+			components = append(components, c.handle)
+		}
+	}
+	return components
+}
+
 // list adds an entity without its values, to the last table if that has the same
 // components.
-func (p *Parcel) list(db *DB, key core.Key, skip func(AnyComponent) bool) {
+func (p *Parcel) list(db *DB, key core.Key, components []AnyComponent, skip func(AnyComponent) bool) {
 	var columns []Column
-	for _, c := range db.ComponentsOf(key) {
+	for _, c := range components {
 		if !skip(c) {
 			columns = append(columns, Column{Component: c})
 		}
