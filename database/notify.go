@@ -190,10 +190,15 @@ func (db *DB) notify(hooks []hook, key core.Key, results []bool) {
 // notifyFrom runs hooks from *next on. If one panics under a guard, it returns early, with
 // *next past that one. It is protect for many callbacks, at the cost of one.
 func (db *DB) notifyFrom(hooks []hook, next *int, key core.Key, results []bool) {
-	saved, finished := db.save(), db.guard.depth == 0
+	// This is db.save, field by field and behind a pointer. Copying a frame whole stalls the
+	// processor when parts of it have only just been written.
+	saved := new(savedState)
+	saved.held, saved.origin, saved.running = db.held, db.origin, db.hub.Running()
+	saved.deriving, saved.postponing, saved.announcing = db.deriving, db.postponing, db.announcing
+	finished := db.guard.depth == 0
 	defer func() {
 		if !finished {
-			db.recover(saved, recover())
+			db.recover(*saved, recover())
 		}
 	}()
 	for i := *next; i < len(hooks); i++ {
