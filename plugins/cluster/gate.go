@@ -10,6 +10,7 @@ import (
 	"github.com/shoal-ecs/shoal/app"
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
+	"github.com/shoal-ecs/shoal/plugins/reactive"
 	"github.com/shoal-ecs/shoal/plugins/relations"
 	"github.com/shoal-ecs/shoal/plugins/snapshots"
 )
@@ -54,6 +55,7 @@ func Attach(room *app.Room, node *Node, options ...RoomOption) (g *Gate, err err
 	g = &Gate{node: node, room: room, stopWork: func() {}}
 	g.exit = exit{tree: relations.HierarchyOf(db), requests: database.NewDeferred(db, "a hand-off", g.depart).OnDrop(g.abandon)}
 	g.entrance = g.newEntrance()
+	reactive.AllowTravel(db)
 	if _, err := db.AddState("cluster", &g.ledger); err != nil {
 		return nil, errors.New("cluster: the room is in a cluster already")
 	}

@@ -24,7 +24,7 @@
 //   - Thin one out: [Trigger.Filter], [Trigger.Throttle], [Trigger.Debounce].
 //   - Read and restart members' timers: [Timers].
 //   - Adjust a system: [When], [Collect], [AllOrigins], [Unsaved], [BeforePass],
-//     [AfterPass], [PauseTimers].
+//     [AfterPass], [PauseTimers], [Travel].
 //
 // A manual system, which only starts and stops, is a plain [app.Logic].
 //

@@ -33,7 +33,7 @@ func perMember(own func(core.Key) trigger) trigger {
 		if err := l.remember(e); err != nil {
 			return nil, err
 		}
-		l.each = e
+		l.each, l.packMember = e, e.pack
 		// The replay may run handlers, and one that panics must not leave these open.
 		l.atStop(e.stop)
 		return l.members.Replay().Subscribe(e.follow, l.as()), nil
@@ -73,7 +73,9 @@ func (e *each) follow(event database.Event) {
 	switch key := event.Key; {
 	case event.Type == database.Added && !e.db.Doomed(key):
 		e.catchUp()
-		e.join(key)
+		if e.join(key); e.travels {
+			e.unpack(key)
+		}
 	case event.Type == database.Removing:
 		e.catchUp()
 		e.leave(key)

@@ -39,6 +39,12 @@ type entries struct {
 }
 
 func (r *reactor) touch(entry core.Key) {
+	if r.db.Journal() != nil {
+		r.record(entry)
+	}
+}
+
+func (r *reactor) record(entry core.Key) {
 	if r.willChange != nil && !r.muted && !r.stopped && r.loaded == nil {
 		r.willChange(entry)
 	}

@@ -120,7 +120,10 @@ func newLifecycle(k kind, members database.Members, setup, teardown func(core.Ke
 				return err
 			}
 		}
-		r.work = l
+		if r.travels && r.allOrigins {
+			return errors.New("reactive: with AllOrigins every arrival is set up anew, so no mark can Travel: leave out one of them")
+		}
+		r.work, r.packMember = l, l.pack
 		r.atStop(l.finish)
 		for _, input := range r.inputs {
 			holders := groups.New(r.db, groups.With(input))
@@ -142,7 +145,9 @@ func (l *lifecycle) follow(e database.Event) {
 		if e.Origin == database.Rewound {
 			l.undoLeaving(e.Key)
 		}
-		l.consider(e)
+		if !l.travels || !l.unpack(e.Key) {
+			l.consider(e)
+		}
 	case database.Removing:
 		l.leave(e)
 	}
@@ -202,7 +207,8 @@ func (l *lifecycle) owe(key core.Key) {
 func (l *lifecycle) leave(e database.Event) {
 	key := e.Key
 	m := l.markOf(key)
-	l.setMark(key, unmarked) // even if it has no mark, since a rewind may bring it back with one
+	l.touch(key) // even if it has no mark, since a rewind may bring it back with one
+	l.marks.Delete(key)
 	if l.waiting() && l.has(key) {
 		l.touch(sharedEntry)
 		l.forget(key)

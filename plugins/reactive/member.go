@@ -6,6 +6,7 @@ import (
 
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
+	"github.com/shoal-ecs/shoal/groups"
 )
 
 // Changes fires for an entity when any of the components was written: once,
@@ -70,20 +71,35 @@ func Values[T any](component *database.Component[T]) Trigger[T] {
 		if err := checkResident(l.db, component); err != nil {
 			return nil, err
 		}
-		r, cell := l.reactor, new(T) // one is enough, since deliveries of "changed" do not nest
-		handler, _ := l.handler.(func(core.Key, T))
+		if handler, ok := l.handler.(func(core.Key, T)); ok {
+			// These are the tests of link.admitting, reaction.runNow and toMember in one.
+			r, everyone := l.reactor, l.hasEveryHolder(component)
+			return component.Changed().Subscribe(func(e database.ValueEvent[T]) {
+				if r.wantsOrigin() && (everyone || r.members.Contains(e.Key)) && !r.db.Doomed(e.Key) && r.scope.Active() && r.holds(e.Key) {
+					handler(e.Key, e.Value)
+				}
+			}, l.as()), nil
+		}
+		cell := new(T) // one is enough, since deliveries of "changed" do not nest
 		emit = l.admitting(emit)
 		return component.Changed().Subscribe(func(e database.ValueEvent[T]) {
-			if handler == nil {
-				var zero T
-				*cell = e.Value
-				emit(e.Key, cell)
-				*cell = zero
-			} else if r.runsFor(e.Key) {
-				handler(e.Key, e.Value)
-			}
+			var zero T
+			*cell = e.Value
+			emit(e.Key, cell)
+			*cell = zero
 		}, l.as()), nil
 	}}}
+}
+
+// hasEveryHolder reports whether the members are the group of all that have a component.
+func (l link) hasEveryHolder(component database.AnyComponent) bool {
+	group, ok := l.members.(*groups.Group)
+	if !ok {
+		return false
+	}
+	holders := groups.New(l.db, groups.With(component))
+	defer holders.Release()
+	return group == holders
 }
 
 // admitting returns an emitter that drops the events that are none of the system's business.
@@ -93,12 +109,6 @@ func (l link) admitting(emit emitter) emitter {
 			emit(key, value)
 		}
 	}
-}
-
-// runsFor reports whether a handler is to run at once for a living entity's change. It is
-// the tests of link.admitting, reaction.runNow and toMember in one.
-func (r *reactor) runsFor(key core.Key) bool {
-	return r.wantsOrigin() && r.members.Contains(key) && !r.db.Doomed(key) && r.scope.Active() && (r.conditions == nil || r.holds(key))
 }
 
 // For makes each value be about the entity that target finds in it, such as the

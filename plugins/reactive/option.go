@@ -19,6 +19,7 @@ type config struct {
 	keeps                 []AnyKept
 	allOrigins            bool
 	unsaved               bool
+	travels               bool
 	pauses                bool
 	handles               []*Timers
 	beforePass, afterPass []func()

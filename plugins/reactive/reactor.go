@@ -29,9 +29,10 @@ type reactor struct {
 	each *each // nil unless the trigger is PerMember
 	work collection
 
-	members database.Members // nil if the system has none
-	parts   parts
-	codecs  map[reflect.Type]*codec.Codec
+	members    database.Members // nil if the system has none
+	parts      parts
+	packMember func(core.Key) (travellingMember, bool) // nil if nothing could travel
+	codecs     map[reflect.Type]*codec.Codec
 
 	entries
 	loaded          *loadedState // nil unless saved state waits to be applied
@@ -79,7 +80,7 @@ func system(k kind, members database.Members, options []Option, start func(*reac
 			if c.pauses && r.clock == nil && r.each == nil {
 				return errors.New("reactive: " + k.name + " has no timers to pause: leave out PauseTimers")
 			}
-			return r.connectTimers()
+			return errors.Join(r.connectTimers(), r.joinTravel())
 		},
 		Run: func(core.Step) { r.takeTurn() },
 	}
