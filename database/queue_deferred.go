@@ -106,7 +106,7 @@ func (d *deferral) release(queued bool) {
 		db.Release()
 		return
 	}
-	q.cascade.begin(db.store.Count)
+	q.begin(db.store.Count)
 	q.grow(1, db.cascadeSize)
 	outer, cause := db.frame, db.hub.Cause()
 	db.held++

@@ -76,11 +76,12 @@ func share(options []Option, build func(loop) any, components ...database.AnyCom
 		if id.uses[i]&optional == 0 {
 			terms = append(terms, groups.With(c))
 		}
-		if id.uses[i]&marked != 0 {
+		switch {
+		case id.uses[i]&marked != 0:
 			l.marked = append(l.marked, c)
-		} else if id.uses[i]&readOnly == 0 {
+		case id.uses[i]&readOnly == 0:
 			l.written = append(l.written, c)
-		} else if l.db.Debugging() {
+		case l.db.Debugging():
 			l.audited = append(l.audited, c)
 		}
 		l.byKey = l.byKey || c.IsSparse()

@@ -34,8 +34,12 @@ func TestDebugNamesAWriteToAReadOnlyTerm(t *testing.T) {
 
 		for name, legal := range map[string]func(){
 			"a write by key": func() { reader.Each(func(_ core.Key, m *mass) { masses.Set(key, *m+1) }) },
-			"an outer loop":  func() { writer.Each(func(_ core.Key, outer *mass) { reader.Each(func(_ core.Key, m *mass) { *outer += *m }) }) },
-			"an inner loop":  func() { reader.Each(func(_ core.Key, m *mass) { writer.Each(func(_ core.Key, inner *mass) { *inner += *m }) }) },
+			"an outer loop": func() {
+				writer.Each(func(_ core.Key, outer *mass) { reader.Each(func(_ core.Key, m *mass) { *outer += *m }) })
+			},
+			"an inner loop": func() {
+				reader.Each(func(_ core.Key, m *mass) { writer.Each(func(_ core.Key, inner *mass) { *inner += *m }) })
+			},
 			"an earlier Ref": func() { p, _ := masses.Ref(key); reader.Each(func(_ core.Key, m *mass) { *p += *m }) },
 		} {
 			require.NoError(t, db.Guard(legal), name)

@@ -43,7 +43,7 @@ func Stored(options ...database.ComponentOption) Option {
 //go:noinline
 func One[R any](db *database.DB, options ...Option) *Relation[R] {
 	c := configure(options)
-	data := reflect.TypeOf((*R)(nil)).Elem()
+	data := pointee((*R)(nil))
 	component := database.Register[one[R]](db, c.storage(db, (*one[R])(nil), data)...)
 	return declare(component, data, c, func(r *relation) any { return newOne(r, component) }).(*Relation[R])
 }
@@ -54,7 +54,7 @@ func One[R any](db *database.DB, options ...Option) *Relation[R] {
 func Many[R any](db *database.DB, options ...Option) *Relation[R] {
 	c := configure(options)
 	c.many = true
-	data := reflect.TypeOf((*R)(nil)).Elem()
+	data := pointee((*R)(nil))
 	component := database.Register[many[R]](db, c.storage(db, (*many[R])(nil), data)...)
 	return declare(component, data, c, func(r *relation) any { return newMany(r, component) }).(*Relation[R])
 }
@@ -68,7 +68,7 @@ func configure(options []Option) (c config) {
 
 // storage returns the options of a relation's component, given a pointer to its type.
 func (c config) storage(db *database.DB, component any, data reflect.Type) []database.ComponentOption {
-	return slices.Concat(defaultName(db, reflect.TypeOf(component).Elem(), data.String()), c.stored)
+	return slices.Concat(defaultName(db, pointee(component), data.String()), c.stored)
 }
 
 // defaultName names the component after the relation's data, unless that name is taken,
@@ -130,3 +130,6 @@ func mustOwn(db *database.DB) {
 	db.Hold()
 	db.Release()
 }
+
+// pointee is reflect.TypeFor for generic code, which would compile that again for each type.
+func pointee(pointer any) reflect.Type { return reflect.TypeOf(pointer).Elem() }

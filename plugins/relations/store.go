@@ -4,8 +4,6 @@ package relations
 // each type, so it is small, and made of closures, which are compiled fewer times than methods.
 
 import (
-	"reflect"
-
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
 )
@@ -108,8 +106,8 @@ type many[R any] struct {
 
 // Clone returns a copy that shares nothing mutable with m.
 func (m many[R]) Clone() many[R] {
-	links := append(m.Links[:0:0], m.Links...)
-	if reflect.TypeOf((*R)(nil)).Elem().Size() == 0 {
+	links := append(m.Links[:0:0], m.Links...) //nolint:gocritic // slices.Clone would be compiled for each type
+	if pointee((*R)(nil)).Size() == 0 {
 		return many[R]{links}
 	}
 	if clone, _ := core.Cloner[R](); clone != nil { // an R that would alias was refused
@@ -123,7 +121,7 @@ func (m many[R]) Clone() many[R] {
 // MergeValue makes several [Relation.To] in one list add up. As with [Relation.Link],
 // a target that is repeated keeps its place and gets the later data.
 func (m many[R]) MergeValue(later many[R]) many[R] {
-	links := append(m.Links[:0:0], m.Links...)
+	links := append(m.Links[:0:0], m.Links...) //nolint:gocritic // slices.Clone would be compiled for each type
 	for _, l := range later.Links {
 		i := 0
 		for i < len(links) && links[i].Target != l.Target {
