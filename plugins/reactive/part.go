@@ -30,6 +30,8 @@ type memberPart interface {
 	loadMember(key core.Key, from savedPart) error
 }
 
+var _ = [...]memberPart{(*throttler)(nil), (*debouncer)(nil), (*each)(nil), (*lifecycle)(nil)}
+
 // A savedPart is a part as plain data. Each sort uses the fields that it needs.
 type savedPart struct {
 	Name   string

@@ -50,7 +50,9 @@ func (*throttler) name() string { return "throttle" }
 
 func (t *throttler) save(s *savedPart) error {
 	for _, key := range sortedKeys(t.reopens) {
-		_ = t.saveMember(key, s)
+		if err := t.saveMember(key, s); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -419,8 +421,8 @@ func (l *lifecycle) readWaiting(s savedPart) (func(), error) {
 	return func() { runAll(applies) }, nil
 }
 
-// lacksPlace reports whether a key is a member that does not wait for its setup.
-func (l *lifecycle) lacksPlace(key core.Key) bool {
+// canMark reports whether a key is a member that does not wait for its setup.
+func (l *lifecycle) canMark(key core.Key) bool {
 	return link{members: l.members}.concerns(key) && !l.has(key)
 }
 
@@ -431,7 +433,7 @@ func (l *lifecycle) replaceWaiting(waiting []savedItem) {
 	for _, item := range waiting {
 		if item.Gone {
 			l.pushLeaving(database.Event{Key: item.Key, Type: database.Removing, Origin: item.Origin})
-		} else if l.lacksPlace(item.Key) {
+		} else if l.canMark(item.Key) {
 			l.setMark(item.Key, unmarked)
 			l.push(item.Key, database.Event{Key: item.Key, Type: database.Added})
 		}
@@ -449,7 +451,7 @@ func (l *lifecycle) replaceMarks(notReady, ready []core.Key) {
 	}
 	place := func(keys []core.Key, setMark func(core.Key)) {
 		for _, key := range keys {
-			if l.lacksPlace(key) && l.markOf(key) == unmarked {
+			if l.canMark(key) && l.markOf(key) == unmarked {
 				setMark(key)
 			}
 		}
