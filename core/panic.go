@@ -35,12 +35,15 @@ func NewPanicError(in string, value any) *PanicError {
 // panics on behalf of its caller.
 func panicSite() string {
 	module := path.Dir(reflect.TypeFor[PanicError]().PkgPath()) + "/"
+	_, here, _, _ := runtime.Caller(0)
+	plugins := path.Dir(path.Dir(here)) + "/plugins/"
 	callers := make([]uintptr, 64)
 	frames := runtime.CallersFrames(callers[:runtime.Callers(1, callers)])
 	for more := true; more; {
 		var frame runtime.Frame
 		frame, more = frames.Next()
 		within, ours := strings.CutPrefix(frame.Function, module)
+		ours = ours || strings.HasPrefix(frame.File, plugins) // an inlined iterator is named for its caller
 		library := ours && !strings.HasPrefix(within, "examples/") && !strings.HasSuffix(frame.File, "_test.go")
 		if !library && !strings.HasPrefix(frame.Function, "runtime.") && !strings.HasPrefix(frame.Function, "internal/") {
 			return fmt.Sprintf(" (%s:%d)", path.Base(frame.File), frame.Line)
