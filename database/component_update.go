@@ -16,19 +16,18 @@ import (
 //
 // fn runs as a callback. Inside a loop or a callback, it runs at once if the component is
 // present and no change to it is queued, and otherwise in its turn in the queue. Update
-// reports false where [Component.Set] would.
+// reports false, and does not call fn, if there is no such entity or it is [DB.Doomed].
 func (c *Component[T]) Update(key core.Key, fn func(*T)) bool {
 	if p := c.untyped().beginUpdate(key); p != nil {
-		fn((*T)(p))
-		return c.untyped().endUpdate()
+		return c.untyped().finishUpdate(func() { fn((*T)(p)) })
 	}
 	return c.untyped().queueUpdate(key, func(p storage.Address) { fn((*T)(p)) })
 }
 
 // beginUpdate holds the world and returns the value, if that can be written at once.
 func (c *component) beginUpdate(key core.Key) storage.Address {
-	key, r := c.db.store.Writable(key)
-	if r == nil || c.isQueued(key) {
+	key, ok := c.db.Writable(key)
+	if !ok || c.isQueued(key) {
 		return nil
 	}
 	p := c.ref(key)
@@ -39,7 +38,8 @@ func (c *component) beginUpdate(key core.Key) storage.Address {
 }
 
 //go:noinline
-func (c *component) endUpdate() bool {
+func (c *component) finishUpdate(apply func()) bool {
+	c.db.protect(apply)
 	c.db.Release()
 	return true
 }

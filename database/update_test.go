@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
@@ -128,4 +129,28 @@ func TestReservationsAddUp(t *testing.T) {
 			spawn()
 		}
 	}))
+}
+
+// Rule 9.
+func TestUpdateRefusesADestroyedEntityThatHasTheComponent(t *testing.T) {
+	directAndQueued(t, func(t *testing.T, w *world) (calls, check func()) {
+		key, ran, accepted := w.Spawn(w.health.Of(1)), false, true
+		return func() {
+			w.Destroy(key)
+			accepted = w.health.Update(key, func(*Health) { ran = true })
+		}, func() { assert.Equal(t, []bool{false, false}, []bool{accepted, ran}) }
+	})
+}
+
+func TestAPanicInAnUpdateEndsOnlyItsFunction(t *testing.T) {
+	bothWays(t, func(t *testing.T, w *world) {
+		for _, key := range []core.Key{w.Spawn(), w.Spawn(w.health.Of(1))} {
+			wentOn := false
+			require.Error(t, w.Guard(func() {
+				w.health.Update(key, func(*Health) { panic("boom") })
+				wentOn = true
+			}))
+			assert.True(t, wentOn)
+		}
+	})
 }

@@ -129,7 +129,10 @@ func (m *model) removeOnce(key core.Key, c component) bool {
 }
 
 func (m *model) update(key core.Key, c component, fn func(old int, write func(int))) bool {
-	key, _ = m.target(key)
+	key, ok := m.writable(key)
+	if !ok {
+		return false
+	}
 	present := func() {
 		m.mark(key, c)
 		fn(m.entities[key][c], func(value int) { m.entities[key][c] = c.stored(value) })
@@ -139,9 +142,6 @@ func (m *model) update(key core.Key, c component, fn func(old int, write func(in
 		present()
 		m.release()
 		return true
-	}
-	if _, ok := m.writable(key); !ok {
-		return false
 	}
 	giving := func(value int) change {
 		return change{verb: editing, keys: []core.Key{key}, parts: map[component]part{c: {role: of, component: c, value: value}}, origin: m.origin}
