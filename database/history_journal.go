@@ -237,7 +237,8 @@ func (j *Journal) Sealed(at Checkpoint) bool {
 
 // Past returns the value that an entity had at a checkpoint, without rewinding.
 // It reports false if it had none, if the journal does not reach that far, or if
-// the component is not included. Its cost follows the writes to that value since.
+// the component is not included. Like a rewind, it knows only of the writes since
+// [Journal.Include]. Its cost follows the writes to that value since the checkpoint.
 //
 //go:noinline
 func (c *Component[T]) Past(key core.Key, at Checkpoint) (value T, ok bool) {

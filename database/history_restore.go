@@ -38,8 +38,9 @@ func WithStates(states ...DecodedState) RestoreOption {
 // takes over, and begins a new history that no [Journal] goes back from. Tables
 // with the same components are joined. It panics inside a loop or a callback.
 //
-// Subscribers hear of it as a [DB.Clear] and then a bulk spawn, both [Restored]. Plugins also hear
-// of it through [DB.History]. An image that is not consistent is refused, and the world is left as it was.
+// Subscribers hear of it as a [DB.Clear] and then a bulk spawn, both [Restored]. What they spawn
+// before the image is in place is cleared too. Plugins also hear of it through [DB.History].
+// An image that is not consistent is refused, and the world is left as it was.
 func (db *DB) Restore(image *Image, options ...RestoreOption) (err error) {
 	db.mustBeAtRest("Restore")
 	if err := image.check(db); err != nil {
@@ -58,6 +59,7 @@ func (db *DB) Restore(image *Image, options ...RestoreOption) (err error) {
 			err = fmt.Errorf("database: the entities were restored, but not %w", err)
 		}
 	})
+	db.catchUpWithHistory()
 	return err
 }
 

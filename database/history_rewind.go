@@ -20,9 +20,10 @@ var ErrUnreachable = errors.New("database: the checkpoint has been forgotten, un
 // history. It panics inside a loop or a callback.
 //
 // Subscribers hear only of the difference between now and then, as one bulk
-// change that is [Rewound]; values that come back are "changed" when the world
-// next settles. A spawn that a subscriber makes during "removing" is dropped.
-// Plugins also hear of it through [DB.History].
+// change that is [Rewound]; derived state catches up at once, and logic hears of the
+// values that come back as "changed" when the world next settles. A spawn that a subscriber
+// makes before the entities are replaced, as during "removing", is dropped. Plugins
+// also hear of it through [DB.History].
 func (j *Journal) Rewind(to Checkpoint) (err error) {
 	db := j.db
 	db.mustBeAtRest("Journal.Rewind")
@@ -38,26 +39,34 @@ func (j *Journal) Rewind(to Checkpoint) (err error) {
 		if !j.Reaches(to) || j.Sealed(to) { // a subscriber has seen to that
 			db.announceHistory(HistoryReplaced, ByRewind)
 			err = ErrUnreachable
-		} else if err = db.rewind(to.serial, states); err != nil {
+		} else if err = db.rewind(to, states); err != nil {
 			err = fmt.Errorf("database: the entities were rewound, but not %w", err)
 		}
 	})
+	db.catchUpWithHistory()
 	return err
 }
 
-func (db *DB) rewind(to uint64, states []DecodedState) (err error) {
-	s := &db.history.states
+func (db *DB) rewind(checkpoint Checkpoint, states []DecodedState) (err error) {
+	s, to := &db.history.states, checkpoint.serial
+	withEntries := func() []DecodedState {
+		if checkpoint.states == nil {
+			db.keepEntries(to)
+			return nil
+		}
+		return slices.Concat(states, s.takeEntries(to))
+	}
 	db.history.epoch.Add(1)
 	db.Hold()
 	moves, returning := db.difference(to)
 	db.transact(moves, func() {
 		db.cancelQueuedSpawns()
 		db.undoAfter(to, returning)
-		err = db.commitStates(slices.Concat(states, s.takeEntries(to)))
+		err = db.commitStates(withEntries())
 		db.publishHistory(HistoryReplaced, ByRewind)
 	})
 	db.Release()
-	if again := slices.Concat(states, s.takeEntries(to)); len(again) != 0 {
+	if again := withEntries(); len(again) != 0 {
 		db.Hold()
 		err = cmp.Or(err, db.commitStates(again))
 		db.Release()

@@ -288,6 +288,20 @@ func (s *states) takeEntries(after uint64) (decoded []DecodedState) {
 	return decoded
 }
 
+// keepEntries follows a rewind to a checkpoint that holds no states. Their changes have not been
+// undone, so a rewind to an earlier full checkpoint still needs the entries: they move to the present.
+func (db *DB) keepEntries(after uint64) {
+	s := &db.history.states
+	kept := s.entries[s.firstEntryAfter(after):]
+	if len(kept) != 0 {
+		db.undo.RecordCustom(nil)
+	}
+	for i := range kept {
+		kept[i].serial = db.undo.Serial()
+		clear(kept[i].owner.saved)
+	}
+}
+
 func (s *states) forgetEntries(through uint64) {
 	n := s.firstEntryAfter(through)
 	clear(s.entries[:n])

@@ -271,3 +271,26 @@ func TestAnEntityIsDoomedWhateverEndsIt(t *testing.T) {
 	assert.Equal(t, []bool{true, true}, doomed)
 	require.NoError(t, w.Check())
 }
+
+func TestAPlainCheckpointLeavesAKeyedStateAlone(t *testing.T) {
+	bothWays(t, func(t *testing.T, w *world) {
+		keyed, key, j := &scores{of: map[core.Key]int{}}, w.Spawn(), w.newJournal(t)
+		w.addState(t, "keyed", keyed)
+		full, err := j.FullCheckpoint()
+		require.NoError(t, err)
+		w.Spawn()
+		plain := j.Checkpoint()
+		keyed.add(key)
+
+		require.NoError(t, j.Rewind(plain))
+		assert.Equal(t, 1, keyed.of[key])
+
+		later, err := j.FullCheckpoint()
+		require.NoError(t, err)
+		keyed.add(key)
+		require.NoError(t, j.Rewind(later))
+		assert.Equal(t, 1, keyed.of[key])
+		require.NoError(t, j.Rewind(full))
+		assert.Empty(t, keyed.of)
+	})
+}

@@ -120,6 +120,26 @@ func (db *DB) settleAbandoned() {
 	q.dropping = dropNothing
 }
 
+// catchUpWithHistory ends a restore or a rewind. If derived state waited for the next settling, it
+// would merge the values that came back with any live writes made meanwhile. Then a member that was
+// brought back and at once written out of a computed group would never be seen to leave.
+func (db *DB) catchUpWithHistory() {
+	if !db.derivedIsBehind() {
+		return
+	}
+	if db.mode != 0 {
+		defer db.enter().leave()
+	}
+	q := &db.queue
+	q.begin(db.store.Count)
+	if db.catchUp() && q.dropping == dropNothing && db.notifier.postponed.len() != 0 {
+		db.runRound((*DB).deliverPostponed, 1)
+	}
+	if q.dropping != dropNothing {
+		db.settleAbandoned()
+	}
+}
+
 func (db *DB) derivedIsBehind() bool {
 	return len(db.tracker.dirty[derivedAudience])+len(db.agenda.derived) != 0
 }

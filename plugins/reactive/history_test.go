@@ -1,8 +1,10 @@
 package reactive_test
 
 import (
+	"fmt"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/shoal-ecs/shoal/app"
@@ -211,4 +213,43 @@ func TestChangesFiresAgainAfterACascade(t *testing.T) {
 	w.hull.Set(ship, 1)
 	require.ErrorIs(t, w.Step(), database.ErrCascade)
 	w.expect("changed 3")
+}
+
+// A rollback rewinds and applies a corrected input, with no settling in between.
+func TestALiveWriteStraightAfterGoingBackCountsOnTopOfIt(t *testing.T) {
+	goingBack := map[string]func(t *testing.T, db *database.DB) (goBack func() error){
+		"rewind": func(t *testing.T, db *database.DB) func() error {
+			journal, err := db.NewJournal()
+			require.NoError(t, err)
+			require.NoError(t, journal.IncludeAll())
+			checkpoint, err := journal.FullCheckpoint()
+			require.NoError(t, err)
+			return func() error { return journal.Rewind(checkpoint) }
+		},
+		"restore": func(t *testing.T, db *database.DB) func() error {
+			var image database.Image
+			require.NoError(t, db.Capture(&image))
+			return func() error { return db.Restore(&image) }
+		},
+	}
+	for name, remember := range goingBack {
+		for points, want := range map[hull][]string{3: nil, 90: {"teardown 90"}} {
+			t.Run(fmt.Sprint(name, points), func(t *testing.T) {
+				w := newWorld(t)
+				damaged := computeds.Filter(w.ships, w.hull, func(h hull) bool { return h < 10 })
+				w.add("repair", reactive.Lifecycle(damaged, w.notes("setup"), w.notes("teardown")))
+				ship := w.ship(2)
+				w.step(1)
+				goBack := remember(t, w.db)
+				w.hull.Set(ship, 80)
+				w.step(1)
+
+				w.log = nil
+				require.NoError(t, goBack())
+				w.hull.Set(ship, points)
+				w.step(1)
+				assert.Equal(t, want, w.log)
+			})
+		}
+	}
 }

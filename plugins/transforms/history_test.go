@@ -31,10 +31,14 @@ func TestWhatARewindUndidIsNotLive(t *testing.T) {
 			s.nudge(ship)
 			s.db.Settle()
 			undone(s, ship)
-			require.NoError(t, journal.Rewind(checkpoint))
 
 			origins := map[core.Key]database.Origin{}
-			s.World().Events().Subscribe(func(e database.ValueEvent[transforms.World2D]) { origins[e.Key] = e.Origin })
+			s.World().Events().Subscribe(func(e database.ValueEvent[transforms.World2D]) {
+				if e.Type == database.Changed {
+					origins[e.Key] = e.Origin
+				}
+			})
+			require.NoError(t, journal.Rewind(checkpoint))
 			s.nudge(other)
 			s.db.Settle()
 			assert.Equal(t, map[core.Key]database.Origin{ship: database.Rewound, turret: database.Rewound, other: database.Live}, origins)
