@@ -165,7 +165,7 @@ func (q *queue) appendSpawns(keys []core.Key) []core.Key {
 
 // applyQueue applies the queue as a cascade of its own. The world must not be held.
 func (db *DB) applyQueue() {
-	db.queue.cascade.begin(db.store.Count)
+	db.queue.begin(db.store.Count)
 	db.drain(0)
 	db.queue.dropping = dropNothing
 }
@@ -258,9 +258,8 @@ func (db *DB) applyOne(c *command, key core.Key, values []Value) {
 func (db *DB) applyQuietEdits(c *command, keys []core.Key) {
 	store, component := &db.store, c.shape.sole
 	i := db.queue.taken
-	for ; i < len(keys); i++ {
-		key := keys[i]
-		r := store.Match(key)
+	for i < len(keys) {
+		r := store.Match(keys[i])
 		if r == nil || r.Table == nowhere {
 			break
 		}
@@ -268,11 +267,15 @@ func (db *DB) applyQuietEdits(c *command, keys []core.Key) {
 		if !db.knownQuiet(e) || e.to == e.from {
 			break
 		}
-		component.unmarkQueued(key)
-		store.Move(&e.route, key, r)
-		if c.column != nil {
-			e.writes[0].column.Set(r.Row, c.column.At(uint32(c.firstValue+i)))
+		n := store.MoveSeries(&e.route, keys[i:])
+		for _, key := range keys[i : i+n] {
+			component.unmarkQueued(key)
 		}
+		if c.column != nil {
+			first := uint32(len(e.route.To.Keys) - n)
+			component.store.Copy(e.writes[0].column.At(first), c.column.At(uint32(c.firstValue+i)), n)
+		}
+		i += n
 	}
 	db.queue.taken = i
 }

@@ -25,6 +25,9 @@ func newColumn(t *Type) Column {
 // At returns the address of a row's value.
 func (c *Column) At(row uint32) Address { return unsafe.Add(c.base, uintptr(row)*c.Size) }
 
+// at16 is [Column.At] for values of 16 bytes, which spares a multiplication.
+func at16(base Address, row uint32) Address { return unsafe.Add(base, uintptr(row)*16) }
+
 // Bytes returns the memory that is reserved for the column.
 func (c *Column) Bytes() int { return c.capacity * int(c.Size) }
 

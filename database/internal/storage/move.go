@@ -48,9 +48,9 @@ func (s *Store) Move(route *Route, key core.Key, r *slots.Record) {
 	row, last, target := r.Row, uint32(len(route.From.Keys)-1), route.To.push(key)
 	for _, pair := range route.carried {
 		if c := pair.from; c.plainSize == 16 {
-			cell := c.At(row)
-			copy16(pair.to.At(target), cell)
-			copy16(cell, c.At(last))
+			cell, lastCell := at16(c.base, row), at16(c.base, last)
+			copy16(at16(pair.to.base, target), cell)
+			copy16(cell, lastCell)
 		} else {
 			c.copyValue(pair.to.At(target), c.At(row))
 			c.evict(row, last)
@@ -58,13 +58,79 @@ func (s *Store) Move(route *Route, key core.Key, r *slots.Record) {
 	}
 	for _, c := range route.dropped {
 		if c.plainSize == 16 {
-			copy16(c.At(row), c.At(last))
+			copy16(at16(c.base, row), at16(c.base, last))
 		} else {
 			c.evict(row, last)
 		}
 	}
 	s.fillGap(route.From, row, last)
 	r.Table, r.Row = route.To.ID, target
+}
+
+// MoveSeries is [Store.Move] for the first of some keys, which must be in route.From, and for as
+// many of those that follow as it can take along. It returns how many have moved; they are the
+// last rows of route.To. It moves the keys first, and then the values a column at a time.
+func (s *Store) MoveSeries(route *Route, keys []core.Key) int {
+	from, to := route.From, route.To
+	if from.Pinned || len(keys) == 1 {
+		s.Move(route, keys[0], s.Match(keys[0]))
+		return 1
+	}
+	if !to.Ready() {
+		to.Prepare()
+	}
+	var vacated [128]uint32
+	first, count := uint32(len(to.Keys)), uint32(len(from.Keys))
+	rows := vacated[:min(len(keys), len(vacated), max(to.room-int(first), 1))]
+	records, fromKeys, fromID, toID := s.Records, from.Keys, from.ID, to.ID
+	for i, key := range keys[:len(rows)] {
+		r := s.Match(key)
+		if r == nil || r.Table != fromID {
+			rows = rows[:i]
+			break
+		}
+		row, moved := r.Row, fromKeys[count-1-uint32(i)]
+		rows[i], fromKeys[row] = row, moved
+		records[moved.Slot()].Row = row
+		r.Table, r.Row = toID, first+uint32(i)
+	}
+	to.Keys = append(to.Keys, keys[:len(rows)]...)
+	from.truncate(count - uint32(len(rows)))
+	for _, pair := range route.carried {
+		pair.from.carry(rows, count-1, pair.to, first)
+	}
+	for _, c := range route.dropped {
+		c.drop(rows, count-1)
+	}
+	return len(rows)
+}
+
+// carry moves the values of some rows, in turn, to another column from row first on. The value
+// that is last at that moment fills each gap.
+func (c *Column) carry(rows []uint32, last uint32, to *Column, first uint32) {
+	if c.plainSize != 16 {
+		for i, row := range rows {
+			c.copyValue(to.At(first+uint32(i)), c.At(row))
+			c.evict(row, last-uint32(i))
+		}
+		return
+	}
+	source, target := c.base, to.At(first)
+	for i, row := range rows {
+		copy16(at16(target, uint32(i)), at16(source, row))
+		copy16(at16(source, row), at16(source, last-uint32(i)))
+	}
+}
+
+// drop is carry for values that go nowhere.
+func (c *Column) drop(rows []uint32, last uint32) {
+	for i, row := range rows {
+		if c.plainSize == 16 {
+			copy16(at16(c.base, row), at16(c.base, last-uint32(i)))
+		} else {
+			c.evict(row, last-uint32(i))
+		}
+	}
 }
 
 // Erase destroys an entity of a table, and frees its slot and its name.
@@ -75,7 +141,7 @@ func (s *Store) Erase(t *Table, key core.Key, r *slots.Record) {
 	row, last := r.Row, uint32(len(t.Keys)-1)
 	for i := range t.Columns {
 		if c := &t.Columns[i]; c.plainSize == 16 {
-			copy16(c.At(row), c.At(last))
+			copy16(at16(c.base, row), at16(c.base, last))
 		} else {
 			c.evict(row, last)
 		}
