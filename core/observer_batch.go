@@ -42,13 +42,15 @@ func (o *observer) collect(event any) {
 }
 
 // nextCell adds an event to the batch, and returns where the caller must store it.
-//
-//go:noinline
 func (o *observer) nextCell() unsafe.Pointer {
-	f := &o.filling
-	if f.size == f.capacity {
+	if o.filling.size == o.filling.capacity {
 		o.grow()
 	}
+	return o.filling.add()
+}
+
+// add is nextCell for a batch that has room.
+func (f *filling) add() unsafe.Pointer {
 	f.size++
 	return unsafe.Add(f.first, (f.size-1)*f.eventBytes)
 }

@@ -80,11 +80,15 @@ func (s *Stream[T]) ObserveBatches(ctx context.Context, options ...ObserveOption
 //go:noinline
 func observe[T any](s *Stream[T]) *observer {
 	o := newObserver(&s.list, (*T)(nil))
+	clone, _ := o.cloner.byValue.(func(T) T)
 	o.sub.state.handler = func(event T) {
-		if clone, ok := o.cloner.byValue.(func(T) T); ok {
+		if clone != nil {
 			event = clone(event)
 		}
-		if *(*T)(o.nextCell()) = event; o.detaches {
+		if o.filling.size == o.filling.capacity { // this is nextCell, which is too large to be inlined
+			o.grow()
+		}
+		if *(*T)(o.filling.add()) = event; o.detaches {
 			o.detachLast()
 		}
 	}

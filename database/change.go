@@ -16,8 +16,8 @@ package database
 //   - An edge with no plan is quiet: nobody listens, no journal is open, and Debug is off. Then
 //     the move is all there is to do. Spawn, Destroy, Set and Remove make it themselves, and
 //     change_table.go makes it for whole tables.
-//   - A simple plan has only logic's subscribers for step 4. Then the move is followed by
-//     calling those.
+//   - A simple plan has only logic's subscribers, with no conditions and no values to keep. Then
+//     those are called before and after the move, with none of the bookkeeping of a bulk change.
 
 import (
 	"github.com/shoal-ecs/shoal/core"
@@ -48,8 +48,17 @@ func (db *DB) change(e *edge, key core.Key, values []Value) {
 	}
 	db.held++
 	if p.simple {
-		db.move(e, key, values, 0)
-		db.notifySimple(p, key)
+		if p.steps&(1<<logicBefore) != 0 {
+			db.announceSimple(p, e, key)
+		}
+		if r := &db.store.Records[key.Slot()]; !p.changesTable {
+			db.move(e, key, values, 0)
+		} else if db.store.Move(&e.route, key, r); len(e.direct) != 0 { // all that move would do
+			writeDirect(e.direct, r.Row, values)
+		}
+		if p.steps&(1<<logicAfter) != 0 {
+			db.notifySimple(p.hooks[logicAfter], key)
+		}
 	} else {
 		db.notifier.moves = append(db.notifier.moves[:0], move{key: key, edge: e, origin: db.origin})
 		db.transactAlike(values)

@@ -53,8 +53,6 @@ func New(options ...Option) *DB {
 	db.store.OnVacate = func(table *storage.Table, row uint32) { db.tracker.vacate(&db.store, table, row) }
 	db.registry.terms, db.registry.kinds = firstTerms, firstKinds
 	db.queue.init()
-	db.notifier.init(db.hub)
-	db.history.events = core.NewAnySource(db.hub, "history")
 	return db
 }
 

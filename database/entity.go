@@ -41,7 +41,7 @@ func (db *DB) Spawn(values ...Value) core.Key {
 	}
 	if e.plan != nil {
 		db.held++
-		db.notifySimple(e.plan, key)
+		db.notifySimple(e.plan.hooks[logicAfter], key)
 		db.release()
 	}
 	return key

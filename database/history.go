@@ -10,7 +10,8 @@ package database
 //	HistoryReplaced   storage and states are as they were at the checkpoint
 //	                  "removed" and "added", to derived state and then to logic
 //	                  the states are committed again
-//	                  (the next Settle) derived state catches up, and logic hears "changed"
+//	                  derived state catches up
+//	                  (the next Settle) logic hears "changed"
 //	HistorySettled    nothing is left to do
 
 import (
@@ -24,7 +25,7 @@ import (
 // history is what a world keeps for going back, and for telling plugins that it has.
 type history struct {
 	epoch     atomic.Uint64
-	events    *core.AnySource
+	events    lazySource
 	event     HistoryEvent    // the one that is being published
 	unsettled []HistoryReason // those whose HistorySettled is due, oldest first
 	jumps     jumps
@@ -52,7 +53,7 @@ const (
 	// HistoryReplaced comes when the entities and the states are in place, before anybody hears
 	// of those that were added. After an abandoned cascade, it comes when the queue has been dropped.
 	HistoryReplaced
-	// HistorySettled comes at the end of the next [DB.Settle], when derived state has caught up.
+	// HistorySettled comes at the end of the next [DB.Settle], when nothing is left to do.
 	// It comes once for each reason, however many times that has happened since the last Settle.
 	HistorySettled
 )
@@ -82,17 +83,18 @@ func (r HistoryReason) origin() Origin {
 // plugin that keeps something beside the world subscribes to it, to rebuild or drop that.
 // Subscribers are callbacks, and run under the origin [Restored], [Rewound], [Arrived] or [Live].
 func (db *DB) History() *core.Stream[HistoryEvent] {
-	return core.StreamOf[HistoryEvent](db.history.events)
+	return core.StreamOf[HistoryEvent](db.history.events.get(db.hub, "history", nil))
 }
 
 // publishHistory needs the world held.
 func (db *DB) publishHistory(step HistoryStep, reason HistoryReason) {
 	h, outer := &db.history, db.frame
 	db.origin = reason.origin()
-	for _, sub := range h.events.Subscribers() {
+	source := h.events.Load()
+	for _, sub := range subscribersOf(source) {
 		db.deriving = sub.IsDerived()
 		h.event = HistoryEvent{step, reason}
-		h.events.PublishTo(sub, &h.event)
+		source.PublishTo(sub, &h.event)
 	}
 	if db.frame = outer; !db.postponing && reason != ByCascade {
 		db.deliverPostponed()

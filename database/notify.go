@@ -8,8 +8,8 @@ import (
 
 // notifier tells subscribers of structural changes.
 type notifier struct {
-	entities   eventSources
-	events     *core.AnySource
+	entities   [Removed + 1]lazySource // by EventType
+	events     lazySource
 	ofEntities topic // of entities
 	ofAll      topic // of events
 	watchers   []*func(*Move)
@@ -28,14 +28,6 @@ type scratch struct {
 	places  slots.Map
 	indexed bool
 	runs    []Rows // for Clear
-}
-
-func (n *notifier) init(hub *core.Hub) {
-	revise := func() { n.ofEntities.revise(hub) }
-	n.entities[Added] = newSource(hub, "entity added", revise)
-	n.entities[Removing] = newSource(hub, "entity removing", revise)
-	n.entities[Removed] = newSource(hub, "entity removed", revise)
-	n.events = newSource(hub, "world events", func() { n.ofAll.revise(hub) })
 }
 
 // evaluate gives each move its plan, the results of the plan's conditions, and its span.
@@ -134,10 +126,18 @@ func (db *DB) notifyMoves(moves []move, step step) {
 	}
 }
 
-// notifySimple is all of transact that is left to do after a move with a simple plan.
-func (db *DB) notifySimple(p *plan, key core.Key) {
+// announceSimple is all that transact would do before a move with a simple plan.
+func (db *DB) announceSimple(p *plan, e *edge, key core.Key) {
+	n := &db.notifier
+	n.moves = append(n.moves[:0], move{key: key, edge: e}) // for edgeUnderWay
+	db.announcing = true
+	db.notifySimple(p.hooks[logicBefore], key)
+	db.announcing, n.indexed = false, false
+}
+
+// notifySimple runs the hooks of one step of a simple plan.
+func (db *DB) notifySimple(hooks []hook, key core.Key) {
 	storage.Inline(func() {
-		hooks := p.hooks[logicAfter]
 		if db.deriving || db.notifier.postponed.len() != 0 {
 			db.notifyLogic(hooks, key)
 			return

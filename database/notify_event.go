@@ -2,6 +2,7 @@ package database
 
 import (
 	"fmt"
+	"sync/atomic"
 
 	"github.com/shoal-ecs/shoal/core"
 )
@@ -88,21 +89,50 @@ func newSource(hub *core.Hub, name string, onActivity func()) *core.AnySource {
 	return source
 }
 
+// A lazySource is nil until somebody asks for its stream, which any goroutine may do. That keeps New cheap.
+type lazySource struct{ atomic.Pointer[core.AnySource] }
+
+// get makes the source if need be. Its subscribers then count in t, unless that is nil.
+func (l *lazySource) get(hub *core.Hub, name string, t *topic) *core.AnySource {
+	if l.Load() == nil {
+		source := core.NewAnySource(hub, name)
+		if t != nil {
+			source.OnActivity(func() { t.revise(hub) })
+		}
+		l.CompareAndSwap(nil, source)
+	}
+	return l.Load()
+}
+
+// subscribersOf accepts a source that has not been made.
+func subscribersOf(source *core.AnySource) []*core.AnySubscriber {
+	if source == nil {
+		return nil
+	}
+	return source.Subscribers()
+}
+
+func (db *DB) entityEvents(what EventType, name string) *core.Stream[Event] {
+	return eventsOf(db.notifier.entities[what].get(db.hub, name, &db.notifier.ofEntities))
+}
+
 func eventsOf(source *core.AnySource) *core.Stream[Event] { return core.StreamOf[Event](source) }
 
 // Added returns the stream of spawned entities. Like all the methods that return
 // a stream, it is safe on any goroutine.
-func (db *DB) Added() *core.Stream[Event] { return eventsOf(db.notifier.entities[Added]) }
+func (db *DB) Added() *core.Stream[Event] { return db.entityEvents(Added, "entity added") }
 
 // Removing returns the stream of entities that are about to be destroyed.
-func (db *DB) Removing() *core.Stream[Event] { return eventsOf(db.notifier.entities[Removing]) }
+func (db *DB) Removing() *core.Stream[Event] { return db.entityEvents(Removing, "entity removing") }
 
 // Removed returns the stream of destroyed entities.
-func (db *DB) Removed() *core.Stream[Event] { return eventsOf(db.notifier.entities[Removed]) }
+func (db *DB) Removed() *core.Stream[Event] { return db.entityEvents(Removed, "entity removed") }
 
 // Events returns the stream of every structural change, in order. An entity is
 // added before its components and removed after them.
-func (db *DB) Events() *core.Stream[AnyEvent] { return core.StreamOf[AnyEvent](db.notifier.events) }
+func (db *DB) Events() *core.Stream[AnyEvent] {
+	return core.StreamOf[AnyEvent](db.notifier.events.get(db.hub, "world events", &db.notifier.ofAll))
+}
 
 // LiveOnly makes a subscriber to any of the world's streams skip the events whose origin is
 // not [Live]. A plain subscriber hears of restores, rewinds, arrivals and departures too.

@@ -36,14 +36,16 @@ type steps uint8
 const keepsOrCounts steps = 1 << stepCount
 
 type plan struct {
-	// simple says that the plan has only hooks of logicAfter, with no conditions.
-	simple      bool
-	steps       steps
-	hooks       [stepCount][]hook
-	conditions  []func(core.Key) bool
-	keeps       []keep
-	counters    []counter
-	description string // of the edge, while tracing
+	// simple says that the plan has only hooks of logic, with no conditions.
+	simple bool
+	// changesTable says that a living entity moves to another table, along an edge that isDirect.
+	changesTable bool
+	steps        steps
+	hooks        [stepCount][]hook
+	conditions   []func(core.Key) bool
+	keeps        []keep
+	counters     []counter
+	description  string // of the edge, while tracing
 }
 
 // A condition is an index in plan.conditions. Sparse components need them,
@@ -178,15 +180,16 @@ func (db *DB) newPlan(e *edge) *plan {
 	if fast && p.steps == 0 {
 		return nil
 	}
-	p.simple = fast && p.steps == 1<<logicAfter && len(p.conditions) == 0
+	p.simple = fast && p.steps&^(1<<logicBefore|1<<logicAfter) == 0 && len(p.conditions) == 0
+	p.changesTable = e.shape != nil && e.isDirect && e.from.table.ID != nowhere && e.to != e.from
 	return p.plan
 }
 
 func (p planner) addEntity(what EventType) {
 	n := &p.edge.from.db.notifier
 	p.edge.dependencies.add(&n.ofEntities)
-	hooks := appendHooks(nil, asEvents, n.entities[what])
-	p.add(appendHooks(hooks, asAnyEvents(nil), n.events), what, always)
+	hooks := appendHooks(nil, asEvents, n.entities[what].Load())
+	p.add(appendHooks(hooks, asAnyEvents(nil), n.events.Load()), what, always)
 }
 
 func (p planner) addComponents() {
@@ -231,7 +234,7 @@ func (p planner) addComponent(c *component, what EventType, when condition) (wan
 	if c.streams.presence != nil && what != Removing {
 		hooks = appendHooks(hooks, asEvents, c.streams.presence)
 	}
-	p.add(appendHooks(hooks, asAnyEvents(c.handle), c.db.notifier.events), what, when)
+	p.add(appendHooks(hooks, asAnyEvents(c.handle), c.db.notifier.events.Load()), what, when)
 	return wanted
 }
 
@@ -274,11 +277,13 @@ func (p *plan) section(test func(core.Key) bool, fill func(condition)) {
 // handler into a function of an Event.
 func appendHooks(hooks []hook, adapt func(handler any) func(Event), sources ...*core.AnySource) []hook {
 	for _, source := range sources {
-		for _, sub := range source.Subscribers() {
+		for _, sub := range subscribersOf(source) {
 			deliver := adapt(sub.Handler())
 			h := hook{sub: sub, deliver: deliver, stream: source.Name()}
-			if sub.Actor() != nil || sub.IsConditional() {
+			if actor := sub.Actor(); sub.IsConditional() {
 				h.deliver = func(event Event) { sub.Run(func() { deliver(event) }) }
+			} else if actor != nil {
+				h.deliver = func(event Event) { actor.Run(func() { deliver(event) }) }
 			}
 			hooks = append(hooks, h)
 		}
