@@ -24,7 +24,7 @@ func TestFewFunctionsAreCompiledForEachType(t *testing.T) {
 		"relation":  {[]string{"database", "plugins/relations"}, `func(db *database.DB) *relations.Relation[T] { return relations.One[T](db) }`, 290},
 		"event": {
 			[]string{"app", "plugins/reactive"},
-			`func(b *app.Bus[T]) app.Logic { return reactive.ToEvent(reactive.On(b.Stream()), func(T) {}) }`, 480,
+			`func(b *app.Bus[T]) app.Logic { return reactive.ToEvent(reactive.On(b.Stream()), func(T) {}) }`, 80,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
