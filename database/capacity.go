@@ -9,7 +9,8 @@ import (
 
 // Reserve makes room for n more entities with exactly the given components, so
 // that spawning them allocates nothing. Without it, storage doubles as needed.
-// Room that was reserved for other components stays reserved.
+// Room that was reserved for other components stays reserved. It moves values, so it
+// panics inside a loop or a callback.
 func (db *DB) Reserve(n int, components ...AnyComponent) {
 	db.mustBeAtRest("Reserve")
 	slots.MustFit(n, db.store.Count)
@@ -47,7 +48,7 @@ func unfilled(archetypes []*Archetype) (n int) {
 
 // Shrink gives back the memory that living entities do not use, except for 16
 // bytes per slot ever used, which keep old keys dead. An empty archetype keeps only its
-// description, so that loops keep their order.
+// description, so that loops keep their order. It moves values, so it panics inside a loop or a callback.
 func (db *DB) Shrink() {
 	db.mustBeAtRest("Shrink")
 	db.store.Shrink()

@@ -86,7 +86,7 @@ func (c *face) Has(key core.Key) bool {
 }
 
 // Ref returns a pointer to an entity's value, and counts as writing to it. The
-// pointer is good until the next structural change or settling.
+// pointer is good until the next structural change, settling, [DB.Reserve] or [DB.Shrink].
 func (c *Component[T]) Ref(key core.Key) (*T, bool) {
 	return storage.InlineLookup(func() (*T, bool) {
 		// This is ref for a component that nobody tracks, with no call; see Get.

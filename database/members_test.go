@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
@@ -147,6 +148,6 @@ func TestAReplayToLogicRunsAsLogic(t *testing.T) {
 		everyone.Replay().Subscribe(func(database.Event) { w.Spawn() })
 	}).Derived().Call(struct{}{})
 
-	assert.ErrorIs(t, failure, database.ErrCascade)
+	require.ErrorIs(t, failure, database.ErrCascade)
 	assert.Equal(t, 1, w.Count())
 }

@@ -1,6 +1,8 @@
 package database
 
 import (
+	"strings"
+
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database/internal/storage"
 )
@@ -115,7 +117,7 @@ func (c *command) String() string {
 	what := "destroy"
 	switch c.action {
 	case spawn, spawnMany:
-		what = "spawn " + c.shape.String()
+		what = strings.TrimSpace("spawn " + c.shape.String())
 	case edit, editMany:
 		what = "edit " + c.shape.String()
 	case call:

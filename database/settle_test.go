@@ -47,10 +47,10 @@ func (w *world) writeAll(add Health) {
 }
 
 // bothWays runs a test with the fast paths on and off.
-func bothWays(t *testing.T, test func(t *testing.T, w *world), options ...database.Option) {
+func bothWays(t *testing.T, test func(t *testing.T, w *world)) {
 	for name, debug := range map[string]bool{"fast": false, "debug": true} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t, append(options, database.Debug(debug))...)
+			w := newWorld(t, database.Debug(debug))
 			test(t, w)
 			require.NoError(t, w.Check())
 		})

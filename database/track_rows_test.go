@@ -35,7 +35,7 @@ func TestAReaderFollowsWrittenRowsAsEntitiesComeAndGo(t *testing.T) {
 				for _, key := range rows.Keys() {
 					written[key] = true
 				}
-			case dice.IntN(3) == 0:
+			case dice.IntN(4) == 0:
 				db.Destroy(key)
 				db.Spawn(value.Of(0))
 			case dice.IntN(20) == 0:

@@ -33,7 +33,9 @@ type world struct {
 	c9  *database.Component[Extra[[9]int]]
 }
 
-func newWorld(velocity ...database.ComponentOption) *world { return worldOf(database.New(), velocity...) }
+func newWorld(velocity ...database.ComponentOption) *world {
+	return worldOf(database.New(), velocity...)
+}
 
 func worldOf(db *database.DB, velocity ...database.ComponentOption) *world {
 	w := &world{DB: db, pos: database.Register[Position](db), vel: database.Register[Velocity](db, velocity...)}
