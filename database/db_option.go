@@ -67,7 +67,7 @@ func CascadeSize(changes int) Option {
 }
 
 // GrowAhead has large storage that was not reserved grow without a long pause. Normally an archetype
-// doubles when it is full, which takes over a second at ten million entities. With this option, a
+// doubles when it is full, which can take a second at ten million entities. With this option, a
 // goroutine prepares the new memory once the archetype is three quarters full, and the columns are
 // then copied one at a time, some thousand spawns apart.
 //
