@@ -180,10 +180,16 @@ func (j *Journal) Checkpoint() Checkpoint {
 // FullCheckpoint is like [Journal.Checkpoint], but rewinding to it brings back every [State] too. It
 // marshals each state, except a [KeyedState] or an [UndoingState]. If one fails, it returns the error
 // and a checkpoint that lacks that state.
+//
+// It settles the world first if need be. Otherwise a rewind would undo the reactions to the
+// last writes, and keep the writes.
 func (j *Journal) FullCheckpoint() (Checkpoint, error) {
 	j.db.mustBeAtRest("Journal.FullCheckpoint")
 	if j.closed {
 		return Checkpoint{}, errJournalClosed
+	}
+	if j.db.derivedIsBehind() || j.db.nextRound() != nil {
+		j.db.Settle()
 	}
 	s := &j.db.history.states
 	saved, err := s.save()

@@ -68,6 +68,7 @@ func (db *DB) Export(keys []core.Key, options ...CopyOption) (*Parcel, error) {
 // OnExport lets a plugin send along what it keeps about an entity outside components. From now on,
 // [DB.Export] calls pack for each entity, and gives the copy the value that it returns, unless that
 // is the zero Value. The value must come from [Component.Of], and pack must not change the world.
+// Use the component for nothing else: [DB.Import] leaves it out if the other world has not registered it.
 func (db *DB) OnExport(pack func(core.Key) Value) (remove func()) {
 	h := &db.history
 	h.packers = append(h.packers, &pack)
@@ -90,6 +91,7 @@ func (db *DB) exportedComponents(key core.Key, extras map[valueID]storage.Addres
 		}
 		if extras[valueID{c, key}] = value.data; !slices.Contains(components, c.handle) {
 			components = append(components, c.handle)
+			c.packed.Store(true)
 		}
 	}
 	return components
@@ -167,6 +169,9 @@ func (db *DB) Import(parcel *Parcel) ([]core.Key, error) {
 			}
 		})
 	})
+	if db.held == 0 {
+		db.catchUpWithHistory()
+	}
 	return keys, nil
 }
 
@@ -189,7 +194,11 @@ func (db *DB) translateParcel(parcel *Parcel, names, arrivals map[core.Key]core.
 			spawns = append(spawns, values)
 		}
 		for _, column := range t.Columns {
-			c := db.adopt(column.Component.untyped())
+			foreign := column.Component.untyped()
+			if foreign.packed.Load() && db.registry.byType[foreign.goType] == nil {
+				continue // no plugin here would take it off again
+			}
+			c := db.adopt(foreign)
 			translate, _ := c.translator() // the check has refused any that fails
 			from, _, ok := c.store.Unwrap(column.Values)
 			if !ok {

@@ -28,7 +28,9 @@ func TestOnExportGivesAValueToTheCopyAlone(t *testing.T) {
 		require.NoError(t, err)
 		return keys
 	}
-	keys, arrived := send(), database.Register[note](to)
+	assert.Empty(t, to.ComponentsOf(send()[1]), "while the world does not know the component")
+	arrived := database.Register[note](to)
+	keys := send()
 	assert.False(t, arrived.Has(keys[0]))
 	for _, key := range keys[1:] {
 		got, _ := arrived.Get(key)

@@ -294,3 +294,17 @@ func TestAPlainCheckpointLeavesAKeyedStateAlone(t *testing.T) {
 		assert.Empty(t, keyed.of)
 	})
 }
+
+func TestAFullCheckpointIncludesTheReactionsToEarlierWrites(t *testing.T) {
+	bothWays(t, func(t *testing.T, w *world) {
+		key, j := w.Spawn(w.health.Of(5)), w.newJournal(t)
+		w.health.ChangedKeys().Subscribe(func(e database.Event) { w.Destroy(e.Key) })
+		w.health.Set(key, 0)
+		checkpoint, err := j.FullCheckpoint()
+		require.NoError(t, err)
+		w.Settle()
+
+		require.NoError(t, j.Rewind(checkpoint))
+		assert.False(t, w.Alive(key))
+	})
+}

@@ -120,8 +120,8 @@ func (db *DB) settleAbandoned() {
 	q.dropping = dropNothing
 }
 
-// catchUpWithHistory ends a restore or a rewind. If derived state waited for the next settling, it
-// would merge the values that came back with any live writes made meanwhile. Then a member that was
+// catchUpWithHistory ends a restore, a rewind or an import. If derived state waited for the next settling,
+// it would merge the values that came with any live writes made meanwhile. Then a member that was
 // brought back and at once written out of a computed group would never be seen to leave.
 func (db *DB) catchUpWithHistory() {
 	if !db.derivedIsBehind() {

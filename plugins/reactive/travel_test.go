@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database"
 	"github.com/shoal-ecs/shoal/plugins/computeds"
 	"github.com/shoal-ecs/shoal/plugins/reactive"
 	"github.com/shoal-ecs/shoal/plugins/snapshots"
@@ -85,4 +86,33 @@ func TestASaveOpensWithoutTravel(t *testing.T) {
 	data, err := snapshots.Marshal(w.db)
 	require.NoError(t, err)
 	require.NoError(t, snapshots.Unmarshal(newWorld(t).db, data))
+}
+
+func TestAnArrivalThatLeavesAComputedGroupAtOnceIsTornDown(t *testing.T) {
+	from, to := newWorld(t), newWorld(t)
+	for _, w := range []*world{from, to} {
+		low := computeds.Filter(w.ships, w.hull, func(h hull) bool { return h < 10 })
+		w.add("repair", reactive.Lifecycle(low, w.notes("setup"), w.notes("teardown"), reactive.Travel()))
+	}
+	ship := from.ship(1)
+	from.step(1)
+	parcel, err := from.db.Export([]core.Key{ship})
+	require.NoError(t, err)
+
+	arrivals, err := to.db.Import(parcel)
+	require.NoError(t, err)
+	to.db.Destroy(arrivals[0])
+	to.step(1)
+	require.Equal(t, []string{"teardown 1"}, to.log)
+}
+
+func TestAWorldWithoutTravelImportsNoTimers(t *testing.T) {
+	from, to := newWorld(t), newWorld(t)
+	from.add("buff", reactive.ToEntity(from.ships, delayEach(4*tick), from.notes("ends"), reactive.Travel()))
+	parcel, err := from.db.Export([]core.Key{from.ship(1)})
+	require.NoError(t, err)
+
+	arrivals, err := to.db.Import(parcel)
+	require.NoError(t, err)
+	require.Equal(t, []database.AnyComponent{to.hull}, to.db.ComponentsOf(arrivals[0]))
 }

@@ -50,10 +50,11 @@ func TestAnArrivalsFirstWorldTransformIsNotLive(t *testing.T) {
 	from, s := newScene(t), newScene(t)
 	parcel, err := from.db.Export([]core.Key{from.spawn(at(1, 0))})
 	require.NoError(t, err)
+	origins := map[core.Key]database.Origin{}
+	s.World().Added().Subscribe(func(e database.ValueEvent[transforms.World2D]) { origins[e.Key] = e.Origin })
 	arrived, err := s.db.Import(parcel)
 	require.NoError(t, err)
-	spawned, origins := s.spawn(flat{}), map[core.Key]database.Origin{}
-	s.World().Added().Subscribe(func(e database.ValueEvent[transforms.World2D]) { origins[e.Key] = e.Origin })
+	spawned := s.spawn(flat{})
 	s.db.Settle()
 	assert.Equal(t, map[core.Key]database.Origin{arrived[0]: database.Arrived, spawned: database.Live}, origins)
 }
