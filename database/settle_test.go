@@ -280,7 +280,7 @@ func TestPresenceLeavesOutRemoving(t *testing.T) {
 }
 
 func TestReactingAllocatesNothing(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, database.Debug(false))
 	keys, sum := w.spawnKeys(3000, w.health.Of(0)), w.newTotal()
 	sum.results.Stream().Subscribe(func(int) {})
 	w.health.Changed().Subscribe(func(database.ValueEvent[Health]) {}, core.As(w.Hub().NewActor("logic")))

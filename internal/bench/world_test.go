@@ -34,7 +34,7 @@ type world struct {
 }
 
 func newWorld(velocity ...database.ComponentOption) *world {
-	return worldOf(database.New(), velocity...)
+	return worldOf(database.New(database.Debug(false)), velocity...) // also under the race detector
 }
 
 func worldOf(db *database.DB, velocity ...database.ComponentOption) *world {
