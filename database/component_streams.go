@@ -10,7 +10,7 @@ type componentStreams struct {
 	byType          eventSources    // of ValueEvent[T]
 	changed, events *core.AnySource // of ValueEvent[T]
 	keyEvents       *core.AnySource // of Event
-	presence        *core.AnySource // of Event; nil until Presence is called
+	presence        lazySource      // of Event
 	changedKeys     *core.AnySource // of Event
 	changedRuns     *core.AnySource // of *valueRun
 
@@ -94,11 +94,8 @@ func (c *face) KeyEvents() *core.Stream[Event] { return eventsOf(c.streams.keyEv
 // its own. Only the goroutine that owns the world may call it.
 func Presence(component AnyComponent) *core.Stream[Event] {
 	c := component.untyped()
-	if hub, s := c.db.hub, &c.streams; s.presence == nil {
-		c.db.mustOwn()
-		s.presence = newSource(hub, c.name+" events", func() { s.structural.revise(hub) })
-	}
-	return eventsOf(c.streams.presence)
+	c.db.mustOwn()
+	return eventsOf(c.streams.presence.get(c.db.hub, c.name+" events", &c.streams.structural))
 }
 
 // A Run is the written values of entities that lie side by side in one archetype.

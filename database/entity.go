@@ -112,7 +112,10 @@ func (db *DB) unreserveKey(key, name core.Key) {
 //
 // It reports false if there is no such entity, or if the edit would be queued
 // behind the entity's destruction.
-func (db *DB) Edit(key core.Key, values ...Value) bool {
+func (db *DB) Edit(key core.Key, values ...Value) bool { return db.editValues(key, values, false) }
+
+// editValues is Edit or, if inTurn is set, EditInTurn.
+func (db *DB) editValues(key core.Key, values []Value, inTurn bool) bool {
 	if db.mode != 0 {
 		defer db.enter().leave()
 	}
@@ -125,7 +128,14 @@ func (db *DB) Edit(key core.Key, values ...Value) bool {
 		defer db.returnCopies(copies)
 		s, values = copies.resolve(db, s, values, alone)
 	}
-	return db.edit(s, key, values)
+	if !inTurn {
+		return db.edit(s, key, values)
+	}
+	key, r := db.store.Living(key)
+	if r != nil {
+		db.change(db.edge(s, r.Table), key, values)
+	}
+	return r != nil
 }
 
 func (db *DB) edit(s *shape, key core.Key, values []Value) bool {

@@ -188,7 +188,7 @@ func (j *Journal) FullCheckpoint() (Checkpoint, error) {
 	if j.closed {
 		return Checkpoint{}, errJournalClosed
 	}
-	if j.db.derivedIsBehind() || j.db.nextRound() != nil {
+	if j.db.hasUnsettledWork() {
 		j.db.Settle()
 	}
 	s := &j.db.history.states

@@ -231,8 +231,8 @@ func (p planner) addComponent(c *component, what EventType, when condition) (wan
 	hooks := appendHooks(nil, c.asValueEvents, c.streams.byType[what], c.streams.events)
 	wanted = len(hooks) > 0
 	hooks = appendHooks(hooks, asEvents, c.streams.keyEvents)
-	if c.streams.presence != nil && what != Removing {
-		hooks = appendHooks(hooks, asEvents, c.streams.presence)
+	if what != Removing {
+		hooks = appendHooks(hooks, asEvents, c.streams.presence.Load())
 	}
 	p.add(appendHooks(hooks, asAnyEvents(c.handle), c.db.notifier.events.Load()), what, when)
 	return wanted

@@ -140,23 +140,7 @@ func (db *DB) runDeferred(d *deferral, derived bool) {
 // inside a loop or a callback within that function.
 func (db *DB) EditInTurn(key core.Key, values ...Value) bool {
 	db.mustBeInTurn("EditInTurn", "Edit")
-	if db.mode != 0 {
-		defer db.enter().leave()
-	}
-	s := db.shape(values)
-	if s.special {
-		s.check(values, 1, false)
-	}
-	if s.copiesForOne {
-		copies := db.takeCopies()
-		defer db.returnCopies(copies)
-		s, values = copies.resolve(db, s, values, alone)
-	}
-	key, r := db.store.Living(key)
-	if r != nil {
-		db.change(db.edge(s, r.Table), key, values)
-	}
-	return r != nil
+	return db.editValues(key, values, true)
 }
 
 // DestroyInTurn is to [DB.DestroyMany] as [DB.EditInTurn] is to an edit. It passes over

@@ -29,7 +29,7 @@ func (db *DB) Settle() {
 	}
 	db.mustBeAtRest("Settle")
 	db.hub.Admit()
-	if db.derivedIsBehind() || db.nextRound() != nil || len(db.tracker.dirty[observerAudience]) != 0 {
+	if db.hasUnsettledWork() || len(db.tracker.dirty[observerAudience]) != 0 {
 		db.settle()
 	}
 	if db.mode != 0 {
@@ -37,6 +37,9 @@ func (db *DB) Settle() {
 	}
 	db.hub.Flush()
 }
+
+// hasUnsettledWork reports whether derived state or logic waits for the world to settle.
+func (db *DB) hasUnsettledWork() bool { return db.derivedIsBehind() || db.nextRound() != nil }
 
 func (db *DB) settle() {
 	if db.mode != 0 {
