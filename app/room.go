@@ -58,10 +58,11 @@ type Room struct {
 	// would be saved with the clock of whenever it last woke.
 	lastTick func()
 
-	quit     chan struct{} // closed to ask for a stop
-	askStop  func()
-	finished chan struct{} // closed when the world has been closed
-	done     chan struct{} // closed when whatever was opened with it has too
+	quit        chan struct{} // closed to ask for a stop
+	askedToQuit atomic.Bool   // says the same as quit, and is cheaper to read in every tick
+	askStop     func()
+	finished    chan struct{} // closed when the world has been closed
+	done        chan struct{} // closed when whatever was opened with it has too
 
 	mu  sync.Mutex
 	err error
@@ -77,6 +78,7 @@ func NewRoom(options ...Option) (*Room, error) {
 	c.log = c.log.With("room", c.name)
 	r := &Room{config: c, quit: make(chan struct{}), finished: make(chan struct{})}
 	r.done, r.askStop = r.finished, sync.OnceFunc(func() {
+		r.askedToQuit.Store(true)
 		close(r.quit)
 		r.Wake() // a manual room stops only when it is stepped
 	})
@@ -171,7 +173,7 @@ func (r *Room) halt() {
 // Done is closed when the room has stopped. Any goroutine may call it.
 func (r *Room) Done() <-chan struct{} { return r.done }
 
-func (r *Room) quitting() bool { return isClosed(r.quit) }
+func (r *Room) quitting() bool { return r.askedToQuit.Load() }
 
 func isClosed(c <-chan struct{}) bool {
 	select {

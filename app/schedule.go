@@ -15,6 +15,7 @@ type schedule struct {
 	declared    []*system
 	ordered     []*system
 	byPhase     map[Phase][]*system
+	inTick      [][]*system // byPhase for each of Room.Phases, which spares a tick the lookups
 	started     []*Scope
 	pastStartup bool // the Startup phase has begun, and will not come again
 }
@@ -171,6 +172,10 @@ func (r *Room) arrange(declared []*system) error {
 	for rank, sys := range ordered {
 		sys.actor.SetRank(rank)
 		r.byPhase[sys.phase] = append(r.byPhase[sys.phase], sys)
+	}
+	r.inTick = nil
+	for _, phase := range r.Phases() {
+		r.inTick = append(r.inTick, r.byPhase[phase])
 	}
 	return nil
 }

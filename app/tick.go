@@ -56,10 +56,7 @@ func (r *Room) StepBy(delta time.Duration) error {
 	if delta < 0 {
 		return fmt.Errorf("app: cannot step by %v: time does not run backwards", delta)
 	}
-	return r.byHand(func() {
-		r.answerWake()
-		r.tick(delta)
-	})
+	return r.byHand(delta, nil)
 }
 
 // RunPhase runs one phase of a [Manual] room without advancing time, as an
@@ -68,15 +65,11 @@ func (r *Room) RunPhase(phase Phase) error {
 	if phase != Early && !slices.Contains(r.phases, phase) && !slices.Contains(r.handPhases, phase) {
 		return fmt.Errorf("app: cannot run phase %q: it is not one of %q", phase, slices.Concat([]Phase{Early}, r.phases, r.handPhases))
 	}
-	return r.byHand(func() {
-		r.batch(func() {
-			r.settleBetweenTicks()
-			r.runPhase(phase)
-		})
-	})
+	return r.byHand(0, &phase)
 }
 
-func (r *Room) byHand(run func()) error {
+// byHand runs one phase or, if phase is nil, a tick of length delta.
+func (r *Room) byHand(delta time.Duration, phase *Phase) error {
 	if !r.manual {
 		return errors.New("app: this room has a loop of its own: make it app.Manual() to run it by hand")
 	}
@@ -90,8 +83,16 @@ func (r *Room) byHand(run func()) error {
 	if r.state == created {
 		return errors.New("app: the room has not started: call Start first")
 	}
-	if !r.quitting() {
-		run()
+	switch {
+	case r.quitting():
+	case phase == nil:
+		r.answerWake()
+		r.tick(delta)
+	default:
+		r.batch(func() {
+			r.settleBetweenTicks()
+			r.runPhase(*phase)
+		})
 	}
 	if r.quitting() {
 		r.shutDown(true)
@@ -118,11 +119,11 @@ func (r *Room) tick(delta time.Duration) {
 	r.batch(func() {
 		r.settleBetweenTicks()
 		watch.lap()
-		r.runPhase(Early)
+		r.runTickPhase(0) // Early
 		r.drainInbox()
 		watch.timing.Inbox = watch.lap()
-		for _, phase := range r.phases {
-			r.runPhase(phase)
+		for i := range r.phases {
+			r.runTickPhase(1 + i)
 		}
 	})
 	if watch.running { // only now, so that the time covers sending observers their batches
@@ -138,15 +139,30 @@ func (r *Room) settleBetweenTicks() {
 	}
 }
 
+// runTickPhase runs the phase that has an index in [Room.Phases].
+func (r *Room) runTickPhase(index int) {
+	if index < len(r.inTick) && len(r.inTick[index]) != 0 {
+		r.runSystems(r.inTick[index])
+	}
+}
+
 func (r *Room) runPhase(phase Phase) {
+	if systems := r.byPhase[phase]; len(systems) != 0 {
+		r.runSystems(systems)
+	}
+}
+
+// runSystems runs the systems of one phase.
+func (r *Room) runSystems(systems []*system) {
+	phase := systems[0].phase
 	once := phase == Startup || phase == Shutdown
-	for _, sys := range r.byPhase[phase] {
+	for _, sys := range systems {
 		if phase != Shutdown && r.failed() {
 			return
 		}
 		switch s := sys.scope; {
 		case !s.started || s.ended:
-		case once || r.clock.step.Tick%uint64(sys.every) == 0:
+		case once || sys.every == 1 || r.clock.step.Tick%uint64(sys.every) == 0:
 			timed := r.stopwatch.running && !sys.disabled
 			if r.perform(&sys.agent, s.run); timed {
 				r.stopwatch.charge(sys.name)

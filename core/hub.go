@@ -93,11 +93,15 @@ func (h *Hub) Flush() {
 // app settles many times in a tick and still sends one batch. Calls nest.
 func (h *Hub) Batch(fn func()) {
 	h.batching++
-	func() {
-		defer func() { h.batching = max(h.batching-1, 0) }() // Close may have undone it already
-		fn()
+	returned := false
+	defer func() {
+		h.batching = max(h.batching-1, 0) // Close may have undone it already
+		if returned {
+			h.Flush()
+		}
 	}()
-	h.Flush()
+	fn()
+	returned = true
 }
 
 // Admit runs what other goroutines have posted, such as the [Source.OnSubscribe]

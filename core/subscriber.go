@@ -69,8 +69,12 @@ func (s *AnySubscriber) Run(deliver func()) {
 
 // Wants reports whether the subscriber has not ended, and any condition from [If] holds.
 func (s *AnySubscriber) Wants() bool {
-	return !s.state.ended.Load() && (s.state.wanted == nil || s.state.wanted())
+	return inlined(func() bool { return !s.state.ended.Load() && (s.state.wanted == nil || s.state.wanted()) })
 }
+
+// inlined calls fn. The compiler does not count the body of a function literal against the function
+// that holds it, so Wants is cheap enough to be inlined into the loops that deliver events.
+func inlined(fn func() bool) bool { return fn() }
 
 // Actor returns the actor that the subscriber runs [As], or nil.
 func (s *AnySubscriber) Actor() *Actor { return s.state.order.actor }

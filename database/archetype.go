@@ -91,12 +91,12 @@ func (db *DB) archetype(mask storage.Bitset) *Archetype {
 	if a := db.archetypes.byMask[mask.String()]; a != nil {
 		return a
 	}
-	a := &Archetype{db: db, mask: mask}
-	var types []*storage.Type
+	components, types := make([]*component, 0, 32), make([]*storage.Type, 0, 32) // on the stack
 	for id := range mask.All() {
 		c := db.registry.components[id]
-		a.components, types = append(a.components, c), append(types, &c.store)
+		components, types = append(components, c), append(types, &c.store)
 	}
+	a := &Archetype{db: db, mask: mask, components: append([]*component(nil), components...)}
 	a.table.Init(types)
 	a.exit = newEdge(nil, a, db.archetypes.all[nowhere])
 	if db.undo != nil {

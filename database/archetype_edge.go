@@ -32,7 +32,7 @@ type edge struct {
 }
 
 type columnWrite struct {
-	write
+	*write
 	column  *storage.Column // nil for a tag or a sparse component
 	present bool            // the archetype has the component already
 }
@@ -81,7 +81,9 @@ func newEdge(s *shape, from, to *Archetype) *edge {
 			e.unsets = append(e.unsets, c)
 		}
 	}
-	for _, w := range s.writes {
+	e.writes = make([]columnWrite, 0, len(s.writes))
+	for i := range s.writes {
+		w := &s.writes[i]
 		c := w.component
 		if column, present := to.table.Column(&c.store), from.has(c); column != nil || present || c.store.Sparse != nil {
 			e.writes = append(e.writes, columnWrite{w, column, present})
@@ -90,12 +92,11 @@ func newEdge(s *shape, from, to *Archetype) *edge {
 	e.isDirect = len(e.unsets) == 0 && !slices.ContainsFunc(e.writes, func(w columnWrite) bool {
 		return w.column == nil || !w.column.Small() || w.present || w.each || w.fixed != nil
 	})
-	for i := 0; e.isDirect && i < len(e.writes); i++ {
-		w := e.writes[i]
-		for len(e.direct) <= w.argument {
-			e.direct = append(e.direct, nil)
+	if e.isDirect && len(e.writes) != 0 {
+		e.direct = make([]*storage.Column, e.writes[len(e.writes)-1].argument+1) // writes are in the order of their arguments
+		for _, w := range e.writes {
+			e.direct[w.argument] = w.column
 		}
-		e.direct[w.argument] = w.column
 	}
 	return e
 }

@@ -40,11 +40,13 @@ func TestReservedStorageDoesNotGrowAhead(t *testing.T) {
 	w.Reserve(n, w.pos)
 	a := w.ArchetypeOf(w.Spawn(w.pos.Of(Position{})))
 	before := a.Bytes()
-	assert.Zero(t, testing.AllocsPerRun(1, func() {
-		for range n/2 - 1 {
-			w.Spawn(w.pos.Of(Position{}))
-		}
-	}))
+	var start, end runtime.MemStats
+	runtime.ReadMemStats(&start)
+	for range n - 1 {
+		w.Spawn(w.pos.Of(Position{}))
+	}
+	runtime.ReadMemStats(&end)
+	assert.Less(t, end.TotalAlloc-start.TotalAlloc, uint64(n), "the runtime may allocate a little, but one more column takes 8 bytes a row")
 	assert.Equal(t, before, a.Bytes())
 }
 

@@ -37,7 +37,9 @@ func (db *DB) Guard(fn func()) error {
 	outer := g.failure
 	g.failure = nil
 	g.depth++
-	db.Protect(fn)
+	if db.protectUnmarked(fn); db.queue.active { // this is Protect, with one call less
+		db.applyLeftOver()
+	}
 	g.depth--
 	failure := g.failure
 	g.failure = outer
@@ -49,8 +51,14 @@ func (db *DB) Guard(fn func()) error {
 //
 // A plugin calls its users' functions through it, so that one failure spoils nothing else.
 func (db *DB) Protect(fn func()) {
-	db.protectUnmarked(fn)
-	for db.held == 0 && db.queue.active { // fn left a loop open
+	if db.protectUnmarked(fn); db.queue.active {
+		db.applyLeftOver()
+	}
+}
+
+// applyLeftOver applies what was queued in a loop that a callback left open.
+func (db *DB) applyLeftOver() {
+	for db.held == 0 && db.queue.active {
 		db.protectUnmarked(func() { db.Hold(); db.Release() })
 	}
 }

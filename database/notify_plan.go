@@ -152,6 +152,8 @@ type planner struct {
 func (db *DB) newPlan(e *edge) *plan {
 	p := planner{new(plan), e}
 	e.dependencies.reset(db.hub)
+	// One topic for each component that comes or goes, and two for the world.
+	e.dependencies.topics = slices.Grow(e.dependencies.topics, 2+max(len(e.from.components)-len(e.to.components), len(e.to.components)-len(e.from.components)))
 	e.dependencies.add(&db.notifier.ofAll)
 	if e.from.table.ID == nowhere {
 		p.addEntity(Added)

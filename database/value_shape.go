@@ -143,11 +143,10 @@ func (db *DB) findShape(values []Value) *shape {
 	if s := set.byCodes[string(name)]; s != nil {
 		return s
 	}
-	s := new(shape)
+	s := &shape{terms: make([]*term, len(values)), writes: make([]write, 0, len(values))}
 	for i, v := range values {
-		t := db.registry.own(v)
-		s.terms = append(s.terms, t)
-		s.add(t, write{argument: i})
+		s.terms[i] = db.registry.own(v)
+		s.add(s.terms[i], write{argument: i})
 	}
 	if len(s.terms) == 1 && (s.terms[0].role == sets || s.terms[0].role == unsets) {
 		s.sole = s.terms[0].component

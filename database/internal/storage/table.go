@@ -26,6 +26,7 @@ type Table struct {
 
 // Init gives an empty table its types. It is of no use until [Store.AddTable] has numbered it.
 func (t *Table) Init(types []*Type) {
+	t.Columns = make([]Column, 0, len(types))
 	for _, each := range types {
 		if each.Size == 0 {
 			t.tags = append(t.tags, each)
