@@ -37,7 +37,7 @@ type Hub struct {
 	batching int
 	filled   []*observer // observers with events not yet sent
 
-	posted mailbox.Mailbox[func()] // tasks left for the owner by other goroutines
+	posted taskMailbox // tasks left for the owner by other goroutines
 
 	pumps     sync.WaitGroup
 	mu        sync.Mutex
@@ -108,8 +108,8 @@ func (h *Hub) Batch(fn func()) {
 // hooks of new observers. Flushing does so too. Under a guard, a task that panics
 // does not stop the others. Without one, those behind it wait for the next call.
 func (h *Hub) Admit() {
-	if h.posted.Len() > 0 {
-		h.posted.Drain(h.protect)
+	if posted := mailboxOf(h); posted.Len() > 0 {
+		posted.Drain(h.protect)
 	}
 }
 
@@ -130,7 +130,7 @@ func (h *Hub) OnArrival(wake func()) (stop func()) {
 // [Hub.Admit], and wakes a loop that sleeps. Any goroutine may call it. Posts
 // are not limited, so keep at most a few waiting.
 func (h *Hub) Post(task func()) {
-	_, _ = h.posted.Post(task) // it has no limit, and is never closed
+	_, _ = mailboxOf(h).Post(task) // it has no limit, and is never closed
 	h.mu.Lock()
 	wakes := h.wakes
 	h.mu.Unlock()
@@ -175,3 +175,9 @@ func (h *Hub) unregister(o *observer) {
 	h.mu.Unlock()
 	h.pumps.Done()
 }
+
+// taskMailbox is a mailbox without its methods. Every package that uses a Hub would compile
+// those again if a field or a method of Hub named the generic type.
+type taskMailbox mailbox.Mailbox[func()]
+
+func mailboxOf(h *Hub) *mailbox.Mailbox[func()] { return (*mailbox.Mailbox[func()])(&h.posted) }

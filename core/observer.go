@@ -51,6 +51,7 @@ func OnEnd(fn func(error)) ObserveOption {
 	return func(c *observeConfig) { c.onEnd = append(c.onEnd, fn) }
 }
 
+//go:noinline
 func (o *observer) mustStart(ctx context.Context, batched bool, options []ObserveOption) rxgo.Observable {
 	items, err := o.start(ctx, batched, options)
 	if err != nil {

@@ -25,12 +25,22 @@ type filling struct {
 }
 
 // newObserver takes a nil pointer to the type of the events.
+//
+//go:noinline
 func newObserver(list *subscriberList, pointer any) *observer {
 	t := reflect.TypeOf(pointer).Elem()
 	o := &observer{list: list, filling: filling{event: t, eventBytes: int(t.Size())}}
 	o.sub = &AnySubscriber{subscription{observer: o, call: o.collect}}
 	o.cloner, o.refusal = clonerOf(t)
 	o.detaches = o.cloner.detach != nil && o.cloner.byValue == nil
+	return o
+}
+
+// withHandler gives the observer the func(T) that adds an event.
+//
+//go:noinline
+func (o *observer) withHandler(handler any) *observer {
+	o.sub.state.handler = handler
 	return o
 }
 

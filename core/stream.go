@@ -80,10 +80,9 @@ func (s *Stream[T]) ObserveBatches(ctx context.Context, options ...ObserveOption
 //go:noinline
 func observe[T any](s *Stream[T]) *observer {
 	o := newObserver(&s.list, (*T)(nil))
-	clone, _ := o.cloner.byValue.(func(T) T)
-	o.sub.state.handler = func(event T) {
-		if clone != nil {
-			event = clone(event)
+	return o.withHandler(func(event T) {
+		if o.cloner.byValue != nil {
+			event = o.cloner.byValue.(func(T) T)(event)
 		}
 		if o.filling.size == o.filling.capacity { // this is nextCell, which is too large to be inlined
 			o.grow()
@@ -91,6 +90,5 @@ func observe[T any](s *Stream[T]) *observer {
 		if *(*T)(o.filling.add()) = event; o.detaches {
 			o.detachLast()
 		}
-	}
-	return o
+	})
 }

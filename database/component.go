@@ -46,10 +46,10 @@ type component struct {
 	tracking
 	audit audit
 
-	updates        *Deferred[update] // made by the first Update that is queued
-	reservedWith   []*Archetype      // for a sparse component, those that Reserve has paired it with
-	alwaysIncluded bool              // by every journal; see DB.IncludeInJournals
-	packed         atomic.Bool       // DB.OnExport has added it to a parcel; the importing world reads this
+	queueCall      func(update) // calls a Deferred, which the first Update that is queued makes
+	reservedWith   []*Archetype // for a sparse component, those that Reserve has paired it with
+	alwaysIncluded bool         // by every journal; see DB.IncludeInJournals
+	packed         atomic.Bool  // DB.OnExport has added it to a parcel; the importing world reads this
 }
 
 // find returns where an entity's value is, or nil.

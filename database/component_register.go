@@ -55,32 +55,40 @@ func Register[T any](db *DB, options ...ComponentOption) *Component[T] {
 	if known := db.registered((*T)(nil), options); known != nil {
 		return known.(*Component[T])
 	}
-	// This is all the code that a component needs for its type. The rest is compiled only once.
 	c := new(Component[T])
-	c.store.Copy = func(to, from storage.Address, n int) {
-		if n == 1 {
-			*(*T)(to) = *(*T)(from)
-		} else {
-			copy(storage.SliceAt[T](to, n), storage.SliceAt[T](from, n))
-		}
-	}
-	c.callClone = func(method any, p storage.Address) { *(*T)(p) = method.(func(T) T)(*(*T)(p)) }
-	c.streams.deliverOne = func(handler any, event Event, value storage.Address) {
-		handler.(func(ValueEvent[T]))(ValueEvent[T]{event, *(*T)(value)})
-	}
-	c.streams.deliverRun = func(handler any, r *round) { // as deliverKeys does
-		fn, sub, keys, origin, rewritten := handler.(func(ValueEvent[T])), r.listener.sub, r.run.keys[:r.end], r.run.origin, r.rewritten
-		for i := r.next; uint(i) < uint(len(keys)); i++ {
-			if r.next = i + 1; sub.Wants() {
-				fn(ValueEvent[T]{Event{keys[i], Changed, origin}, *storage.ElementAt[T](r.run.first, uint32(i))})
+	db.register(c, (*T)(nil), options, &typedCode{
+		copy: func(to, from storage.Address, n int) {
+			if n == 1 {
+				*(*T)(to) = *(*T)(from)
+			} else {
+				copy(storage.SliceAt[T](to, n), storage.SliceAt[T](from, n))
 			}
-			if *rewritten {
-				return
+		},
+		callClone: func(method any, p storage.Address) { *(*T)(p) = method.(func(T) T)(*(*T)(p)) },
+		deliverOne: func(handler any, event Event, value storage.Address) {
+			handler.(func(ValueEvent[T]))(ValueEvent[T]{event, *(*T)(value)})
+		},
+		deliverRun: func(handler any, r *round) { // as deliverKeys does
+			fn, sub, keys, origin, rewritten := handler.(func(ValueEvent[T])), r.listener.sub, r.run.keys[:r.end], r.run.origin, r.rewritten
+			for i := r.next; uint(i) < uint(len(keys)); i++ {
+				if r.next = i + 1; sub.Wants() {
+					fn(ValueEvent[T]{Event{keys[i], Changed, origin}, *storage.ElementAt[T](r.run.first, uint32(i))})
+				}
+				if *rewritten {
+					return
+				}
 			}
-		}
-	}
-	db.register(c, (*T)(nil), options)
+		},
+	})
 	return c
+}
+
+// typedCode is all the code that a component needs for its type. The rest is compiled only once.
+type typedCode struct {
+	copy       func(to, from storage.Address, n int)
+	callClone  func(method any, value storage.Address)
+	deliverOne func(handler any, event Event, value storage.Address)
+	deliverRun func(handler any, r *round)
 }
 
 // findCloner works out how the component's values are cloned; see core.Cloner.
@@ -143,9 +151,10 @@ func (c componentConfig) String() string {
 	return strings.Join(options, ", ")
 }
 
-func (db *DB) register(handle AnyComponent, pointer any, options []ComponentOption) {
+func (db *DB) register(handle AnyComponent, pointer any, options []ComponentOption, code *typedCode) {
 	db.mustOwn()
 	r, c := &db.registry, handle.untyped()
+	c.store.Copy, c.callClone, c.streams.deliverOne, c.streams.deliverRun = code.copy, code.callClone, code.deliverOne, code.deliverRun
 	c.handle, c.goType = handle, reflect.TypeOf(pointer).Elem()
 	if len(r.components) == math.MaxUint16 {
 		panic(fmt.Sprintf("database: cannot register %v: a world holds at most %d component types", c.goType, math.MaxUint16))

@@ -17,11 +17,20 @@ import (
 // fn runs as a callback. Inside a loop or a callback, it runs at once if the component is
 // present and no change to it is queued, and otherwise in its turn in the queue. Update
 // reports false, and does not call fn, if there is no such entity or it is [DB.Doomed].
+//
+//go:noinline
 func (c *Component[T]) Update(key core.Key, fn func(*T)) bool {
-	if p := c.untyped().beginUpdate(key); p != nil {
-		return c.untyped().finishUpdate(func() { fn((*T)(p)) })
+	return c.untyped().update(key, storage.UntypedFunc(storage.Address(&fn)))
+}
+
+func (c *component) update(key core.Key, fn func(storage.Address)) bool {
+	p := c.beginUpdate(key)
+	if p == nil {
+		return c.queueUpdate(key, fn)
 	}
-	return c.untyped().queueUpdate(key, func(p storage.Address) { fn((*T)(p)) })
+	c.db.protect(func() { fn(p) })
+	c.db.Release()
+	return true
 }
 
 // beginUpdate holds the world and returns the value, if that can be written at once.
@@ -37,13 +46,6 @@ func (c *component) beginUpdate(key core.Key) storage.Address {
 	return p
 }
 
-//go:noinline
-func (c *component) finishUpdate(apply func()) bool {
-	c.db.protect(apply)
-	c.db.Release()
-	return true
-}
-
 // An update is a call of Update that waits in the queue.
 type update struct {
 	key core.Key
@@ -55,11 +57,12 @@ func (c *component) queueUpdate(key core.Key, fn func(storage.Address)) bool {
 	if !ok {
 		return false
 	}
-	if c.updates == nil {
+	if c.queueCall == nil {
 		c.db.mustOwn()
-		c.updates = NewDeferred(c.db, "update of "+c.name, c.applyUpdate)
+		updates := NewDeferred(c.db, "update of "+c.name, c.applyUpdate)
+		c.queueCall = func(u update) { updates.CallOn(u.key, c.handle, u) }
 	}
-	c.updates.CallOn(key, c.handle, update{key, fn})
+	c.queueCall(update{key, fn})
 	return true
 }
 

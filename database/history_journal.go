@@ -247,6 +247,7 @@ func (j *Journal) Sealed(at Checkpoint) bool {
 // [Journal.Include]. Its cost follows the writes to that value since the checkpoint.
 //
 //go:noinline
+//go:noinline
 func (c *Component[T]) Past(key core.Key, at Checkpoint) (value T, ok bool) {
 	if p := c.untyped().past(key, at); p != nil {
 		return *(*T)(p), true

@@ -115,7 +115,7 @@ func (c *component) noteWrite(tracked uint32, key core.Key, r *slots.Record) {
 		set.add(&db.store, key, r, stamp)
 	}
 	for i := 0; tracked&trackedByReader != 0 && i < len(c.readers); i++ {
-		c.readers[i].keys.Put(key)
+		asMap(&c.readers[i].keys).Put(key)
 	}
 }
 

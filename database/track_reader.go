@@ -53,28 +53,28 @@ type ComponentChanges struct {
 
 // turnover is who has joined and left a set since the last Read.
 type turnover struct {
-	joined core.KeyMap[struct{}] // and is still there
-	left   []core.Key            // and was there at the last Read
+	joined keySet     // and is still there
+	left   []core.Key // and was there at the last Read
 }
 
 func (t *turnover) follow(e Event) {
 	switch {
 	case e.Type == Added:
-		t.joined.Put(e.Key)
-	case e.Type == Removed && !t.joined.Delete(e.Key):
+		asMap(&t.joined).Put(e.Key)
+	case e.Type == Removed && !asMap(&t.joined).Delete(e.Key):
 		t.left = append(t.left, e.Key)
 	}
 }
 
 func (t *turnover) appendJoined(keys []core.Key) []core.Key {
-	for key := range t.joined.All() {
+	for key := range asMap(&t.joined).All() {
 		keys = append(keys, key)
 	}
 	return keys
 }
 
 func (t *turnover) reset() {
-	t.joined.Clear()
+	asMap(&t.joined).Clear()
 	t.left = t.left[:0]
 }
 
@@ -133,23 +133,23 @@ func (r *Reader) start() {
 		c.setTracked(trackedByReader, true)
 	}
 	for key := range db.All() {
-		r.entities.joined.Put(key)
+		asMap(&r.entities.joined).Put(key)
 		for _, f := range r.followed {
 			if f.component.public().Has(key) {
-				f.holders.joined.Put(key)
+				asMap(&f.holders.joined).Put(key)
 			}
 		}
 	}
 }
 
 func (r *Reader) readComponent(f *followed, changes *ComponentChanges) {
-	store, joined := &r.db.store, &f.holders.joined
+	store, joined := &r.db.store, asMap(&f.holders.joined)
 	changes.Removed = changes.Removed[:0]
 	for _, key := range f.holders.left {
 		switch _, record := store.Living(key); {
-		case record == nil || r.entities.joined.Get(key) != nil: // the entity that had it is in Destroyed
+		case record == nil || asMap(&r.entities.joined).Get(key) != nil: // the entity that had it is in Destroyed
 		case joined.Delete(key):
-			f.written.keys.Put(key)
+			asMap(&f.written.keys).Put(key)
 		default:
 			changes.Removed = append(changes.Removed, key)
 		}

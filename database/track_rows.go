@@ -22,8 +22,14 @@ type rowSet struct {
 	listed bool             // it is in tracker.withRows
 	rows   []storage.Bitset // by table id
 	tables []uint32         // those whose rows are not empty; they are pinned
-	keys   core.KeyMap[struct{}]
+	keys   keySet
 }
+
+// keySet is a KeyMap without its methods. Every package that uses a DB would compile those again
+// if a field named the generic type.
+type keySet core.KeyMap[struct{}]
+
+func asMap(s *keySet) *core.KeyMap[struct{}] { return (*core.KeyMap[struct{}])(s) }
 
 func (s *rowSet) addRows(table uint32, from, to int) {
 	for len(s.rows) <= int(table) {
@@ -42,7 +48,7 @@ func (s *rowSet) vacate(table *storage.Table, row int) {
 	}
 	rows, last := &s.rows[table.ID], len(table.Keys)-1
 	if rows.Has(row) {
-		s.keys.Put(table.Keys[row])
+		asMap(&s.keys).Put(table.Keys[row])
 		rows.Remove(row)
 	}
 	if rows.Has(last) {
@@ -56,7 +62,7 @@ func (s *rowSet) expandRows(store *storage.Store) {
 	for _, table := range s.tables {
 		keys := store.Tables[table].Keys
 		for row := range s.rows[table].All() {
-			s.keys.Put(keys[row])
+			asMap(&s.keys).Put(keys[row])
 		}
 		s.rows[table] = s.rows[table][:0]
 	}
@@ -67,12 +73,12 @@ func (s *rowSet) expandRows(store *storage.Store) {
 // the living ones in except, in the order of storage. A sparse component's runs have one row each.
 func (s *rowSet) take(c *component, except []core.Key, runs []Rows) []Rows {
 	db := c.db
-	for key := range s.keys.All() {
+	for key := range asMap(&s.keys).All() {
 		if _, r := db.store.Living(key); r != nil && c.store.Has(key.Slot(), r) {
 			s.addRows(r.Table, int(r.Row), int(r.Row)+1)
 		}
 	}
-	s.keys.Clear()
+	asMap(&s.keys).Clear()
 	for _, key := range except {
 		if r := &db.store.Records[key.Slot()]; int(r.Table) < len(s.rows) {
 			s.rows[r.Table].Remove(int(r.Row))

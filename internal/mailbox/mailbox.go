@@ -12,7 +12,6 @@ package mailbox
 
 import (
 	"errors"
-	"slices"
 	"sync"
 	"sync/atomic"
 )
@@ -99,7 +98,7 @@ func (m *Mailbox[T]) putBack(items []T) {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.items = slices.Insert(m.items, 0, items...)
+	m.items = append(append([]T(nil), items...), m.items...)
 	m.length.Store(int64(len(m.items)))
 }
 

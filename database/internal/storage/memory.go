@@ -13,8 +13,18 @@ func ElementAt[T any](first Address, i uint32) *T {
 	return (*T)(unsafe.Add(first, uintptr(i)*unsafe.Sizeof(*new(T))))
 }
 
-// SliceAt returns the n values that start at first.
-func SliceAt[T any](first Address, n int) []T { return unsafe.Slice((*T)(first), n) }
+// SliceAt returns the n values that start at first. It is unsafe.Slice without the checks, which
+// would be compiled several times for each component.
+func SliceAt[T any](first Address, n int) []T { return *(*[]T)(Address(&sliceHeader{first, n, n})) }
+
+type sliceHeader struct {
+	first            Address
+	length, capacity int
+}
+
+// UntypedFunc returns the func(*T) at p as a function of an Address. Pointers of all types are
+// passed alike, so no adapter has to be compiled for each T.
+func UntypedFunc(p Address) func(Address) { return *(*func(Address))(p) }
 
 // Elements returns the first element and the length of the slice at p. Slices of all
 // types have one layout.
