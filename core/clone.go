@@ -40,6 +40,24 @@ func AnyCloner(t reflect.Type) (detach func(pointer any), err error) {
 	return c.detach.call, nil
 }
 
+// PointerFree reports whether values of t hold no pointer, not even that of a string. They may
+// be copied as plain bytes, and an unused copy keeps nothing alive.
+func PointerFree(t reflect.Type) bool {
+	switch t.Kind() {
+	case reflect.Array:
+		return PointerFree(t.Elem())
+	case reflect.Struct:
+		for field := range t.Fields() {
+			if !PointerFree(field.Type) {
+				return false
+			}
+		}
+		return true
+	default:
+		return t.Kind() >= reflect.Bool && t.Kind() <= reflect.Complex128
+	}
+}
+
 // A cloner is the ways to clone the values of one type. Both are nil if assignment is enough.
 type cloner struct {
 	byValue any        // the type's method Clone as a func(T) T, if it has a value receiver

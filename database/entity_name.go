@@ -83,7 +83,19 @@ func (db *DB) Bind(name, key core.Key) bool {
 		return false
 	}
 	db.bind(name, key)
+	if b, ok := db.locals.get((*bindings)(nil)).(*bindings); ok {
+		b.emitter.Publish(key)
+	}
 	return true
+}
+
+// bindings is the publishing end of [DB.Bound], which is made on first use.
+type bindings struct{ emitter *Emitter[core.Key] }
+
+// Bound returns the stream of the entities that [DB.Bind] has named. No other event tells of that. A name
+// otherwise comes and goes only with its entity, or in a restore or a rewind; see [DB.History].
+func (db *DB) Bound() *core.Stream[core.Key] {
+	return Local(db, func(db *DB) *bindings { return &bindings{NewEmitter[core.Key](db, "entity bound")} }).emitter.Stream()
 }
 
 func (db *DB) bind(name, key core.Key) {

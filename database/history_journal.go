@@ -110,7 +110,10 @@ func (h *history) includes(c *component) bool {
 
 func (h *history) updateIncluded(c *component) {
 	if included := h.includes(c); included != c.journaled() {
-		c.setTracked(trackedByJournal, included)
+		if c.setTracked(trackedByJournal, included); included {
+			h.log.RecordCustom(nil) // so that later checkpoints differ from the earlier ones
+			c.journaledFrom = h.log.Serial()
+		}
 	}
 }
 
@@ -219,7 +222,7 @@ func (j *Journal) Forget(before Checkpoint) {
 // OnRewind has undo called if a rewind by any journal passes this point, in reverse order among
 // all that is recorded. It is for state that a plugin keeps outside components.
 // undo runs in the middle of the rewind and must not touch the world, but may call
-// a [Deferred], which runs before Rewind returns.
+// a [Deferred], which runs before Rewind returns. For frequent changes, an [Undo] saves allocating a closure.
 func (j *Journal) OnRewind(undo func()) {
 	if !j.closed {
 		j.db.undo.RecordCustom(undo)
@@ -243,7 +246,7 @@ func (j *Journal) Sealed(at Checkpoint) bool {
 
 // Past returns the value that an entity had at a checkpoint, without rewinding.
 // It reports false if it had none, if the journal does not reach that far, or if
-// the component is not included. Like a rewind, it knows only of the writes since
+// the component has not been included ever since the checkpoint was taken; see
 // [Journal.Include]. Its cost follows the writes to that value since the checkpoint.
 //
 //go:noinline
@@ -257,7 +260,7 @@ func (c *Component[T]) Past(key core.Key, at Checkpoint) (value T, ok bool) {
 
 func (c *component) past(key core.Key, at Checkpoint) storage.Address {
 	db := c.db
-	if j := at.journal; j == nil || j.db != db || !c.journaled() || !j.Reaches(at) {
+	if j := at.journal; j == nil || j.db != db || !c.journaled() || at.serial < c.journaledFrom || !j.Reaches(at) {
 		return nil
 	}
 	if key.IsForged() {

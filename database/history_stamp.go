@@ -33,17 +33,28 @@ func (db *DB) Stamp() Stamp {
 // WithStamp is [DB.WithOrigin] for the origin and the cause of an earlier change. If a rewind or a
 // restore has undone that change before the world settled, the origin is [Rewound] or [Restored].
 func (db *DB) WithStamp(s Stamp, fn func()) {
+	now, cause := db.history.jumps.current(s), db.hub.Cause()
+	db.hub.SetCause(now.cause)
+	db.WithOrigin(now.origin, fn)
+	db.hub.SetCause(cause)
+}
+
+// Overrules reports whether s should replace the earlier stamp of one piece of work, by the rule that
+// the world uses for writes and jobs: work is [Live] if any of its causes is live and has not been undone.
+func (db *DB) Overrules(s, earlier Stamp) bool {
 	j := &db.history.jumps
+	return j.current(s).overrules(j.current(earlier))
+}
+
+// current returns the stamp that s has after the restores and rewinds since it was taken.
+func (j *jumps) current(s Stamp) stamp {
 	since := min(j.count-s.jumps, uint64(len(j.recent)))
 	for _, later := range j.recent[len(j.recent)-int(since):] {
 		if s.stamp.checkpoint >= later.checkpoint {
 			s.stamp.origin = later.origin
 		}
 	}
-	cause := db.hub.Cause()
-	db.hub.SetCause(s.stamp.cause)
-	db.WithOrigin(s.stamp.origin, fn)
-	db.hub.SetCause(cause)
+	return s.stamp
 }
 
 func (j *jumps) add(checkpoint uint64, origin Origin) {

@@ -29,6 +29,9 @@ func (db *DB) Settle() {
 	}
 	db.mustBeAtRest("Settle")
 	db.hub.Admit()
+	if len(db.agenda.later) != 0 {
+		db.agenda.requestLater()
+	}
 	if db.hasUnsettledWork() || len(db.tracker.dirty[observerAudience]) != 0 {
 		db.settle()
 	}

@@ -37,6 +37,7 @@ type Job struct {
 	id      int // orders the jobs of one stage
 	run     func()
 	pending bool
+	later   bool  // it is in agenda.later
 	stamp   stamp // of the requests
 }
 
@@ -45,6 +46,7 @@ type agenda struct {
 	jobs    int    // how many have been made
 	derived []*Job // the pending jobs before StageReport
 	reports []*Job // the pending jobs of StageReport
+	later   []*Job // the jobs that the next Settle will request
 	tasks   []task
 
 	spareReports []*Job
@@ -89,6 +91,22 @@ func (j *Job) request() {
 	default:
 		j.pending, j.stamp, db.agenda.derived = true, stamp, append(db.agenda.derived, j)
 	}
+}
+
+// RequestLater has the job requested when [DB.Settle] is next called. Unlike [Job.Request], it does
+// not keep the present settling from ending, so it suits work that has failed and may succeed later.
+func (j *Job) RequestLater() {
+	if j.db.mustOwn(); !j.later {
+		j.later, j.db.agenda.later = true, append(j.db.agenda.later, j)
+	}
+}
+
+func (a *agenda) requestLater() {
+	for _, j := range a.later {
+		j.later = false
+		j.Request()
+	}
+	a.later = emptied(a.later)
 }
 
 // Pending reports whether the job has been requested, and has not yet begun to run.

@@ -1,9 +1,6 @@
 package storage
 
-import (
-	"reflect"
-	"unsafe"
-)
+import "unsafe"
 
 // An Address points at a value whose type is known from its context.
 type Address = unsafe.Pointer
@@ -62,27 +59,6 @@ func Borrow(p Address) Address {
 	}
 	hidden := uintptr(p)
 	return *(*Address)(Address(&hidden))
-}
-
-// pointerFree reports whether values of t may be copied as plain bytes.
-func pointerFree(t reflect.Type) bool {
-	switch t.Kind() {
-	case reflect.Bool, reflect.Int, reflect.Int8, reflect.Int16, reflect.Int32, reflect.Int64,
-		reflect.Uint, reflect.Uint8, reflect.Uint16, reflect.Uint32, reflect.Uint64, reflect.Uintptr,
-		reflect.Float32, reflect.Float64, reflect.Complex64, reflect.Complex128:
-		return true
-	case reflect.Array:
-		return pointerFree(t.Elem())
-	case reflect.Struct:
-		for field := range t.Fields() {
-			if !pointerFree(field.Type) {
-				return false
-			}
-		}
-		return true
-	default:
-		return false
-	}
 }
 
 func copy16(to, from Address) { *(*[16]byte)(to) = *(*[16]byte)(from) }

@@ -14,6 +14,7 @@ package storage
 import (
 	"reflect"
 
+	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database/internal/slots"
 )
 
@@ -45,7 +46,7 @@ func (s *Store) Init(nowhere *Table) {
 // AddType numbers a type, whose Copy and Clone are set. It must then stay where it is.
 func (s *Store) AddType(t *Type, of reflect.Type, sparse bool) {
 	t.ID, t.Records = len(s.Types), s.Records[:cap(s.Records)]
-	t.slice, t.Size, t.pointerFree = reflect.SliceOf(of), of.Size(), pointerFree(of)
+	t.slice, t.Size, t.pointerFree = reflect.SliceOf(of), of.Size(), core.PointerFree(of)
 	if !t.pointerFree {
 		t.zero = t.Allocate(1)
 	}

@@ -106,6 +106,9 @@ func (l *Log) Reset() {
 // Serial returns the serial of the last entry.
 func (l *Log) Serial() uint64 { return l.serial }
 
+// Oldest returns the serial up to which entries have been forgotten, and will never be undone.
+func (l *Log) Oldest() uint64 { return l.oldest }
+
 // Spoiled returns the serial of the last entry that holds a shallow copy because a Clone
 // panicked, or zero. Later writes may have altered that copy, so the entry must not be undone.
 func (l *Log) Spoiled() uint64 { return l.spoiled }
