@@ -19,7 +19,7 @@ func (s *space[T, W, V, R]) follow() {
 	}, core.Derived())
 	database.Presence(s.local).Subscribe(s.onLocal, core.Derived())
 	database.Presence(s.world).Subscribe(s.onWorld, core.Derived())
-	database.SubscribeRuns(s.local, func(run database.Run[T]) { s.markWritten(run.Keys, run.Origin) }, core.Derived())
+	database.SubscribeRuns(s.local, func(run database.Run[T]) { s.markWritten(run.Keys) }, core.Derived())
 	s.db.History().Subscribe(s.onHistory, core.Derived())
 	s.nowAndAfterChange(s.markAll)
 }
@@ -33,19 +33,18 @@ func (s *space[T, W, V, R]) nowAndAfterChange(fn func()) {
 	}
 }
 
-// mark takes an allocated key, and ignores a dead one. Each entity keeps the origin
-// of its own last change, so what a rewind moved is not reported as live just because
+// mark takes an allocated key, and ignores a dead one. Each entity keeps the stamp
+// of its own change, so what a rewind moved is not reported as live just because
 // something else has moved since.
 func (s *space[T, W, V, R]) mark(key core.Key) {
 	if s.stale.forgetLinks(); s.db.Alive(key) {
-		e := s.stale.entry(key)
-		e.marked, e.origin = true, s.db.Origin()
+		s.stale.mark(key)
 		s.propagation.Request()
 	}
 }
 
-func (s *space[T, W, V, R]) markWritten(keys []core.Key, origin database.Origin) {
-	s.stale.markWritten(keys, origin)
+func (s *space[T, W, V, R]) markWritten(keys []core.Key) {
+	s.stale.mark(keys...)
 	s.propagation.Request()
 }
 
@@ -86,6 +85,9 @@ func (s *space[T, W, V, R]) onWorld(e database.Event) {
 
 func (s *space[T, W, V, R]) onHistory(e database.HistoryEvent) {
 	s.stale.forgetLinks()
+	if e.Step == database.HistoryReplaced && (e.Reason == database.ByRestore || e.Reason == database.ByRewind) {
+		s.queue.outdate()
+	}
 	switch e.Reason {
 	case database.ByRestore:
 		// The sequences may be the restored ones already, so the old entities leave
@@ -95,7 +97,6 @@ func (s *space[T, W, V, R]) onHistory(e database.HistoryEvent) {
 		}
 	case database.ByRewind:
 		if e.Step == database.HistoryChanging {
-			s.stale.unmark()
 			s.followRewoundWorlds()
 		}
 	case database.ByCascade:
@@ -111,7 +112,7 @@ func (s *space[T, W, V, R]) onHistory(e database.HistoryEvent) {
 // a cost, so it lasts only until the next propagation.
 func (s *space[T, W, V, R]) followRewoundWorlds() {
 	if s.unfollowWorlds == nil {
-		s.unfollowWorlds = database.SubscribeRuns(s.world, func(run database.Run[W]) { s.markWritten(run.Keys, run.Origin) }, core.Derived())
+		s.unfollowWorlds = database.SubscribeRuns(s.world, func(run database.Run[W]) { s.markWritten(run.Keys) }, core.Derived())
 		s.propagation.Request()
 	}
 }

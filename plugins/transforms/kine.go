@@ -40,12 +40,11 @@ func (s *Space[T, W, V, R]) Kine(key core.Key) Kine[T, W, V, R] {
 // Key returns the key that the kine was made from.
 func (k Kine[T, W, V, R]) Key() core.Key { return k.key }
 
+// current reports whether the key still means what it did. The space does not know its kines, which
+// are plain values, so it cannot tell them of a restore or a rewind: each compares the epoch.
 func (k Kine[T, W, V, R]) current() bool {
-	return k.space != nil && holdsSince(k.key, k.epoch, k.space.db.Epoch())
+	return k.space != nil && (k.epoch == k.space.db.Epoch() || k.key.IsForged())
 }
-
-// holdsSince reports whether a key still means what it did in an epoch.
-func holdsSince(key core.Key, then, now uint64) bool { return then == now || key.IsForged() }
 
 // World returns the thing's world transform, for conversions.
 func (k Kine[T, W, V, R]) World() (w W, ok bool) {

@@ -21,9 +21,23 @@ func (s *space[T, W, V, R]) propagate() {
 		s.unfollowWorlds = nil
 	}
 	s.operands.parentKey = core.Key{}
-	order, tracked := s.stale.ordered(), s.world.Tracked()
+	order := s.stale.ordered()
 	s.findRuns()
-	for _, place := range order {
+	for len(order) != 0 {
+		first := &s.stale.entries[order[0]]
+		s.stale.inherit(first)
+		s.db.WithStamp(s.stale.stamps[first.stamp], func() { order = s.recomputeWhile(first.stamp, order) })
+	}
+	s.stale.clear()
+	clear(s.runs)
+	s.runs = s.runs[:0]
+	s.newcomers.add(s.world)
+}
+
+// recomputeWhile recomputes entries for as long as they have one stamp, and returns the rest.
+func (s *space[T, W, V, R]) recomputeWhile(stamp int32, order []int32) []int32 {
+	tracked := s.world.Tracked()
+	for i, place := range order {
 		e := &s.stale.entries[place]
 		switch parent := s.stale.inherit(e); {
 		case e.run != none && !tracked: // the fast path for recompute, when nobody would hear of the write
@@ -32,16 +46,13 @@ func (s *space[T, W, V, R]) propagate() {
 			if s.kernel.place(w, s.parentWorld(e, parent), t); len(s.indexes) != 0 {
 				s.reindex(e.key, w)
 			}
-		case e.origin == s.db.Origin():
+		case e.stamp == stamp:
 			s.recompute(place, parent)
 		default:
-			s.db.WithOrigin(e.origin, func() { s.recompute(place, parent) })
+			return order[i:]
 		}
 	}
-	s.stale.clear()
-	clear(s.runs)
-	s.runs = s.runs[:0]
-	s.newcomers.add(s.world)
+	return nil
 }
 
 // operands is what recompute gives to the kernel. As local variables they would escape.
@@ -64,7 +75,7 @@ func (s *space[T, W, V, R]) recompute(place int32, parent *staleEntry) {
 	}
 	s.recomputations++
 	if s.kernel.place(&o.next, s.parentWorld(e, parent), t); !placed {
-		e.newcomer = s.newcomers.append(e.key, o.next, e.origin)
+		e.newcomer = s.newcomers.append(e.key, o.next, s.db.Origin())
 	} else if !s.kernel.same(old, &o.next) {
 		s.world.Set(e.key, o.next)
 	}

@@ -48,10 +48,10 @@ type target[T any] interface {
 type update[T any] struct {
 	key       core.Key
 	sequence  uint64
-	epoch     uint64
 	depth     int
 	arrival   int
 	reset     bool // it is a call of ResetSequence
+	outdated  bool // its key is allocated, and from before a restore or a rewind
 	transform T
 }
 
@@ -94,12 +94,21 @@ func (q *Queue[T]) add(u update[T]) error {
 	if len(q.waiting) >= q.limit {
 		return fmt.Errorf("%w: its limit is %d updates", ErrQueueFull, q.limit)
 	}
-	u.epoch, u.arrival = q.db.Epoch(), len(q.waiting)
+	u.arrival = len(q.waiting)
 	q.waiting = append(q.waiting, u)
 	if q.wake != nil {
 		q.wake()
 	}
 	return nil
+}
+
+// outdate follows a restore or a rewind, which may give an allocated key to something else.
+func (q *Queue[T]) outdate() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for i := range q.waiting {
+		q.waiting[i].outdated = !q.waiting[i].key.IsForged()
+	}
 }
 
 // SetLimit sets how many updates may wait. The default is 65,536.
@@ -170,7 +179,7 @@ func (q *Queue[T]) Apply() {
 // reports false if there is no such thing, or if its owner panics under a guard.
 func (q *Queue[T]) identify(u *update[T]) (known bool) {
 	q.db.Protect(func() {
-		if key, ok := q.target.identify(u.key); ok && holdsSince(u.key, u.epoch, q.db.Epoch()) {
+		if key, ok := q.target.identify(u.key); ok && !u.outdated {
 			u.key, u.depth, known = key, q.target.depth(key), true
 		}
 	})

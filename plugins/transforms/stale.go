@@ -21,7 +21,8 @@ type staleSet struct {
 	// places has each slot's index in entries. That counts only if the entry there has
 	// the slot, so places is never cleared. A core.KeyMap takes three times as long.
 	places []int32
-	order  []int32 // the result of ordered
+	order  []int32          // the result of ordered
+	stamps []database.Stamp // of the changes that marked the entries; consecutive marks share one
 
 	// A loop writes the same entities in the same order, tick after tick. Their last entries are
 	// then still in the memory of entries, and so are their links and their order.
@@ -31,14 +32,13 @@ type staleSet struct {
 
 type staleEntry struct {
 	key      core.Key
-	parent   int32           // index in entries of the parent, or none if that is not stale
-	unlinked int32           // how many of its children linkParents has not found
-	newcomer int32           // index among the newcomers, or none
-	run      int32           // index among the column runs, or none
-	origin   database.Origin // of the change that made it stale
-	marked   bool            // origin is that of a change to the entity itself, not to an ancestor
-	listed   bool            // it is in staleSet.order
-	isRoot   bool            // it is known to have no parent
+	parent   int32 // index in entries of the parent, or none if that is not stale
+	unlinked int32 // how many of its children linkParents has not found
+	newcomer int32 // index among the newcomers, or none
+	run      int32 // index among the column runs, or none
+	stamp    int32 // index in stamps of the change that made it stale, or none until it inherits one
+	listed   bool  // it is in staleSet.order
+	isRoot   bool  // it is known to have no parent
 }
 
 // inSlot returns the entry of whichever entity has, or last had, a slot, or nil.
@@ -75,30 +75,40 @@ func (s *staleSet) entry(key core.Key) *staleEntry {
 	default:
 		*e = staleEntry{} // whatever else had the slot is dead
 	}
-	e.key, e.parent, e.newcomer, e.run = key, none, none, none
+	e.key, e.parent, e.newcomer, e.run, e.stamp = key, none, none, none, none
 	return e
 }
 
-// markWritten marks entities whose transforms were written. Writes are heard of only when
-// the world settles, so they may be older than the change that has marked an entity already.
-func (s *staleSet) markWritten(keys []core.Key, origin database.Origin) {
-	for _, key := range keys[s.repeat(keys, origin):] {
-		if e := s.entry(key); !e.marked || origin == database.Live {
-			e.marked, e.origin = true, origin
+// mark marks living entities, with the stamp of the change that is being handled.
+func (s *staleSet) mark(keys ...core.Key) {
+	if now := s.local.DB().Stamp(); len(s.stamps) == 0 || s.stamps[len(s.stamps)-1] != now {
+		s.stamps = append(s.stamps, now)
+	}
+	stamp := int32(len(s.stamps) - 1)
+	for _, key := range keys[s.repeat(keys, stamp):] {
+		if e := s.entry(key); e.stamp != stamp {
+			s.blame(e, stamp)
 		}
 	}
 }
 
-// repeat is the fast path for markWritten. It takes keys for as long as they are those of the
+// blame notes one more change that has made e stale.
+func (s *staleSet) blame(e *staleEntry, stamp int32) {
+	if e.stamp == none || s.local.DB().Overrules(s.stamps[stamp], s.stamps[e.stamp]) {
+		e.stamp = stamp
+	}
+}
+
+// repeat is the fast path for mark. It takes keys for as long as they are those of the
 // last propagation, and returns how many.
-func (s *staleSet) repeat(keys []core.Key, origin database.Origin) (taken int) {
+func (s *staleSet) repeat(keys []core.Key, stamp int32) (taken int) {
 	if s.repeated != len(s.entries) || s.repeated >= s.repeatable {
 		return 0
 	}
 	last := s.entries[s.repeated:s.repeatable]
 	for ; taken < len(keys) && taken < len(last) && last[taken].key == keys[taken]; taken++ {
 		e := &last[taken]
-		e.newcomer, e.run, e.origin, e.marked = none, none, origin, true
+		e.newcomer, e.run, e.stamp = none, none, stamp
 	}
 	s.repeated += taken
 	s.entries = s.entries[:s.repeated]
@@ -107,14 +117,6 @@ func (s *staleSet) repeat(keys []core.Key, origin database.Origin) (taken int) {
 
 // forgetLinks must follow any change to who has a transform, or to the parent of one who has.
 func (s *staleSet) forgetLinks() { s.repeatable = 0 }
-
-// unmark lets the next mark decide each entry's origin, as a rewind may undo the
-// change that made the entry.
-func (s *staleSet) unmark() {
-	for i := range s.entries {
-		s.entries[i].marked = false
-	}
-}
 
 // ordered adds the descendants of the entries, and returns the indexes of them all, parents
 // before children. It does not recurse. Call clear when they have been recomputed.
@@ -147,18 +149,18 @@ func (s *staleSet) ordered() []int32 {
 	return order
 }
 
-// inherit returns e's parent if that is stale too, and gives e its origin where that counts.
+// inherit returns e's parent if that is stale too, and gives e its stamp where that counts.
 func (s *staleSet) inherit(e *staleEntry) (parent *staleEntry) {
 	if e.parent == none {
 		return nil
 	}
-	if parent = &s.entries[e.parent]; !e.marked || parent.origin == database.Live {
-		e.origin = parent.origin
+	if parent = &s.entries[e.parent]; e.stamp != parent.stamp {
+		s.blame(e, parent.stamp)
 	}
 	return parent
 }
 
-func (s *staleSet) clear() { s.entries, s.repeated = s.entries[:0], 0 }
+func (s *staleSet) clear() { s.entries, s.stamps, s.repeated = s.entries[:0], s.stamps[:0], 0 }
 
 // linkParents links the entries to each other, which takes less time than a walk over their
 // children. It reports whether all their children are among them.
