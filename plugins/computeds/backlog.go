@@ -10,83 +10,89 @@ import (
 // cause of its change, so that one job can pass on a live change and an arrival,
 // each as what it is.
 type backlog[T any] struct {
-	items  []backlogItem[T]
-	stamps []database.Stamp // a run of items that were added alike shares one
+	items   []T // to add many, append them and call endRun
+	runs    []stampedRun
+	sorting []stampedItem[T] // the memory of sort
 }
 
-type backlogItem[T any] struct {
+type stampedItem[T any] struct {
 	item  T
-	stamp int // index in backlog.stamps
+	stamp database.Stamp
+}
+
+// A stampedRun is consecutive items that have one stamp.
+type stampedRun struct {
+	stamp database.Stamp
+	end   int // index in backlog.items
 }
 
 func (b *backlog[T]) add(g *graph, item T) {
-	if stamp, n := g.db.Stamp(), len(b.stamps); n == 0 || b.stamps[n-1] != stamp {
-		b.stamps = append(b.stamps, stamp)
-	}
-	b.items = append(b.items, backlogItem[T]{item, len(b.stamps) - 1})
-}
-
-// drain handles each item, and any that are added meanwhile, under its origin and
-// cause. If handle panics under a guard, the next item is still handled.
-func (b *backlog[T]) drain(g *graph, handle func(T)) {
-	next, run := 0, 0
-	finishRun := func() {
-		for next < len(b.items) && b.items[next].stamp == run {
-			next++
-			handle(b.items[next-1].item)
-		}
-	}
-	for next < len(b.items) {
-		run = b.items[next].stamp
-		g.db.WithStamp(b.stamps[run], func() { g.db.Protect(finishRun) })
-	}
-	clear(b.items)
-	b.items, b.stamps = b.items[:0], b.stamps[:0]
-}
-
-func (b *backlog[T]) sort(compare func(a, b T) int) {
-	slices.SortStableFunc(b.items, func(x, y backlogItem[T]) int { return compare(x.item, y.item) })
-}
-
-// A runBacklog is a backlog of items that come and are handled many at a time. To add some, append
-// them to items and call endRun.
-type runBacklog[T any] struct {
-	items []T
-	runs  []stampedRun
-}
-
-type stampedRun struct {
-	stamp database.Stamp
-	end   int // index in runBacklog.items
+	b.items = append(b.items, item)
+	b.stampRest(g.db.Stamp())
 }
 
 // endRun gives the present origin and cause to the items that have none yet. It reports
 // whether they make a new run, which they do not if they are like the last.
-func (b *runBacklog[T]) endRun(g *graph) (isNew bool) {
-	last := &stampedRun{}
-	if len(b.runs) != 0 {
-		last = &b.runs[len(b.runs)-1]
+func (b *backlog[T]) endRun(g *graph) (isNew bool) {
+	runs := len(b.runs)
+	if runs == 0 && len(b.items) != 0 || runs != 0 && b.runs[runs-1].end != len(b.items) {
+		b.stampRest(g.db.Stamp())
 	}
-	if last.end == len(b.items) {
-		return false
-	}
-	stamp := g.db.Stamp()
-	if len(b.runs) != 0 && last.stamp == stamp {
-		last.end = len(b.items)
-		return false
-	}
-	b.runs = append(b.runs, stampedRun{stamp, len(b.items)})
-	return true
+	return len(b.runs) != runs
 }
 
-// drain handles each run, and any items that are added meanwhile, under its origin and cause.
-func (b *runBacklog[T]) drain(g *graph, handle func([]T)) {
+func (b *backlog[T]) stampRest(stamp database.Stamp) {
+	if last := len(b.runs) - 1; last >= 0 && b.runs[last].stamp == stamp {
+		b.runs[last].end = len(b.items)
+	} else {
+		b.runs = append(b.runs, stampedRun{stamp, len(b.items)})
+	}
+}
+
+// drainRuns handles each run, and any items that are added meanwhile, under its origin and cause.
+// The items stay in the backlog's memory, where a mapping finds them again.
+func (b *backlog[T]) drainRuns(g *graph, handle func([]T)) {
 	for i, done := 0, 0; i < len(b.runs); i++ {
-		for done < b.runs[i].end {
+		for i < len(b.runs) && done < b.runs[i].end {
 			items := b.items[done:b.runs[i].end]
 			done += len(items)
 			g.db.WithStamp(b.runs[i].stamp, func() { handle(items) })
 		}
 	}
 	b.items, b.runs = b.items[:0], b.runs[:0]
+}
+
+// drain is drainRuns for one item at a time. If handle panics under a guard, the next item is still handled.
+func (b *backlog[T]) drain(g *graph, handle func(T)) {
+	b.drainRuns(g, func(items []T) {
+		for next := 0; next < len(items); {
+			g.db.Protect(func() {
+				for next < len(items) {
+					next++
+					handle(items[next-1])
+				}
+			})
+		}
+		clear(items)
+	})
+}
+
+// sort is stable, and each item keeps its stamp.
+func (b *backlog[T]) sort(compare func(a, b T) int) {
+	if len(b.runs) <= 1 {
+		slices.SortStableFunc(b.items, compare)
+		return
+	}
+	all := b.sorting[:0]
+	for _, run := range b.runs {
+		for _, item := range b.items[len(all):run.end] {
+			all = append(all, stampedItem[T]{item, run.stamp})
+		}
+	}
+	slices.SortStableFunc(all, func(x, y stampedItem[T]) int { return compare(x.item, y.item) })
+	b.items, b.runs, b.sorting = b.items[:0], b.runs[:0], all
+	for _, it := range all {
+		b.items = append(b.items, it.item)
+		b.stampRest(it.stamp)
+	}
 }

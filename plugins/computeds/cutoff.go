@@ -152,8 +152,8 @@ func (r *ranking) placeEach(pass attempt) {
 // that crossed the limit: a live one, if there is any.
 func (r *ranking) reconsiderAll() {
 	db, c := r.graph.db, &r.cutoff
-	crossed, live := false, false
-	r.pending.drain(r.graph, func(keys []core.Key) {
+	crossed := false
+	r.pending.drainRuns(r.graph, func(keys []core.Key) {
 		if !crossed {
 			c.blame = db.Stamp()
 		}
@@ -164,8 +164,8 @@ func (r *ranking) reconsiderAll() {
 			} else if belongs || r.source.elements.Get(key) != nil {
 				continue
 			}
-			if !live {
-				c.blame, crossed, live = db.Stamp(), true, db.Origin() == database.Live
+			if stamp := db.Stamp(); !crossed || db.Overrules(stamp, c.blame) {
+				c.blame, crossed = stamp, true
 			}
 		}
 	})

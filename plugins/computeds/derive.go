@@ -71,7 +71,7 @@ func (n *node) pathTo(target database.AnyComponent) string {
 //
 // It normally writes as soon as the collection changes. A restore or a rewind is
 // different: the component comes back at once, but a collection over a Filter
-// gets its elements back only as the world settles. To remove the component
+// gets its elements back only when its job has run. To remove the component
 // meanwhile, and add it again, would change the order of rows. So the deriver
 // notes those entities, and its job rechecks them after all ordinary jobs.
 type deriver struct {
@@ -84,7 +84,6 @@ type deriver struct {
 	stops     []func()
 
 	recovering bool              // the job has not run since a restore or a rewind
-	origin     database.Origin   // of the events of that
 	tracking   bool              // it has subscribed to the component's writes
 	suspects   backlog[core.Key] // for the job to recheck
 	suspectAll bool              // the job must recheck every entity
@@ -120,7 +119,7 @@ func (d *deriver) stop() {
 func (d *deriver) followHistory(e database.HistoryEvent) {
 	switch {
 	case e.Step == database.HistoryChanging && (e.Reason == database.ByRestore || e.Reason == database.ByRewind):
-		d.recovering, d.origin = true, d.graph.db.Origin()
+		d.recovering = true
 		if e.Reason == database.ByRewind && !d.tracking {
 			d.trackWrites()
 		}
@@ -142,12 +141,11 @@ func (d *deriver) trackWrites() {
 	d.stops = append(d.stops, d.component.ChangedKeys().Subscribe(suspect, core.Derived(), core.If(func() bool { return d.recovering })))
 }
 
-// follow brings one entity's component into line, or leaves that to the job. A
-// live change does not wait, even if it is made between a rewind and its settling.
+// follow brings one entity's component into line, or leaves that to the job. The job runs
+// before the restore or the rewind returns, so no later change of the program's waits for it.
 func (d *deriver) follow(key core.Key) {
-	g := d.graph
-	if d.recovering && g.db.Origin() == d.origin && (d.source.elements.Get(key) != nil) != d.component.Has(key) {
-		d.suspects.add(g, key)
+	if d.recovering && (d.source.elements.Get(key) != nil) != d.component.Has(key) {
+		d.suspects.add(d.graph, key)
 	} else {
 		d.write(key)
 	}

@@ -24,6 +24,9 @@ type graph struct {
 
 	scheduler
 	reporter
+	retrier
+
+	names *node // fires when a forged key may have come to name another entity
 
 	reader  *node   // whose function is running
 	stack   []*node // the values being brought up to date
@@ -35,8 +38,21 @@ func graphOf(db *database.DB) *graph {
 		g := &graph{db: db, derived: map[database.AnyComponent]*node{}, catalog: catalogOf(db)}
 		g.catchUp = db.NewJob("computeds", database.StageAggregate, g.runJobs)
 		g.report = db.NewJob("subscribers of computeds", database.StageReport, g.runPushes)
+		g.retry = db.NewJob("retries of computeds", database.StageReport, g.runRetries)
+		g.followNames()
 		return g
 	})
+}
+
+// followNames need not hear of spawns and destructions: the computed that is read by name tells of those.
+func (g *graph) followNames() {
+	g.names = &node{graph: g, name: "names"}
+	g.db.Bound().Subscribe(func(core.Key) { g.names.invalidate() }, core.Derived())
+	g.db.History().Subscribe(func(e database.HistoryEvent) {
+		if e.Step == database.HistoryReplaced && (e.Reason == database.ByRestore || e.Reason == database.ByRewind) {
+			g.names.invalidate()
+		}
+	}, core.Derived())
 }
 
 // noteChange is called for every change, whoever listens: if an observer could
@@ -69,9 +85,11 @@ func (g *graph) initialize(name string, sync func()) {
 	g.inTurn(name, sync)
 }
 
-// allocated returns the key under which a KeyMap knows an entity.
+// allocated returns the key under which a KeyMap knows an entity. For a forged key, it makes the
+// names an input of the function that is running.
 func (g *graph) allocated(key core.Key) core.Key {
 	if key.IsForged() {
+		g.names.track()
 		key, _ = g.db.Resolve(key)
 	}
 	return key

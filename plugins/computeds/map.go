@@ -133,7 +133,7 @@ func follow(members database.Members, options []Option, how formula, columns ...
 	}
 	name := named(options, strings.Join(names, " and ")+" of "+members.Name())
 	f := &follower{newMapping(g, name, append(names, members.Name()), how, signalOf(members)...), members}
-	f.copies, f.copiesArePlain = reflect.ValueOf(columns[0].copies).Elem(), isPlain(columns[0].Type())
+	f.copies, f.copiesArePlain = reflect.ValueOf(columns[0].copies).Elem(), core.PointerFree(columns[0].Type())
 	f.stops = append(f.stops, members.Events().Subscribe(f.handle, core.Derived()))
 	for _, c := range columns {
 		f.job.components = append(f.job.components, c.AnyComponent)

@@ -40,7 +40,7 @@ type mapping struct {
 	*collection
 	formula
 	job      *node // its inputs are the computeds that compute has read
-	stale    runBacklog[update]
+	stale    backlog[update]
 	reusable int // how many updates in stale's memory are sure to point at their keys' elements
 	batch    batch
 	failed   failures // these keep their last element, if they had one
@@ -56,7 +56,7 @@ func newMapping(g *graph, name string, sources []string, f formula, upstream ...
 	m.collection = newCollection(name, f.typ, m.job)
 	g.catalog.add(m.job, sources...)
 	m.stops = append(m.stops, m.job.forgetInputs, m.job.retire, m.failed.Clear, func() {
-		m.stale, m.reusable, m.batch = runBacklog[update]{}, 0, batch{}
+		m.stale, m.reusable, m.batch = backlog[update]{}, 0, batch{}
 	})
 	return m
 }
@@ -166,9 +166,9 @@ func (m *mapping) catchUp() {
 		m.markAll()
 	}
 	m.reusable = len(m.stale.items)
-	m.stale.drain(m.graph, m.refreshRun)
+	m.stale.drainRuns(m.graph, m.refreshRun)
 	m.dropCopies()
-	m.failed.retryAll(m.graph, m.refresh)
+	m.failed.retryAll(m.job, m.refresh)
 }
 
 func (m *mapping) dropCopies() {

@@ -49,13 +49,14 @@ type node struct {
 	readers map[*node]struct{} // their order is lost in the agendas
 	version uint64
 
-	dirty     bool // it must run
-	suspect   bool // an input may differ
-	alerted   bool // its readers know that it may differ
-	listed    bool // it is on an agenda
-	busy      bool // it is running
-	owesPush  bool // it panicked when it should have been pushed
-	feedsBack bool // it has an input that is newer, and so may be made from it
+	dirty       bool // it must run
+	suspect     bool // an input may differ
+	alerted     bool // its readers know that it may differ
+	listed      bool // it is on an agenda
+	busy        bool // it is running
+	owesPush    bool // it panicked when it should have been pushed
+	awaitsRetry bool // it is in graph.retries
+	feedsBack   bool // it has an input that is newer, and so may be made from it
 }
 
 // An input is a node that was read, and its version at the time.

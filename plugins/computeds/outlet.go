@@ -53,12 +53,14 @@ func (g *graph) pushShadows(shadows ...*node) {
 }
 
 // updateForPush brings n up to date, and reports whether it could. If its function
-// panics twice, the push waits until a change or a read has made it run again.
+// panics twice, the push waits until a change, a read or the next Settle has made it run again.
 func (n *node) updateForPush() bool {
 	g := n.graph
 	n.owesPush = false
 	ok := g.try(firstTry, n.update) || g.try(retry, n.update)
-	n.owesPush = !ok
+	if n.owesPush = !ok; !ok {
+		n.retryLater()
+	}
 	return ok
 }
 
@@ -86,6 +88,14 @@ func (v *value) greet(sub *core.AnySubscriber) {
 	default:
 		g.pushShadows(v.shadow())
 	}
+}
+
+// isWanted reports whether anybody waits for the result of n, which is the value's node or its shadow.
+func (v *value) isWanted(n *node) bool {
+	if n.isShadow {
+		return v.out.source.Observed()
+	}
+	return v.out.source.Subscribed()
 }
 
 // prepare works the result out if there are subscribers, and reports whether it did.

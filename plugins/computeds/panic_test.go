@@ -51,7 +51,7 @@ func TestAMemberWhoseFunctionPanickedGetsItsElementLater(t *testing.T) {
 
 	calls = 0
 	w.Settle()
-	assert.Zero(t, calls, "nothing is tried again while nothing changes")
+	assert.Equal(t, 1, calls, "the retries stop at the first that still panics")
 
 	w.score.Set(keys[0], 3)
 	w.Destroy(keys[3])
@@ -185,4 +185,26 @@ func TestAValueThatPanicsIsPushedOnceItWorks(t *testing.T) {
 
 	w.fails(t, func() { broken = true; p.Set(3); v.Close() })
 	assert.Equal(t, 2, v.Get(), "it is closed all the same")
+}
+
+func TestSettlingAloneHealsWhatHasPanickedTwice(t *testing.T) {
+	w, broken := newWorld(), false
+	check := func(s Score) Score {
+		if broken {
+			panic("for now")
+		}
+		return s
+	}
+	keys, scores := w.spawn(1, 2), w.scores()
+	mapped, sum := computeds.Map(w.shown, w.score, check), computeds.Sum(scores)
+	order := computeds.Sorted(scores, func(a, b Score) int { return int(check(a) - b) })
+	sent := record(computeds.New(w.DB, func() Score { return check(sum.Get()) }).Stream())
+	w.Settle()
+
+	w.fails(t, func() { broken = true; w.score.Set(keys[0], 5) })
+	broken = false
+	w.Settle()
+	assert.Equal(t, map[core.Key]Score{keys[0]: 5, keys[1]: 2}, maps.Collect(mapped.All()))
+	assert.Equal(t, 2, order.Count())
+	assert.Equal(t, []Score{3, 7}, *sent)
 }

@@ -110,10 +110,10 @@ type ranking struct {
 	ranks      *collection // nil until asked for
 	typedRanks *Collection[int]
 
-	placing *node                // the job that keeps the order
-	pending runBacklog[core.Key] // whose elements have come or changed
-	failed  failures             // these are left out of the order
-	shifted backlog[span]        // kept only for ranks
+	placing *node             // the job that keeps the order
+	pending backlog[core.Key] // whose elements have come or changed
+	failed  failures          // these are left out of the order
+	shifted backlog[span]     // kept only for ranks
 }
 
 // A span is the ranks from one to another, inclusive.
@@ -196,7 +196,7 @@ func (r *ranking) closeInTurn() {
 			r.leave(key)
 		}
 		r.order = newSequence(r.order.values.typ, r.order.compare)
-		r.cutoff, r.pending, r.failed = cutoff{}, runBacklog[core.Key]{}, failures{}
+		r.cutoff, r.pending, r.failed = cutoff{}, backlog[core.Key]{}, failures{}
 		if r.ranks != nil {
 			r.ranks.close()
 		}
@@ -280,9 +280,9 @@ func (r *ranking) placeAll() {
 	case r.isShort():
 		r.rebuild(r.greaterDepth())
 	default:
-		r.pending.drain(r.graph, r.placeRun)
+		r.pending.drainRuns(r.graph, r.placeRun)
 	}
-	r.failed.retryAll(r.graph, r.place)
+	r.failed.retryAll(r.placing, r.place)
 	if r.isShort() {
 		r.rebuild(r.greaterDepth())
 	}

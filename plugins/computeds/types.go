@@ -34,7 +34,7 @@ type valueType struct {
 	// guard, the results count as different, so that the new one is not lost.
 	equal func(a, b address) bool
 
-	isPlain  bool
+	isPlain  bool   // it holds no pointers, so an unused copy keeps nothing alive
 	isWord   bool   // it has 64 bits, and equal only compares those, unless both are NaN
 	nanAbove uint64 // a word is a NaN if, shifted left by one, it is greater than this
 }
@@ -52,7 +52,7 @@ func typeOf[T any](db *database.DB) *valueType {
 func newValueType(db *database.DB, pointer any, assign func(to, from address), compare func(method any, a, b address) bool) *valueType {
 	t := reflect.TypeOf(pointer).Elem()
 	kind := t.Kind()
-	v := &valueType{goType: t, assign: assign, isPlain: isPlain(t)}
+	v := &valueType{goType: t, assign: assign, isPlain: core.PointerFree(t)}
 	switch method := equalMethod(t); {
 	case method != nil:
 		v.equal = func(a, b address) (same bool) {
@@ -104,23 +104,6 @@ func alwaysComparable(t reflect.Type) bool {
 		}
 	}
 	return t.Comparable()
-}
-
-// isPlain reports whether t holds no pointers, so that an unused copy keeps nothing alive.
-func isPlain(t reflect.Type) bool {
-	switch t.Kind() {
-	case reflect.Array:
-		return isPlain(t.Elem())
-	case reflect.Struct:
-		for field := range t.Fields() {
-			if !isPlain(field.Type) {
-				return false
-			}
-		}
-		return true
-	default:
-		return t.Kind() >= reflect.Bool && t.Kind() <= reflect.Complex128
-	}
 }
 
 // isNaN reports whether v is, or holds, a NaN. A map cannot find such a key.
