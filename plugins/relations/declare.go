@@ -120,6 +120,7 @@ func newUntyped(component database.AnyComponent, data reflect.Type, c config) *r
 		r.index.byEnds = map[[2]core.Key]edgeID{}
 	}
 	r.requests = database.NewDeferred(db, "relation "+name, r.serve).OnDrop(r.drop)
+	r.undo = database.NewUndo(db, func(source core.Key) { r.rewound = append(r.rewound, source) })
 	r.upkeep = database.NewDeferred(db, "upkeep of relation "+name, r.runTask).Derived()
 	r.reaper.relations = append(r.reaper.relations, r)
 	return r

@@ -68,13 +68,8 @@ func afterCascade(e database.HistoryEvent) bool {
 }
 
 // recordUndo must precede any change to a source's edges. A rewind tells of values
-// written in place only when the world next settles, but links must be right when
-// it returns.
-func (r *relation) recordUndo(source core.Key) {
-	if journal := r.db.Journal(); journal != nil {
-		journal.OnRewind(func() { r.rewound = append(r.rewound, source) })
-	}
-}
+// written in place only after its "added" and "removed", and links must be right by then.
+func (r *relation) recordUndo(source core.Key) { r.undo.Record(source) }
 
 // followRewind reconciles the sources that a rewind has changed. All stale links go
 // first, because an entity that comes back may have the slot of one that has gone.

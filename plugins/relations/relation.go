@@ -40,8 +40,9 @@ type relation struct {
 	queuedRequests int
 	upkeep         *database.Deferred[task] // the relation's own work, which it does not drop
 
-	rewound     []core.Key // sources that the rewind under way has changed
-	needsResync bool       // the index may have missed events; see resync
+	undo        *database.Undo[core.Key] // adds to rewound
+	rewound     []core.Key               // sources that the rewind under way has changed
+	needsResync bool                     // the index may have missed events; see resync
 }
 
 // Link links source to target, after the other links of each. In a relation from

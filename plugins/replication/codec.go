@@ -16,7 +16,9 @@ type codec struct {
 	keyed  bool // it holds keys, so each client has its own encoding
 	floats bool // it sends nothing else
 	// indirect says that it sends what a slice, a map or a pointer leads to. That can be
-	// written through any copy of the value, which the database does not notice.
+	// written through any copy of the value, which the database does not notice. The docs promise
+	// that such a write arrives, as changes are found by comparing bytes, so the cache encodes the
+	// component in every round that sends its entity.
 	indirect bool
 
 	encode func(*writer, reflect.Value)

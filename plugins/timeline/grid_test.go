@@ -109,3 +109,19 @@ func TestCollisionsDoNotAllocate(t *testing.T) {
 	}))
 	assert.Greater(t, len(c.log), 50)
 }
+
+func TestAnOpenJournalMakesNoAdvanceAllocate(t *testing.T) {
+	c := newCrowd[vec3](t, layout{Balls: 200, Cell: 1, Wraps: [3]bool{true, true, true}, Bouncing: true}, true)
+	journal, err := c.NewJournal()
+	require.NoError(t, err)
+	step := func() {
+		c.log = c.log[:0]
+		journal.Forget(journal.Checkpoint())
+		_ = c.AdvanceTo(c.Now() + 100*millisecond)
+	}
+	for range 200 {
+		step()
+	}
+	assert.Zero(t, testing.AllocsPerRun(20, step))
+	assert.Greater(t, len(c.log), 50)
+}

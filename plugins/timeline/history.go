@@ -58,19 +58,16 @@ func (t *Timeline) rewound() {
 
 // recordTime must precede a change of the time, unless no checkpoint can have been taken
 // since the last record.
-func (t *Timeline) recordTime(journal *database.Journal) {
-	now := t.now
-	journal.OnRewind(func() { t.now = now })
-}
+func (t *Timeline) recordTime() { t.undoTime.Record(t.now) }
 
 // leaveMoment precedes a step forward in time, while any journal is open.
-func (t *Timeline) leaveMoment(journal *database.Journal, to time.Duration) {
+func (t *Timeline) leaveMoment(to time.Duration) {
 	if t.stirred {
 		if t.window != nil {
 			t.refuse(t.window.mark())
 		}
 		t.includeValues()
-		t.recordTime(journal)
+		t.recordTime()
 		t.stirred = false
 	}
 	if t.window != nil {

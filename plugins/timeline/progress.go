@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database"
 )
 
 // progress is what a rule knows that no component tells, and so what is saved
@@ -16,6 +17,38 @@ type progress struct {
 	pruned     int                    // the size of began after it was last pruned
 	departures []departure            // that came while the membership was outdated
 	spare      []*activeCase
+}
+
+// progressUndo takes back changes to a rule's progress. It outlasts a load, which replaces that.
+type progressUndo struct {
+	undoCase      *database.Undo[pastCase]
+	undoBeginning *database.Undo[pastBeginning]
+}
+
+// A pastCase is a case's entry in progress.active, before a change.
+type pastCase struct {
+	keys         keys
+	active, left bool
+}
+
+// A pastBeginning is a case's entry in progress.began, before a change.
+type pastBeginning struct {
+	keys  keys
+	at    time.Duration
+	known bool
+}
+
+func (r *rule) prepareUndo(db *database.DB) {
+	r.undoCase = database.NewUndo(db, func(c pastCase) {
+		if delete(r.active, c.keys); c.active {
+			r.active[c.keys] = &activeCase{keys: c.keys, left: c.left}
+		}
+	})
+	r.undoBeginning = database.NewUndo(db, func(b pastBeginning) {
+		if r.began[b.keys] = b.at; !b.known {
+			delete(r.began, b.keys)
+		}
+	})
 }
 
 // An activeCase has begun and not ended.
@@ -81,14 +114,9 @@ func (r *rule) expectLeaving(active *activeCase) {
 
 // remember precedes a change to a case, so that a rewind undoes it.
 func (r *rule) remember(k *keys) {
-	if journal := r.timeline.db.Journal(); journal != nil {
-		k := *k
-		if active := r.active[k]; active == nil {
-			journal.OnRewind(func() { delete(r.active, k) })
-		} else {
-			left := active.left
-			journal.OnRewind(func() { r.active[k] = &activeCase{keys: k, left: left} })
-		}
+	if r.timeline.db.Journal() != nil { // which spares the look-up
+		active := r.active[*k]
+		r.undoCase.Record(pastCase{*k, active != nil, active != nil && active.left})
 	}
 }
 
@@ -142,28 +170,16 @@ func (r *rule) applyDepartures() {
 func (r *rule) repeats(k *keys) bool {
 	t := r.timeline
 	last, known := r.began[*k]
-	r.rememberBeginning(*k, last, known)
+	r.undoBeginning.Record(pastBeginning{*k, last, known})
 	if r.began[*k] = t.now; len(r.began) > 2*r.pruned+64 {
 		maps.DeleteFunc(r.began, func(k keys, at time.Duration) bool {
 			old := t.now-at > r.RepeatWithin
 			if old {
-				r.rememberBeginning(k, at, true)
+				r.undoBeginning.Record(pastBeginning{k, at, true}) // the order of different cases does not matter
 			}
 			return old
 		})
 		r.pruned = len(r.began)
 	}
 	return known && t.now-last <= r.RepeatWithin
-}
-
-// rememberBeginning precedes a change to r.began, so that a rewind undoes it. The order of
-// its calls for different cases does not matter.
-func (r *rule) rememberBeginning(k keys, at time.Duration, known bool) {
-	if journal := r.timeline.db.Journal(); journal != nil {
-		journal.OnRewind(func() {
-			if r.began[k] = at; !known {
-				delete(r.began, k)
-			}
-		})
-	}
 }

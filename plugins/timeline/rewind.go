@@ -137,7 +137,7 @@ func (w *rewindWindow) rewindTo(m mark) error {
 // arrive finishes the timeline's own rewind, before any subscriber hears of it.
 func (w *rewindWindow) arrive() {
 	if t := w.timeline; t.now <= w.target.at { // else nothing was undone: a subscriber has sealed the past
-		t.recordTime(w.journal)
+		t.recordTime()
 		t.now = w.target.at
 		w.setClock()
 	}

@@ -81,6 +81,7 @@ type rule struct {
 	warmer
 	membership
 	progress
+	progressUndo
 }
 
 // Add starts a rule, from now until remove is called. Cases that hold already
@@ -98,6 +99,7 @@ func (t *Timeline) Add(definition Rule) (remove func(), err error) {
 			return nil, fmt.Errorf("timeline: cannot add rule %q: %w", r.Name, err)
 		}
 	}
+	r.prepareUndo(t.db)
 	r.load(t.unclaimed[r.Name])
 	delete(t.unclaimed, r.Name)
 	r.watchGroups()

@@ -174,7 +174,7 @@ func (t *Timeline) load(now time.Duration, rules map[string]savedRule, all []*li
 // recordAll lets a rewind pass a load that is no part of a restore. Earlier undo
 // functions expect the very maps that the load replaces.
 func (t *Timeline) recordAll(journal *database.Journal) {
-	t.recordTime(journal)
+	t.recordTime()
 	outgoing, incoming, unclaimed := t.links.outgoing, t.links.incoming, t.unclaimed
 	journal.OnRewind(func() { t.links.outgoing, t.links.incoming, t.unclaimed = outgoing, incoming, unclaimed })
 	for _, r := range t.rules {

@@ -13,11 +13,12 @@ import (
 // A Timeline is a world's continuous time, and the rules that run in it. It
 // belongs to the goroutine that owns the world.
 type Timeline struct {
-	db    *database.DB
-	now   time.Duration
-	rules []*rule // in order; nil where one was removed
-	queue queue
-	stamp uint64 // counts changes to members
+	db       *database.DB
+	now      time.Duration
+	undoTime *database.Undo[time.Duration] // puts back an earlier now
+	rules    []*rule                       // in order; nil where one was removed
+	queue    queue
+	stamp    uint64 // counts changes to members
 
 	pending bool  // some rule has predictions to make
 	working bool  // in AdvanceTo or Next
@@ -39,6 +40,7 @@ type Timeline struct {
 func Of(db *database.DB) *Timeline {
 	return database.Local(db, func(db *database.DB) *Timeline {
 		t := &Timeline{db: db, budget: budget{limit: defaultBudget}}
+		t.undoTime = database.NewUndo(db, func(then time.Duration) { t.now = then })
 		t.queue.fresh, t.queue.warm = t.fresh, t.warm
 		if _, err := db.AddState(stateName, (*state)(t)); err != nil {
 			panic("timeline: " + err.Error())
@@ -124,8 +126,8 @@ func (t *Timeline) moveTo(moment time.Duration) {
 	if moment == t.now {
 		return
 	}
-	if journal := t.db.Journal(); journal != nil {
-		t.leaveMoment(journal, moment)
+	if t.db.Journal() != nil {
+		t.leaveMoment(moment)
 	}
 	t.now = moment
 	t.budget.restart(t.stamp)
