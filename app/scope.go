@@ -72,9 +72,10 @@ func (s *Scope) Context() context.Context { return s.ctx }
 // room asks before each Run, and before each event of a [Subscribe]. Other logic
 // asks for itself.
 func (s *Scope) Active() bool {
-	if s.ended || s.system.disabled {
-		return false
-	}
+	return !s.ended && !s.system.disabled && (len(s.logic.conditions) == 0 || s.conditionsHold())
+}
+
+func (s *Scope) conditionsHold() bool {
 	for _, condition := range s.logic.conditions {
 		holds := false // also if it panics
 		if s.room.protect(func() { holds = condition(s.room.clock.step) }); !holds {

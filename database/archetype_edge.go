@@ -17,6 +17,7 @@ import (
 type edge struct {
 	revision uint64 // the hub's when plan was last found to be up to date
 	plan     *plan  // nil if the edge is quiet: the move is all there is to do
+	sole     *hook  // nil unless plan is simple, and has only this hook
 	route    storage.Route
 	from, to *Archetype
 	shape    *shape // nil for a destruction

@@ -18,6 +18,7 @@ package database
 //     change_table.go makes it for whole tables.
 //   - A simple plan has only logic's subscribers, with no conditions and no values to keep. Then
 //     those are called before and after the move, with none of the bookkeeping of a bulk change.
+//     If it has just one, Set and Remove make the move and call notifySole themselves.
 
 import (
 	"github.com/shoal-ecs/shoal/core"

@@ -128,7 +128,7 @@ func (c *component) ref(key core.Key) storage.Address {
 // Inside a loop or a callback, adding is queued, and reads do not see the queue. To
 // work a value out from the last one, use [Component.Update].
 func (c *Component[T]) Set(key core.Key, value T) bool {
-	if cell := c.untyped().cellToSet(key); cell != nil {
+	if cell := c.untyped().cellToSet(key, storage.Address(&value)); cell != nil {
 		*(*T)(cell) = value
 		return true
 	}
@@ -136,8 +136,9 @@ func (c *Component[T]) Set(key core.Key, value T) bool {
 }
 
 // cellToSet is the fast paths for DB.edit, for a Set with an allocated key. If it can make the
-// whole change apart from storing the value, it does, and returns where the value goes.
-func (c *component) cellToSet(key core.Key) storage.Address {
+// whole change apart from storing the value, it does, and returns where the value goes. If a subscriber
+// had to see the value, it has stored that too, and returns value itself.
+func (c *component) cellToSet(key core.Key, value storage.Address) storage.Address {
 	db := c.db
 	r := db.store.Match(key)
 	if r == nil || r.Table == nowhere || db.mode != 0 {
@@ -160,7 +161,15 @@ func (c *component) cellToSet(key core.Key) storage.Address {
 	} else if db.held == 0 {
 		e := c.adder.known(r.Table)
 		if !db.knownQuiet(e) {
-			return nil
+			if !db.canNotifySole(e) || e.sole.what == Removing {
+				return nil
+			}
+			if db.store.Move(&e.route, key, r); len(e.writes) != 0 {
+				e.writes[0].column.Set(r.Row, value)
+			}
+			db.notifySole(e.sole, key)
+			db.release()
+			return value
 		}
 		db.store.Move(&e.route, key, r)
 		return c.store.Offset(c.store.Bases[r.Table], int(r.Row))
@@ -203,10 +212,23 @@ func (c *face) Remove(key core.Key) bool {
 	default:
 		switch e := c.remover.known(r.Table); {
 		case !db.knownQuiet(e):
-			if e != nil && e.to != e.from {
+			switch {
+			case e == nil || e.to == e.from:
+				return c.untyped().removeSlow(key)
+			case !db.canNotifySole(e):
 				db.change(e, key, nil)
 				return true
+			case e.sole.what == Removing:
+				db.beginAnnouncing(e, key)
+				db.notifySole(e.sole, key)
+				db.announcing = false
+				db.store.Move(&e.route, key, &db.store.Records[key.Slot()]) // a queued spawn may have moved r
+			default:
+				db.store.Move(&e.route, key, r)
+				db.notifySole(e.sole, key)
 			}
+			db.release()
+			return true
 		case c.store.Sparse != nil:
 			return c.store.Sparse.Remove(key.Slot(), r)
 		case e.to != e.from:

@@ -252,9 +252,13 @@ func (db *DB) Alive(key core.Key) bool {
 // Doomed reports whether an entity's destruction is queued or under way, by a call of the
 // program's, a restore or a rewind.
 func (db *DB) Doomed(key core.Key) bool {
-	if !db.queue.active && !db.announcing {
-		return false
-	}
+	return (db.queue.active || db.announcing) && db.isMarkedDoomed(key)
+}
+
+// isMarkedDoomed is apart from Doomed so that the first test of that is inlined.
+//
+//go:noinline
+func (db *DB) isMarkedDoomed(key core.Key) bool {
 	if key.IsForged() {
 		key = db.store.Claimant(key)
 	}

@@ -28,6 +28,9 @@ type scratch struct {
 	places  slots.Map
 	indexed bool
 	runs    []Rows // for Clear
+	// While a simple plan delivers "removing", moves is empty and these are the move.
+	soleKey  core.Key
+	soleEdge *edge
 }
 
 // evaluate gives each move its plan, the results of the plan's conditions, and its span.
@@ -128,17 +131,22 @@ func (db *DB) notifyMoves(moves []move, step step) {
 
 // announceSimple is all that transact would do before a move with a simple plan.
 func (db *DB) announceSimple(p *plan, e *edge, key core.Key) {
-	n := &db.notifier
-	n.moves = append(n.moves[:0], move{key: key, edge: e}) // for edgeUnderWay
-	db.announcing = true
+	db.beginAnnouncing(e, key)
 	db.notifySimple(p.hooks[logicBefore], key)
-	db.announcing, n.indexed = false, false
+	db.announcing = false
+}
+
+// beginAnnouncing precedes the "removing" of a single move with a simple plan.
+func (db *DB) beginAnnouncing(e *edge, key core.Key) {
+	n := &db.notifier
+	n.moves, n.soleKey, n.soleEdge = n.moves[:0], key, e
+	db.announcing = true
 }
 
 // notifySimple runs the hooks of one step of a simple plan.
 func (db *DB) notifySimple(hooks []hook, key core.Key) {
 	storage.Inline(func() {
-		if db.deriving || db.notifier.postponed.len() != 0 {
+		if db.deriving || db.notifier.postponed.waiting() {
 			db.notifyLogic(hooks, key)
 			return
 		}
@@ -148,14 +156,46 @@ func (db *DB) notifySimple(hooks []hook, key core.Key) {
 			}
 			return
 		}
-		held := db.held
+		held, running := db.held, db.hub.Running()
 		for i := range hooks {
 			if h := &hooks[i]; !h.sub.Ended() {
+				h.enter(db.hub)
 				h.deliver(Event{key, h.what, db.origin})
+				db.hub.Unwind(running)
 			}
 		}
 		db.held = held
 	})
+}
+
+// canNotifySole reports whether a change that is made now, outside any loop, may take e by
+// notifySole. e may be nil.
+func (db *DB) canNotifySole(e *edge) bool {
+	return e != nil && e.sole != nil && e.revision == db.hub.Revision() &&
+		!db.deriving && !db.postponing && !db.notifier.postponed.waiting()
+}
+
+// notifySole is the fast path for notifySimple, for an edge's only hook. canNotifySole has ruled out
+// all but the origin and the actor of what a guard must put back, and a subscriber that has ended.
+// It holds the world, and the caller must release it.
+func (db *DB) notifySole(h *hook, key core.Key) {
+	var call struct { // all that the deferred function needs, so that it captures one pointer
+		db       *DB
+		running  *core.Actor
+		origin   Origin
+		finished bool
+	}
+	call.db, call.running, call.origin = db, db.hub.Running(), db.origin
+	defer func() {
+		if !call.finished && call.db.guard.depth != 0 {
+			call.db.recover(savedState{frame{held: 1, origin: call.origin}, call.running}, recover())
+		}
+	}()
+	db.held = 1
+	h.enter(db.hub)
+	h.deliver(Event{key, h.what, db.origin})
+	call.finished, call.db.held = true, 1
+	call.db.hub.Unwind(call.running)
 }
 
 // notifyLogic runs some of logic's hooks now, after the events that were postponed.
@@ -178,10 +218,12 @@ func (db *DB) notify(hooks []hook, key core.Key, results []bool) {
 		}
 		return
 	}
-	held := db.held
+	held, running := db.held, db.hub.Running()
 	for i := range hooks {
 		if h := &hooks[i]; h.when.holds(results) && !h.sub.Ended() {
+			h.enter(db.hub)
 			h.deliver(Event{key, h.what, db.origin})
+			db.hub.Unwind(running)
 		}
 	}
 	db.closeLoops(held)
@@ -204,7 +246,9 @@ func (db *DB) notifyFrom(hooks []hook, next *int, key core.Key, results []bool) 
 	for i := *next; i < len(hooks); i++ {
 		*next = i + 1
 		if h := &hooks[i]; h.when.holds(results) && !h.sub.Ended() {
+			h.enter(db.hub)
 			h.deliver(Event{key, h.what, db.origin})
+			db.hub.Unwind(saved.running)
 		}
 	}
 	finished = true
@@ -229,12 +273,15 @@ func (db *DB) edgeUnderWay(key core.Key) *edge {
 	if !db.announcing {
 		return nil
 	}
+	if len(n.moves) == 0 && key == n.soleKey {
+		return n.soleEdge
+	}
 	for i := 0; !n.indexed && i < len(n.moves); i++ {
 		if key := n.moves[i].key; db.store.Match(key) != nil { // in a rewind, one that returns may have the slot of one that leaves
 			*n.places.At(key.Slot()) = uint32(i)
 		}
 	}
-	n.indexed = true
+	n.indexed = len(n.moves) != 0
 	if place := int(n.places.Get(key.Slot())); place < len(n.moves) && n.moves[place].key == key {
 		return n.moves[place].edge
 	}

@@ -154,6 +154,9 @@ func (q *notices) holds(n uint32) bool { return q.pushed-n < uint32(q.len()) }
 
 func (q *notices) len() int { return len(q.items) - q.next }
 
+// waiting is a cheaper len() != 0. pop empties items when it takes the last.
+func (q *notices) waiting() bool { return len(q.items) != 0 }
+
 func (q *notices) push(n notice) { q.items, q.pushed = append(q.items, n), q.pushed+1 }
 
 func (q *notices) pop() (n notice) {

@@ -60,9 +60,17 @@ func (c condition) holds(results []bool) bool { return c == always || results[c]
 type hook struct {
 	sub     *core.AnySubscriber
 	deliver func(Event) // unless sub has ended
+	actor   *core.Actor // to run deliver as; nil if there is none, or deliver switches to it
 	when    condition
 	what    EventType
 	stream  string
+}
+
+// enter precedes a call of deliver. The caller must put the outer actor back afterwards.
+func (h *hook) enter(hub *core.Hub) {
+	if h.actor != nil {
+		hub.Unwind(h.actor)
+	}
 }
 
 // spanName names an event in a trace. For a stream of several types, it says which.
@@ -139,8 +147,20 @@ func (db *DB) reviewPlan(e *edge) {
 	revision := db.hub.Revision()
 	if e.dependencies.changed(db.hub) {
 		e.plan = db.newPlan(e)
+		e.sole = e.plan.soleHook()
 	}
 	e.revision = revision
+}
+
+// soleHook returns the hook of a simple plan that has only one, and otherwise nil. p may be nil.
+func (p *plan) soleHook() *hook {
+	switch {
+	case p == nil || !p.simple || p.size() != 1:
+		return nil
+	case len(p.hooks[logicBefore]) != 0:
+		return &p.hooks[logicBefore][0]
+	}
+	return &p.hooks[logicAfter][0]
 }
 
 // A planner makes one plan.
@@ -282,10 +302,10 @@ func appendHooks(hooks []hook, adapt func(handler any) func(Event), sources ...*
 		for _, sub := range subscribersOf(source) {
 			deliver := adapt(sub.Handler())
 			h := hook{sub: sub, deliver: deliver, stream: source.Name()}
-			if actor := sub.Actor(); sub.IsConditional() {
+			if sub.IsConditional() {
 				h.deliver = func(event Event) { sub.Run(func() { deliver(event) }) }
-			} else if actor != nil {
-				h.deliver = func(event Event) { actor.Run(func() { deliver(event) }) }
+			} else {
+				h.actor = sub.Actor()
 			}
 			hooks = append(hooks, h)
 		}
@@ -308,10 +328,15 @@ func (db *DB) arrange(hooks []hook) {
 	for i, h := range hooks {
 		if db.hub.Tracing() && !h.sub.IsObserver() {
 			name := spanName(h.stream, h.what)
+			hooks[i].actor = nil // Actor.Run records a span too
 			hooks[i].deliver = func(event Event) {
 				cause := db.hub.Cause()
 				db.hub.Record(core.SpanEvent, name, event.Key)
-				h.deliver(event)
+				if h.actor != nil {
+					h.actor.Run(func() { h.deliver(event) })
+				} else {
+					h.deliver(event)
+				}
 				db.hub.SetCause(cause)
 			}
 		}
