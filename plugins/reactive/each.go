@@ -36,7 +36,7 @@ func perMember(own func(core.Key) trigger) trigger {
 		l.each, l.packMember = e, e.pack
 		// The replay may run handlers, and one that panics must not leave these open.
 		l.atStop(e.stop)
-		return l.members.Replay().Subscribe(e.follow, l.as()), nil
+		return l.followMembers(e.handlers()), nil
 	}}
 }
 
@@ -69,17 +69,24 @@ type openTrigger struct {
 	joined, subscribed uint64
 }
 
-func (e *each) follow(event database.Event) {
-	switch key := event.Key; {
-	case event.Type == database.Added && !e.db.Doomed(key):
-		e.catchUp()
-		if e.join(key); e.travels {
-			e.unpack(key)
+// handlers returns the functions for a member that joins and one that leaves.
+//
+//go:noinline
+func (e *each) handlers() (joined, leaving func(database.Event)) {
+	r := e.reactor
+	joined = func(event database.Event) {
+		if key := event.Key; !r.db.Doomed(key) {
+			r.catchUp()
+			if e.join(key); r.travels {
+				e.unpack(key)
+			}
 		}
-	case event.Type == database.Removing:
-		e.catchUp()
-		e.leave(key)
 	}
+	leaving = func(event database.Event) {
+		r.catchUp()
+		e.leave(event.Key)
+	}
+	return joined, leaving
 }
 
 func (e *each) join(key core.Key) {

@@ -4,8 +4,8 @@ package reactive
 // changed. The state has an entry for each member, one for its time, and one for all the rest.
 // Whatever is about to change an entry touches it first:
 //
-//	l.touch(key)
-//	l.marks.Delete(key)
+//	e.touch(key)
+//	e.triggers.Delete(key)
 //
 // The entries that a rewind brings back wait until the world has settled, as a loaded state does.
 

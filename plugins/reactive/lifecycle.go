@@ -47,13 +47,15 @@ type lifecycle struct {
 	*reactor
 	setup, teardown func(core.Key) // either may be nil
 
-	marks  core.KeyMap[mark]
-	setups mark // the last that was given
+	// plain says that the system has a setup, and neither When nor Collect.
+	plain bool
+
+	marks  core.KeyMap[mark] // a member that leaves keeps its entry, which is cheaper than deleting it
+	setups mark              // the last that was given
 	// Joinings and leavings that wait. Only a joining is filed under its member's
 	// key, so that leaving cancels it.
 	backlog[database.Event]
 	keptQueues []keptQueue
-	endReplay  func() // nil once it has been called
 	// The newest leaving that waits for each entity. It is kept only while a journal is
 	// open, so that a rewind which brings the member back can take it back.
 	leavings map[core.Key]*item[database.Event]
@@ -77,11 +79,13 @@ func (l *lifecycle) markOf(key core.Key) mark {
 }
 
 func (l *lifecycle) setMark(key core.Key, to mark) {
-	if l.touch(key); to == unmarked {
-		l.marks.Delete(key)
+	l.touch(key)
+	m := l.marks.Get(key)
+	if m == nil && to == unmarked {
 		return
+	} else if m == nil {
+		m, _ = l.marks.Put(key)
 	}
-	m, _ := l.marks.Put(key)
 	*m = to
 }
 
@@ -92,7 +96,7 @@ func (l *lifecycle) markReady(key core.Key) {
 
 // ready returns the members that are owed a teardown, in the order of their setups.
 func (l *lifecycle) ready() []core.Key {
-	keys := make([]core.Key, 0, l.marks.Len())
+	var keys []core.Key
 	for key, m := range l.marks.All() {
 		if *m >= firstSetup {
 			keys = append(keys, key)
@@ -132,24 +136,53 @@ func newLifecycle(k kind, members database.Members, setup, teardown func(core.Ke
 				r.atStop(stream.Subscribe(l.reconsider, r.as()))
 			}
 		}
-		l.endReplay = members.Replay().Subscribe(l.follow, r.as())
-		r.atStop(l.endReplay)
+		l.plain = setup != nil && len(r.conditions) == 0 && !r.collects
+		r.atStop(r.followMembers(l.handlers()))
 		return nil
 	})
 }
 
-func (l *lifecycle) follow(e database.Event) {
-	l.catchUp()
-	switch e.Type {
-	case database.Added:
-		if e.Origin == database.Rewound {
-			l.undoLeaving(e.Key)
+// handlers returns the functions for a member that joins and one that leaves. They begin with
+// fast paths for join and leave, for a plain system and an event that is routine.
+//
+//go:noinline
+func (l *lifecycle) handlers() (joined, leaving func(database.Event)) {
+	r := l.reactor
+	joined = func(e database.Event) {
+		m := l.marks.Get(e.Key)
+		if !l.plain || !r.isRoutine(e) || m != nil && *m != unmarked || r.db.Doomed(e.Key) {
+			l.join(e)
+			return
 		}
-		if !l.travels || !l.unpack(e.Key) {
-			l.consider(e)
+		if !r.scope.Active() {
+			l.putOff(e)
+			return
 		}
-	case database.Removing:
-		l.leave(e)
+		if l.setup(e.Key); m == nil || l.teardown == nil || r.stopped || r.db.Journal() != nil {
+			l.owe(e.Key)
+			return
+		}
+		l.setups++
+		*m = l.setups
+	}
+	leaving = func(e database.Event) {
+		m := l.marks.Get(e.Key)
+		if !l.plain || !r.isRoutine(e) || m == nil || *m < firstSetup {
+			l.leave(e)
+			return
+		}
+		*m = unmarked
+		l.teardown(e.Key)
+	}
+	return joined, leaving
+}
+
+func (l *lifecycle) join(e database.Event) {
+	if l.catchUp(); e.Origin == database.Rewound {
+		l.undoLeaving(e.Key)
+	}
+	if !l.travels || !l.unpack(e.Key) {
+		l.consider(e)
 	}
 }
 
@@ -165,19 +198,24 @@ func (l *lifecycle) consider(e database.Event) {
 	case l.setup == nil || !l.wantsOrigin():
 		l.owe(key)
 	case l.collects || !l.scope.Active():
-		l.touch(sharedEntry)
-		l.push(key, database.Event{Key: key, Type: database.Added, Origin: e.Origin})
-		l.expectTurn()
+		l.putOff(e)
 	default:
 		l.setUp(key)
 	}
+}
+
+// putOff leaves a member's setup for the system's turn.
+func (l *lifecycle) putOff(e database.Event) {
+	l.touch(sharedEntry)
+	l.push(e.Key, database.Event{Key: e.Key, Type: database.Added, Origin: e.Origin})
+	l.expectTurn()
 }
 
 // qualifies reports whether a member can be set up now, and if it cannot yet,
 // leaves it to wait.
 func (l *lifecycle) qualifies(key core.Key) bool {
 	doomed := l.db.Doomed(key)
-	if !doomed && len(l.conditions) == 0 && l.marks.Get(key) == nil {
+	if !doomed && len(l.conditions) == 0 && l.markOf(key) == unmarked {
 		return true
 	}
 	l.setMark(key, unready) // first, so that a condition that panics is asked again
@@ -205,10 +243,10 @@ func (l *lifecycle) owe(key core.Key) {
 }
 
 func (l *lifecycle) leave(e database.Event) {
+	l.catchUp()
 	key := e.Key
 	m := l.markOf(key)
-	l.touch(key) // even if it has no mark, since a rewind may bring it back with one
-	l.marks.Delete(key)
+	l.setMark(key, unmarked) // even if it has no mark, since a rewind may bring it back with one
 	if l.waiting() && l.has(key) {
 		l.touch(sharedEntry)
 		l.forget(key)
@@ -243,22 +281,7 @@ func (l *lifecycle) undoLeaving(key core.Key) {
 	}
 }
 
-// narrow trades the replay for the two streams that matter, which spares an event for each
-// member that leaves. That is safe only while no event is under way.
-func (l *lifecycle) narrow() {
-	if l.db.Settle(); l.stopped {
-		return
-	}
-	l.atStop(l.members.Added().Subscribe(l.follow, l.as()))
-	l.atStop(l.members.Removing().Subscribe(l.follow, l.as()))
-	l.endReplay()
-	l.endReplay = nil
-}
-
 func (l *lifecycle) handleWaiting() {
-	if l.endReplay != nil && !l.db.Held() {
-		l.narrow()
-	}
 	if !l.waiting() {
 		return
 	}
@@ -304,7 +327,8 @@ func (l *lifecycle) finish() {
 		}
 	})
 	for _, key := range l.ready() {
-		if l.marks.Delete(key) {
+		if m := l.marks.Get(key); m != nil && *m != unmarked {
+			*m = unmarked
 			guarded(l.teardown, key)
 		}
 	}

@@ -30,6 +30,7 @@ type reactor struct {
 	work collection
 
 	members    database.Members // nil if the system has none
+	narrow     func()           // see followMembers; nil once it has been called
 	parts      parts
 	packMember func(core.Key) (travellingMember, bool) // nil if nothing could travel
 	codecs     map[reflect.Type]*codec.Codec
@@ -102,10 +103,37 @@ func (r *reactor) stop() {
 }
 
 func (r *reactor) takeTurn() {
+	// Members' own triggers must stay behind the subscription that ends them.
+	if r.narrow != nil && !r.db.Held() && (r.each == nil || r.each.opened == 0) {
+		r.narrow()
+	}
 	r.fireTimers()
 	if !r.stopped && r.work != nil {
 		r.work.handleWaiting()
 	}
+}
+
+// followMembers has joined told of the present members and of those that join, and leaving of
+// those that are about to leave. It starts with the members' replay, and sets r.narrow, which trades
+// that for the two streams that matter. That spares an event for each member that leaves, but is
+// safe only while no event is under way.
+func (r *reactor) followMembers(joined, leaving func(database.Event)) (stop func()) {
+	end := r.members.Replay().Subscribe(func(e database.Event) {
+		switch e.Type {
+		case database.Added:
+			joined(e)
+		case database.Removing:
+			leaving(e)
+		}
+	}, r.as())
+	r.narrow = func() {
+		if r.db.Settle(); r.stopped || r.each != nil && r.each.opened != 0 {
+			return
+		}
+		end()
+		end, r.narrow = both(r.members.Added().Subscribe(joined, r.as()), r.members.Removing().Subscribe(leaving, r.as())), nil
+	}
+	return func() { end() }
 }
 
 // as makes a subscription take the system's place in the app's order.
@@ -119,6 +147,11 @@ func (r *reactor) wantsOrigin() bool { return r.allOrigins || r.db.Origin() == d
 func (r *reactor) listening() bool {
 	r.catchUp()
 	return r.wantsOrigin() && (r.collects || r.scope.Active())
+}
+
+// isRoutine reports whether an event is live, and needs neither catchUp nor touch.
+func (r *reactor) isRoutine(e database.Event) bool {
+	return e.Origin == database.Live && r.loaded == nil && r.rewound == nil && r.db.Journal() == nil
 }
 
 // handle runs one piece of work that was put off, as a callback with the origin of

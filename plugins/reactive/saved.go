@@ -447,7 +447,9 @@ func (l *lifecycle) replaceMarks(notReady, ready []core.Key) {
 		if *m == unready {
 			wereUnready = append(wereUnready, key)
 		}
-		l.setMark(key, unmarked)
+		if *m != unmarked {
+			l.setMark(key, unmarked)
+		}
 	}
 	place := func(keys []core.Key, setMark func(core.Key)) {
 		for _, key := range keys {
