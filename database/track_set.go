@@ -41,6 +41,8 @@ func (s *stamp) rewound(checkpoint uint64) {
 // Rows identify entities only until one leaves its table. So a table that has a run is pinned,
 // and before a row changes hands, the runs are expanded into keys.
 type writeSet struct {
+	singles []core.Key // the keys of the runs of one row that take last returned
+
 	dirty   bool // it is in tracker.dirty
 	listed  bool // it is in tracker.withRuns
 	runs    []writtenRows
@@ -202,6 +204,7 @@ func (s *writeSet) take(c *component, runs []valueRun) []valueRun {
 		table := run.Archetype.table.ID
 		runs = append(runs, valueRun{run.Keys(), c.store.Offset(c.store.Base(table), run.From), table, uint32(run.From), run.cause, run.origin})
 	}
+	s.singles = s.singles[:0]
 	for i := 0; i < len(s.keys); {
 		w := &s.keys[i]
 		i++
@@ -213,8 +216,14 @@ func (s *writeSet) take(c *component, runs []valueRun) []valueRun {
 		if first == nil {
 			continue
 		}
+		if c.store.Sparse != nil || i == len(s.keys) || !isNextRow(r, store.Match(s.keys[i].key)) {
+			// A copy of the key, since the table's is seldom in the cache after a scattered write.
+			s.singles = append(s.singles, w.key)
+			runs = append(runs, valueRun{slices.Clip(s.singles[len(s.singles)-1:]), first, r.Table, r.Row, w.cause, w.origin})
+			continue
+		}
 		keys, n := store.Tables[r.Table].Keys[r.Row:], 1
-		for c.store.Sparse == nil && n < len(keys) && i < len(s.keys) && s.keys[i] == (writtenKey{keys[n], w.stamp}) {
+		for n < len(keys) && i < len(s.keys) && s.keys[i] == (writtenKey{keys[n], w.stamp}) {
 			i, n = i+1, n+1
 		}
 		runs = append(runs, valueRun{keys[:n:n], first, r.Table, r.Row, w.cause, w.origin})
@@ -236,4 +245,8 @@ func (s *writeSet) check(store *storage.Store) error {
 		}
 	}
 	return nil
+}
+
+func isNextRow(r, next *slots.Record) bool {
+	return next != nil && next.Table == r.Table && next.Row == r.Row+1
 }
