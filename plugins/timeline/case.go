@@ -43,7 +43,11 @@ func watch[T any](r *rule, component *database.Component[T]) {
 	r.warmComponents = append(r.warmComponents, warmerOf(component))
 	touch := func(e database.ValueEvent[T]) { r.touch(e.Key) }
 	r.cleanups = append(r.cleanups,
-		component.ChangedKeys().Subscribe(func(e database.Event) { r.touch(e.Key) }, core.Derived()),
+		database.SubscribeRuns(component, func(run database.Run[T]) {
+			for _, key := range run.Keys {
+				r.touch(key)
+			}
+		}, core.Derived()),
 		component.Added().Subscribe(touch, core.Derived()),
 		component.Removed().Subscribe(touch, core.Derived()))
 }

@@ -44,11 +44,12 @@ type grid struct {
 	halfLap float64        // a little under half the shortest wrap
 	corners [27][3]float64 // of the cells around one, from its own
 
-	sightings []sighting // scratch
-	heads     []int32
-	next      []int32 // by member, in its chain
-	strides   [3]uint32
-	placed    int
+	sightings  []sighting   // scratch
+	approaches [64]approach // scratch: those of the sightings that scan is looking at
+	heads      []int32
+	next       []int32 // by member, in its chain
+	strides    [3]uint32
+	placed     int
 
 	occupants []occupant // by member
 	bodies    []body     // by member
@@ -188,7 +189,8 @@ func (g *grid) expectCrossing(id int32, position, low, high *[3]float64) {
 			outside := x.Below(Constant(low[axis])).Or(x.Above(Constant(high[axis])))
 			exit = min(exit, outside.next(now, true))
 		case x.Terms[1] != 0:
-			wait := max((high[axis]-position[axis])/x.Terms[1], (low[axis]-position[axis])/x.Terms[1])
+			walls := [2]float64{low[axis], high[axis]} // a branch on the direction would be mispredicted
+			wait := (walls[oneIf(x.Terms[1] > 0)&1] - position[axis]) / x.Terms[1]
 			exit = min(exit, after(now, wait)+1)
 		}
 	}
@@ -254,6 +256,9 @@ func (g *grid) remove(id int32) {
 
 // nearestImage returns the laps that bring b closest to a.
 func (g *grid) nearestImage(a, b int32) (image [3]float64) {
+	if g.onOneLap(&g.bodies[a], &g.bodies[b]) {
+		return image
+	}
 	from, to := g.position(a), g.position(b)
 	for axis, wrap := range g.wrap {
 		if wrap != 0 {
@@ -261,6 +266,17 @@ func (g *grid) nearestImage(a, b int32) (image [3]float64) {
 		}
 	}
 	return image
+}
+
+// onOneLap is the fast path for nearestImage: it reports whether the cells alone show that two bodies
+// are less than half a lap apart.
+func (g *grid) onOneLap(a, b *body) bool {
+	for axis, cells := range &g.cells {
+		if apart := a.cell[axis] - b.cell[axis]; cells != 0 && max(apart, -apart)+2 > cells>>1 {
+			return false
+		}
+	}
+	return a.place == inCell && b.place == inCell
 }
 
 // position returns where a body is now, to within the padding.

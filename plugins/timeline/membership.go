@@ -63,8 +63,9 @@ func (r *rule) watchGroups() {
 
 // isHistoryEvent reports whether an event only tells of a restore or a rewind. A computed
 // group may drop a member and take it back while it catches up with one, and that ends no
-// case. [database.DB.History] cannot tell such events from those of a change that the
-// program makes before the world has settled.
+// case, since the docs promise that a rewind runs no handler and that the same bits repeat. They also
+// promise an End for a member that the program removes, even before the world has settled.
+// [database.DB.History] has no step between the two, so only the origin tells them apart.
 func isHistoryEvent(e database.Event) bool {
 	return e.Origin == database.Restored || e.Origin == database.Rewound
 }

@@ -55,8 +55,8 @@ type queue struct {
 	spare  *chunk
 
 	fresh  func(*entry) bool
-	warm   func(entries []entry, soon bool) // see Timeline.warm
-	warmed time.Duration                    // the end of the last bucket that was warmed as soon
+	warm   func([]entry) // see Timeline.warm
+	warmed time.Duration // the end of the last bucket that was warmed as soon
 	size   int
 	swept  int // the size after the last sweep
 }
@@ -164,8 +164,8 @@ func (q *queue) spread(height, digit int, soon bool) {
 		q.inUse &^= 1 << height
 	}
 	for c, filled := b.head, b.filled; c != nil; filled = chunkEntries {
-		if b.earliest > q.warmed {
-			q.warm(c.entries[:filled], soon)
+		if soon && b.earliest > q.warmed {
+			q.warm(c.entries[:filled])
 		}
 		q.size -= filled
 		for i := range c.entries[:filled] {

@@ -21,13 +21,18 @@ type approach struct{ excess, drift, speed2, reach float64 }
 
 // approachOf errs on the side of meeting.
 func approachOf(x, y, z, vx, vy, vz, reach float64) approach {
-	return approach{
-		excess: mul(mul(x, x)+mul(y, y)+mul(z, z), 1-1e-12) - mul(reach, reach),
-		drift:  mul(x, vx) + mul(y, vy) + mul(z, vz),
-		speed2: mul(vx, vx) + mul(vy, vy) + mul(vz, vz),
-		reach:  reach,
-	}
+	return inline(func() approach {
+		return approach{
+			excess: mul(mul(x, x)+mul(y, y)+mul(z, z), 1-1e-12) - mul(reach, reach),
+			drift:  mul(x, vx) + mul(y, vy) + mul(z, vz),
+			speed2: mul(vx, vx) + mul(vy, vy) + mul(vz, vz),
+			reach:  reach,
+		}
+	})
 }
+
+// inline lets its caller be inlined, as the compiler does not count a function literal against that.
+func inline(body func() approach) approach { return body() }
 
 // odds is one if the bodies come within reach, now or later, and else zero.
 func (a approach) odds() uint64 {
@@ -61,12 +66,22 @@ func (g *grid) scan(id int32, from *[3]int64) {
 	for ; len(list) > 0; list = list[min(len(list), 64):] {
 		var hits uint64
 		for i, s := range list[:min(len(list), 64)] {
+			// The neighbour's approach to the body, whose occupant is up to date.
+			o, corner := &g.occupants[s.id], &g.corners[s.cell]
+			age := mul(float64(me.since-o.since), 1e-9)
+			a := approachOf(
+				corner[0]+float64(o.position[0]-me.position[0])+mul(o.velocity[0], age),
+				corner[1]+float64(o.position[1]-me.position[1])+mul(o.velocity[1], age),
+				corner[2]+float64(o.position[2]-me.position[2])+mul(o.velocity[2], age),
+				o.velocity[0]-me.velocity[0], o.velocity[1]-me.velocity[1], o.velocity[2]-me.velocity[2],
+				g.slack+float64(me.radius+o.radius))
+			g.approaches[uint(i)%64] = a
 			// Cells with one hash are rare, and only cost a needless prediction.
-			o := &g.occupants[s.id]
-			hits |= g.approach(me, o, s.cell).odds() & oneIf(o.hash == hashes[s.cell%32]) & oneIf(s.id != id) << (uint(i) % 64)
+			hits |= a.odds() & oneIf(o.hash == hashes[s.cell%32]) & oneIf(s.id != id) << (uint(i) % 64)
 		}
 		for ; hits != 0; hits &= hits - 1 {
-			g.meetSighted(id, list[bits.TrailingZeros64(hits)])
+			i := bits.TrailingZeros64(hits)
+			g.meetSighted(id, list[i], g.approaches[i])
 		}
 	}
 }
@@ -122,23 +137,11 @@ func (g *grid) sight(cells uint64, hashes *[32]uint32) []sighting {
 	return list
 }
 
-// approach is that of a neighbour to a body that has just been placed.
-func (g *grid) approach(me, o *occupant, cell uint32) approach {
-	corner, s := &g.corners[cell], mul(float64(me.since-o.since), 1e-9)
-	return approachOf(
-		corner[0]+float64(o.position[0]-me.position[0])+mul(o.velocity[0], s),
-		corner[1]+float64(o.position[1]-me.position[1])+mul(o.velocity[1], s),
-		corner[2]+float64(o.position[2]-me.position[2])+mul(o.velocity[2], s),
-		o.velocity[0]-me.velocity[0], o.velocity[1]-me.velocity[1], o.velocity[2]-me.velocity[2],
-		g.slack+float64(me.radius+o.radius))
-}
-
 // meetSighted puts off predicting a pair until it is about to be in reach, as by
 // then one of the two has usually changed. That needs the lap on which they meet
 // to be the nearest at that time.
-func (g *grid) meetSighted(id int32, s sighting) {
+func (g *grid) meetSighted(id int32, s sighting, a approach) {
 	me, o := &g.occupants[id], &g.occupants[s.id]
-	a := g.approach(me, o, s.cell)
 	if margin := g.halfLap - a.reach; margin > 0 && mul(a.speed2, 1e-16) < mul(margin, margin) {
 		var wait time.Duration
 		if a.excess > 0 {

@@ -15,19 +15,8 @@ type warmer struct {
 	warmth         uint64 // what was read, so that the reads are not compiled away
 }
 
-// warm reads the stamps of entries that are about to be tested for freshness and,
-// if they are due soon, the members of the fresh ones.
-func (t *Timeline) warm(entries []entry, soon bool) {
-	for i := range entries {
-		e := &entries[i]
-		if r := t.rules[e.rule]; r != nil && len(r.stamps) != 0 {
-			last := uint32(len(r.stamps) - 1)
-			r.warmth += r.stamps[min(e.keys[0].Slot(), last)] + r.stamps[min(e.keys[1].Slot(), last)]
-		}
-	}
-	if !soon {
-		return
-	}
+// warm reads the members of those entries that are fresh. They are all due soon.
+func (t *Timeline) warm(entries []entry) {
 	var gathering *rule
 	for i := range entries {
 		e := &entries[i]
