@@ -39,3 +39,22 @@ func TestChunksHoldOnlyMembers(t *testing.T) {
 	w.expect()
 	require.ErrorContains(t, w.Add("late", reactive.ToChunks(low, w.hull, noting("late"), reactive.Collect())), "cannot Collect")
 }
+
+func TestNoChunkHoldsAMemberThatAnEarlierOneDestroyed(t *testing.T) {
+	w := newWorld(t)
+	w.ship(1)
+	w.ship(20)
+	w.ship(2)
+	victim := w.ship(3)
+	w.ship(4)
+	low := computeds.Filter(w.ships, w.hull, func(h hull) bool { return h < 10 })
+	w.add("low", reactive.ToChunks(low, w.hull, func(_ []core.Key, values []hull) {
+		w.db.Destroy(victim)
+		w.note("%v", values)
+	}))
+	for h := range batches.New1(w.hull).All() {
+		*h++
+	}
+	w.step(1)
+	w.expect("[2]", "[3]", "[5]")
+}

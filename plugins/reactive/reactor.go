@@ -31,6 +31,7 @@ type reactor struct {
 
 	members    database.Members // nil if the system has none
 	narrow     func()           // see followMembers; nil once it has been called
+	forgetters []func(core.Key) // see onLeave
 	parts      parts
 	packMember func(core.Key) (travellingMember, bool) // nil if nothing could travel
 	codecs     map[reflect.Type]*codec.Codec

@@ -52,12 +52,16 @@ func (t *Timers) Left(key core.Key) (left time.Duration, ok bool) {
 
 // Restart gives a member a fresh trigger, as if it had just joined: the function of
 // [PerMember] is called again, and so may choose another wait. It works also after a [Delay] has
-// fired. It reports false if the entity is not a member.
+// fired, and drops a firing that still waits for [Collect] or [Trigger.Debounce]. It reports false
+// if the entity is not a member.
 func (t *Timers) Restart(key core.Key) bool {
 	key, ok := t.resolve(key)
 	// One that has no trigger yet is about to get it, or its function has failed.
 	if e := t.each; ok && e.triggers.Get(key) != nil {
 		e.db.Hold()
+		for _, forget := range e.forgetters {
+			forget(key)
+		}
 		e.leave(key)
 		e.join(key)
 		e.db.Release()

@@ -122,3 +122,31 @@ func TestTimerOptionsThatMeanNothingAreRefused(t *testing.T) {
 	require.ErrorContains(t, w.Add("d", fuse()), "another system")
 	require.NoError(t, w.Replace("c", fuse()))
 }
+
+func TestRestartDropsACollectedFiring(t *testing.T) {
+	w := newWorld(t)
+	var fuses reactive.Timers
+	first, second := w.ship(1), w.ship(2)
+	w.add("fuse", reactive.ToEntity(w.ships, delayEach(2*tick), func(key core.Key) {
+		if w.notes("boom")(key); key == first {
+			fuses.Restart(second)
+		}
+	}, reactive.WithTimers(&fuses), reactive.Collect()))
+	w.step(3)
+	w.expect("boom 1")
+	w.step(1)
+	w.expect("boom 2")
+}
+
+func TestRestartDropsADebouncedFiring(t *testing.T) {
+	w := newWorld(t)
+	var fuses reactive.Timers
+	ship := w.ship(1)
+	w.add("fuse", reactive.ToEntity(w.ships, delayEach(3*tick).Debounce(2*tick), w.notes("boom"), reactive.WithTimers(&fuses)))
+	w.step(4)
+	fuses.Restart(ship)
+	w.step(4)
+	w.expect()
+	w.step(1)
+	w.expect("boom 1")
+}

@@ -9,6 +9,7 @@ package reactive
 
 import (
 	"errors"
+	"math"
 	"slices"
 	"time"
 
@@ -38,7 +39,7 @@ func (t travelling) Clone() travelling { return travelling{slices.Clone(t.System
 type travellingMember struct {
 	System string
 	Done   bool          // it has been set up, or its Delay has fired
-	Left   time.Duration // on its timer
+	Left   time.Duration // on its timer; negative if that is overdue
 }
 
 // travel is a world's systems that have Travel.
@@ -115,7 +116,7 @@ func (e *each) pack(key core.Key) (travellingMember, bool) {
 	case t == nil:
 		return travellingMember{}, false
 	case t.isSet():
-		return travellingMember{Left: max(t.due-e.now(), 0)}, true
+		return travellingMember{Left: t.due - e.now()}, true
 	}
 	return travellingMember{Done: true}, true
 }
@@ -126,14 +127,15 @@ func (e *each) unpack(key core.Key) {
 	if !ok {
 		return
 	}
+	left := max(member.Left, math.MinInt64/4) // it comes from outside, and sums of times must not overflow
 	switch t := e.timerOf(key); {
 	case t == nil:
 	case t.period == 0 && member.Done:
 		e.timers.cancel(t)
 	case t.period == 0:
-		e.setTimer(t, e.after(max(member.Left, 0)))
+		e.setTimer(t, e.after(left))
 	case !member.Done:
-		e.setTimer(t, e.after(min(max(member.Left, 0), t.period)))
+		e.setTimer(t, e.after(min(left, t.period)))
 	}
 }
 

@@ -116,3 +116,30 @@ func TestAWorldWithoutTravelImportsNoTimers(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, []database.AnyComponent{to.hull}, to.db.ComponentsOf(arrivals[0]))
 }
+
+func TestAnOverdueIntervalKeepsItsPeriodsAndPhase(t *testing.T) {
+	from, to := newWorld(t), newWorld(t)
+	for _, w := range []*world{from, to} {
+		every := reactive.PerMember(func(core.Key) reactive.Trigger[int] { return reactive.Interval(4 * tick) })
+		w.add("burn", reactive.ToData(w.ships, every, func(_ core.Key, n int) { w.note("%d periods", n) }, reactive.Travel()))
+	}
+	ship := from.ship(1)
+	require.NoError(t, from.SetEnabled("burn", false))
+	from.step(9)
+	from.send(to, ship)
+	to.step(1)
+	to.expect("2 periods")
+	to.step(1)
+	to.expect()
+	to.step(1)
+	to.expect("1 periods")
+}
+
+func TestAParcelWithTimersAsksForAllowTravel(t *testing.T) {
+	from, to := newWorld(t), newWorld(t)
+	from.add("buff", reactive.ToEntity(from.ships, delayEach(4*tick), from.notes("ends"), reactive.Travel()))
+	data, err := snapshots.New(from.db, unusedStore{}).Export([]core.Key{from.ship(1)})
+	require.NoError(t, err)
+	_, err = snapshots.New(to.db, unusedStore{}).Import(data)
+	require.ErrorContains(t, err, "reactive.AllowTravel")
+}

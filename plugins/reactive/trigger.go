@@ -55,11 +55,12 @@ func (l link) admit(key core.Key) (core.Key, bool) {
 	return key, alive && l.members.Contains(key) && !l.db.Doomed(key)
 }
 
-// onLeave has forget told of each member that leaves.
+// onLeave has forget told of each member that leaves, or that [Timers.Restart] starts afresh.
 func (l link) onLeave(forget func(core.Key)) (stop func()) {
 	if l.members == nil {
 		return func() {}
 	}
+	l.forgetters = append(l.forgetters, forget)
 	return l.members.Removing().Subscribe(func(e database.Event) {
 		l.catchUp()
 		forget(e.Key)
