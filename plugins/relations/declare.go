@@ -15,7 +15,7 @@ type Option func(*config)
 type config struct {
 	many    bool
 	dies    bool // a source dies with a target
-	acyclic bool // only for a relation to one target, with no data
+	acyclic bool
 	stored  []database.ComponentOption
 }
 
@@ -26,6 +26,11 @@ type config struct {
 // depth, are destroyed as one bulk change that follows it. Only a [database.Live]
 // death has this effect.
 func DieWithTarget() Option { return func(c *config) { c.dies = true } }
+
+// Acyclic refuses every link that would close a cycle, such as one from an entity to
+// itself. The source keeps its other links or, with [One], the link that it had. The
+// world's error handler gets an [ErrCycle] that lists the entities of the cycle.
+func Acyclic() Option { return func(c *config) { c.acyclic = true } }
 
 // Stored gives options to the relation's component: [database.Sparse] for links
 // that come and go often, or a [database.Name] other than the data type's.

@@ -14,7 +14,7 @@
 // # By task
 //
 //   - Declare a relation: [One], [Many]. Have sources end with their target:
-//     [DieWithTarget].
+//     [DieWithTarget]. Refuse cycles: [Acyclic].
 //   - Link and unlink: [Relation.Link], [Relation.Unlink], and [Relation.To] in a
 //     spawn.
 //   - Look up: [Relation.Target], [Relation.Targets], [Relation.Sources],

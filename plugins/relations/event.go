@@ -47,11 +47,24 @@ func (r *relation) addEvent(kind eventKind, source, target core.Key, data edgeID
 	r.store.addEvent(kind, source, target, data)
 }
 
+// addError has an error reported with the pending events, since the handler may read the relation.
+func (r *relation) addError(err error) { r.hasEvents, r.errors = true, append(r.errors, err) }
+
 // publish sends the pending events. Call it when the index agrees with the
 // component, and with the world held, so that no subscriber can add to them.
 func (r *relation) publish() {
 	if r.hasEvents {
 		r.hasEvents = false
-		r.store.publish()
+		if r.store.publish(); r.errors != nil {
+			r.reportErrors()
+		}
+	}
+}
+
+func (r *relation) reportErrors() {
+	pending := r.errors
+	r.errors = nil
+	for _, err := range pending {
+		r.db.Protect(func() { r.db.Report(err) })
 	}
 }

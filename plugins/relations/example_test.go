@@ -66,6 +66,18 @@ func ExampleRelation_Unlinked() {
 	// 1 idle
 }
 
+func ExampleAcyclic() {
+	db := database.New(database.OnError(func(err error) { fmt.Println(err) }))
+	server, log := db.Spawn(), db.Spawn()
+
+	imports := relations.Many[Imports](db, relations.Acyclic())
+	imports.Link(server, log, Imports{})
+	fmt.Println(imports.Link(log, server, Imports{}))
+	// Output:
+	// relations: an entity cannot be its own ancestor: a link of relations_test.Imports would close the cycle 1-1-0 -> 1-0-0 -> 1-1-0
+	// false
+}
+
 func ExampleHierarchy() {
 	db := database.New()
 	tree := relations.HierarchyOf(db)

@@ -31,6 +31,9 @@ func (r *relation) follow() {
 func (r *relation) live() bool { return r.db.Origin() == database.Live }
 
 func (r *relation) onEvent(e database.Event) {
+	if r.config.acyclic && r.config.many && e.Type == database.Added && (e.Origin == database.Restored || e.Origin == database.Arrived) {
+		r.reconcileTargetsFirst(e.Key)
+	}
 	r.reconcile(e.Key, r.live())
 	r.publish()
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 
 	"github.com/shoal-ecs/shoal/app"
 	"github.com/shoal-ecs/shoal/core"
@@ -16,7 +17,8 @@ import (
 //	app.Provide(relations.One[Aims])
 var Plugin = app.NewPlugin("relations", app.Service(HierarchyOf))
 
-// Why [Hierarchy.SetParent] fails.
+// Why a link is not made. [Hierarchy.SetParent] returns these, and where there is no
+// caller to tell, they go to the world's error handler.
 var (
 	ErrAbsent = errors.New("relations: an entity is absent or doomed")
 	ErrCycle  = errors.New("relations: an entity cannot be its own ancestor")
@@ -40,13 +42,15 @@ type Hierarchy struct {
 //go:noinline
 func HierarchyOf(db *database.DB) *Hierarchy {
 	return database.Local(db, func(db *database.DB) *Hierarchy {
-		r := One[ChildOf](db, DieWithTarget(), func(c *config) { c.acyclic = true })
+		r := One[ChildOf](db, DieWithTarget(), Acyclic())
+		r.untyped.isHierarchy = true
 		return &Hierarchy{r.untyped, database.Register[one[ChildOf]](db), r.streams}
 	})
 }
 
 // SetParent makes child the last child of parent, unless it is one already. It
-// fails with [ErrAbsent], or with [ErrCycle] if parent is child or below it.
+// fails with [ErrAbsent], or with an [ErrCycle] that lists the cycle if parent is
+// child or below it.
 //
 // Inside a loop or a callback it is queued, like [Relation.Link]. Behind other
 // changes to the hierarchy it cannot tell whether there will be a cycle: if there
@@ -55,28 +59,17 @@ func (h *Hierarchy) SetParent(child, parent core.Key) error {
 	r := h.relation
 	source, ok := r.db.Writable(child)
 	target, found := r.db.Writable(parent)
-	var err error
-	switch {
-	case !ok || !found:
-		err = ErrAbsent
-	case source == target || r.queuedRequests == 0 && r.index.within(target, source) && !h.pathQueued(target, source):
-		err = ErrCycle
-	default:
-		r.ask(request{verb: toLink, source: source, target: target})
-		return nil
+	if !ok || !found {
+		return fmt.Errorf("%w: cannot make %v a child of %v", ErrAbsent, child, parent)
 	}
-	return fmt.Errorf("%w: cannot make %v a child of %v", err, child, parent)
-}
-
-// pathQueued reports whether a change of parent is queued for key, or for an entity
-// between key and its ancestor. An edit or a removal of the component is one.
-func (h *Hierarchy) pathQueued(key, ancestor core.Key) bool {
-	for ; key != ancestor; key = h.relation.index.parent(key) {
-		if h.component.Queued(key) {
-			return true
+	if source == target || r.queuedRequests == 0 {
+		// An edit or a removal of the component that is queued may yet break the path.
+		if path := r.path(target, source); path != nil && !slices.ContainsFunc(path[:len(path)-1], h.component.Queued) {
+			return r.cycleError(source, path)
 		}
 	}
-	return false
+	r.ask(request{verb: toLink, checked: r.queuedRequests == 0 && !r.db.Held(), source: source, target: target})
+	return nil
 }
 
 // RemoveParent makes child a root, which keeps its own children. It is queued, and
@@ -144,7 +137,8 @@ func (h *Hierarchy) Linked() *core.Stream[Event[ChildOf]] { return h.streams[lin
 func (h *Hierarchy) Unlinked() *core.Stream[Event[ChildOf]] { return h.streams[unlinked] }
 
 // Refused returns the stream of links that would have closed a cycle, when there
-// was no caller to tell. The child keeps the parent that it had.
+// was no caller to tell. The child keeps the parent that it had. While nobody subscribes,
+// a cycle in a spawn, an edit or an import goes to the world's error handler instead.
 func (h *Hierarchy) Refused() *core.Stream[Event[ChildOf]] { return h.streams[refused] }
 
 // Component returns the component that every child has, and no root; see

@@ -2,9 +2,11 @@ package relations
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database"
 )
 
 // This file makes one source's edges in the index agree with its component, and
@@ -18,9 +20,12 @@ import (
 type draftLink struct {
 	target core.Key
 	order  uint64
-	place  int    // where its data is among the links that the store has lent
+	place  int    // where its data is among the links that the store has lent, or notLent
 	edge   edgeID // once it has been adopted
 }
+
+// notLent is the place of an old link that is kept, with the data that its edge has.
+const notLent = -1
 
 // matches reports whether the lent links, those of an edge's source, are as it says.
 func (r *relation) matches(e edgeID, count int) bool {
@@ -40,7 +45,7 @@ func (r *relation) reconcile(source core.Key, live bool) {
 		r.recordUndo(source)
 		r.loadDraft(count)
 		if r.config.acyclic {
-			r.refuseCycle(source)
+			r.refuseCycles(source)
 		}
 		r.dropStale(source, r.draft)
 		r.adopt(source, live)
@@ -91,46 +96,6 @@ func (r *relation) storeDraft(source core.Key, count int) {
 	}
 }
 
-// refuseCycle puts the source's old link, if any, in place of a draft that would
-// close a cycle.
-func (r *relation) refuseCycle(source core.Key) {
-	x := &r.index
-	if len(r.draft) == 0 {
-		return
-	}
-	target := x.allocated(r.draft[0].target)
-	if !x.within(target, source) {
-		return
-	}
-	if !r.breakStalePath(target, source) {
-		r.addEvent(refused, source, target, 0)
-		r.draft = r.draft[:0]
-		if e := x.list(source, asSource).first; e != 0 {
-			r.draft = append(r.draft, draftLink{target: x.edges[e].ends[asTarget], order: x.edges[e].order})
-		}
-	}
-	r.store.read(source) // breakStalePath has had the links of others lent
-}
-
-// breakStalePath disconnects the first edge between key and its ancestor that the
-// component no longer has, and reports whether there was one. When several parents
-// change at once, the index hears of them one by one, and an old link that it has
-// yet to hear about must not count as part of a cycle.
-func (r *relation) breakStalePath(key, ancestor core.Key) bool {
-	for x := &r.index; key != ancestor; key = x.parent(key) {
-		var parent core.Key
-		if count, _ := r.store.read(key); count != 0 {
-			parent, _ = r.store.at(0)
-		}
-		if x.allocated(parent) != x.parent(key) {
-			r.recordUndo(key)
-			r.dropStale(key, nil)
-			return true
-		}
-	}
-	return false
-}
-
 // unplaced is the place of an edge while its source is being reconciled.
 const unplaced = -1
 
@@ -172,6 +137,10 @@ func (r *relation) adopt(source core.Key, live bool) {
 		target, alive := r.db.Resolve(l.target)
 		switch e := x.find(source, target); {
 		case !alive:
+			if l.target.IsForged() && r.db.Origin() != database.Rewound { // that one has been reported before
+				r.addError(fmt.Errorf("%w: %v gets no link of %s to %v, as no entity has that name: spawn the target first, or both in one DB.Together",
+					ErrAbsent, r.describe(source), r.component.Name(), l.target))
+			}
 			if live && r.config.dies && !l.target.IsZero() {
 				r.reaper.condemn(source)
 			}
@@ -189,8 +158,9 @@ func (r *relation) adopt(source core.Key, live bool) {
 			} else if l.order != x.edges[e].order {
 				x.reorder(e, l.order)
 			}
-			l.edge, x.edges[e].place = e, len(kept)
-			r.store.load(e, l.place)
+			if l.edge, x.edges[e].place = e, len(kept); l.place != notLent {
+				r.store.load(e, l.place)
+			}
 		default:
 			continue
 		}

@@ -35,6 +35,12 @@ type relation struct {
 	hasData   bool        // its type is not empty
 	hasEvents bool        // some are pending
 	draft     []draftLink // scratch of reconcile
+	errors    []error     // to report with the pending events
+
+	search        search          // for cycles, in a relation to many targets
+	refusals      *core.AnySource // of Hierarchy.Refused
+	isHierarchy   bool
+	directRefused bool // the last request that was not queued would have closed a cycle
 
 	requests       *database.Deferred[request] // the user's calls, which a runaway cascade drops
 	queuedRequests int
@@ -51,12 +57,13 @@ type relation struct {
 // whose spawn is queued can be linked.
 //
 // Inside a loop or a callback it is queued, and is dropped if either has died by
-// its turn.
+// its turn. In an [Acyclic] relation it also reports false if the link would close a
+// cycle, unless it is queued: then only the world's error handler is told.
 func (r *Relation[R]) Link(source, target core.Key, data R) bool {
 	q, ok := r.untyped.beginLink(source, target)
 	if ok {
 		r.data[q.data] = data
-		r.untyped.ask(q)
+		ok = r.untyped.askLink(q)
 	}
 	return ok
 }
@@ -77,8 +84,11 @@ func (r *Relation[R]) UnlinkAll(source core.Key) bool { return r.untyped.askUnli
 //	db.Spawn(pos.Of(muzzle), firedBy.To(ship, FiredBy{}))
 //
 // A target that is gone by then is treated as if it had just died, and the zero
-// key is no link. In an edit of an entity that has links, the value replaces them
-// all, but look-ups and streams may not show it until the world settles.
+// key is no link. If the target is a name that nobody has, the world's error handler
+// also gets an [ErrAbsent].
+//
+// In an edit of an entity that has links, the value replaces them all, but look-ups
+// and streams may not show it until the world settles.
 //
 // Several in one list add up with [Many], and with [One] the last wins. Together they
 // replace the links of a prefab.

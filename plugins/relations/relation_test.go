@@ -151,6 +151,9 @@ func TestKeysOfNobodyDoNothing(t *testing.T) {
 		w.yields(w.tree.Subtree(bad))
 		w.yields(w.tree.Ancestors(bad))
 		assert.Zero(t, w.tree.Clone(bad))
+		if bad.IsForged() {
+			continue // see TestALinkToAnUnknownNameIsReported
+		}
 		source := w.Spawn(w.aims.To(bad, Aims{}), w.likes.To(bad, Likes{}))
 		assert.True(t, w.Alive(source))
 		assert.Empty(t, w.ComponentsOf(source))

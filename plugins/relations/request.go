@@ -14,6 +14,8 @@ const (
 // judged by the world as the earlier ones left it. Its keys are allocated.
 type request struct {
 	verb           verb
+	direct         bool   // it is not queued, so its caller can be told of a cycle
+	checked        bool   // it is not queued, and is known to close no cycle
 	data           edgeID // a reserved edge that has the data of a new link, or zero
 	source, target core.Key
 }
@@ -26,7 +28,13 @@ func (r *relation) beginLink(source, target core.Key) (q request, ok bool) {
 		return q, false
 	}
 	mustOwn(r.db)
-	return request{toLink, r.reserve(), source, target}, true
+	return request{verb: toLink, direct: !r.db.Held(), data: r.reserve(), source: source, target: target}, true
+}
+
+// askLink reports false if the link was refused at once.
+func (r *relation) askLink(q request) bool {
+	r.ask(q)
+	return !q.direct || !r.directRefused
 }
 
 func (r *relation) askUnlink(source, target core.Key) bool {
@@ -55,7 +63,9 @@ func (r *relation) serve(q request) {
 	r.queuedRequests--
 	switch q.verb {
 	case toLink:
-		r.link(q.source, q.target, q.data)
+		if refused := r.link(q); q.direct {
+			r.directRefused = refused
+		}
 		r.release(q.data)
 	case toUnlink:
 		if e, _ := r.locate(q.source, q.target); e != 0 && r.index.count(q.source, asSource) == 1 {
@@ -87,18 +97,24 @@ func (r *relation) locate(source, target core.Key) (e edgeID, present bool) {
 	return r.index.find(source, target), present
 }
 
-func (r *relation) link(source, target core.Key, data edgeID) {
-	x := &r.index
+// link reports whether it has refused the link because of a cycle.
+func (r *relation) link(q request) (refused bool) {
+	x, source, target, data := &r.index, q.source, q.target, q.data
 	if !r.db.Alive(source) || !r.db.Alive(target) {
-		return
+		return false
 	}
-	switch e, present := r.locate(source, target); {
+	e, present := r.locate(source, target)
+	if e == 0 && r.config.acyclic && !q.checked {
+		if path := r.cycle(source, target); path != nil {
+			r.refuse(source, path, true)
+			return true
+		}
+	}
+	switch {
 	case e != 0:
 		r.recordUndo(source)
 		r.copyData(e, data)
 		r.store.set(source, e)
-	case r.config.acyclic && x.within(target, source):
-		r.addEvent(refused, source, target, data)
 	case !present:
 		r.store.add(source, target, x.nextOrder(source, target), data)
 	default:
@@ -111,6 +127,7 @@ func (r *relation) link(source, target core.Key, data edgeID) {
 		r.store.set(source, e)
 		r.addEvent(linked, source, target, e)
 	}
+	return false
 }
 
 // removeComponent must be called in the turn of a request or a task.

@@ -49,6 +49,7 @@ func newRelation[R any](r *relation, lent *[]link[R]) *Relation[R] {
 		emitters[kind] = database.NewEmitter[Event[R]](r.db, r.component.Name()+eventNames[kind])
 		h.streams[kind] = emitters[kind].Stream()
 	}
+	r.refusals = emitters[refused].Source()
 	var pending []pendingEvent[R]
 	r.store.at = func(place int) (core.Key, uint64) { return (*lent)[place].Target, (*lent)[place].Order }
 	r.store.load = func(e edgeID, place int) { h.data[e] = (*lent)[place].Data }
