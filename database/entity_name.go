@@ -75,18 +75,24 @@ func (db *DB) NameOf(key core.Key) (core.Key, bool) {
 // key of the entity's kind, or if the entity is absent or has a name already. To
 // name an entity as it is spawned, use [Named].
 func (db *DB) Bind(name, key core.Key) bool {
+	key, bound := db.tryBind(name, key)
+	if b, ok := db.locals.get((*bindings)(nil)).(*bindings); ok && bound {
+		b.emitter.Publish(key)
+	}
+	return bound
+}
+
+// tryBind is Bind without the event. It also returns the allocated key.
+func (db *DB) tryBind(name, key core.Key) (core.Key, bool) {
 	if db.mode != 0 {
 		defer db.enter().leave()
 	}
 	key, r := db.store.Living(key)
 	if r == nil || r.Flags&slots.Named != 0 || !slots.Suits(name, key) || !db.store.Claimant(name).IsZero() {
-		return false
+		return key, false
 	}
 	db.bind(name, key)
-	if b, ok := db.locals.get((*bindings)(nil)).(*bindings); ok {
-		b.emitter.Publish(key)
-	}
-	return true
+	return key, true
 }
 
 // bindings is the publishing end of [DB.Bound], which is made on first use.
