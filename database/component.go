@@ -10,7 +10,7 @@ import (
 )
 
 // A Component is a world's handle for the components of type T. Get one from
-// [Register].
+// [Register] or [Define].
 //
 // Its methods take any key: a forged one stands for the entity that it names,
 // and one that names no living entity reads as absent and is not written to.
@@ -35,6 +35,7 @@ type component struct {
 
 	name      string
 	named     bool // its name was given by an option
+	defined   bool // it is from Define, and so is known by its name and not by its type
 	injected  bool // it was first registered by RegisterHandle, which takes no options
 	goType    reflect.Type
 	handle    AnyComponent

@@ -12,8 +12,8 @@ import (
 
 // registry is what has been declared in a world.
 type registry struct {
-	components []*component // by id
-	byType     map[reflect.Type]AnyComponent
+	components []*component                  // by id
+	byType     map[reflect.Type]AnyComponent // without the defined ones
 	byName     map[string]AnyComponent
 	terms      []*term // by code
 	prefabs    int     // how many have been made
@@ -26,12 +26,13 @@ var (
 	firstKinds = []core.Kind{core.Entity()}
 )
 
-// A ComponentOption configures [Register].
+// A ComponentOption configures [Register] or [Define].
 type ComponentOption func(*componentConfig)
 
 type componentConfig struct {
-	name   string
-	sparse bool
+	name    string
+	sparse  bool
+	defined bool // only Define sets it
 }
 
 // Sparse stores a component apart from the archetypes. Adding and removing it
@@ -48,7 +49,7 @@ func Name(name string) ComponentOption { return func(c *componentConfig) { c.nam
 // any type. One of size zero is a tag, and takes no memory.
 //
 // The first call registers T, and later ones return the same handle. It panics
-// if their options contradict the first's.
+// if their options contradict the first's. For several components of one type, use [Define].
 //
 //go:noinline
 func Register[T any](db *DB, options ...ComponentOption) *Component[T] {
@@ -110,9 +111,14 @@ func (c *component) findCloner() {
 //go:noinline
 func (db *DB) registered(pointer any, options []ComponentOption) AnyComponent {
 	known := db.registry.byType[reflect.TypeOf(pointer).Elem()]
-	if known != nil {
-		known.untyped().confirm(options)
+	if known == nil || len(options) == 0 {
+		return known
 	}
+	config := configure(options)
+	if config.defined {
+		return nil
+	}
+	known.untyped().confirm(config)
 	return known
 }
 
@@ -123,15 +129,14 @@ func configure(options []ComponentOption) (config componentConfig) {
 	return config
 }
 
-func (c *component) confirm(options []ComponentOption) {
-	if len(options) == 0 {
-		return
-	}
-	config := configure(options)
+func (c *component) confirm(config componentConfig) {
 	if (!config.sparse || c.store.Sparse != nil) && (config.name == "" || config.name == c.name) {
 		return
 	}
 	remedy := "give them where it is first registered"
+	if config.name != "" && c.named {
+		remedy += fmt.Sprintf(" or, for a second component of one type, use database.Define[%v]", c.goType)
+	}
 	if c.injected {
 		remedy = fmt.Sprintf("a constructor asks for its handle, so it was registered with none before any constructor ran: "+
 			"list app.Component[%v](%v) in the plugin or the program", c.goType, config)
@@ -167,7 +172,9 @@ func (db *DB) register(handle AnyComponent, pointer any, options []ComponentOpti
 	c.set, c.setEach, c.unset = r.newTerm(c, sets), r.newTerm(c, setsEach), r.newTerm(c, unsets)
 	c.adder, c.remover = db.findShape([]Value{{term: c.set}}), db.findShape([]Value{{term: c.unset}})
 	r.components = append(r.components, c)
-	put(&r.byType, c.goType, c.handle)
+	if c.defined = config.defined; !c.defined {
+		put(&r.byType, c.goType, c.handle)
+	}
 	put(&r.byName, c.name, c.handle)
 	if config.sparse {
 		db.hub.Revise() // any entity that is destroyed may now have one more component
@@ -192,14 +199,16 @@ func (r *registry) uniqueName(asked string, t reflect.Type) string {
 // adopt returns the world's component for one of another world. If the world lacks it, it is
 // registered with the options that it has there, except for a name that is taken here.
 func (db *DB) adopt(foreign *component) *component {
-	if c := db.registry.byType[foreign.goType]; c != nil {
+	if c := db.registry.counterpart(foreign); c != nil {
 		return c.untyped()
 	}
 	var options []ComponentOption
 	if foreign.store.Sparse != nil {
 		options = append(options, Sparse())
 	}
-	if foreign.named && db.registry.byName[foreign.name] == nil {
+	if foreign.defined {
+		options = append(options, definedAs(foreign.name))
+	} else if foreign.named && db.registry.byName[foreign.name] == nil {
 		options = append(options, Name(foreign.name))
 	}
 	return foreign.handle.registerIn(db, options...).untyped()

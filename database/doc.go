@@ -3,7 +3,7 @@
 //
 // # By task
 //
-//   - Make a world: [New]. Declare a component: [Register].
+//   - Make a world: [New]. Declare a component: [Register], or [Define] for several of one type.
 //   - Create and end entities: [DB.Spawn], [DB.Clone], [DB.Destroy], [DB.Clear],
 //     [DB.NewPrefab]. Give one a kind or a name: [OfKind], [Named], [DB.GetOrSpawn].
 //   - Read and write: [Component.Get], [Component.Set], [Component.Ref], [Component.Update],
@@ -12,7 +12,7 @@
 //   - Hear of it: [Component.Added], [Component.Changed], [DB.Events] and their
 //     siblings; [SubscribeRuns] for many writes at a time. Or ask when it suits you: [DB.NewReader].
 //   - Go back in time: [DB.NewJournal]. Copy and replace the whole world:
-//     [DB.Capture], [DB.Restore].
+//     [DB.Capture], [DB.Restore]. Leave an entity out of saves: [Unsaved].
 //   - Manage memory: [DB.Reserve], [DB.Shrink].
 //   - Move entities to another world: [DB.Export], [DB.Import].
 //   - Find mistakes: [Debug].

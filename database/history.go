@@ -35,6 +35,8 @@ type history struct {
 	sealed   uint64     // no rewind goes back to before this serial
 	states   states
 	packers  []*func(core.Key) Value // see OnExport
+
+	dependents []*dependentsFunc // see OnUnsaved
 }
 
 // A HistoryEvent is one step of a restore, a rewind, an import or an abandoned cascade.

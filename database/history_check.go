@@ -63,11 +63,16 @@ func checkNames(bindings []Binding, isListed func(core.Key) bool) (map[core.Key]
 
 // check returns each named entity's name, or an error unless db can import the parcel.
 func (p *Parcel) check(db *DB) (map[core.Key]core.Key, error) {
-	listed := map[core.Key]bool{}
+	listed, defined := map[core.Key]bool{}, map[string]*component{}
 	for _, t := range p.Tables {
 		err := t.check(func(c *component) error {
+			if other := defined[c.name]; c.defined && other != nil && other != c {
+				return fmt.Errorf("the parcel has two components that are defined as %s", c.name)
+			} else if c.defined {
+				defined[c.name] = c
+			}
 			_, err := c.translator()
-			return err
+			return errors.Join(err, db.registry.checkAdoption(c))
 		}, func(key core.Key) error {
 			if listed[key] {
 				return fmt.Errorf("%v is listed twice", key)

@@ -46,7 +46,10 @@ type Binding struct{ Name, Key core.Key }
 // A CopyOption configures [DB.Capture] or [DB.Export].
 type CopyOption func(*copyConfig)
 
-type copyConfig struct{ skips []func(AnyComponent) bool }
+type copyConfig struct {
+	skips        []func(AnyComponent) bool
+	skipsUnsaved bool
+}
 
 // Skip leaves out the components that pass a test. A parcel then lacks them, and an
 // image has their columns with no values.
@@ -54,14 +57,16 @@ func Skip(test func(AnyComponent) bool) CopyOption {
 	return func(c *copyConfig) { c.skips = append(c.skips, test) }
 }
 
-func skipper(options []CopyOption) func(AnyComponent) bool {
-	var config copyConfig
+func newCopyConfig(options []CopyOption) *copyConfig {
+	config := new(copyConfig)
 	for _, option := range options {
-		option(&config)
+		option(config)
 	}
-	return func(c AnyComponent) bool {
-		return slices.ContainsFunc(config.skips, func(test func(AnyComponent) bool) bool { return test(c) })
-	}
+	return config
+}
+
+func (c *copyConfig) skip(component AnyComponent) bool {
+	return slices.ContainsFunc(c.skips, func(test func(AnyComponent) bool) bool { return test(component) })
 }
 
 // Capture copies the world into image, whose memory it reuses. It fails if a copy of
@@ -69,10 +74,10 @@ func skipper(options []CopyOption) func(AnyComponent) bool {
 // callback.
 func (db *DB) Capture(image *Image, options ...CopyOption) error {
 	db.mustBeAtRest("Capture")
-	skip := skipper(options)
+	config := newCopyConfig(options)
 	var skipped storage.Bitset
 	for id, c := range db.registry.components {
-		if c.store.Size == 0 || skip(c.handle) {
+		if c.store.Size == 0 || config.skip(c.handle) {
 			skipped.Add(id)
 		} else if c.aliases != nil {
 			return fmt.Errorf("database: cannot capture %s: %w", c.name, c.aliases)
@@ -89,6 +94,9 @@ func (db *DB) Capture(image *Image, options ...CopyOption) error {
 		}
 	}
 	archetypes, sparse := db.archetypes.all[1:], db.store.Sparse
+	if config.skipsUnsaved {
+		archetypes = db.savedArchetypes()
+	}
 	image.Tables, image.Sparse = resized(image.Tables, len(archetypes)), resized(image.Sparse, len(sparse))
 	for i, a := range archetypes {
 		fill(&image.Tables[i], a.table.Keys, a.components)
@@ -102,6 +110,9 @@ func (db *DB) Capture(image *Image, options ...CopyOption) error {
 		image.Names = append(image.Names, Binding{name, key})
 	}
 	slices.SortFunc(image.Names, func(a, b Binding) int { return a.Name.Compare(b.Name) })
+	if config.skipsUnsaved {
+		image.omit(db.UnsavedKeys())
+	}
 	return nil
 }
 

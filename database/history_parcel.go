@@ -26,7 +26,7 @@ type Parcel struct {
 // that points within the parcel will point at the arrival. One that points
 // elsewhere becomes its entity's name or, if there is none, zero.
 func (db *DB) Export(keys []core.Key, options ...CopyOption) (*Parcel, error) {
-	parcel, inside, skip := new(Parcel), map[core.Key]bool{}, skipper(options)
+	parcel, inside, skip := new(Parcel), map[core.Key]bool{}, newCopyConfig(options).skip
 	extras := map[valueID]storage.Address{}
 	for _, given := range keys {
 		key, r := db.store.Living(given)
@@ -135,7 +135,7 @@ func (c *component) translator() (translation, error) {
 // [Arrived], and plugins also hear of it through [DB.History].
 //
 // It registers the components that the world lacks, with the options that they came with. If a
-// name is taken, or the parcel is not consistent, it fails and changes nothing.
+// name is taken, the worlds disagree about a component from [Define], or the parcel is not consistent, it fails and changes nothing.
 func (db *DB) Import(parcel *Parcel) ([]core.Key, error) {
 	db.mustOwn()
 	names, err := parcel.check(db)
@@ -195,7 +195,7 @@ func (db *DB) translateParcel(parcel *Parcel, names, arrivals map[core.Key]core.
 		}
 		for _, column := range t.Columns {
 			foreign := column.Component.untyped()
-			if foreign.packed.Load() && db.registry.byType[foreign.goType] == nil {
+			if foreign.packed.Load() && db.registry.counterpart(foreign) == nil {
 				continue // no plugin here would take it off again
 			}
 			c := db.adopt(foreign)
