@@ -28,8 +28,20 @@ func reaperOf(db *database.DB) *reaper {
 		p := &reaper{db: db}
 		db.Removed().Subscribe(p.onRemoved, core.Derived())
 		db.History().Subscribe(p.onHistory, core.Derived())
+		db.OnUnsaved(p.dependents)
 		return p
 	})
+}
+
+// dependents lists those who would die with target, so that a save which lacks it lacks them too.
+func (p *reaper) dependents(target core.Key, add func(core.Key)) {
+	for _, r := range p.relations {
+		if r.config.dies {
+			for source := range r.index.others(target, asTarget) {
+				add(source)
+			}
+		}
+	}
 }
 
 func (p *reaper) onRemoved(e database.Event) {

@@ -42,14 +42,22 @@ func (c *capture) take(from *catalog) error {
 	if err := c.weighWorld(from.db); err != nil {
 		return err
 	}
+	unsaved := from.db.UnsavedKeys()
 	for name, state := range from.db.States() {
-		data, err := state.MarshalBinary()
+		data, err := marshalState(state, unsaved)
 		if err != nil {
 			return fmt.Errorf("state %q: %w", name, err)
 		}
 		c.states = append(c.states, storedState{Name: name, Data: slices.Clone(data)})
 	}
-	return from.db.Capture(&c.image, database.Skip(from.skips))
+	return from.db.Capture(&c.image, database.Skip(from.skips), database.SkipUnsaved())
+}
+
+func marshalState(state database.State, unsaved []core.Key) ([]byte, error) {
+	if partial, ok := state.(database.PartialState); ok && len(unsaved) != 0 {
+		return partial.MarshalWithout(unsaved)
+	}
+	return state.MarshalBinary()
 }
 
 // storedSparse returns the tables of the sparse components that a file will list.

@@ -52,7 +52,7 @@ func (c *catalog) update() error {
 	if err := errors.Join(errs...); err != nil {
 		return err
 	}
-	for _, m := range c.migrations {
+	for _, m := range c.allMigrations() {
 		if !slices.ContainsFunc(entries, func(e *entry) bool { return e != nil && slices.Contains(e.routes[m.version], m) }) {
 			return fmt.Errorf("the migration of version %d to %v leads to no component that is saved: register it first", m.version, m.to)
 		}
@@ -64,8 +64,9 @@ func (c *catalog) update() error {
 func (c *catalog) newEntry(component database.AnyComponent) (e *entry, err error) {
 	t := component.Type()
 	way, payload := unwrap(t)
-	if c.isTransient(t) || c.isTransient(payload) {
-		return nil, nil
+	own, err := c.configOf(component.Name(), payload)
+	if err != nil || own.isTransient(t) || own.isTransient(payload) {
+		return nil, err
 	}
 	if strings.HasPrefix(component.Name(), t.String()+"#") {
 		// Which of them has the number depends on the order of registration.
@@ -76,10 +77,10 @@ func (c *catalog) newEntry(component database.AnyComponent) (e *entry, err error
 		return nil, fmt.Errorf("%s: %w, or leave it out with the option snapshots.Transient[%v]()", e.what, err, payload)
 	}
 	e.least = e.codec.Size(reflect.MakeSlice(reflect.SliceOf(t), 1, 1).Interface(), maxFileSize)
-	if e.version, e.routes, err = c.routesTo(payload); err != nil {
+	if e.version, e.routes, err = own.routesTo(payload); err != nil {
 		return nil, err
 	}
-	for _, m := range c.migrations {
+	for _, m := range own.migrations {
 		if slices.Contains(e.routes[m.version], m) {
 			if _, err := codec.New(m.from); err != nil {
 				return nil, fmt.Errorf("version %d of component %s: %w", m.version, component.Name(), err)

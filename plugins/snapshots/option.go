@@ -22,7 +22,8 @@ type config struct {
 	transient  []reflect.Type
 	dropped    []string
 	migrations []*migration
-	err        error // of every bad value
+	scoped     []scopedConfig // see For
+	err        error          // of every bad value
 }
 
 // refusal is what an option with a bad value becomes.
