@@ -18,6 +18,9 @@ import (
 // which may return its receiver if sharing is intended. Exported struct fields
 // and array elements with such a method are cloned by it. For any other type
 // that would alias, Cloner returns an error that names the field.
+//
+// An error needs no method. Go programs do not modify an error once they have
+// returned it, so the copy holds the same one, and [errors.Is] still matches.
 func Cloner[T any]() (func(T) T, error) {
 	c, err := clonerFor((*T)(nil))
 	if clone, ok := c.byValue.(func(T) T); ok || c.detach == nil {
@@ -92,6 +95,9 @@ func detacher(t reflect.Type, path string, holder reflect.Type) (func(reflect.Va
 	switch t {
 	case reflect.TypeFor[time.Time](), reflect.TypeFor[netip.Addr]():
 		return nil, nil // they point only at data that never changes
+	}
+	if t.Kind() == reflect.Interface && t.Implements(reflect.TypeFor[error]()) {
+		return nil, nil
 	}
 	if t.Size() == 0 {
 		return nil, nil // even [0]func() holds nothing

@@ -1,6 +1,8 @@
 package core_test
 
 import (
+	"io"
+	"net"
 	"net/netip"
 	"slices"
 	"testing"
@@ -89,4 +91,19 @@ func TestClonerAllocatesNoMoreThanTheMethod(t *testing.T) {
 	require.NoError(t, err)
 	value := Shared{new(int)}
 	assert.Zero(t, testing.AllocsPerRun(10, func() { value = clone(value) }))
+}
+
+// Rule 4: an error is shared, so an event that reports one needs no Clone method.
+func TestAnEventWithAnErrorCanBeObserved(t *testing.T) {
+	type failure struct {
+		Err     error
+		Network net.Error
+		cause   error
+	}
+	hub := core.NewHub(nil)
+	source := core.NewSource[failure](hub, "failures")
+	items := source.Stream().Observe(t.Context()).Observe()
+	source.Publish(failure{Err: io.EOF, cause: io.ErrClosedPipe})
+	hub.Close()
+	assert.Equal(t, failure{Err: io.EOF, cause: io.ErrClosedPipe}, (<-items).V)
 }
