@@ -38,6 +38,7 @@ type Scope struct {
 
 	last     core.Step     // of the last run
 	lastTurn time.Duration // the room's uptime then, whether it ran or not, or at its start
+	alarm    alarm         // see [Scope.WakeAt]
 	run      func()        // made once, so that a tick allocates nothing
 
 	subscriptions list.List               // of func(), each of which ends one that [Subscribe] made
@@ -48,6 +49,7 @@ func (r *Room) newScope(sys *system, logic Logic) *Scope {
 	s := &Scope{room: r, system: sys, logic: logic}
 	s.run = func() {
 		if s.Active() {
+			s.alarm.set = false
 			s.posted.Drain(mailbox.Run)
 			if logic.Run != nil && !s.ended && !s.panicked {
 				logic.Run(s.nextStep())

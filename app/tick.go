@@ -170,6 +170,8 @@ func (r *Room) runSystems(systems []*system) {
 			s.lastTurn = r.uptime
 		case s.posted.Len() > 0:
 			r.Wake() // a room on demand must tick on until it is the system's turn
+		case s.alarm.set:
+			r.WakeAt(s.alarm.at)
 		}
 	}
 }

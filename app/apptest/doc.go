@@ -14,7 +14,7 @@
 // # By task
 //
 //   - Start plugins: [Start].
-//   - Pass time, without waiting for it: [Room.Tick], [Room.Pass].
+//   - Pass time, without waiting for it: [Room.Tick], [Room.Pass], [Room.Await].
 //   - Expect the room to end or fail: [Room.ExpectStop].
 //   - Assert on a stream or an RxGo pipeline: [Record], [Collect].
 //   - Check that two runs agree: [Agree].
