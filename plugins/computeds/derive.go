@@ -37,10 +37,12 @@ func derive(component database.AnyComponent, source anyCollection, get, set func
 	d.job.repairs = true
 	g.catalog.add(d.job, c.name)
 	g.derived[component] = d.job
+	g.db.SetTraits(component, database.Traits{Derived: true})
 	g.topology++
 	g.inTurn("derive "+name, d.start)
 	return sync.OnceFunc(func() {
 		delete(g.derived, component)
+		g.db.SetTraits(component, database.Traits{})
 		g.topology++
 		d.job.retire()
 		g.inTurn("stop deriving "+name, d.stop)

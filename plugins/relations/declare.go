@@ -100,6 +100,7 @@ func declare(component database.AnyComponent, data reflect.Type, c config, newHa
 		r = newUntyped(component, data, c)
 		r.handle = newHandle(r)
 		known[data] = r
+		r.setTraits(data)
 		r.follow() // last, because it may run callbacks that ask for the relation
 	}
 	if c.many != r.config.many || c.dies && !r.config.dies || c.acyclic && !r.config.acyclic {

@@ -135,6 +135,8 @@ func (r *relation) adopt(source core.Key, live bool) {
 	kept, sorted := r.draft[:0], len(x.shuffled) == 0
 	for _, l := range r.draft {
 		target, alive := r.db.Resolve(l.target)
+		goesLast := live && l.order&keepOrder == 0
+		l.order &^= keepOrder
 		switch e := x.find(source, target); {
 		case !alive:
 			if l.target.IsForged() && r.db.Origin() != database.Rewound { // that one has been reported before
@@ -146,7 +148,7 @@ func (r *relation) adopt(source core.Key, live bool) {
 			}
 			continue
 		case e == 0:
-			if l.target = target; live || l.order == 0 {
+			if l.target = target; goesLast || l.order == 0 {
 				l.order = max(l.order, x.nextOrder(source, target))
 			}
 			l.edge = r.connect(source, target, l.order, len(kept))

@@ -103,6 +103,7 @@ func Of3D(db *database.DB) *Space3D {
 func (s *space[T, W, V, R]) open(db *database.DB, name string, k kernel[T, W]) *Space[T, W, V, R] {
 	s.db, s.name, s.kernel, s.tree = db, name, k, relations.HierarchyOf(db)
 	s.local, s.world = database.Register[T](db), database.Register[W](db)
+	db.SetTraits(s.world, database.Traits{Derived: true, Source: s.local})
 	s.queue = Queue[T]{db: db, target: s, limit: defaultQueueLimit, applied: sequences{last: map[core.Key]uint64{}}}
 	if _, err := db.AddState(name+".queue", &s.queue.applied); err != nil {
 		panic(err)
