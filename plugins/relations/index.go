@@ -185,6 +185,7 @@ func (x *index) remove(e edgeID) {
 	if x.byEnds != nil {
 		delete(x.byEnds, x.edges[e].ends)
 	}
+	x.edges[e].ends = [2]core.Key{}
 	x.release(e)
 }
 

@@ -65,6 +65,7 @@ func (r *relation) refresh(source core.Key, count int) bool {
 			return false
 		}
 		r.store.load(e, r.index.edges[e].place)
+		r.dataChanged(e)
 	}
 	return count == int(known.count)
 }
@@ -159,9 +160,11 @@ func (r *relation) adopt(source core.Key, live bool) {
 				l.order = x.edges[e].order
 			} else if l.order != x.edges[e].order {
 				x.reorder(e, l.order)
+				r.tellFollowers(e, database.Changed)
 			}
 			if l.edge, x.edges[e].place = e, len(kept); l.place != notLent {
 				r.store.load(e, l.place)
+				r.dataChanged(e)
 			}
 		default:
 			continue

@@ -16,6 +16,7 @@ import (
 type Relation[R any] struct {
 	untyped *relation
 	data    []R // by edge, so that an event has it when the component has not
+	dataOf  func(database.LinkID) R
 	of      func(link[R]) database.Value
 	streams [eventKinds]*core.Stream[Event[R]]
 }
@@ -35,7 +36,8 @@ type relation struct {
 	hasData   bool        // its type is not empty
 	hasEvents bool        // some are pending
 	draft     []draftLink // scratch of reconcile
-	errors    []error     // to report with the pending events
+	followers []*follower
+	errors    []error // to report with the pending events
 
 	search        search          // for cycles, in a relation to many targets
 	refusals      *core.AnySource // of Hierarchy.Refused

@@ -1,6 +1,9 @@
 package relations
 
-import "github.com/shoal-ecs/shoal/core"
+import (
+	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database"
+)
 
 type verb uint8
 
@@ -115,6 +118,7 @@ func (r *relation) link(q request) (refused bool) {
 		r.recordUndo(source)
 		r.copyData(e, data)
 		r.store.set(source, e)
+		r.dataChanged(e)
 	case !present:
 		r.store.add(source, target, x.nextOrder(source, target), data)
 	default:
@@ -157,12 +161,14 @@ func (r *relation) connect(source, target core.Key, order uint64, place int) edg
 	e := r.index.insert(source, target, order)
 	r.index.edges[e].place = place
 	r.fitData()
+	r.tellFollowers(e, database.Added)
 	return e
 }
 
 func (r *relation) disconnect(e edgeID) {
 	ends := r.index.edges[e].ends
 	r.addEvent(unlinked, ends[asSource], ends[asTarget], e)
+	r.tellFollowers(e, database.Removed)
 	r.index.remove(e)
 	r.copyData(e, 0)
 }

@@ -44,6 +44,7 @@ type store struct {
 //go:noinline
 func newRelation[R any](r *relation, lent *[]link[R]) *Relation[R] {
 	h := &Relation[R]{untyped: r, data: make([]R, 1)}
+	h.dataOf = func(id database.LinkID) R { return h.data[id] }
 	var emitters [eventKinds]*database.Emitter[Event[R]]
 	for kind := range eventKinds {
 		emitters[kind] = database.NewEmitter[Event[R]](r.db, r.component.Name()+eventNames[kind])

@@ -1,0 +1,93 @@
+package relations
+
+import (
+	"slices"
+
+	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/database"
+)
+
+// ToTargets returns the links as leading from each source to its targets, for the functions
+// of package computeds that work across relations.
+func (r *Relation[R]) ToTargets() database.Links[R] {
+	return database.Links[R]{Graph: direction{r.untyped, asSource}, Data: r.dataOf}
+}
+
+// ToSources is [Relation.ToTargets] the other way: the links lead from each target to its sources.
+func (r *Relation[R]) ToSources() database.Links[R] {
+	return database.Links[R]{Graph: direction{r.untyped, asTarget}, Data: r.dataOf}
+}
+
+// ToParent returns the links from each child to its parent; see [Relation.ToTargets].
+func (h *Hierarchy) ToParent() database.Links[ChildOf] {
+	return database.Links[ChildOf]{Graph: direction{h.relation, asSource}, Data: noData}
+}
+
+// ToChildren returns the links from each parent to its children; see [Relation.ToTargets].
+func (h *Hierarchy) ToChildren() database.Links[ChildOf] {
+	return database.Links[ChildOf]{Graph: direction{h.relation, asTarget}, Data: noData}
+}
+
+func noData(database.LinkID) ChildOf { return ChildOf{} }
+
+// A direction is a relation as a [database.LinkGraph]. A link's id is that of its edge.
+type direction struct {
+	relation *relation
+	from     role
+}
+
+func (d direction) DB() *database.DB { return d.relation.db }
+
+func (d direction) Name() string {
+	return [...]string{asSource: "targets by ", asTarget: "sources by "}[d.from] + d.relation.component.Name()
+}
+
+func (d direction) Reverse() database.LinkGraph { return direction{d.relation, 1 - d.from} }
+
+func (d direction) First(from core.Key) database.Link {
+	x := &d.relation.index
+	x.sort()
+	if n := x.node(from); n != nil {
+		return d.link(n.lists[d.from].first)
+	}
+	return database.Link{}
+}
+
+func (d direction) Link(id database.LinkID) database.Link {
+	if id > d.MaxID() || d.relation.index.edges[id].ends[asSource].IsZero() {
+		return database.Link{}
+	}
+	return d.link(edgeID(id))
+}
+
+func (d direction) link(id edgeID) database.Link {
+	e := &d.relation.index.edges[id]
+	return database.Link{From: e.ends[d.from&1], To: e.ends[^d.from&1], ID: database.LinkID(id), Next: database.LinkID(e.next[d.from&1])}
+}
+
+func (d direction) MaxID() database.LinkID { return database.LinkID(len(d.relation.index.edges) - 1) }
+
+func (d direction) Follow(note func(database.Link, database.EventType)) (stop func()) {
+	r, f := d.relation, &follower{d, note}
+	r.followers = append(r.followers, f)
+	return func() { r.followers = slices.DeleteFunc(r.followers, func(other *follower) bool { return other == f }) }
+}
+
+// A follower is told of every change to the links, in its direction.
+type follower struct {
+	direction direction
+	note      func(database.Link, database.EventType)
+}
+
+func (r *relation) tellFollowers(e edgeID, what database.EventType) {
+	for _, f := range r.followers {
+		f.note(f.direction.link(e), what)
+	}
+}
+
+// dataChanged says that an edge's data has been written.
+func (r *relation) dataChanged(e edgeID) {
+	if r.hasData {
+		r.tellFollowers(e, database.Changed)
+	}
+}
