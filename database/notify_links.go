@@ -17,8 +17,8 @@ type Links[R any] struct {
 // another. Zero is no link.
 type LinkID uint32
 
-// A Link leads from one living entity to another. Its keys are allocated.
-type Link struct {
+// A DirectedLink leads from one living entity to another. Its keys are allocated.
+type DirectedLink struct {
 	From, To core.Key
 	ID       LinkID
 	Next     LinkID // the next link that leads from From, or zero
@@ -31,16 +31,16 @@ type LinkGraph interface {
 	// Reverse returns the same links, with the same ids, in the other direction.
 	Reverse() LinkGraph
 
-	// First returns the first link that leads from an entity, or the zero Link. The order of an
+	// First returns the first link that leads from an entity, or the zero value. The order of an
 	// entity's links is the same in a restored world as in the one that was saved.
-	First(from core.Key) Link
-	// Link returns the link with an id, or the zero Link.
-	Link(id LinkID) Link
+	First(from core.Key) DirectedLink
+	// Link returns the link with an id, or the zero value.
+	Link(id LinkID) DirectedLink
 	// MaxID returns a number that no link's id exceeds.
 	MaxID() LinkID
 
 	// Follow has note called when a link is [Added] or [Removed], and with [Changed] when its data
 	// or its place in the order may differ. The call comes in the middle of the change, so note must
 	// not read the links or change the world. It should request a [Job].
-	Follow(note func(Link, EventType)) (stop func())
+	Follow(note func(DirectedLink, EventType)) (stop func())
 }

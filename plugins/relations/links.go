@@ -44,30 +44,30 @@ func (d direction) Name() string {
 
 func (d direction) Reverse() database.LinkGraph { return direction{d.relation, 1 - d.from} }
 
-func (d direction) First(from core.Key) database.Link {
+func (d direction) First(from core.Key) database.DirectedLink {
 	x := &d.relation.index
 	x.sort()
 	if n := x.node(from); n != nil {
 		return d.link(n.lists[d.from].first)
 	}
-	return database.Link{}
+	return database.DirectedLink{}
 }
 
-func (d direction) Link(id database.LinkID) database.Link {
+func (d direction) Link(id database.LinkID) database.DirectedLink {
 	if id > d.MaxID() || d.relation.index.edges[id].ends[asSource].IsZero() {
-		return database.Link{}
+		return database.DirectedLink{}
 	}
 	return d.link(edgeID(id))
 }
 
-func (d direction) link(id edgeID) database.Link {
+func (d direction) link(id edgeID) database.DirectedLink {
 	e := &d.relation.index.edges[id]
-	return database.Link{From: e.ends[d.from&1], To: e.ends[^d.from&1], ID: database.LinkID(id), Next: database.LinkID(e.next[d.from&1])}
+	return database.DirectedLink{From: e.ends[d.from&1], To: e.ends[^d.from&1], ID: database.LinkID(id), Next: database.LinkID(e.next[d.from&1])}
 }
 
 func (d direction) MaxID() database.LinkID { return database.LinkID(len(d.relation.index.edges) - 1) }
 
-func (d direction) Follow(note func(database.Link, database.EventType)) (stop func()) {
+func (d direction) Follow(note func(database.DirectedLink, database.EventType)) (stop func()) {
 	r, f := d.relation, &follower{d, note}
 	r.followers = append(r.followers, f)
 	return func() { r.followers = slices.DeleteFunc(r.followers, func(other *follower) bool { return other == f }) }
@@ -76,7 +76,7 @@ func (d direction) Follow(note func(database.Link, database.EventType)) (stop fu
 // A follower is told of every change to the links, in its direction.
 type follower struct {
 	direction direction
-	note      func(database.Link, database.EventType)
+	note      func(database.DirectedLink, database.EventType)
 }
 
 func (r *relation) tellFollowers(e edgeID, what database.EventType) {
