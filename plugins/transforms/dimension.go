@@ -37,6 +37,8 @@ type World[T, W any] interface {
 	child(T) W
 	// relative is the inverse of child. It reports false if there is none.
 	relative(T) (T, bool)
+	// uneven reports whether it stretches some directions more than others.
+	uneven() bool
 }
 
 // A kernel is the arithmetic of propagation. It takes pointers, which the methods of a

@@ -11,13 +11,19 @@ import (
 // is marked, and recomputed, before any logic hears that it has changed.
 
 func (s *space[T, W, V, R]) follow() {
-	s.tree.Linked().Subscribe(func(e relations.Event[relations.ChildOf]) { s.onNewParent(e.Source) }, core.Derived())
+	s.tree.Linked().Subscribe(func(e relations.Event[relations.ChildOf]) {
+		s.orphans.remove(e.Source)
+		s.onNewParent(e.Source)
+	}, core.Derived())
 	database.Presence(s.tree.Component()).Subscribe(func(e database.Event) {
 		if e.Type == database.Removed { // unlike Unlinked, this costs nothing when one parent replaces another
+			if s.orphans.parents.Len() != 0 && !s.db.Doomed(e.Key) { // an edit has taken it from its parent in time
+				s.orphans.remove(e.Key)
+			}
 			s.onNewParent(e.Key)
 		}
 	}, core.Derived())
-	database.Presence(s.local).Subscribe(s.onLocal, core.Derived())
+	s.local.KeyEvents().Subscribe(s.onLocal, core.Derived())
 	database.Presence(s.world).Subscribe(s.onWorld, core.Derived())
 	database.SubscribeRuns(s.local, func(run database.Run[T]) { s.markWritten(run.Keys) }, core.Derived())
 	s.db.History().Subscribe(s.onHistory, core.Derived())
@@ -63,7 +69,16 @@ func (s *space[T, W, V, R]) onNewParent(child core.Key) {
 }
 
 func (s *space[T, W, V, R]) onLocal(e database.Event) {
+	if e.Type == database.Removing {
+		s.keepForChildren(e.Key)
+		return
+	}
 	s.mark(e.Key)
+	if e.Type == database.Removed && s.orphans.parents.Len() != 0 {
+		if s.orphans.remove(e.Key); s.db.Alive(e.Key) { // only its transform has gone
+			s.orphans.dead.Delete(e.Key)
+		}
+	}
 	if e.Type == database.Removed && s.ownerOf(e.Key) == nil {
 		s.unindex(e.Key)
 		if !s.clearing {

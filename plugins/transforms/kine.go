@@ -87,7 +87,8 @@ func (k Kine[T, W, V, R]) SetPosition(position V) bool {
 	return k.current() && k.space.inner.write(k.key, t.withPosition(position), onlyPosition)
 }
 
-// SetRotation turns the thing, and leaves the rest as it is.
+// SetRotation turns the thing, and leaves its position and its scale in the world as
+// they are. Beneath a parent that is scaled unevenly, that changes its local scale.
 func (k Kine[T, W, V, R]) SetRotation(rotation R) bool {
 	var t T
 	return k.current() && k.space.inner.write(k.key, t.withRotation(rotation), onlyRotation)
@@ -130,19 +131,29 @@ func (s *space[T, W, V, R]) write(key core.Key, t T, e extent) bool {
 		return s.writeOwned(owner, key, t, e)
 	}
 	if s.db.Held() && s.mustWait(key) {
-		key, ok := s.db.Writable(key)
-		if ok {
-			s.writing.CallOn(key, s.local, queuedWrite[T]{key, t, e, s.overtaken.nextTurn()})
-		}
-		return ok
+		return s.writeLater(key, t, e)
 	}
 	t, ok := s.localFor(key, t, e)
-	if ok && s.overtaken.queued != 0 {
+	return ok && s.writeNow(key, t)
+}
+
+// writeLater queues a write of a transform in the world's coordinates.
+func (s *space[T, W, V, R]) writeLater(key core.Key, t T, e extent) bool {
+	key, ok := s.db.Writable(key)
+	if ok {
+		s.writing.CallOn(key, s.local, queuedWrite[T]{key, t, e, s.overtaken.nextTurn()})
+	}
+	return ok
+}
+
+// writeNow sets the local transform of an entity that has one.
+func (s *space[T, W, V, R]) writeNow(key core.Key, local T) bool {
+	if s.overtaken.queued != 0 {
 		key, _ = s.db.Resolve(key)
 		old, _ := s.local.Get(key)
 		s.overtaken.note(key, old)
 	}
-	return ok && s.local.Set(key, t)
+	return s.local.Set(key, local)
 }
 
 // mustWait reports whether a change is queued that a write to an entity depends on.
@@ -181,9 +192,17 @@ func (s *space[T, W, V, R]) writeInTurn(w queuedWrite[T]) {
 // localFor returns the transform that a write gives an entity.
 func (s *space[T, W, V, R]) localFor(key core.Key, t T, e extent) (T, bool) {
 	old, ok := s.local.Get(key)
-	if ok {
-		t, ok = s.beneath(s.parentOf(key), t)
+	parentKey := s.placedUnder(key)
+	if !ok || parentKey.IsZero() {
+		return s.merge(old, t, e), ok
 	}
+	parent, _ := s.product(parentKey)
+	if e == onlyRotation && parent.uneven() { // the local scale must change, for that in the world to stay
+		position, _ := old.parts()
+		t, ok = parent.relative(s.merge(parent.child(old).Transform(), t, e))
+		return t.withPosition(position), ok
+	}
+	t, ok = parent.relative(t)
 	return s.merge(old, t, e), ok
 }
 

@@ -42,7 +42,9 @@ type target[T any] interface {
 	// is no such thing.
 	identify(core.Key) (core.Key, bool)
 	depth(core.Key) int
-	write(core.Key, T, extent) bool
+	apply(core.Key, T) bool
+	// forgetAncestors must precede the calls of depth and apply for a list of updates.
+	forgetAncestors()
 }
 
 type update[T any] struct {
@@ -140,6 +142,7 @@ func (q *Queue[T]) Apply() {
 	q.waiting, q.spare = q.spare, nil
 	q.mu.Unlock()
 
+	q.target.forgetAncestors()
 	var counts QueueStats
 	known := updates[:0]
 	for _, u := range updates {
@@ -188,7 +191,7 @@ func (q *Queue[T]) identify(u *update[T]) (known bool) {
 
 // write reports false if the update is refused, or if an owner panics under a guard.
 func (q *Queue[T]) write(u *update[T]) (ok bool) {
-	q.db.Protect(func() { ok = q.target.write(u.key, u.transform, everything) })
+	q.db.Protect(func() { ok = q.target.apply(u.key, u.transform) })
 	return ok
 }
 

@@ -79,6 +79,8 @@ type space[T Local[T, W, V, R], W World[T, W], V Vec, R any] struct {
 	reparenting *database.Deferred[reparentStep]
 	kept        keptPose[T]
 	overtaken   overtaken[T]
+	orphans     orphans[T]
+	ancestors   ancestors[W]
 }
 
 // Of2D returns the world's one 2D space, which it makes on first use. In an app,
@@ -143,13 +145,26 @@ func (s *space[T, W, V, R]) parentOf(key core.Key) core.Key {
 // multiply returns an entity's world transform as it is now, with the very bits
 // that settling would give it.
 func (s *space[T, W, V, R]) multiply(key core.Key) (w W, ok bool) {
+	if !s.local.Has(key) {
+		return w, false
+	}
+	return s.product(key)
+}
+
+// product is multiply, but also for a dead parent that is kept for its orphans.
+func (s *space[T, W, V, R]) product(key core.Key) (w W, ok bool) {
 	// On the stack, unless it is very long, so that a parallel pass may read.
 	chain := append(make([]core.Key, 0, 64), key)
-	for parent := s.parentOf(key); !parent.IsZero(); parent = s.parentOf(parent) {
+	for parent := s.placedUnder(key); !parent.IsZero(); parent = s.placedUnder(parent) {
 		chain = append(chain, parent)
 	}
 	for i, link := range slices.Backward(chain) {
 		t, ok := s.local.Get(link)
+		if !ok {
+			if dead := s.orphans.dead.Get(link); dead != nil {
+				t, ok = dead.local, true
+			}
+		}
 		if s.overtaken.serving != 0 {
 			t = s.overtaken.asCalled(link, t)
 		}
@@ -180,11 +195,4 @@ func (s *space[T, W, V, R]) identify(key core.Key) (core.Key, bool) {
 	}
 	key, _ = s.db.Resolve(key)
 	return key, s.local.Has(key)
-}
-
-func (s *space[T, W, V, R]) depth(key core.Key) (ancestors int) {
-	for key = s.parentOf(key); !key.IsZero(); key = s.parentOf(key) {
-		ancestors++
-	}
-	return ancestors
 }

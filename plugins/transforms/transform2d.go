@@ -62,7 +62,8 @@ func (Transform2D) from(n numbers) Transform2D {
 //
 // An ancestor that is scaled unevenly shears what is rotated beneath it. Position
 // and Basis, and so the conversions, are exact even then. Rotation and Scale
-// leave the shear out.
+// are exact if there is no shear. Otherwise they keep the direction that the
+// entity faces, and its area.
 type World2D struct {
 	Position mgl64.Vec2
 	Rotation float64
@@ -131,7 +132,14 @@ func place2D(w, parent *World2D, t *Transform2D) {
 		m := &parent.Basis
 		x, y = m[0]*x+m[2]*y+parent.Position[0], m[1]*x+m[3]*y+parent.Position[1]
 		rotation = parent.Rotation + rotation*sign(parent.Scale[0])*sign(parent.Scale[1])
-		scaleX, scaleY = parent.Scale[0]*scaleX, parent.Scale[1]*scaleY
+		if t.Rotation == 0 || parent.even() {
+			scaleX, scaleY = parent.Scale[0]*scaleX, parent.Scale[1]*scaleY
+		} else {
+			var stretch mgl64.Vec2
+			rotation, stretch = decompose2D(m.Mul2x1(mgl64.Vec2{cos, sin}), m.Mul2x1(mgl64.Vec2{-sin, cos}),
+				parent.Scale[0]*parent.Scale[1], sign(parent.Scale[0]), rotation)
+			scaleX, scaleY = stretch[0]*scaleX, stretch[1]*scaleY
+		}
 		a, b, c, d = m[0]*a+m[2]*b, m[1]*a+m[3]*b, m[0]*c+m[2]*d, m[1]*c+m[3]*d
 	}
 	w.Position[0], w.Position[1], w.Rotation, w.Scale[0], w.Scale[1] = x, y, rotation, scaleX, scaleY
@@ -141,7 +149,15 @@ func place2D(w, parent *World2D, t *Transform2D) {
 func (w World2D) relative(t Transform2D) (Transform2D, bool) {
 	position, ok := w.ToLocal(t.Position)
 	scale := mgl64.Vec2{t.Scale[0] / w.Scale[0], t.Scale[1] / w.Scale[1]}
-	return Transform2D{position, w.mirror(t.Rotation - w.Rotation), scale}, ok && finite(scale[:]...)
+	rotation := w.mirror(t.Rotation - w.Rotation)
+	if ok = ok && finite(scale[:]...); ok && rotation != 0 && !w.even() {
+		sin, cos := math.Sincos(t.Rotation)
+		x, _ := w.VectorToLocal(mgl64.Vec2{cos, sin})
+		y, _ := w.VectorToLocal(mgl64.Vec2{-sin, cos})
+		rotation, scale = decompose2D(x, y, 1/(w.Scale[0]*w.Scale[1]), sign(w.Scale[0]), rotation)
+		scale = mgl64.Vec2{scale[0] * t.Scale[0], scale[1] * t.Scale[1]}
+	}
+	return Transform2D{position, rotation, scale}, ok
 }
 
 func same2D(w, other *World2D) bool {

@@ -46,7 +46,7 @@ func (t Transform3D) LookAt(target, up mgl64.Vec3) Transform3D {
 // World returns the world transform of something that has t and no parent.
 func (t Transform3D) World() World3D {
 	t = t.explicit()
-	x, y, z := t.Rotation.Mat4().Mat3().Cols()
+	x, y, z := turnedAxes(t.Rotation)
 	return World3D{t.Position, t.Rotation, t.Scale, mgl64.Mat3FromCols(x.Mul(t.Scale[0]), y.Mul(t.Scale[1]), z.Mul(t.Scale[2]))}
 }
 
@@ -129,12 +129,18 @@ func (w World3D) mirror(q mgl64.Quat) mgl64.Quat {
 
 func (w World3D) child(t Transform3D) World3D {
 	own := t.World()
-	return World3D{
+	child := World3D{
 		Position: w.ToWorld(own.Position),
 		Rotation: w.Rotation.Mul(w.mirror(own.Rotation)).Normalize(),
-		Scale:    mgl64.Vec3{w.Scale[0] * own.Scale[0], w.Scale[1] * own.Scale[1], w.Scale[2] * own.Scale[2]},
+		Scale:    times3D(w.Scale, own.Scale),
 		Basis:    w.Basis.Mul3(own.Basis),
 	}
+	if own.Rotation.V != (mgl64.Vec3{}) && w.uneven() {
+		x, y, z := turnedAxes(own.Rotation)
+		rotation, stretch := decompose3D([3]mgl64.Vec3{w.VectorToWorld(x), w.VectorToWorld(y), w.VectorToWorld(z)}, w.Scale, child.Rotation)
+		child.Rotation, child.Scale = rotation, times3D(stretch, own.Scale)
+	}
+	return child
 }
 
 // place3D is place2D in three dimensions.
@@ -149,7 +155,17 @@ func place3D(w, parent *World3D, t *Transform3D) {
 func (w World3D) relative(t Transform3D) (Transform3D, bool) {
 	position, ok := w.ToLocal(t.Position)
 	scale := mgl64.Vec3{t.Scale[0] / w.Scale[0], t.Scale[1] / w.Scale[1], t.Scale[2] / w.Scale[2]}
-	return Transform3D{position, w.mirror(w.Rotation.Conjugate().Mul(t.Rotation)), scale}, ok && finite(scale[:]...)
+	rotation := w.mirror(w.Rotation.Conjugate().Mul(t.Rotation))
+	if ok = ok && finite(scale[:]...); ok && rotation.V != (mgl64.Vec3{}) && w.uneven() {
+		var axes [3]mgl64.Vec3
+		axes[0], axes[1], axes[2] = turnedAxes(t.Rotation)
+		for i, axis := range axes {
+			axes[i], _ = w.VectorToLocal(axis)
+		}
+		rotation, scale = decompose3D(axes, w.Scale, rotation)
+		scale = times3D(scale, t.Scale)
+	}
+	return Transform3D{position, rotation, scale}, ok
 }
 
 func same3D(w, other *World3D) bool {
