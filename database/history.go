@@ -36,6 +36,8 @@ type history struct {
 	states   states
 	packers  []*func(core.Key) Value // see OnExport
 
+	replacements *replacements // the last node; see SameWorld
+
 	dependents []*dependentsFunc // see OnUnsaved
 }
 

@@ -63,6 +63,9 @@ func checkNames(bindings []Binding, isListed func(core.Key) bool) (map[core.Key]
 
 // check returns each named entity's name, or an error unless db can import the parcel.
 func (p *Parcel) check(db *DB) (map[core.Key]core.Key, error) {
+	if err := p.home.check(db); err != nil {
+		return nil, err
+	}
 	listed, defined := map[core.Key]bool{}, map[string]*component{}
 	for _, t := range p.Tables {
 		err := t.check(func(c *component) error {

@@ -49,6 +49,7 @@ type CopyOption func(*copyConfig)
 type copyConfig struct {
 	skips        []func(AnyComponent) bool
 	skipsUnsaved bool
+	sameWorld    bool
 }
 
 // Skip leaves out the components that pass a test. A parcel then lacks them, and an

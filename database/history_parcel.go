@@ -18,15 +18,22 @@ type Parcel struct {
 	Tables []Table
 	// Names lists the forged keys that are bound to them.
 	Names []Binding
+
+	home *parcelHome // nil without SameWorld
 }
 
 // Export copies entities into a parcel, and leaves them as they are.
 //
 // Keys within their components are remapped, as [core.Remapper] describes. One
 // that points within the parcel will point at the arrival. One that points
-// elsewhere becomes its entity's name or, if there is none, zero.
+// elsewhere becomes its entity's name or, if there is none, zero. To keep such
+// keys, for a parcel that returns to this world, use [SameWorld].
 func (db *DB) Export(keys []core.Key, options ...CopyOption) (*Parcel, error) {
-	parcel, inside, skip := new(Parcel), map[core.Key]bool{}, newCopyConfig(options).skip
+	parcel, inside, config := new(Parcel), map[core.Key]bool{}, newCopyConfig(options)
+	if config.sameWorld {
+		db.mustOwn()
+		parcel.home = db.newParcelHome()
+	}
 	extras := map[valueID]storage.Address{}
 	for _, given := range keys {
 		key, r := db.store.Living(given)
@@ -35,11 +42,11 @@ func (db *DB) Export(keys []core.Key, options ...CopyOption) (*Parcel, error) {
 		}
 		if !inside[key] {
 			inside[key] = true
-			parcel.list(db, key, db.exportedComponents(key, extras), skip)
+			parcel.list(db, key, db.exportedComponents(key, extras), config.skip)
 		}
 	}
 	replace := func(key core.Key) core.Key {
-		if key.IsForged() || inside[key] {
+		if key.IsForged() || inside[key] || config.sameWorld {
 			return key
 		}
 		return db.store.NameOf(key)
@@ -161,6 +168,9 @@ func (db *DB) Import(parcel *Parcel) ([]core.Key, error) {
 		}
 	}()
 	spawns = db.translateParcel(parcel, names, arrivals)
+	if parcel.home != nil {
+		parcel.home.noteArrivals(arrivals)
+	}
 	db.WithOrigin(Arrived, func() {
 		db.Together(func() {
 			db.queue.incoming.commands[db.queue.group].imports = true
@@ -181,7 +191,11 @@ func (db *DB) translateParcel(parcel *Parcel, names, arrivals map[core.Key]core.
 		if key.IsForged() {
 			return key
 		}
-		return arrivals[key]
+		arrival, inside := arrivals[key]
+		if !inside && parcel.home != nil {
+			return parcel.home.current(key)
+		}
+		return arrival
 	}
 	spawns := make([][]Value, 0, len(arrivals))
 	for _, t := range parcel.Tables {
