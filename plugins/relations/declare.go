@@ -120,7 +120,7 @@ func newUntyped(component database.AnyComponent, data reflect.Type, c config) *r
 	}
 	r := &relation{
 		db: db, config: c, component: component, reaper: reaperOf(db),
-		index: index{db: db, edges: make([]edge, 1)}, dataCount: 1, hasData: data.Size() != 0,
+		index: index{db: db, edges: make([]edge, 1), ceilings: map[listID]uint64{}}, dataCount: 1, hasData: data.Size() != 0,
 	}
 	if c.many {
 		r.index.byEnds = map[[2]core.Key]edgeID{}

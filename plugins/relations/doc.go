@@ -22,7 +22,8 @@
 //   - Hear of it: [Relation.Linked], [Relation.Unlinked]. Make a group of the
 //     sources: [Relation.Component].
 //   - Parents and children: [HierarchyOf], or [Plugin] in an app. Give a prefab
-//     children: [Hierarchy.WithChildren].
+//     children: [Hierarchy.WithChildren]. Copy or end a tree as one change:
+//     [Hierarchy.Duplicate], [Hierarchy.Destroy].
 //
 // # When links change
 //

@@ -66,6 +66,27 @@ func ExampleRelation_Unlinked() {
 	// 1 idle
 }
 
+func ExampleHierarchy_Destroy() {
+	db := database.New()
+	tree := relations.HierarchyOf(db)
+	ship := db.Spawn()
+	turret := db.Spawn(tree.Under(ship))
+
+	deleted, err := db.Export(slices.Collect(tree.Subtree(turret)), database.SameWorld())
+	if err != nil {
+		panic(err)
+	}
+	tree.Destroy(turret)
+
+	restored, err := db.Import(deleted)
+	if err != nil {
+		panic(err)
+	}
+	parent, _ := tree.Parent(restored[0])
+	fmt.Println(db.Alive(turret), parent == ship)
+	// Output: false true
+}
+
 func ExampleAcyclic() {
 	db := database.New(database.OnError(func(err error) { fmt.Println(err) }))
 	server, log := db.Spawn(), db.Spawn()

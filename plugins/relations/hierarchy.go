@@ -35,6 +35,11 @@ type Hierarchy struct {
 	relation  *relation
 	component *database.Component[one[ChildOf]]
 	streams   [eventKinds]*core.Stream[Event[ChildOf]]
+
+	destructions *database.Deferred[core.Key] // the calls of Destroy
+	destroying   core.KeyMap[struct{}]        // their roots, while they are queued
+	victims      []core.Key                   // scratch of destroyInTurn
+	listed       core.KeyMap[struct{}]        // the same, as a set
 }
 
 // HierarchyOf returns the world's hierarchy, which it makes on first use.
@@ -44,7 +49,10 @@ func HierarchyOf(db *database.DB) *Hierarchy {
 	return database.Local(db, func(db *database.DB) *Hierarchy {
 		r := One[ChildOf](db, DieWithTarget(), Acyclic())
 		r.untyped.isHierarchy = true
-		return &Hierarchy{r.untyped, database.Register[one[ChildOf]](db), r.streams}
+		h := &Hierarchy{relation: r.untyped, component: database.Register[one[ChildOf]](db), streams: r.streams}
+		h.destructions = database.NewDeferred(db, "destruction of a tree", h.destroyInTurn).
+			OnDrop(func(root core.Key) { h.destroying.Delete(root) })
+		return h
 	})
 }
 
@@ -113,7 +121,8 @@ func (h *Hierarchy) Subtree(root core.Key) iter.Seq[core.Key] {
 
 // Clone is [database.DB.Clone] for root and all below it, and returns the clone of
 // root. That alone gets the overrides, and has root's parent unless they give it
-// another. Other relations, and keys in components, still lead to the originals.
+// another. Other relations, and keys in components, still lead to the originals;
+// [Hierarchy.Duplicate] remaps them.
 func (h *Hierarchy) Clone(root core.Key, overrides ...database.Value) (clone core.Key) {
 	db, clones := h.relation.db, map[core.Key]core.Key{}
 	for key := range h.Subtree(root) {

@@ -1,9 +1,7 @@
 package relations
 
 import (
-	"cmp"
 	"iter"
-	"slices"
 
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
@@ -32,7 +30,7 @@ type edge struct {
 type list struct {
 	first, last edgeID
 	count       uint32
-	shuffled    bool // it is in index.shuffled
+	shuffled    bool // it must be sorted before a loop; see order.go
 }
 
 type node struct {
@@ -53,8 +51,8 @@ type index struct {
 	edges    []edge
 	free     edgeID                 // chained through next[asSource]
 	byEnds   map[[2]core.Key]edgeID // nil if a source has one target
-	shuffled []listID               // a restore brings edges in any order
-	sorting  []edgeID
+	ceilings map[listID]uint64      // of each shuffled list, the highest order that was put at its front
+	sorting  []edgeID               // scratch
 }
 
 func (x *index) allocated(key core.Key) core.Key {
@@ -72,7 +70,7 @@ func (x *index) node(key core.Key) *node {
 	return nil
 }
 
-// list takes an allocated key. Call sort first if the order matters.
+// list takes an allocated key. Use first if the order matters.
 func (x *index) list(key core.Key, r role) list {
 	if n := x.node(key); n != nil {
 		return n.lists[r]
@@ -119,8 +117,9 @@ func (x *index) find(source, target core.Key) edgeID {
 	return 0
 }
 
+// firstTarget writes nothing. It relies on adopt, which leaves a source's list sorted.
 func (x *index) firstTarget(source core.Key) (core.Key, bool) {
-	if x.sort(); source.IsForged() {
+	if source.IsForged() {
 		source = x.allocated(source)
 	}
 	target := x.parent(source)
@@ -134,18 +133,10 @@ func (x *index) others(key core.Key, r role) iter.Seq[core.Key] {
 
 func (x *index) visit(key core.Key, r role, yield func(core.Key) bool) {
 	x.db.Hold()
-	x.sort()
-	for e := x.list(x.allocated(key), r).first; e != 0 && yield(x.edges[e].ends[1-r]); {
+	for e := x.first(x.allocated(key), r); e != 0 && yield(x.edges[e].ends[1-r]); {
 		e = x.edges[e].next[r]
 	}
 	x.db.Release()
-}
-
-// nextOrder returns the order that puts a new link last at both its ends. As it
-// follows from the links that exist, there is no counter to save or rewind.
-func (x *index) nextOrder(source, target core.Key) uint64 {
-	x.sort()
-	return 1 + max(x.edges[x.list(source, asSource).last].order, x.edges[x.list(target, asTarget).last].order)
 }
 
 // reserve returns an edge that is in no list.
@@ -197,18 +188,19 @@ func (x *index) reorder(e edgeID, order uint64) {
 	}
 }
 
-// thread appends e to the list of one of its ends.
+// thread adds e to the list of one of its ends.
 func (x *index) thread(e edgeID, r role) {
 	slot := x.edges[e].ends[r].Slot()
 	l := &x.nodes[slot].lists[r]
 	x.edges[e].previous[r], x.edges[e].next[r] = l.last, 0
-	if l.last == 0 {
+	switch last := &x.edges[l.last]; {
+	case l.last == 0:
 		x.setFirst(slot, r, e)
-	} else {
-		x.edges[l.last].next[r] = e
-		if !l.shuffled && x.compare(l.last, e) > 0 {
-			l.shuffled, x.shuffled = true, append(x.shuffled, listID{slot, r})
-		}
+	case last.order < x.edges[e].order || x.compare(l.last, e) < 0:
+		last.next[r] = e
+	default:
+		x.threadFirst(e, slot, r)
+		return
 	}
 	l.last = e
 	l.count++
@@ -228,7 +220,10 @@ func (x *index) unthread(e edgeID, r role) {
 	} else {
 		x.edges[next].previous[r] = previous
 	}
-	l.count--
+	if l.count--; l.shuffled && l.count == 0 {
+		l.shuffled = false
+		delete(x.ceilings, listID{slot, r})
+	}
 }
 
 func (x *index) setFirst(slot uint32, r role, e edgeID) {
@@ -236,37 +231,4 @@ func (x *index) setFirst(slot uint32, r role, e edgeID) {
 	if n.lists[r].first = e; r == asSource {
 		n.target = x.edges[e].ends[asTarget]
 	}
-}
-
-// compare falls back on keys, since a link that arrives from another world may
-// have the order of one that is here.
-func (x *index) compare(a, b edgeID) int {
-	p, q := &x.edges[a], &x.edges[b]
-	if p.order != q.order {
-		return cmp.Compare(p.order, q.order)
-	}
-	return slices.CompareFunc(p.ends[:], q.ends[:], core.Key.Compare)
-}
-
-// sort puts every list in order. It writes nothing unless one is shuffled.
-func (x *index) sort() {
-	if len(x.shuffled) != 0 {
-		x.sortShuffled()
-	}
-}
-
-func (x *index) sortShuffled() {
-	for _, id := range x.shuffled {
-		l := &x.nodes[id.slot].lists[id.role]
-		x.sorting = x.sorting[:0]
-		for e := l.first; e != 0; e = x.edges[e].next[id.role] {
-			x.sorting = append(x.sorting, e)
-		}
-		slices.SortFunc(x.sorting, x.compare)
-		*l = list{}
-		for _, e := range x.sorting {
-			x.thread(e, id.role)
-		}
-	}
-	x.shuffled = x.shuffled[:0]
 }

@@ -45,12 +45,7 @@ func (d direction) Name() string {
 func (d direction) Reverse() database.LinkGraph { return direction{d.relation, 1 - d.from} }
 
 func (d direction) First(from core.Key) database.DirectedLink {
-	x := &d.relation.index
-	x.sort()
-	if n := x.node(from); n != nil {
-		return d.link(n.lists[d.from].first)
-	}
-	return database.DirectedLink{}
+	return d.link(d.relation.index.first(from, d.from))
 }
 
 func (d direction) Link(id database.LinkID) database.DirectedLink {

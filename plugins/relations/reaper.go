@@ -109,8 +109,7 @@ func (p *reaper) sweep(dead core.Key) {
 // followed, unless a sweep has been there.
 func (p *reaper) gather(r *relation, target core.Key) {
 	x := &r.index
-	x.sort()
-	for e := x.list(target, asTarget).first; e != 0; e = x.edges[e].next[asTarget] {
+	for e := x.first(target, asTarget); e != 0; e = x.edges[e].next[asTarget] {
 		if source := x.edges[e].ends[asSource]; r.current(e) {
 			if swept, _ := p.condemned.Put(source); *swept != p.sweeps && (*swept == 0 || !p.db.Doomed(source)) {
 				*swept, p.victims = p.sweeps, append(p.victims, source)
@@ -128,9 +127,7 @@ func (r *relation) current(e edgeID) bool {
 // unlinkFrom removes the links to a target that has died.
 func (r *relation) unlinkFrom(target core.Key) {
 	x := &r.index
-	x.sort()
-	for x.list(target, asTarget).count != 0 {
-		e := x.list(target, asTarget).first
+	for e := x.first(target, asTarget); e != 0; e = x.first(target, asTarget) {
 		source := x.edges[e].ends[asSource]
 		switch {
 		case !r.current(e): // the source has died too, or an edit or a rewind has replaced its links

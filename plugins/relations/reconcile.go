@@ -133,7 +133,7 @@ func (r *relation) adopt(source core.Key, live bool) {
 	if live && len(r.draft) > 1 { // a clone's links are given new orders, in the sequence of the old
 		slices.SortStableFunc(r.draft, func(a, b draftLink) int { return cmp.Compare(a.order, b.order) })
 	}
-	kept, sorted := r.draft[:0], len(x.shuffled) == 0
+	kept := r.draft[:0]
 	for _, l := range r.draft {
 		target, alive := r.db.Resolve(l.target)
 		goesLast := live && l.order&keepOrder == 0
@@ -172,7 +172,5 @@ func (r *relation) adopt(source core.Key, live bool) {
 		kept = append(kept, l)
 	}
 	r.draft = kept
-	if sorted && len(x.shuffled) != 0 { // left to a reader, it might fall in a parallel pass
-		r.upkeep.Call(task{kind: sortLists})
-	}
+	x.first(source, asSource) // sorts the list now, as a parallel pass may ask for the first target
 }

@@ -45,9 +45,9 @@ func (x *index) climb(child core.Key, yield func(core.Key) bool) {
 
 func (x *index) descend(root core.Key, yield func(core.Key) bool) {
 	x.db.Hold()
-	x.sort()
 	root, _ = x.db.Resolve(root)
 	for key := root; !key.IsZero() && yield(key); {
+		x.first(key, asTarget) // sorts its children
 		key = x.after(key, root)
 	}
 	x.db.Release()

@@ -11,16 +11,13 @@ type task struct {
 type taskKind uint8
 
 const (
-	sortLists taskKind = iota
-	resyncIndex
+	resyncIndex taskKind = iota
 	reconcileSource
 	removeEmpty
 )
 
 func (r *relation) runTask(t task) {
 	switch t.kind {
-	case sortLists:
-		r.index.sort()
 	case resyncIndex:
 		if r.needsResync {
 			r.resync()
