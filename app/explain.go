@@ -12,6 +12,8 @@ import (
 
 	"go.uber.org/fx"
 	"go.uber.org/fx/fxevent"
+
+	"github.com/shoal-ecs/shoal/app/internal/fxapp"
 )
 
 // A startFailure says how the user learns that a start has failed.
@@ -22,26 +24,29 @@ const (
 	returnStart startFailure = false
 )
 
-// logTo keeps fx silent unless something fails, and then has it say so once.
-func logTo(log *slog.Logger, start startFailure) fx.Option {
-	return fx.WithLogger(func() fxevent.Logger {
-		detail := &fxevent.SlogLogger{Logger: log}
-		detail.UseLogLevel(slog.LevelDebug)
-		detail.UseErrorLevel(slog.LevelDebug)
-		return fxLogger{detail, start}
-	})
+// logTo keeps fx silent unless something fails, and then has it say so once. It leaves
+// alone an app that has a logger of its own. The room's may be known only later, so log
+// is called for each event.
+func logTo(site *fxapp.Site, log func() *slog.Logger, start startFailure) fx.Option {
+	if start == logStart && !site.ChoosesLogger() {
+		return fx.Options()
+	}
+	return fx.WithLogger(func() fxevent.Logger { return fxLogger{log, start} })
 }
 
 type fxLogger struct {
-	detail *fxevent.SlogLogger
-	start  startFailure
+	log   func() *slog.Logger
+	start startFailure
 }
 
 func (l fxLogger) LogEvent(event fxevent.Event) {
-	l.detail.LogEvent(event)
+	detail := fxevent.SlogLogger{Logger: l.log()}
+	detail.UseLogLevel(slog.LevelDebug)
+	detail.UseErrorLevel(slog.LevelDebug)
+	detail.LogEvent(event)
 	failed := func(message string, err error) {
 		if err != nil {
-			l.detail.Logger.Error(message, "error", explain(err))
+			detail.Logger.Error(message, "error", explain(err))
 		}
 	}
 	switch e := event.(type) {

@@ -7,6 +7,7 @@ import (
 
 	"go.uber.org/fx"
 
+	"github.com/shoal-ecs/shoal/app/internal/fxapp"
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
 )
@@ -21,7 +22,8 @@ type systemDeclaration struct {
 // System declares a system. Its constructor is a function that returns a [Logic],
 // and perhaps an error. It may ask for the *[Room], the *[database.DB], any
 // *[database.Component] or *[Bus], and whatever else fx provides. Constructors
-// run in the order of declaration.
+// run in the order of declaration. One may be wrapped in [fx.Annotate], to tag its
+// parameters or to add hooks.
 func System(name string, constructor any, options ...SystemOption) fx.Option {
 	return systemDeclaration{declaration(fmt.Sprintf("system %q", name)), name, constructor, options}
 }
@@ -30,19 +32,27 @@ func (d systemDeclaration) wire() (fx.Option, error) {
 	if err := checkName("system", d.name); err != nil {
 		return nil, err
 	}
-	if resultOf(d.constructor) != reflect.TypeFor[Logic]() {
+	function, annotations := fxapp.Unwrap(d.constructor)
+	if resultOf(function) != reflect.TypeFor[Logic]() {
 		remedy := "want a func that returns app.Logic, or app.Logic and error"
-		switch d.constructor.(type) {
+		switch function.(type) {
 		case Logic:
 			remedy = "pass a func that returns it, so that each room gets its own"
 		case func(core.Step):
 			remedy = "pass a func that returns app.Task of it"
 		}
-		return nil, fmt.Errorf("app: the constructor of system %q has type %T: %s", d.name, d.constructor, remedy)
+		return nil, fmt.Errorf("app: the constructor of system %q has type %T: %s", d.name, function, remedy)
+	}
+	// fx.Annotated, unlike fx.Annotate, keeps the constructor's name in errors.
+	var named any = fx.Annotated{Name: d.name, Target: function}
+	if len(annotations) > 0 {
+		if s := fxapp.SignatureOf(d.constructor); len(s.Gives) > 0 && !s.Provides(reflect.TypeFor[Logic]()) {
+			return nil, fmt.Errorf("app: the constructor of system %q has fx.ResultTags or fx.As, but only the room takes its result: drop them", d.name)
+		}
+		named = fx.Annotate(function, append(annotations, fx.ResultTags(fmt.Sprintf("name:%q", d.name)))...)
 	}
 	return fx.Options(
-		// fx.Annotated, unlike fx.Annotate, keeps the constructor's name in errors.
-		fx.Provide(fx.Annotated{Name: d.name, Target: d.constructor}),
+		fx.Provide(named),
 		fx.Invoke(fx.Annotate(
 			func(r *Room, logic Logic) error { return r.Add(d.name, logic, d.options...) },
 			fx.ParamTags("", fmt.Sprintf("name:%q", d.name)),
@@ -96,24 +106,18 @@ func (h *handles) declare(d componentDeclaration) {
 }
 
 func (h *handles) scan(constructor any) {
-	if t := reflect.TypeOf(constructor); t != nil && t.Kind() == reflect.Func {
-		for parameter := range t.Ins() {
-			h.add(parameter)
-		}
+	for _, v := range fxapp.SignatureOf(constructor).Needs {
+		h.add(v.Type)
 	}
 }
 
 func (h *handles) add(t reflect.Type) {
-	if t.Kind() == reflect.Struct { // perhaps a parameter object
-		if in, ok := t.FieldByName("In"); ok && in.Type == reflect.TypeFor[fx.In]() {
-			for field := range t.Fields() {
-				h.add(field.Type)
-			}
-		}
-	} else if (isOneOf[anyBus](t) || isOneOf[database.AnyComponent](t)) && !slices.Contains(h.types, t) {
+	if isHandle(t) && !slices.Contains(h.types, t) {
 		h.types = append(h.types, t)
 	}
 }
+
+func isHandle(t reflect.Type) bool { return isOneOf[anyBus](t) || isOneOf[database.AnyComponent](t) }
 
 // isOneOf reports whether t implements the sealed interface I by itself, and not as
 // a type of the user's that embeds one which does.
@@ -135,9 +139,9 @@ func (h *handles) register(db *database.DB) error {
 	})
 }
 
-func (h *handles) providers() fx.Option {
-	providers := make([]any, len(h.types))
-	for i, t := range h.types {
+func provideHandles(types []reflect.Type) fx.Option {
+	providers := make([]any, len(types))
+	for i, t := range types {
 		signature := reflect.FuncOf([]reflect.Type{reflect.TypeFor[*database.DB]()}, []reflect.Type{t}, false)
 		providers[i] = reflect.MakeFunc(signature, func(in []reflect.Value) []reflect.Value {
 			db, _ := reflect.TypeAssert[*database.DB](in[0])

@@ -3,14 +3,21 @@ package app
 import (
 	"context"
 	"errors"
+	"fmt"
+	"reflect"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/fx"
+
+	"github.com/shoal-ecs/shoal/app/internal/fxapp"
 )
 
 // Open builds a room from the same options as [New], in an fx app of its own,
 // and starts it. However the room stops, that app stops with it, before the room
-// is [Room.Done]. Open installs no signal handlers.
+// is [Room.Done]. Open installs no signal handlers. The app's [fx.Shutdowner] stops
+// the room, as [Room.Stop] does; an exit code other than 0 ends up in [Room.Err].
+// Each stop hook has the whole of [fx.StopTimeout], and is left behind after that.
 //
 // ctx limits only the start. If that fails or runs out of time, whatever had
 // started is stopped before Open returns. A system that is waiting for something
@@ -28,10 +35,11 @@ func Open(ctx context.Context, options ...fx.Option) (*Room, error) {
 	keep := context.AfterFunc(ctx, giveUp)
 	defer keep()
 	hooks := &boundedHooks{ctx: ctx}
+	shutdowner := new(roomShutdowner)
 	container := fx.New(
 		fx.Decorate(hooks.wrap),
 		fx.Module("room", fx.Invoke(func(room *Room) { r, room.done, room.wanted = room, make(chan struct{}), wanted })),
-		wire(options, returnStart),
+		ownApp(options, shutdowner),
 	)
 	hooks.stopTimeout = container.StopTimeout()
 	if err := container.Start(context.WithoutCancel(ctx)); err != nil {
@@ -40,9 +48,10 @@ func Open(ctx context.Context, options ...fx.Option) (*Room, error) {
 	started = true
 	go func() {
 		<-r.finished
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), hooks.stopTimeout)
-		defer cancel()
-		r.Fail(container.Stop(ctx))
+		r.Fail(container.Stop(context.WithoutCancel(ctx)))
+		if code := shutdowner.exitCode.Load(); code != 0 { // only now, as a room that has failed is not saved
+			r.Fail(fmt.Errorf("it was shut down with exit code %d", code))
+		}
 		close(r.done)
 	}()
 	if !keep() { // too late: its systems have been told to give up
@@ -51,9 +60,56 @@ func Open(ctx context.Context, options ...fx.Option) (*Room, error) {
 	return r, nil
 }
 
+// ownApp returns the options of a room that has an fx app to itself.
+func ownApp(options []fx.Option, shutdowner *roomShutdowner) fx.Option {
+	room := fxapp.At(func(site *fxapp.Site) fx.Option {
+		w, err := newWiring(options)
+		if err != nil {
+			return refuse(site, options, returnStart, err)
+		}
+		return fx.Options(w.options(site, returnStart), fx.Invoke(func(lifecycle fx.Lifecycle, r *Room) error {
+			shutdowner.bind(r)
+			lifecycle.Append(fx.StartStopHook(func() error { return w.start(r) }, r.halt))
+			return r.validate()
+		}))
+	})
+	return fx.Options(room, fxapp.At(func(site *fxapp.Site) fx.Option {
+		if site.Decorates(reflect.TypeFor[fx.Shutdowner]()) { // the program has put its own there
+			return fx.Options()
+		}
+		return fx.Decorate(func() fx.Shutdowner { return shutdowner })
+	}))
+}
+
+// A roomShutdowner stands in for fx's, which reaches only an app that waits for signals.
+type roomShutdowner struct {
+	room     atomic.Pointer[Room]
+	asked    atomic.Bool // a constructor may ask before there is a room
+	exitCode atomic.Int64
+}
+
+func (s *roomShutdowner) bind(r *Room) {
+	if s.room.Store(r); s.asked.Load() {
+		r.Stop()
+	}
+}
+
+func (s *roomShutdowner) Shutdown(options ...fx.ShutdownOption) error {
+	for _, option := range options {
+		if reflect.TypeOf(option) == reflect.TypeOf(fx.ExitCode(0)) {
+			s.exitCode.Store(reflect.ValueOf(option).Int())
+		}
+	}
+	s.asked.Store(true)
+	if r := s.room.Load(); r != nil {
+		r.Stop()
+	}
+	return nil
+}
+
 // boundedHooks applies the start's context to each hook, and keeps it from fx,
 // which runs no stop hook once that has ended. A program may exit then, but a
-// host lives on.
+// host lives on. For the same reason, each stop hook has a deadline of its own.
 type boundedHooks struct {
 	lifecycle   fx.Lifecycle
 	ctx         context.Context
@@ -66,12 +122,10 @@ func (b *boundedHooks) wrap(lifecycle fx.Lifecycle) fx.Lifecycle {
 }
 
 func (b *boundedHooks) Append(hook fx.Hook) {
+	hook.OnStop = timeLimit(b.stopContext).apply(hook.OnStop)
 	bounded := hook
 	if hook.OnStart != nil {
 		bounded.OnStart = func(context.Context) error { return b.start(hook) }
-	}
-	if hook.OnStop != nil {
-		bounded.OnStop = func(ctx context.Context) error { return b.stop(ctx, hook) }
 	}
 	b.lifecycle.Append(bounded)
 }
@@ -89,7 +143,7 @@ func (b *boundedHooks) start(hook fx.Hook) error {
 		case result <- err:
 		case <-abandoned:
 			if err == nil && hook.OnStop != nil {
-				_ = b.stop(context.WithoutCancel(b.ctx), hook) // Open has failed already
+				_ = hook.OnStop(context.WithoutCancel(b.ctx)) // Open has failed already
 			}
 		}
 	}()
@@ -102,8 +156,6 @@ func (b *boundedHooks) start(hook fx.Hook) error {
 	}
 }
 
-func (b *boundedHooks) stop(ctx context.Context, hook fx.Hook) error {
-	ctx, cancel := context.WithTimeout(ctx, b.stopTimeout)
-	defer cancel()
-	return hook.OnStop(ctx)
+func (b *boundedHooks) stopContext(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(ctx, b.stopTimeout)
 }

@@ -3,6 +3,7 @@ package app
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"reflect"
 	"sync"
@@ -160,6 +161,21 @@ func (r *Room) Close() error {
 	r.halt()
 	<-r.done
 	return r.Err()
+}
+
+// await waits for a room that is stopping, and returns its error, or one that says that it
+// has not finished. That is logged too, as the program may be about to exit.
+func (r *Room) await(ctx context.Context) error {
+	select {
+	case <-r.done:
+	case <-ctx.Done():
+	}
+	if r.isDone() {
+		return r.Err()
+	}
+	err := fmt.Errorf("it has not finished stopping: %w", context.Cause(ctx))
+	r.log.Error("room left behind", "error", err)
+	return errors.Join(r.Err(), roomError{r.name, err})
 }
 
 // halt stops the room on this goroutine, unless the loop gets there first.

@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"go.uber.org/fx"
 )
@@ -122,16 +124,71 @@ func (rs *Rooms) List() []*Room {
 	return slices.DeleteFunc(slices.Clone(rs.opened), (*Room).isDone)
 }
 
-// Close closes every room, newest first, refuses new ones, and returns all their
-// errors.
-func (rs *Rooms) Close() error {
+// Close is [Rooms.Shutdown] with no time limit.
+func (rs *Rooms) Close() error { return rs.Shutdown(context.Background()) }
+
+// Shutdown closes every room, refuses new ones, and returns all their errors. The rooms
+// begin to stop newest first. Each waits for the one before it, but at most a quarter of
+// a second, and all have begun within a second, so a slow room costs no other its last save.
+//
+// If ctx ends first, the error names each room that has not finished. Those go on stopping.
+func (rs *Rooms) Shutdown(ctx context.Context) error {
 	rs.mu.Lock()
 	rs.closed = true
 	rs.mu.Unlock()
-	var errs []error
-	for _, r := range slices.Backward(rs.List()) {
-		errs = append(errs, r.Close())
+	rooms := rs.List()
+	slices.Reverse(rooms)
+	for _, r := range rooms {
+		if r.turn.heldByCaller() {
+			panic(r.waitsForItself("Close", "use Stop"))
+		}
 	}
-	rs.busy.Wait()
+	beginStopping(ctx, rooms)
+	var errs []error
+	for _, r := range rooms {
+		errs = append(errs, r.await(ctx))
+	}
+	return errors.Join(append(errs, rs.awaitOpening(ctx, rooms))...)
+}
+
+func beginStopping(ctx context.Context, rooms []*Room) {
+	total := time.Second
+	if deadline, ok := ctx.Deadline(); ok {
+		total = min(total, time.Until(deadline)/10)
+	}
+	ctx, cancel := context.WithTimeout(ctx, total)
+	defer cancel()
+	for _, r := range rooms {
+		r.Stop()
+		go func() { _ = r.Close() }() // await gets its error
+		select {
+		case <-r.done:
+		case <-time.After(total / 4):
+		case <-ctx.Done():
+		}
+	}
+}
+
+// awaitOpening waits for the rooms that were being opened, which Open then closes itself.
+// The others have been awaited already.
+func (rs *Rooms) awaitOpening(ctx context.Context, others []*Room) error {
+	idle := make(chan struct{})
+	go func() {
+		rs.busy.Wait()
+		close(idle)
+	}()
+	select {
+	case <-idle:
+		return nil
+	case <-ctx.Done():
+	}
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	var errs []error
+	for _, name := range slices.Sorted(maps.Keys(rs.byName)) {
+		if r := rs.byName[name]; r == nil || !r.isDone() && !slices.Contains(others, r) {
+			errs = append(errs, roomError{name, fmt.Errorf("it was being opened, and has not finished stopping: %w", context.Cause(ctx))})
+		}
+	}
 	return errors.Join(errs...)
 }

@@ -5,6 +5,8 @@ import (
 	"reflect"
 
 	"go.uber.org/fx"
+
+	"github.com/shoal-ecs/shoal/app/internal/fxapp"
 )
 
 type serviceDeclaration struct {
@@ -17,6 +19,9 @@ type serviceDeclaration struct {
 // error. It is how a plugin gives its Attach to fx:
 //
 //	var Plugin = app.NewPlugin("cooldowns", app.Service(Attach))
+//
+// With [fx.Annotate] and [fx.As], ServiceOf finds the value under each type that fx provides
+// it as. It does not find a member of a value group, and it ignores names.
 func Service(constructor any) fx.Option {
 	return serviceDeclaration{declaration("app.Service"), constructor}
 }
@@ -30,17 +35,34 @@ func ServiceOf[T any](r *Room) (service T, ok bool) {
 }
 
 func (d serviceDeclaration) wire() (fx.Option, error) {
-	t := resultOf(d.constructor)
-	if t == nil {
-		return nil, fmt.Errorf("app: the constructor of a Service has type %T: want a func that returns a value, or a value and error", d.constructor)
+	if function, _ := fxapp.Unwrap(d.constructor); resultOf(function) == nil {
+		return nil, fmt.Errorf("app: the constructor of a Service has type %T: want a func that returns a value, or a value and error", function)
 	}
-	signature := reflect.FuncOf([]reflect.Type{reflect.TypeFor[*Room](), t}, nil, false)
+	results := fxapp.SignatureOf(d.constructor).Gives
+	signature := reflect.FuncOf([]reflect.Type{reflect.TypeFor[*Room](), parameterObject(results)}, nil, false)
 	keep := reflect.MakeFunc(signature, func(in []reflect.Value) []reflect.Value {
 		r, _ := reflect.TypeAssert[*Room](in[0])
-		r.services[t] = in[1].Interface()
+		for i, result := range results {
+			if result.Group == "" {
+				r.services[result.Type] = in[1].Field(i + 1).Interface()
+			}
+		}
 		return nil
 	})
 	return fx.Options(fx.Provide(d.constructor), fx.Invoke(keep.Interface())), nil
+}
+
+// parameterObject returns a struct that asks fx for values. Its field 0 is the [fx.In].
+func parameterObject(values []fxapp.Value) reflect.Type {
+	fields := []reflect.StructField{{Name: "In", Type: reflect.TypeFor[fx.In](), Anonymous: true}}
+	for i, v := range values {
+		field := reflect.StructField{Name: fmt.Sprint("Value", i), Type: v.Type, Tag: reflect.StructTag(fmt.Sprintf("name:%q", v.Name))}
+		if v.Group != "" {
+			field.Type, field.Tag = reflect.SliceOf(v.Type), reflect.StructTag(fmt.Sprintf("group:%q", v.Group))
+		}
+		fields = append(fields, field)
+	}
+	return reflect.StructOf(fields)
 }
 
 // resultOf returns the type that a constructor makes, or nil unless it is a function

@@ -16,7 +16,6 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
-	"unsafe"
 )
 
 // A turnLock is a mutex that, when debugging, knows the goroutine that holds it.
@@ -25,9 +24,6 @@ type turnLock struct {
 	mu        sync.Mutex
 	holder    atomic.Uint64 // a goroutine's id; 0 if the lock is free, or when not debugging
 	trace     traceStart    // the holder's scratch space, so that a tick allocates nothing
-
-	lastHolder  uint64
-	lastAddress uintptr // of a variable on lastHolder's stack
 }
 
 func (t *turnLock) lock() {
@@ -44,16 +40,9 @@ func (t *turnLock) tryLock() bool {
 }
 
 func (t *turnLock) noteHolder() {
-	if !t.debugging {
-		return
+	if t.debugging {
+		t.holder.Store(t.trace.goroutineID())
 	}
-	// Two goroutines never share a stack, so the address of a variable tells that this is the
-	// same one as last time, calling from the same place. That saves a trace in nearly every tick.
-	var local byte
-	if address := uintptr(unsafe.Pointer(&local)); address != t.lastAddress {
-		t.lastAddress, t.lastHolder = address, t.trace.goroutineID()
-	}
-	t.holder.Store(t.lastHolder)
 }
 
 func (t *turnLock) unlock() {

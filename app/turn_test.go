@@ -5,6 +5,7 @@ import (
 	"errors"
 	"runtime"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -104,4 +105,21 @@ func TestAnotherGoroutineMayWaitWhileTheLoopIsInATick(t *testing.T) {
 func TestATickAllocatesNothingWhenDebugging(t *testing.T) {
 	r := open(t, app.Debug(true), system("idle", do(func() {})))
 	assert.Zero(t, testing.AllocsPerRun(10, func() { _ = r.Step() }))
+}
+
+// A new goroutine often gets the stack of one that has ended.
+func TestEachGoroutineThatStepsARoomIsToldFromTheLast(t *testing.T) {
+	r := open(t, app.Debug(true))
+	for range 50 {
+		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second) // reached only if the call does not panic
+		require.NoError(t, r.Post(func() {
+			assert.Panics(t, func() { _ = r.Do(ctx, func() error { return nil }) })
+		}))
+		stepped := make(chan error)
+		go func() { stepped <- r.Step() }()
+		require.NoError(t, <-stepped)
+		if cancel(); t.Failed() {
+			return
+		}
+	}
 }

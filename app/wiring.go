@@ -4,34 +4,33 @@ import (
 	"fmt"
 	"log/slog"
 	"reflect"
+	"sync/atomic"
 
 	"go.uber.org/fx"
+
+	"github.com/shoal-ecs/shoal/app/internal/fxapp"
 )
 
-// New returns the fx option of one room, made of plugins, systems, settings and
-// any plain fx options. It provides the *[Room] and its *database.DB.
-//
-// The room starts after the start hooks of everything listed here, and stops
-// before their stop hooks. If it stops by itself it shuts the fx app down, with
-// exit code 1 if it failed.
-func New(options ...fx.Option) fx.Option {
-	return fx.Options(wire(options, logStart), fx.Invoke(shutDownWithRoom))
+// options returns all that fx needs to build the room, but not the hook that runs it. The
+// options in forPlugins reach only what is listed in the room.
+func (w *wiring) options(site *fxapp.Site, start startFailure, forPlugins ...fx.Option) fx.Option {
+	return fx.Options(
+		logTo(site, func() *slog.Logger { return w.log }, start),
+		fx.Provide(w.settings.provider(), w.newRoom, (*Room).DB),
+		provideHandles(w.handles.types),
+		fx.Options(w.root...),
+		site.Inside("room",
+			fx.Options(forPlugins...),
+			fx.Module("room", fx.Invoke(w.closeAfterFailedStart)),
+			fx.Options(w.modules...),
+		),
+	)
 }
 
-func wire(options []fx.Option, start startFailure) fx.Option {
-	w, err := newWiring(options)
-	if err != nil {
-		return fx.Options(logTo(loggerAmong(options), start), fx.Error(err))
-	}
-	return fx.Options(
-		logTo(w.log, start),
-		fx.Provide(w.newRoom, (*Room).DB),
-		w.handles.providers(),
-		fx.Options(w.root...),
-		fx.Module("room", fx.Invoke(closeAfterFailedStart)),
-		fx.Options(w.modules...),
-		fx.Invoke(runRoom),
-	)
+// refuse stands for a room whose options are not sound.
+func refuse(site *fxapp.Site, options []fx.Option, start startFailure, err error) fx.Option {
+	log := loggerAmong(options)
+	return fx.Options(logTo(site, func() *slog.Logger { return log }, start), fx.Error(err))
 }
 
 // loggerAmong returns the logger of a program whose options may not be sound.
@@ -48,13 +47,14 @@ func loggerAmong(options []fx.Option) *slog.Logger {
 
 // wiring is a program's options, sorted by what they are.
 type wiring struct {
-	settings []Option
-	own      []Option // the program's, which come last so that no plugin overrides them
+	settings settings
 	handles  handles
 	root     []fx.Option // those that must reach every plugin
 	modules  []fx.Option
 	systems  map[string]*Plugin
 	log      *slog.Logger
+	onRoom   func() // if set, is called as the room is made
+	started  atomic.Bool
 }
 
 func newWiring(options []fx.Option) (*wiring, error) {
@@ -78,9 +78,10 @@ func newWiring(options []fx.Option) (*wiring, error) {
 			w.modules, module = append(w.modules, fx.Module(nameOf(p.plugin), module...)), nil
 		}
 	}
-	w.settings = append(w.settings, w.own...)
-	c, err := newConfig(w.settings)
-	w.log = c.log
+	c, err := newConfig(w.settings.options(nil))
+	if w.log = c.log; len(w.settings.places) > 0 {
+		return w, nil // a setting may depend on one from the container, so newRoom checks them
+	}
 	return w, err
 }
 
@@ -117,11 +118,9 @@ func nameOf(p *Plugin) string {
 func (w *wiring) take(p part) (fx.Option, error) {
 	switch option := p.option.(type) {
 	case Option:
-		if p.plugin == nil && !option.adds {
-			w.own = append(w.own, option)
-		} else {
-			w.settings = append(w.settings, option)
-		}
+		w.settings.listed = append(w.settings.listed, listedSetting{option, p.plugin == nil})
+	case settingDeclaration:
+		return w.settings.declare(option, p.plugin == nil)
 	case componentDeclaration:
 		w.handles.declare(option)
 	case provideDeclaration:
@@ -145,10 +144,15 @@ func (w *wiring) take(p part) (fx.Option, error) {
 	return fx.Options(), nil
 }
 
-func (w *wiring) newRoom() (*Room, error) {
-	r, err := NewRoom(w.settings...)
+func (w *wiring) newRoom(results configured) (*Room, error) {
+	options := w.settings.options(results)
+	r, err := NewRoom(options...)
 	if err != nil {
 		return nil, err
+	}
+	c, _ := newConfig(options) // NewRoom has checked them
+	if w.log = c.log; w.onRoom != nil {
+		w.onRoom()
 	}
 	r.services = map[reflect.Type]any{}
 	return r, w.handles.register(r.db)
@@ -156,33 +160,16 @@ func (w *wiring) newRoom() (*Room, error) {
 
 // closeAfterFailedStart comes before the plugins' hooks, so that the world closes
 // even if one of those fails and the room is never started.
-func closeAfterFailedStart(lifecycle fx.Lifecycle, r *Room) { lifecycle.Append(fx.StopHook(r.halt)) }
-
-func runRoom(lifecycle fx.Lifecycle, r *Room) error {
-	lifecycle.Append(fx.StartStopHook(r.Start, r.halt))
-	return r.validate()
+func (w *wiring) closeAfterFailedStart(lifecycle fx.Lifecycle, r *Room) {
+	lifecycle.Append(fx.StopHook(func() {
+		if !w.started.Load() {
+			r.halt()
+		}
+	}))
 }
 
-func shutDownWithRoom(lifecycle fx.Lifecycle, shutdowner fx.Shutdowner, r *Room) {
-	stopping, watched := make(chan struct{}), make(chan struct{})
-	lifecycle.Append(fx.StartStopHook(func() {
-		go func() {
-			defer close(watched)
-			select {
-			case <-stopping:
-			case <-r.Done():
-				code := 0
-				if r.Err() != nil {
-					code = 1
-				}
-				if err := shutdowner.Shutdown(fx.ExitCode(code)); err != nil {
-					r.log.Debug("the app was shutting down already", "error", err)
-				}
-			}
-		}()
-	}, func() error {
-		close(stopping)
-		<-watched
-		return r.Close()
-	}))
+func (w *wiring) start(r *Room) error {
+	err := r.Start()
+	w.started.Store(err == nil)
+	return err
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"go.uber.org/fx"
+
 	"github.com/shoal-ecs/shoal/app"
 	"github.com/shoal-ecs/shoal/core"
 )
@@ -16,6 +18,29 @@ func Plugin(store Store, options ...Option) *app.Plugin {
 	options = slices.Clone(options)
 	attach := func(room *app.Room) (*Saver, error) { return Attach(room, store, options...) }
 	return app.NewPlugin("snapshots", app.Service(attach))
+}
+
+// PluginFrom is [Plugin] with a store that is made from something in the fx container, once
+// for each room. If the container has an []Option, those are applied after the ones given here.
+//
+//	snapshots.PluginFrom(func(c Config) snapshots.Store { return snapshots.Dir(c.Saves) })
+//
+// For several values, or a named one, C is a struct that embeds [fx.In]. A store that can fail to
+// open, or that has hooks, is best provided to fx and asked for as C.
+func PluginFrom[C any](store func(C) Store, options ...Option) *app.Plugin {
+	options = slices.Clone(options)
+	attach := func(room *app.Room, from C, provided providedOptions) (*Saver, error) {
+		if store == nil {
+			return nil, errors.New("snapshots: PluginFrom was given a nil function")
+		}
+		return Attach(room, store(from), slices.Concat(options, provided.Options)...)
+	}
+	return app.NewPlugin("snapshots", app.Service(attach))
+}
+
+type providedOptions struct {
+	fx.In
+	Options []Option `optional:"true"`
 }
 
 // Attach has a room that is yet to start keep its world in a store, by four
