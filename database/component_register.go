@@ -180,6 +180,7 @@ func (db *DB) register(handle AnyComponent, pointer any, options []ComponentOpti
 		db.hub.Revise() // any entity that is destroyed may now have one more component
 	}
 	db.history.registered(c)
+	db.notifyRegistered(Registration{Component: handle})
 }
 
 func (r *registry) uniqueName(asked string, t reflect.Type) string {

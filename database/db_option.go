@@ -14,6 +14,7 @@ const (
 type Option func(*config)
 
 type config struct {
+	onRegister   []func(Registration)
 	log          *slog.Logger
 	onError      func(error)
 	cascadeLimit int

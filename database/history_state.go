@@ -111,6 +111,7 @@ func (db *DB) AddState(name string, state State) (remove func(), err error) {
 			}
 		})
 	}
+	db.notifyRegistered(Registration{State: name})
 	return sync.OnceFunc(func() {
 		s.all = slices.DeleteFunc(slices.Clone(s.all), func(other *namedState) bool { return other == named })
 	}), nil
