@@ -38,6 +38,7 @@ type SystemOption func(*placement)
 type placement struct {
 	phase         Phase
 	before, after []string
+	required      []string // those of before and after that must exist
 	position      position
 	priority      int
 	every         int
@@ -57,11 +58,24 @@ func In(phase Phase) SystemOption { return func(p *placement) { p.phase = phase 
 
 // Before puts the system ahead of the named ones, which must exist.
 func Before(systems ...string) SystemOption {
-	return func(p *placement) { p.before = append(p.before, systems...) }
+	return func(p *placement) {
+		p.before, p.required = append(p.before, systems...), append(p.required, systems...)
+	}
 }
 
 // After puts the system behind the named ones, which must exist.
 func After(systems ...string) SystemOption {
+	return func(p *placement) { p.after, p.required = append(p.after, systems...), append(p.required, systems...) }
+}
+
+// BeforeOptional is [Before] for systems that the room may lack, such as those of an optional
+// plugin. A name has no effect while there is no such system.
+func BeforeOptional(systems ...string) SystemOption {
+	return func(p *placement) { p.before = append(p.before, systems...) }
+}
+
+// AfterOptional is [After] for systems that the room may lack; see [BeforeOptional].
+func AfterOptional(systems ...string) SystemOption {
 	return func(p *placement) { p.after = append(p.after, systems...) }
 }
 

@@ -26,14 +26,21 @@ func NewPlugin(name string, options ...fx.Option) *Plugin {
 
 type needs struct {
 	misplaced
-	names []string
+	names    []string
+	optional bool
 }
 
 // Needs names plugins that the program must list, and that are then set up
 // before this one. It suits a plugin that the program configures or chooses;
 // any other can simply be brought along.
 func Needs(plugins ...string) fx.Option {
-	return needs{declaration("app.Needs"), slices.Clone(plugins)}
+	return needs{declaration("app.Needs"), slices.Clone(plugins), false}
+}
+
+// NeedsOptional is [Needs] for plugins that the program may leave out. Those that it has are
+// set up before this one, so a constructor can look for their services with [ServiceOf].
+func NeedsOptional(plugins ...string) fx.Option {
+	return needs{declaration("app.NeedsOptional"), slices.Clone(plugins), true}
 }
 
 // A part is an option, and the plugin that it came from or nil.
@@ -43,20 +50,27 @@ type part struct {
 }
 
 // flatten lists every option once, each plugin's after those of the plugins that
-// it needs, and otherwise as they were written.
-func flatten(options []fx.Option) ([]part, error) {
+// it needs, and otherwise as they were written. It also says what the plugins declare.
+func flatten(options []fx.Option) ([]part, *declarations, error) {
 	f := flattener{known: map[string]*Plugin{}, included: map[*Plugin]bool{}}
 	if err := f.discover(options); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	err := f.include(nil, options)
-	return f.parts, err
+	declared := &declarations{plugins: f.order}
+	for _, p := range f.parts {
+		if p.plugin != nil {
+			declared.note(p)
+		}
+	}
+	return f.parts, declared, err
 }
 
 type flattener struct {
 	known    map[string]*Plugin
 	included map[*Plugin]bool
 	path     []string
+	order    []string // of the plugins that have been included
 	parts    []part
 }
 
@@ -92,7 +106,9 @@ func (f *flattener) include(owner *Plugin, options []fx.Option) error {
 			err = f.require(owner, option.name)
 		case needs:
 			for _, name := range option.names {
-				err = cmp.Or(err, f.require(owner, name))
+				if !option.optional || f.known[name] != nil {
+					err = cmp.Or(err, f.require(owner, name))
+				}
 			}
 		default:
 			if own = append(own, part{owner, option}); owner == nil {
@@ -121,6 +137,6 @@ func (f *flattener) require(by *Plugin, name string) error {
 	}
 	f.included[p], f.path = true, append(f.path, name)
 	err := f.include(p, p.options)
-	f.path = f.path[:len(f.path)-1]
+	f.path, f.order = f.path[:len(f.path)-1], append(f.order, name)
 	return err
 }

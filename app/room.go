@@ -37,12 +37,13 @@ type Room struct {
 	schedule
 	inbox
 	demand
-	clock    clock
-	uptime   time.Duration
-	db       *database.DB
-	overruns *core.Source[Overrun]
-	settle   func()
-	services map[reflect.Type]any // written only while fx builds the room
+	clock     clock
+	uptime    time.Duration
+	db        *database.DB
+	overruns  *core.Source[Overrun]
+	settle    func()
+	ownership *ownership           // nil if the room has no plugins
+	services  map[reflect.Type]any // written only while fx builds the room
 
 	// wanted ends if [Open] gives up on the start, so that systems stop waiting for it.
 	wanted context.Context
@@ -83,7 +84,7 @@ func NewRoom(options ...Option) (*Room, error) {
 		close(r.quit)
 		r.Wake() // a manual room stops only when it is stepped
 	})
-	r.db = database.New(append(c.world, database.Logger(c.log), database.OnError(r.report))...)
+	r.db = database.New(append(c.world, database.Logger(c.log), database.OnError(r.report), database.OnRegister(r.noteRegistration))...)
 	r.turn.debugging = r.db.Debugging()
 	r.settle = r.db.Settle
 	r.overruns = core.NewSource[Overrun](r.db.Hub(), "overruns")

@@ -41,6 +41,7 @@ func (r *Room) Add(name string, logic Logic, options ...SystemOption) error {
 	}
 	sys := &system{placement: p, name: name, agent: r.newAgent(name)}
 	sys.scope = r.newScope(sys, logic)
+	r.ownership.addSystem(sys.actor)
 	declared := append(slices.Clip(r.declared), sys)
 	if r.state == created {
 		r.declared = declared
@@ -136,6 +137,7 @@ func (r *Room) retire(scope *Scope) {
 }
 
 func (r *Room) drop(sys *system) error {
+	r.ownership.removeSystem(sys.actor)
 	declared := slices.DeleteFunc(slices.Clone(r.declared), func(other *system) bool { return other == sys })
 	if r.state == created {
 		r.declared = declared
@@ -154,9 +156,9 @@ func (r *Room) validate() error {
 }
 
 func (r *Room) checkConstraints(sys *system) error {
-	for _, other := range slices.Concat(sys.before, sys.after) {
+	for _, other := range sys.required {
 		if _, err := r.system(other); err != nil {
-			return fmt.Errorf("app: system %q is ordered against %q, but there is no such system: check the name, or add its plugin", sys.name, other)
+			return fmt.Errorf("app: system %q is ordered against %q, but there is no such system: check the name, or add its plugin (if that is optional, use BeforeOptional or AfterOptional)", sys.name, other)
 		}
 	}
 	return nil

@@ -49,6 +49,7 @@ func loggerAmong(options []fx.Option) *slog.Logger {
 type wiring struct {
 	settings settings
 	handles  handles
+	declared *declarations
 	root     []fx.Option // those that must reach every plugin
 	modules  []fx.Option
 	systems  map[string]*Plugin
@@ -58,11 +59,11 @@ type wiring struct {
 }
 
 func newWiring(options []fx.Option) (*wiring, error) {
-	parts, err := flatten(options)
+	parts, declared, err := flatten(options)
 	if err != nil {
 		return nil, err
 	}
-	w := &wiring{systems: map[string]*Plugin{}, handles: handles{declared: map[reflect.Type]componentDeclaration{}}}
+	w := &wiring{declared: declared, systems: map[string]*Plugin{}, handles: handles{declared: map[reflect.Type]componentDeclaration{}}}
 	var module []fx.Option
 	for i, p := range parts {
 		option, err := w.take(p)
@@ -75,7 +76,7 @@ func newWiring(options []fx.Option) (*wiring, error) {
 		// A plugin is one module. Each option of the program's own is one too, as
 		// that is how fx can be made to invoke them in order.
 		if module = append(module, option); p.plugin == nil || i+1 == len(parts) || parts[i+1].plugin != p.plugin {
-			w.modules, module = append(w.modules, fx.Module(nameOf(p.plugin), module...)), nil
+			w.modules, module = append(w.modules, moduleOf(p.plugin, module)), nil
 		}
 	}
 	c, err := newConfig(w.settings.options(nil))
@@ -155,6 +156,7 @@ func (w *wiring) newRoom(results configured) (*Room, error) {
 		w.onRoom()
 	}
 	r.services = map[reflect.Type]any{}
+	w.declared.track(r)
 	return r, w.handles.register(r.db)
 }
 
