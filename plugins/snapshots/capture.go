@@ -6,15 +6,18 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/shoal-ecs/shoal/app"
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
 )
 
 // Marshal settles the world, and returns it as a snapshot. Equal worlds give equal
-// bytes. It panics inside a loop or a callback.
+// bytes, so unlike a [Saver] it does not say which plugins own the world's components and
+// states. It panics inside a loop or a callback.
 func Marshal(db *database.DB, options ...Option) (data []byte, err error) {
 	var c capture
 	if err = c.take(newCatalog(db, options)); err == nil {
+		c.plugins = nil
 		data, err = c.encode(worldMagic)
 	}
 	if err != nil {
@@ -30,6 +33,8 @@ type capture struct {
 	states  []storedState
 	entries []*entry
 	limit   int64
+	plugins []app.PluginInfo
+	dormant *dormant // nil if there is no dormant data
 }
 
 // take is all of a save that the loop must wait for.
@@ -50,6 +55,8 @@ func (c *capture) take(from *catalog) error {
 		}
 		c.states = append(c.states, storedState{Name: name, Data: slices.Clone(data)})
 	}
+	c.plugins = app.DescribePlugins(from.db)
+	c.takeDormant(from)
 	return from.db.Capture(&c.image, database.Skip(from.skips), database.SkipUnsaved())
 }
 
@@ -83,7 +90,7 @@ func (c *capture) encode(magic string) ([]byte, error) {
 		return nil, err
 	}
 	e := encoder{entries: c.entries, places: map[*entry]int{}, scale: scale{limit: c.limit}}
-	e.States = c.states
+	e.States = slices.Clone(c.states)
 	for _, t := range c.image.Tables {
 		e.Tables = append(e.Tables, e.table(t))
 	}
@@ -93,6 +100,11 @@ func (c *capture) encode(magic string) ([]byte, error) {
 	if e.err != nil {
 		return nil, e.err
 	}
+	owners := ownersAmong(c.plugins)
+	if err := c.dormant.addTo(&e.document, &c.image, owners); err != nil {
+		return nil, err
+	}
+	owners.addTo(&e.document)
 	for _, free := range c.image.Free {
 		e.Free = binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint32(e.Free, free.Slot), free.Generation)
 	}

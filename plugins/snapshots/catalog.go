@@ -52,8 +52,9 @@ func (c *catalog) update() error {
 	if err := errors.Join(errs...); err != nil {
 		return err
 	}
+	mayBeDormant := c.allDormant || len(c.dormant) != 0 // then a migration may be for a component that is absent
 	for _, m := range c.allMigrations() {
-		if !slices.ContainsFunc(entries, func(e *entry) bool { return e != nil && slices.Contains(e.routes[m.version], m) }) {
+		if !mayBeDormant && !slices.ContainsFunc(entries, func(e *entry) bool { return e != nil && slices.Contains(e.routes[m.version], m) }) {
 			return fmt.Errorf("the migration of version %d to %v leads to no component that is saved: register it first", m.version, m.to)
 		}
 	}

@@ -70,15 +70,8 @@ func (c *catalog) sources(stored []storedComponent) ([]*source, error) {
 
 func (c *catalog) source(stored storedComponent) (s *source, err error) {
 	component, known := c.db.Component(stored.Name)
-	switch {
-	case !known && c.drops(stored.Name), known && c.skips(component):
+	if !known || c.skips(component) { // see catalog.sortUnclaimed
 		return nil, nil
-	case !known:
-		if stored.Name == "reactive.travelling" { // a program cannot register that one itself
-			return nil, errors.New("it has timers or set-up marks from a system with reactive.Travel: call reactive.AllowTravel on this world first")
-		}
-		return nil, fmt.Errorf("it has a component %.100q that this program lacks: register it before the load "+
-			"(with database.Name, if it was renamed), or discard it with snapshots.Drop", stored.Name)
 	}
 	e := c.entries[component.ID()]
 	s = &source{entry: e, route: e.routes[stored.Version]}

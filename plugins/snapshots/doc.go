@@ -16,6 +16,7 @@
 //   - Choose where: [Dir], or a [Store] of your own.
 //   - Change components between releases: [Migrate], [Drop], [database.Name]. Leave
 //     one out: [Transient].
+//   - Start without a plugin that a save has data of: [Dormant], [Drop].
 //   - Work with JSON: [ReadScene], [Scene.Spawn], [Scene.Prefab], [WriteScene].
 //
 // # What is saved

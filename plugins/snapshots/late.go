@@ -28,7 +28,7 @@ func (s *Saver) warnOfLatecomers(c *capture) {
 		return
 	}
 	call := func(name, title string) {
-		if !s.roll[title] && !s.catalog.drops(name) {
+		if !s.roll[title] && !s.catalog.drops(name) && !s.catalog.keeps(name) {
 			s.roll[title] = true
 			s.catalog.log.Warn("the save has something that was added after the load, so the next load will refuse it: "+
 				"add it before the load, or keep it out of saves", "world", s.catalog.name, "what", title)

@@ -21,6 +21,8 @@ type config struct {
 	limit      int64 // of a file's bytes
 	transient  []reflect.Type
 	dropped    []string
+	dormant    []string
+	allDormant bool // the data of every absent plugin is kept
 	migrations []*migration
 	scoped     []scopedConfig // see For
 	err        error          // of every bad value
@@ -87,9 +89,28 @@ func (c *config) isTransient(t reflect.Type) bool {
 // Drop lets a load, or a scene, discard the named components and plugins' states if the
 // program no longer has them, and the states also if their owners refuse them.
 // Otherwise either is an error.
+//
+// For a load, a name may also be a plugin's. That discards everything that the save says the
+// plugin owned and that the program no longer has. Entities stay, without those components.
 func Drop(names ...string) Option {
 	names = slices.Clone(names)
 	return func(c *config) { c.dropped = append(c.dropped, names...) }
 }
 
 func (c *config) drops(name string) bool { return slices.Contains(c.dropped, name) }
+
+// Dormant lets a load keep data that the program has no place for, and write it into every later
+// save, until a program that has a place for it loads one. The names are those of plugins, or of
+// single components and states. With no names, it keeps the data of every plugin that is absent,
+// unless [Drop] names that plugin.
+//
+// Dormant data is in no group, query or export. An entity that is destroyed loses it, and gets it
+// back if a rewind brings the entity back. A key in it stays that of the same entity, or is dead.
+func Dormant(names ...string) Option {
+	names = slices.Clone(names)
+	return func(c *config) {
+		c.dormant, c.allDormant = append(c.dormant, names...), c.allDormant || len(names) == 0
+	}
+}
+
+func (c *config) keeps(name string) bool { return slices.Contains(c.dormant, name) }

@@ -1,6 +1,7 @@
 package snapshots
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/shoal-ecs/shoal/core"
@@ -49,7 +50,7 @@ func (c *catalog) parcel(data []byte) (*database.Parcel, error) {
 		return nil, corrupt("it has parts that only a whole world has")
 	}
 	image, err := c.image(d)
-	if err != nil {
+	if err = errors.Join(c.checkParcel(d), err); err != nil {
 		return nil, err
 	}
 	return &database.Parcel{Tables: image.Tables, Names: image.Names}, nil

@@ -20,8 +20,11 @@ func Unmarshal(db *database.DB, data []byte, options ...Option) error {
 	return nil
 }
 
-// provenance says whether a world came from a snapshot.
-type provenance struct{ loaded bool }
+// provenance is what a world has from the snapshot that it came from.
+type provenance struct {
+	loaded  bool
+	dormant *dormant // nil if there is no dormant data
+}
 
 func provenanceOf(db *database.DB) *provenance {
 	return database.Local(db, func(*database.DB) *provenance { return new(provenance) })
@@ -47,14 +50,17 @@ func (c *catalog) restore(file []byte) error {
 	if err != nil {
 		return err
 	}
-	image, err := c.image(d)
-	if err != nil {
+	// One attempt shows all that a new release needs.
+	kept, unclaimedErr := c.sortUnclaimed(d)
+	image, imageErr := c.image(d)
+	states, statesErr := c.decodeStates(d.States)
+	if err := errors.Join(unclaimedErr, imageErr, statesErr); err != nil {
 		return err
 	}
 	if err := migrateStorage(image); err != nil {
 		return err
 	}
-	states, err := c.decodeStates(d.States)
+	dormant, err := newDormant(d, kept)
 	if err != nil {
 		return err
 	}
@@ -66,6 +72,7 @@ func (c *catalog) restore(file []byte) error {
 		return corrupt("%w", err)
 	}
 	provenanceOf(c.db).loaded = true
+	c.keepDormant(dormant)
 	c.db.WithOrigin(database.Restored, c.db.Settle)
 	return err
 }
@@ -77,11 +84,8 @@ func (c *catalog) decodeStates(stored []storedState) (states []database.DecodedS
 		if i > 0 && s.Name <= stored[i-1].Name {
 			return nil, corrupt("its states are out of order")
 		}
-		if owners[s.Name] == nil && len(s.Data) > 0 && !c.drops(s.Name) {
-			return nil, fmt.Errorf("it has a state %.100q that nothing in this program takes: "+
-				"add its plugin or system before the load, or discard it with snapshots.Drop", s.Name)
-		}
 	}
+	var errs []error
 	for _, s := range stored {
 		if owners[s.Name] == nil {
 			continue
@@ -89,8 +93,8 @@ func (c *catalog) decodeStates(stored []storedState) (states []database.DecodedS
 		if state, err := c.db.DecodeState(s.Name, s.Data); err == nil {
 			states = append(states, state)
 		} else if !c.drops(s.Name) {
-			return nil, fmt.Errorf("%w (snapshots.Drop would discard it)", err)
+			errs = append(errs, fmt.Errorf("%w (snapshots.Drop would discard it)", err))
 		}
 	}
-	return states, nil
+	return states, errors.Join(errs...)
 }
