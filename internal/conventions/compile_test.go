@@ -22,6 +22,10 @@ func TestFewFunctionsAreCompiledForEachType(t *testing.T) {
 	}{
 		"component": {[]string{"database"}, `func(db *database.DB) { c := database.Register[T](db); c.Get(db.Spawn(c.Of(T{}))) }`, 120},
 		"relation":  {[]string{"database", "plugins/relations"}, `func(db *database.DB) *relations.Relation[T] { return relations.One[T](db) }`, 290},
+		"view": {
+			[]string{"database", "plugins/views"},
+			`func(m database.Members, h views.Handler[T]) *views.Resolver[T] { return views.NewPooled(m, views.NewPool(h)) }`, 70,
+		},
 		"event": {
 			[]string{"app", "plugins/reactive"},
 			`func(b *app.Bus[T]) app.Logic { return reactive.ToEvent(reactive.On(b.Stream()), func(T) {}) }`, 80,

@@ -26,20 +26,3 @@ type Handler[V comparable] struct {
 }
 
 var errDuplicate = errors.New("the view exists already: have Create return a new one each time")
-
-// complete returns the handler with no nil function.
-func (h Handler[V]) complete() Handler[V] {
-	if h.Create == nil {
-		panic("views: the handler has no Create")
-	}
-	if h.Update == nil {
-		h.Update = func(core.Key, V) {}
-	}
-	if h.Activate == nil {
-		h.Activate = func(V, bool) {}
-	}
-	if h.Destroy == nil {
-		h.Destroy = func(V) {}
-	}
-	return h
-}

@@ -9,11 +9,18 @@ import (
 // A Pool keeps inactive views for reuse. Taking and returning one cost O(1) and
 // allocate nothing. It is for one goroutine.
 type Pool[V comparable] struct {
-	handler Handler[V]
+	pool  *pool
+	table *table[V]
+}
+
+// A pool is a [Pool] without its type.
+type pool struct {
 	poolConfig
-	idle      []V
-	taken     map[V]bool // has every view that exists
-	resolvers int        // that are running
+	table     anyTable
+	idle      []viewID
+	taken     []bool // by id
+	count     int    // of the views that exist
+	resolvers int    // that are running
 }
 
 // A PoolOption configures a [Pool].
@@ -32,94 +39,107 @@ func Growth(step int) PoolOption {
 
 // NewPool returns an empty pool.
 func NewPool[V comparable](handler Handler[V], options ...PoolOption) *Pool[V] {
-	p := &Pool[V]{handler: handler.complete(), poolConfig: poolConfig{growth: 1}, taken: map[V]bool{}}
+	t := newTable(handler)
+	return &Pool[V]{newPool(t, options), t}
+}
+
+// Reserve creates views until at least n are idle. If one fails it returns the
+// error, and keeps those that it has made.
+func (p *Pool[V]) Reserve(n int) error { return p.pool.reserve(n) }
+
+// Take activates and returns the view that was last to become idle. If there is
+// none the pool grows first, which can fail as [Pool.Reserve] does.
+func (p *Pool[V]) Take() (view V, err error) {
+	id, err := p.pool.takeActive()
+	if err != nil {
+		return view, err
+	}
+	return p.table.views[id], nil
+}
+
+// Return deactivates a view and makes it idle. It panics unless the view was
+// taken from this pool, and not returned since.
+func (p *Pool[V]) Return(view V) { p.pool.giveBack(p.table.idOf(view)) }
+
+// Shrink destroys idle views until at most n are left.
+func (p *Pool[V]) Shrink(n int) { p.pool.shrink(n) }
+
+// Clear destroys every idle view. Those that are taken can still be returned.
+func (p *Pool[V]) Clear() { p.pool.shrink(0) }
+
+// IdleCount returns the number of views that are ready to be taken.
+func (p *Pool[V]) IdleCount() int { return len(p.pool.idle) }
+
+// TakenCount returns the number of views that are in use.
+func (p *Pool[V]) TakenCount() int { return p.pool.count - len(p.pool.idle) }
+
+func newPool(t anyTable, options []PoolOption) *pool {
+	p := &pool{table: t, poolConfig: poolConfig{growth: 1}}
 	for _, option := range options {
 		option(&p.poolConfig)
 	}
 	return p
 }
 
-// Reserve creates views until at least n are idle. If one fails it returns the
-// error, and keeps those that it has made.
-func (p *Pool[V]) Reserve(n int) error {
+func (p *pool) reserve(n int) error {
 	for len(p.idle) < n {
-		view, err := p.handler.Create(core.Key{})
-		if err == nil {
-			if _, exists := p.taken[view]; exists {
-				err = errDuplicate
-			}
-		}
+		id, err := p.table.create(core.Key{})
 		if err != nil {
-			return fmt.Errorf("views: cannot create a %T for a pool: %w", view, err)
+			return fmt.Errorf("views: cannot create a %v for a pool: %w", p.table.viewType(), err)
 		}
-		p.idle, p.taken[view] = append(p.idle, view), false
+		p.taken = cover(p.taken, id)
+		p.count++
+		p.put(id)
 	}
 	return nil
 }
 
-// Take activates and returns the view that was last to become idle. If there is
-// none the pool grows first, which can fail as [Pool.Reserve] does.
-func (p *Pool[V]) Take() (view V, err error) {
+func (p *pool) takeActive() (viewID, error) {
 	if err := p.refill(); err != nil {
-		return view, err
+		return noView, err
 	}
-	view = p.take()
-	activated := false
+	id, activated := p.take(), false
 	defer func() {
 		if !activated { // Activate panicked, so the caller will never have the view to return
-			p.Return(view)
+			p.giveBack(id)
 		}
 	}()
-	p.handler.Activate(view, true)
+	p.table.activate(id, true)
 	activated = true
-	return view, nil
+	return id, nil
 }
 
-// Return deactivates a view and makes it idle. It panics unless the view was
-// taken from this pool, and not returned since.
-func (p *Pool[V]) Return(view V) {
-	if !p.taken[view] {
-		panic(fmt.Sprintf("views: Return of a %T that is not taken from this pool: return each view once", view))
+func (p *pool) giveBack(id viewID) {
+	if id == noView || !p.taken[id] {
+		panic(fmt.Sprintf("views: Return of a %v that is not taken from this pool: return each view once", p.table.viewType()))
 	}
-	defer p.put(view) // even if Activate panics
-	p.handler.Activate(view, false)
+	defer p.put(id) // even if Activate panics
+	p.table.activate(id, false)
 }
 
-// Shrink destroys idle views until at most n are left.
-func (p *Pool[V]) Shrink(n int) {
+func (p *pool) shrink(n int) {
 	for len(p.idle) > max(n, 0) {
 		p.destroy(p.take())
 	}
 }
 
-// Clear destroys every idle view. Those that are taken can still be returned.
-func (p *Pool[V]) Clear() { p.Shrink(0) }
-
-// IdleCount returns the number of views that are ready to be taken.
-func (p *Pool[V]) IdleCount() int { return len(p.idle) }
-
-// TakenCount returns the number of views that are in use.
-func (p *Pool[V]) TakenCount() int { return len(p.taken) - len(p.idle) }
-
-func (p *Pool[V]) refill() error {
+func (p *pool) refill() error {
 	if len(p.idle) != 0 {
 		return nil
 	}
-	return p.Reserve(p.growth)
+	return p.reserve(p.growth)
 }
 
-func (p *Pool[V]) take() V {
-	var zero V
+func (p *pool) take() viewID {
 	last := len(p.idle) - 1
-	view := p.idle[last]
-	p.idle[last], p.idle = zero, p.idle[:last]
-	p.taken[view] = true
-	return view
+	id := p.idle[last]
+	p.idle, p.taken[id] = p.idle[:last], true
+	return id
 }
 
-func (p *Pool[V]) put(view V) { p.idle, p.taken[view] = append(p.idle, view), false }
+func (p *pool) put(id viewID) { p.idle, p.taken[id] = append(p.idle, id), false }
 
-func (p *Pool[V]) destroy(view V) {
-	delete(p.taken, view)
-	p.handler.Destroy(view)
+func (p *pool) destroy(id viewID) {
+	p.count--
+	p.table.destroy(id)
 }

@@ -24,7 +24,7 @@ const (
 )
 
 // call runs a function of the handler, and reports whether it returned.
-func (r *Resolver[V]) call(fn func()) (ok bool) {
+func (r *resolver) call(fn func()) (ok bool) {
 	r.db.Protect(func() {
 		fn()
 		ok = true
@@ -33,7 +33,7 @@ func (r *Resolver[V]) call(fn func()) (ok bool) {
 }
 
 // retryLater has a member's view made or updated once more, as the world settles.
-func (r *Resolver[V]) retryLater(key core.Key) {
+func (r *resolver) retryLater(key core.Key) {
 	if run := r.run; run != nil && !run.retrying {
 		run.failed = append(run.failed, key)
 		run.retry.Request()
@@ -41,7 +41,7 @@ func (r *Resolver[V]) retryLater(key core.Key) {
 }
 
 // retryFailed drops the panics that come again, since the guard has had them once.
-func (r *Resolver[V]) retryFailed(run *run) {
+func (r *resolver) retryFailed(run *run) {
 	failed := run.failed
 	run.failed, run.retrying = nil, true
 	for _, key := range failed {
@@ -54,14 +54,14 @@ func (r *Resolver[V]) retryFailed(run *run) {
 
 // followHistory catches up with the events that ErrCascade has dropped. It waits
 // until computed groups are true again.
-func (r *Resolver[V]) followHistory(e database.HistoryEvent) {
+func (r *resolver) followHistory(e database.HistoryEvent) {
 	if e.Reason == database.ByCascade && e.Step == database.HistorySettled {
 		r.sync(r.run)
 	}
 }
 
 // sync makes the views agree with the members, whatever events were missed.
-func (r *Resolver[V]) sync(run *run) {
+func (r *resolver) sync(run *run) {
 	run.started = true
 	for _, b := range slices.Clone(r.bindings) {
 		switch {

@@ -15,22 +15,28 @@ import (
 // Its methods are for the goroutine that owns the world, and are safe in a
 // callback, including the handler's.
 type Resolver[V comparable] struct {
+	resolver *resolver
+	table    *table[V]
+}
+
+// A resolver is a [Resolver] without its type.
+type resolver struct {
 	config
 	db      *database.DB
 	members database.Members
-	handler Handler[V]
-	pool    *Pool[V] // nil unless views are pooled
-	run     *run     // nil unless started
+	table   anyTable
+	pool    *pool // nil unless views are pooled
+	run     *run  // nil unless started
 
-	bindings []binding[V]     // in an order that depends only on what has happened
-	places   core.KeyMap[int] // in bindings
-	entities map[V]core.Key
+	bindings []binding            // in an order that depends only on what has happened
+	places   core.KeyMap[int]     // in bindings
+	entities []core.Key           // by id; zero for a view that shows none of these members
 	absent   core.KeyMap[absence] // the members that go without a view
 }
 
-type binding[V any] struct {
+type binding struct {
 	key    core.Key
-	view   V
+	view   viewID
 	active bool
 }
 
@@ -38,31 +44,34 @@ type binding[V any] struct {
 // reported to the world's error handler, and its member goes without until it
 // joins again.
 func New[V comparable](members database.Members, handler Handler[V], options ...Option) *Resolver[V] {
-	c := configure(members, options)
-	return &Resolver[V]{config: c, db: members.DB(), members: members, handler: handler.complete(), entities: map[V]core.Key{}}
+	t := newTable(handler)
+	return &Resolver[V]{newResolver(members, t, nil, options), t}
 }
 
 // NewPooled is like [New], but the resolver takes views from a pool and returns them
 // to it. Several may share a pool; the last of them to stop empties it.
 func NewPooled[V comparable](members database.Members, pool *Pool[V], options ...Option) *Resolver[V] {
-	r := New(members, pool.handler, options...)
-	r.pool = pool
-	return r
+	return &Resolver[V]{newResolver(members, pool.table, pool.pool, options), pool.table}
+}
+
+func newResolver(members database.Members, t anyTable, p *pool, options []Option) *resolver {
+	c := configure(members, options)
+	return &resolver{config: c, db: members.DB(), members: members, table: t, pool: p}
 }
 
 // View returns an entity's view. The key may be forged.
 func (r *Resolver[V]) View(key core.Key) (view V, ok bool) {
 	if key.IsForged() {
-		key, _ = r.db.Resolve(key)
+		key, _ = r.resolver.db.Resolve(key)
 	}
-	if b := r.binding(key); b != nil {
-		return b.view, true
+	if b := r.resolver.binding(key); b != nil {
+		return r.table.views[b.view], true
 	}
 	return view, false
 }
 
 // binding returns a member's binding, or nil. It is good until the handler is next called.
-func (r *Resolver[V]) binding(key core.Key) *binding[V] {
+func (r *resolver) binding(key core.Key) *binding {
 	if place := r.places.Get(key); place != nil {
 		return &r.bindings[*place]
 	}
@@ -70,19 +79,23 @@ func (r *Resolver[V]) binding(key core.Key) *binding[V] {
 }
 
 // Entity returns the entity that a view shows.
-func (r *Resolver[V]) Entity(view V) (core.Key, bool) {
-	key, ok := r.entities[view]
-	return key, ok
+func (r *Resolver[V]) Entity(view V) (core.Key, bool) { return r.resolver.entity(r.table.idOf(view)) }
+
+func (r *resolver) entity(id viewID) (key core.Key, ok bool) {
+	if id != noView && int(id) < len(r.entities) {
+		key = r.entities[id]
+	}
+	return key, !key.IsZero()
 }
 
 // Count returns the number of members that have a view.
-func (r *Resolver[V]) Count() int { return len(r.bindings) }
+func (r *Resolver[V]) Count() int { return len(r.resolver.bindings) }
 
 // All yields the members that have a view, with it, in the set's own order. It is
 // a loop, so structural changes are queued until it ends.
 func (r *Resolver[V]) All() iter.Seq2[core.Key, V] {
 	return func(yield func(core.Key, V) bool) {
-		for key := range r.members.All() {
+		for key := range r.resolver.members.All() {
 			if view, ok := r.View(key); ok && !yield(key, view) {
 				return
 			}
@@ -93,8 +106,10 @@ func (r *Resolver[V]) All() iter.Seq2[core.Key, V] {
 // Drop says that a view has gone of its own accord, as a connection does when it
 // closes. The view is destroyed, even if it is pooled, and its member goes
 // without; see [DestroyEntity]. It reports false if the view shows no entity.
-func (r *Resolver[V]) Drop(view V) bool {
-	key, ok := r.entities[view]
+func (r *Resolver[V]) Drop(view V) bool { return r.resolver.drop(r.table.idOf(view)) }
+
+func (r *resolver) drop(id viewID) bool {
+	key, ok := r.entity(id)
 	if !ok {
 		return false
 	}
@@ -108,7 +123,7 @@ func (r *Resolver[V]) Drop(view V) bool {
 	return true
 }
 
-func (r *Resolver[V]) follow(e database.Event) {
+func (r *resolver) follow(e database.Event) {
 	switch {
 	case e.Type == database.Added && r.run.started:
 		r.join(e.Key)
@@ -118,20 +133,20 @@ func (r *Resolver[V]) follow(e database.Event) {
 	}
 }
 
-func (r *Resolver[V]) join(key core.Key) {
+func (r *resolver) join(key core.Key) {
 	if r.binding(key) == nil && r.absent.Get(key) == nil && !r.db.Doomed(key) {
 		r.begin(key)
 	}
 }
 
-func (r *Resolver[V]) goWithout(key core.Key, why absence) {
+func (r *resolver) goWithout(key core.Key, why absence) {
 	entry, _ := r.absent.Put(key)
 	*entry = why
 }
 
 // begin looks the member up afresh after each call of the handler, which may have
 // dropped the view or stopped the resolver.
-func (r *Resolver[V]) begin(key core.Key) {
+func (r *resolver) begin(key core.Key) {
 	run := r.run
 	view, ok, err := r.obtain(key)
 	if err != nil {
@@ -145,8 +160,9 @@ func (r *Resolver[V]) begin(key core.Key) {
 		r.emptyPool()
 	case ok:
 		place, _ := r.places.Put(key)
+		r.entities = cover(r.entities, view)
 		*place, r.entities[view] = len(r.bindings), key
-		r.bindings = append(r.bindings, binding[V]{key: key, view: view})
+		r.bindings = append(r.bindings, binding{key: key, view: view})
 		r.update(key, view)
 		r.activate(key, r.shouldBeActive(key))
 	case err != nil:
@@ -159,33 +175,30 @@ func (r *Resolver[V]) begin(key core.Key) {
 
 // obtain returns both a view and an error if a pool grew by less than its step, and
 // neither if Create panicked.
-func (r *Resolver[V]) obtain(key core.Key) (view V, ok bool, err error) {
+func (r *resolver) obtain(key core.Key) (view viewID, ok bool, err error) {
 	if r.pool != nil {
-		if r.call(func() { err = r.pool.refill() }); r.pool.IdleCount() == 0 {
+		if r.call(func() { err = r.pool.refill() }); len(r.pool.idle) == 0 {
 			return view, false, err
 		}
 		return r.pool.take(), true, err
 	}
-	if !r.call(func() { view, err = r.handler.Create(key) }) {
+	if !r.call(func() { view, err = r.table.create(key) }) {
 		return view, false, nil
 	}
 	if err == nil {
-		if _, exists := r.entities[view]; !exists {
-			return view, true, nil
-		}
-		err = errDuplicate
+		return view, true, nil
 	}
-	return view, false, fmt.Errorf("views: cannot create a %T: %w", view, err)
+	return view, false, fmt.Errorf("views: cannot create a %v: %w", r.table.viewType(), err)
 }
 
-func (r *Resolver[V]) followInput(e database.Event) {
+func (r *resolver) followInput(e database.Event) {
 	if e.Type != database.Removing {
 		r.refresh(e.Key)
 	}
 }
 
 // refresh updates a member's view or, if Create panicked for it, makes one.
-func (r *Resolver[V]) refresh(key core.Key) {
+func (r *resolver) refresh(key core.Key) {
 	b, why := r.binding(key), r.absent.Get(key)
 	switch {
 	case b == nil && (why == nil || *why != panicked):
@@ -199,37 +212,37 @@ func (r *Resolver[V]) refresh(key core.Key) {
 	}
 }
 
-func (r *Resolver[V]) update(key core.Key, view V) {
-	if !r.call(func() { r.handler.Update(key, view) }) {
+func (r *resolver) update(key core.Key, view viewID) {
+	if !r.call(func() { r.table.update(key, view) }) {
 		r.retryLater(key)
 	}
 }
 
-func (r *Resolver[V]) shouldBeActive(key core.Key) bool {
+func (r *resolver) shouldBeActive(key core.Key) bool {
 	return r.activeIn == nil || r.activeIn.Contains(key)
 }
 
-func (r *Resolver[V]) activate(key core.Key, active bool) {
+func (r *resolver) activate(key core.Key, active bool) {
 	if b := r.binding(key); b != nil && b.active != active {
 		b.active = active
-		r.call(func() { r.handler.Activate(b.view, active) })
+		r.call(func() { r.table.activate(b.view, active) })
 	}
 }
 
 // end takes away a member's view, if it has one.
-func (r *Resolver[V]) end(key core.Key, reusable bool) {
+func (r *resolver) end(key core.Key, reusable bool) {
 	if r.places.Get(key) == nil {
 		return
 	}
 	place, last := *r.places.Get(key), len(r.bindings)-1
 	b := r.bindings[place]
 	r.bindings[place], *r.places.Get(r.bindings[last].key) = r.bindings[last], place
-	r.bindings[last], r.bindings = binding[V]{}, r.bindings[:last]
+	r.bindings[last], r.bindings = binding{}, r.bindings[:last]
 	r.places.Delete(key)
-	delete(r.entities, b.view)
+	r.entities[b.view] = core.Key{}
 
 	if b.active {
-		r.call(func() { r.handler.Activate(b.view, false) })
+		r.call(func() { r.table.activate(b.view, false) })
 	}
 	if reusable && r.pool != nil && r.pool.resolvers != 0 {
 		r.pool.put(b.view)
@@ -238,19 +251,19 @@ func (r *Resolver[V]) end(key core.Key, reusable bool) {
 	}
 }
 
-func (r *Resolver[V]) destroy(view V) {
+func (r *resolver) destroy(view viewID) {
 	r.call(func() {
 		if r.pool != nil {
 			r.pool.destroy(view)
 		} else {
-			r.handler.Destroy(view)
+			r.table.destroy(view)
 		}
 	})
 }
 
 // emptyPool empties the pool unless a resolver is using it.
-func (r *Resolver[V]) emptyPool() {
-	for r.pool != nil && r.pool.resolvers == 0 && r.pool.IdleCount() != 0 {
+func (r *resolver) emptyPool() {
+	for r.pool != nil && r.pool.resolvers == 0 && len(r.pool.idle) != 0 {
 		r.destroy(r.pool.take())
 	}
 }

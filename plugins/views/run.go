@@ -47,7 +47,9 @@ func runsOf(db *database.DB) *runs {
 // System returns the logic of a system that starts the resolver and stops it. The
 // handler runs in the app's order, and errors carry the system's name. Views stay
 // true to their members even while the system is disabled.
-func (r *Resolver[V]) System() app.Logic {
+func (r *Resolver[V]) System() app.Logic { return r.resolver.system() }
+
+func (r *resolver) system() app.Logic {
 	return app.Logic{Start: func(scope *app.Scope) error {
 		if r.db != scope.Room().DB() {
 			return fmt.Errorf("views: %s belongs to another world: make it with this room's DB", r.members.Name())
@@ -55,7 +57,7 @@ func (r *Resolver[V]) System() app.Logic {
 		if r.run != nil {
 			return fmt.Errorf("views: the resolver of %s is running already: start it once", r.members.Name())
 		}
-		scope.Defer(r.Stop)
+		scope.Defer(r.stop)
 		r.start(scope.Report, scope.Actor())
 		return nil
 	}}
@@ -64,15 +66,17 @@ func (r *Resolver[V]) System() app.Logic {
 // Start gives the present members their views, and follows the set from then on.
 // Inside a loop or a callback that takes its turn in the queue. Starting a
 // resolver that is running does nothing.
-func (r *Resolver[V]) Start() {
+func (r *Resolver[V]) Start() { r.resolver.startUnlessRunning() }
+
+func (r *resolver) startUnlessRunning() {
 	if r.run == nil {
 		r.start(r.db.Report, nil)
 	}
 }
 
 // start runs the handler as actor, unless that is nil.
-func (r *Resolver[V]) start(report func(error), actor *core.Actor) {
-	this := &run{report: report, stop: r.Stop}
+func (r *resolver) start(report func(error), actor *core.Actor) {
+	this := &run{report: report, stop: r.stop}
 	r.run = this
 	all := runsOf(r.db)
 	*all = append(*all, this)
@@ -112,7 +116,9 @@ func (r *Resolver[V]) start(report func(error), actor *core.Actor) {
 // Stop ends every view, at once, and leaves the entities alone. If the handler
 // panics, the other views are ended before the panic goes on. A resolver that has
 // stopped can be started again; stopping it twice is harmless.
-func (r *Resolver[V]) Stop() {
+func (r *Resolver[V]) Stop() { r.resolver.stop() }
+
+func (r *resolver) stop() {
 	this := r.run
 	if this == nil {
 		return
