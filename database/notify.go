@@ -156,12 +156,10 @@ func (db *DB) notifySimple(hooks []hook, key core.Key) {
 			}
 			return
 		}
-		held, running := db.held, db.hub.Running()
+		held := db.held
 		for i := range hooks {
 			if h := &hooks[i]; !h.sub.Ended() {
-				h.enter(db.hub)
 				h.deliver(Event{key, h.what, db.origin})
-				db.hub.Unwind(running)
 			}
 		}
 		db.held = held
@@ -191,9 +189,10 @@ func (db *DB) notifySole(h *hook, key core.Key) {
 			call.db.recover(savedState{frame{held: 1, origin: call.origin}, call.running}, recover())
 		}
 	}()
-	db.held = 1
-	h.enter(db.hub)
-	h.deliver(Event{key, h.what, db.origin})
+	if db.held = 1; h.actor != nil {
+		db.hub.Unwind(h.actor)
+	}
+	h.asIs(Event{key, h.what, db.origin})
 	call.finished, call.db.held = true, 1
 	call.db.hub.Unwind(call.running)
 }
@@ -218,12 +217,10 @@ func (db *DB) notify(hooks []hook, key core.Key, results []bool) {
 		}
 		return
 	}
-	held, running := db.held, db.hub.Running()
+	held := db.held
 	for i := range hooks {
 		if h := &hooks[i]; h.when.holds(results) && !h.sub.Ended() {
-			h.enter(db.hub)
 			h.deliver(Event{key, h.what, db.origin})
-			db.hub.Unwind(running)
 		}
 	}
 	db.closeLoops(held)
@@ -246,9 +243,7 @@ func (db *DB) notifyFrom(hooks []hook, next *int, key core.Key, results []bool) 
 	for i := *next; i < len(hooks); i++ {
 		*next = i + 1
 		if h := &hooks[i]; h.when.holds(results) && !h.sub.Ended() {
-			h.enter(db.hub)
 			h.deliver(Event{key, h.what, db.origin})
-			db.hub.Unwind(saved.running)
 		}
 	}
 	finished = true

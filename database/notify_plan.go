@@ -60,17 +60,11 @@ func (c condition) holds(results []bool) bool { return c == always || results[c]
 type hook struct {
 	sub     *core.AnySubscriber
 	deliver func(Event) // unless sub has ended
-	actor   *core.Actor // to run deliver as; nil if there is none, or deliver switches to it
+	asIs    func(Event) // deliver, for a caller that does not trace and makes actor the running one
+	actor   *core.Actor // of sub, or nil
 	when    condition
 	what    EventType
 	stream  string
-}
-
-// enter precedes a call of deliver. The caller must put the outer actor back afterwards.
-func (h *hook) enter(hub *core.Hub) {
-	if h.actor != nil {
-		hub.Unwind(h.actor)
-	}
 }
 
 // spanName names an event in a trace. For a stream of several types, it says which.
@@ -301,11 +295,12 @@ func appendHooks(hooks []hook, adapt func(handler any) func(Event), sources ...*
 	for _, source := range sources {
 		for _, sub := range subscribersOf(source) {
 			deliver := adapt(sub.Handler())
-			h := hook{sub: sub, deliver: deliver, stream: source.Name()}
-			if sub.IsConditional() {
+			h := hook{sub: sub, deliver: deliver, asIs: deliver, actor: sub.Actor(), stream: source.Name()}
+			if actor := h.actor; sub.IsConditional() {
 				h.deliver = func(event Event) { sub.Run(func() { deliver(event) }) }
-			} else {
-				h.actor = sub.Actor()
+				h.asIs = h.deliver
+			} else if actor != nil {
+				h.deliver = func(event Event) { actor.Run(func() { deliver(event) }) }
 			}
 			hooks = append(hooks, h)
 		}
@@ -328,15 +323,10 @@ func (db *DB) arrange(hooks []hook) {
 	for i, h := range hooks {
 		if db.hub.Tracing() && !h.sub.IsObserver() {
 			name := spanName(h.stream, h.what)
-			hooks[i].actor = nil // Actor.Run records a span too
 			hooks[i].deliver = func(event Event) {
 				cause := db.hub.Cause()
 				db.hub.Record(core.SpanEvent, name, event.Key)
-				if h.actor != nil {
-					h.actor.Run(func() { h.deliver(event) })
-				} else {
-					h.deliver(event)
-				}
+				h.deliver(event)
 				db.hub.SetCause(cause)
 			}
 		}
