@@ -110,10 +110,7 @@ func (h *history) includes(c *component) bool {
 
 func (h *history) updateIncluded(c *component) {
 	if included := h.includes(c); included != c.journaled() {
-		if c.setTracked(trackedByJournal, included); included {
-			h.log.RecordCustom(nil) // so that later checkpoints differ from the earlier ones
-			c.journaledFrom = h.log.Serial()
-		}
+		c.setTracked(trackedByJournal, included)
 	}
 }
 
@@ -246,7 +243,7 @@ func (j *Journal) Sealed(at Checkpoint) bool {
 
 // Past returns the value that an entity had at a checkpoint, without rewinding.
 // It reports false if it had none, if the journal does not reach that far, or if
-// the component has not been included ever since the checkpoint was taken; see
+// the component is not included. Like a rewind, it knows only of the writes since
 // [Journal.Include]. Its cost follows the writes to that value since the checkpoint.
 //
 //go:noinline
@@ -260,7 +257,7 @@ func (c *Component[T]) Past(key core.Key, at Checkpoint) (value T, ok bool) {
 
 func (c *component) past(key core.Key, at Checkpoint) storage.Address {
 	db := c.db
-	if j := at.journal; j == nil || j.db != db || !c.journaled() || at.serial < c.journaledFrom || !j.Reaches(at) {
+	if j := at.journal; j == nil || j.db != db || !c.journaled() || !j.Reaches(at) {
 		return nil
 	}
 	if key.IsForged() {

@@ -39,7 +39,7 @@ func TestAnUndoGivesBackItsArgumentsWhileOlderOnesAreForgotten(t *testing.T) {
 	assert.Zero(t, testing.AllocsPerRun(1, steps))
 }
 
-func TestPastKnowsNothingFromBeforeInclude(t *testing.T) {
+func TestPastAnswersForACheckpointFromBeforeInclude(t *testing.T) {
 	type gold int
 	db := database.New()
 	purse := database.Register[gold](db)
@@ -47,15 +47,11 @@ func TestPastKnowsNothingFromBeforeInclude(t *testing.T) {
 	journal, err := db.NewJournal()
 	require.NoError(t, err)
 	before := journal.Checkpoint()
-	purse.Set(key, 2)
 	require.NoError(t, journal.Include(purse))
-	after := journal.Checkpoint()
-	purse.Set(key, 3)
+	purse.Set(key, 2)
 
-	_, ok := purse.Past(key, before)
-	assert.False(t, ok)
-	past, _ := purse.Past(key, after)
-	assert.Equal(t, gold(2), past)
+	past, _ := purse.Past(key, before)
+	assert.Equal(t, gold(1), past)
 }
 
 func TestAJobThatIsRequestedLaterRunsOnceInEachSettle(t *testing.T) {

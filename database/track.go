@@ -63,8 +63,6 @@ type tracking struct {
 	listeners listeners
 	writer    *core.Actor // the last, for ErrCascade
 	mu        sync.Mutex  // orders updates of component.tracked
-
-	journaledFrom uint64 // the first serial of the undo log after which every write is recorded
 }
 
 // Tracked reports whether anybody wants the component's changes. If not, there
