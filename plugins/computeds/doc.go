@@ -14,6 +14,11 @@
 //   - Aggregates: [Count], [Sum], [Min], [Max], [Fold], [SumBy] and [CountBy].
 //   - Groups, which can drive systems, views and further computeds: [Filter],
 //     [FilterWithKey], [Sorted] and [Top].
+//   - Groups made from two sets: [Union], [Intersection] and [Difference].
+//   - Groups across relations: [HavingSome], [HavingAll], [HavingNone] and [Reachable].
+//   - Values across relations: [SumFor], [CountFor], [MinFor], [MaxFor], [FirstFor], [ReduceFor],
+//     [Inherit], [RollUpSum], [RollUpMax] and [RollUp].
+//   - Joins: [NewJoin] links entities with equal values, and [Rows2], [Rows3] and [Rows4] loop over links.
 //   - Entities by value: [NewIndex] and [NewUniqueIndex].
 //   - A component that follows others: [Derive].
 //   - What is made from what: [Describe].

@@ -28,6 +28,9 @@ type graph struct {
 
 	names *node // fires when a forged key may have come to name another entity
 
+	arrivals        core.KeyMap[struct{}] // since the world last settled, if followsArrivals
+	followsArrivals bool
+
 	reader  *node   // whose function is running
 	stack   []*node // the values being brought up to date
 	peeking bool    // that is for observers, so reads go to shadows

@@ -7,8 +7,8 @@ import (
 	"github.com/shoal-ecs/shoal/database"
 )
 
-// A Group is the members of another whose value passes a test. It implements
-// [database.Members], so it can drive a system, a view or another computed.
+// A Group is a set of entities that is worked out from others, as by [Filter], [Union] or
+// [HavingSome]. It implements [database.Members], so it can drive a system, a view or another computed.
 type Group struct {
 	_ [0]func() // groups are not comparable
 	*database.Streams
@@ -67,7 +67,7 @@ func (g *Group) Contains(key core.Key) bool { return g.untyped.contains(key) }
 // All yields the members, in the order of their slots. It is a loop, so
 // structural changes are queued until it ends.
 func (g *Group) All() iter.Seq[core.Key] {
-	return func(yield func(core.Key) bool) { loopFilter(g.untyped, yield) }
+	return func(yield func(core.Key) bool) { loopGroup(g.untyped, yield) }
 }
 
 // Close has every member leave, and ends the group's streams. Inside a loop or a
@@ -75,17 +75,6 @@ func (g *Group) All() iter.Seq[core.Key] {
 func (g *Group) Close() { g.untyped.closeInTurn() }
 
 func (g *Group) computedGroup() anyGroup { return g.untyped }
-
-func (g *filter) loop(yield func(core.Key) bool) {
-	g.signal.track()
-	g.graph.db.Hold()
-	for key := range g.members.All() {
-		if !yield(key) {
-			break
-		}
-	}
-	g.graph.db.Release()
-}
 
 func (g *filter) closeInTurn() {
 	g.graph.inTurn("close of "+g.job.name, func() {

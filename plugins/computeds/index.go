@@ -34,19 +34,23 @@ func NewUniqueIndex[V comparable](c *Collection[V], options ...Option) *Index[V]
 
 func newIndex[V comparable](c *Collection[V], unique bool, options []Option) *Index[V] {
 	x := &Index[V]{buckets: map[V]bucketID{}}
-	x.untyped = openIndex(c.untyped, unique, options, x.buckets, func(element address, id bucketID) bucketID {
+	x.untyped = openIndex(c.untyped, unique, options, x.buckets, binderOf(x.buckets))
+	return x
+}
+
+func binderOf[V comparable](buckets map[V]bucketID) bindFunc {
+	return func(element address, id bucketID) bucketID {
 		value := *(*V)(element)
-		switch known, same := x.buckets[value], value; {
+		switch known, same := buckets[value], value; {
 		case id == 0:
-			delete(x.buckets, value)
+			delete(buckets, value)
 		case known != 0 || value != same:
 			return known
 		default:
-			x.buckets[value] = id
+			buckets[value] = id
 		}
 		return id
-	})
-	return x
+	}
 }
 
 // Get returns the entity with a value or, of several, the one with the lowest key. Like

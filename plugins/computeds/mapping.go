@@ -161,7 +161,7 @@ func (m *mapping) refresh(key core.Key, a attempt) {
 }
 
 func (m *mapping) catchUp() {
-	if m.inputsChanged() {
+	if m.job.inputsChanged() {
 		m.job.forgetInputs()
 		m.markAll()
 	}
@@ -260,16 +260,4 @@ func (m *mapping) renew(cells []cell) {
 			m.values.wipe(c)
 		}
 	}
-}
-
-// inputsChanged reports whether a computed that the function has read now differs,
-// or panics.
-func (m *mapping) inputsChanged() bool {
-	job := m.job
-	differ := job.suspect
-	job.suspect, job.alerted = false, false
-	if differ {
-		m.graph.db.Protect(func() { differ = job.inputsDiffer() })
-	}
-	return differ
 }

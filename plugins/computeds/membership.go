@@ -54,12 +54,14 @@ func (m *membership) streams() *database.Streams { return m.feed.Streams() }
 // signalOf returns the node that stands for a set, if that is a computed one.
 func signalOf(members database.Members) []*node {
 	if computed, ok := members.(interface{ computedGroup() anyGroup }); ok {
-		return []*node{computed.computedGroup().(interface{ membersSignal() *node }).membersSignal()}
+		return []*node{membershipOf(computed.computedGroup()).signal}
 	}
 	return nil
 }
 
-func (m *membership) membersSignal() *node { return m.signal }
+func membershipOf(g anyGroup) *membership { return g.(interface{ self() *membership }).self() }
+
+func (m *membership) self() *membership { return m }
 
 func (m *membership) count() int {
 	m.signal.track()
@@ -68,6 +70,17 @@ func (m *membership) count() int {
 
 func (m *membership) contains(key core.Key) bool {
 	return m.has(m.graph.trackKey(&m.parts, key))
+}
+
+func (m *membership) loop(yield func(core.Key) bool) {
+	m.signal.track()
+	m.graph.db.Hold()
+	for key := range m.members.All() {
+		if !yield(key) {
+			break
+		}
+	}
+	m.graph.db.Release()
 }
 
 func (m *membership) has(key core.Key) bool { return m.members.Get(key) != nil }

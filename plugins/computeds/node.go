@@ -11,7 +11,7 @@ import (
 
 // ErrCycle goes to the world's error handler, with the names along the cycle,
 // when a value needs itself. The read that closes the cycle gets the value's
-// last result.
+// last result. It also goes there, with the keys, when the links of a roll-up form a cycle.
 var ErrCycle = errors.New("computeds: cycle")
 
 // A node is a vertex of the graph, and one of three things: a value, which has
@@ -186,6 +186,17 @@ func (n *node) inputsDiffer() bool {
 		}
 	}
 	return false
+}
+
+// inputsChanged reports whether a computed that a job's function has read now differs,
+// or panics.
+func (n *node) inputsChanged() bool {
+	differ := n.suspect
+	n.suspect, n.alerted = false, false
+	if differ {
+		n.graph.db.Protect(func() { differ = n.inputsDiffer() })
+	}
+	return differ
 }
 
 func (n *node) forgetInputs() {

@@ -1,10 +1,7 @@
 package computeds
 
 import (
-	"cmp"
 	"iter"
-	"reflect"
-	"sort"
 
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
@@ -12,20 +9,20 @@ import (
 
 // Totals is a [Sum] for each label that some entity has. It changes when the
 // world settles.
-type Totals[K cmp.Ordered, N Number] struct {
+type Totals[K comparable, N Number] struct {
 	untyped anyTotals
 	buckets map[K]*bucket
 	diffs   *database.Emitter[Diff[K, N]]
 }
 
-// SumBy sums amounts by label, over the entities that are in both collections.
-// A label that is NaN is left out.
-func SumBy[K cmp.Ordered, N Number](labels *Collection[K], amounts *Collection[N], options ...Option) *Totals[K, N] {
+// SumBy sums amounts by label, over the entities that are in both collections. A label
+// may be any comparable value, such as a key or a struct. One that is or holds a NaN is left out.
+func SumBy[K comparable, N Number](labels *Collection[K], amounts *Collection[N], options ...Option) *Totals[K, N] {
 	return newTotals[K, N](named(options, amounts.untyped.title()+" by "+labels.untyped.title()), labels.untyped, amounts.untyped)
 }
 
 // CountBy counts the entities that have each label. It is otherwise like [SumBy].
-func CountBy[K cmp.Ordered](labels *Collection[K], options ...Option) *Totals[K, int] {
+func CountBy[K comparable](labels *Collection[K], options ...Option) *Totals[K, int] {
 	name, ones := named(options, "count by "+labels.untyped.title()), onesOf(labels.untyped)
 	t := newTotals[K, int](name, labels.untyped, ones)
 	t.untyped.onClose(ones.closeInTurn)
@@ -36,7 +33,7 @@ func onesOf(c anyCollection) anyCollection {
 	return convert(c, nil, typeOf[int](c.db()), func(_ core.Key, _ int32, element address) { *(*int)(element) = 1 })
 }
 
-func newTotals[K cmp.Ordered, N Number](name string, labels, amounts anyCollection) *Totals[K, N] {
+func newTotals[K comparable, N Number](name string, labels, amounts anyCollection) *Totals[K, N] {
 	db := labels.db()
 	t := &Totals[K, N]{buckets: map[K]*bucket{}, diffs: database.NewEmitter[Diff[K, N]](db, name)}
 	t.untyped = untypedTotals(labels, amounts, t.diffs,
@@ -78,37 +75,21 @@ func (t *Totals[K, N]) Get(label K) (N, bool) {
 // Count returns the number of labels.
 func (t *Totals[K, N]) Count() int { return t.untyped.count() }
 
-// All yields the totals in the order of their labels, which it sorts first.
+// All yields the totals in the order of their labels, which it sorts first. Structs and arrays are
+// compared part by part. Pointers and channels have no order, so such labels come oldest first.
 func (t *Totals[K, N]) All() iter.Seq2[K, N] {
 	return func(yield func(K, N) bool) {
-		labels := make([]K, 0, t.untyped.count())
-		for label := range t.buckets {
-			labels = append(labels, label)
+		buckets := make([]*bucket, 0, t.untyped.count())
+		for _, b := range t.buckets {
+			buckets = append(buckets, b)
 		}
-		sortLabels(labels)
-		for _, label := range labels {
-			if b := t.buckets[label]; b != nil && b.published && !yield(label, *(*N)(b.total)) {
+		t.untyped.sort(buckets)
+		for _, b := range buckets {
+			if label := *(*K)(b.label); t.buckets[label] == b && b.published && !yield(label, *(*N)(b.total)) {
 				return
 			}
 		}
 	}
-}
-
-// sortLabels is slices.Sort, which users would otherwise compile for each type of label.
-func sortLabels(labels any) {
-	v := reflect.ValueOf(labels)
-	sort.Slice(labels, func(i, j int) bool {
-		switch a, b := v.Index(i), v.Index(j); {
-		case a.CanInt():
-			return a.Int() < b.Int()
-		case a.CanUint():
-			return a.Uint() < b.Uint()
-		case a.CanFloat():
-			return a.Float() < b.Float()
-		default:
-			return a.String() < b.String()
-		}
-	})
 }
 
 // Stream returns the stream of diffs. A newcomer first gets an Added for each

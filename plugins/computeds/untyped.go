@@ -35,7 +35,7 @@ type anyValue interface {
 	close()
 }
 
-// An anyGroup is a *filter or a *ranking.
+// An anyGroup is a *filter, a *testedGroup or a *ranking.
 type anyGroup interface {
 	streams() *database.Streams
 	count() int
@@ -61,11 +61,19 @@ type anyIndex interface {
 	closeInTurn()
 }
 
+// An anyJoin is a *join.
+type anyJoin interface {
+	from(side int) database.LinkGraph
+	valueOf(database.LinkID) address
+	closeInTurn()
+}
+
 // An anyTotals is a *totals.
 type anyTotals interface {
 	open(name string, greet func(*core.AnySubscriber))
 	newBucket(label address) *bucket
 	track(*bucket) bool
+	sort([]*bucket)
 	onClose(func())
 	count() int
 	closeInTurn()
@@ -81,7 +89,7 @@ type anyMapping interface {
 func loopCollection(c anyCollection, yield func(core.Key, address) bool) { c.(*collection).loop(yield) }
 
 //go:noinline
-func loopFilter(g anyGroup, yield func(core.Key) bool) { g.(*filter).loop(yield) }
+func loopGroup(g anyGroup, yield func(core.Key) bool) { membershipOf(g).loop(yield) }
 
 //go:noinline
 func loopRanking(r anyRanking, yield func(core.Key) bool) { r.(*ranking).loop(yield) }
