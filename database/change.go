@@ -11,7 +11,7 @@ package database
 // A bulk change does each step for all its entities before the next. DB.Together, a restore
 // and a rewind are bulk changes too, each with a step 3 of its own.
 //
-// There are two shortcuts, and the edge's plan alone decides whether they may be taken:
+// There are three shortcuts, and the edge's plan alone decides whether they may be taken:
 //
 //   - An edge with no plan is quiet: nobody listens, no journal is open, and Debug is off. Then
 //     the move is all there is to do. Spawn, Destroy, Set and Remove make it themselves, and
@@ -19,6 +19,8 @@ package database
 //   - A simple plan has only logic's subscribers, with no conditions and no values to keep. Then
 //     those are called before and after the move, with none of the bookkeeping of a bulk change.
 //     If it has just one, Set and Remove make the move and call notifySole themselves.
+//   - An unconditional plan is the same, but has derived subscribers too. One entity then takes it
+//     in changeAlone.
 
 import (
 	"github.com/shoal-ecs/shoal/core"
@@ -60,6 +62,8 @@ func (db *DB) change(e *edge, key core.Key, values []Value) {
 		if p.steps&(1<<logicAfter) != 0 {
 			db.notifySimple(p.hooks[logicAfter], key)
 		}
+	} else if p.unconditional {
+		db.changeAlone(p, e, key, values)
 	} else {
 		db.notifier.moves = append(db.notifier.moves[:0], move{key: key, edge: e, origin: db.origin})
 		db.transactAlike(values)
@@ -67,7 +71,36 @@ func (db *DB) change(e *edge, key core.Key, values []Value) {
 	db.release()
 }
 
-// changeMany does the same for a bulk change. It skips zero keys, and entities that have died.
+// changeAlone is the fast path for transact, for one entity and an unconditional plan.
+func (db *DB) changeAlone(p *plan, e *edge, key core.Key, values []Value) {
+	if n := &db.notifier; p.steps&(1<<derivedBefore|1<<logicBefore) != 0 {
+		n.moves = append(n.moves[:0], move{key: key, edge: e}) // for edgeUnderWay
+		db.announcing = true
+		db.notifyAlone(p.hooks[derivedBefore], p.hooks[logicBefore], key)
+		db.announcing, n.indexed = false, false
+	}
+	db.move(e, key, values, 0)
+	db.notifyAlone(p.hooks[derivedAfter], p.hooks[logicAfter], key)
+}
+
+// notifyAlone is notifyBoth for changeAlone.
+func (db *DB) notifyAlone(derived, logic []hook, key core.Key) {
+	deriving, postponing := db.deriving, db.postponing
+	if len(derived) != 0 {
+		db.deriving, db.postponing = true, true
+		db.notify(derived, key, nil)
+	}
+	db.deriving, db.postponing = false, postponing
+	if db.notifier.postponed.len() != 0 && (len(logic) != 0 || !postponing && !deriving) {
+		db.deliverPostponed()
+	}
+	if len(logic) != 0 {
+		db.notify(logic, key, nil)
+	}
+	db.deriving = deriving
+}
+
+// changeMany is change for a bulk change. It skips zero keys, and entities that have died.
 // The world must be held.
 func (db *DB) changeMany(action action, s *shape, keys []core.Key, values []Value) {
 	moves := db.notifier.moves[:0]

@@ -38,6 +38,8 @@ const keepsOrCounts steps = 1 << stepCount
 type plan struct {
 	// simple says that the plan has only hooks of logic, with no conditions.
 	simple bool
+	// unconditional says that the plan has only hooks, with no conditions. They may be derived.
+	unconditional bool
 	// changesTable says that a living entity moves to another table, along an edge that isDirect.
 	changesTable bool
 	steps        steps
@@ -197,6 +199,7 @@ func (db *DB) newPlan(e *edge) *plan {
 		return nil
 	}
 	p.simple = fast && p.steps&^(1<<logicBefore|1<<logicAfter) == 0 && len(p.conditions) == 0
+	p.unconditional = fast && p.steps&keepsOrCounts == 0 && len(p.conditions) == 0
 	p.changesTable = e.shape != nil && e.isDirect && e.from.table.ID != nowhere && e.to != e.from
 	return p.plan
 }
