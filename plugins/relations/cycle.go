@@ -165,7 +165,7 @@ func (r *relation) refuseCycles(source core.Key) {
 // and streamOnly is false.
 func (r *relation) refuse(source core.Key, path []core.Key, streamOnly bool) {
 	r.addEvent(refused, source, path[0], 0)
-	if !r.isHierarchy || !streamOnly && len(r.refusals.Subscribers()) == 0 {
+	if !r.isHierarchy || !streamOnly && !r.hasSubscribers(refused) {
 		r.addError(r.cycleError(source, path))
 	}
 }

@@ -43,8 +43,14 @@ type pendingEvent[R any] struct {
 
 // addEvent takes the event's data from an edge.
 func (r *relation) addEvent(kind eventKind, source, target core.Key, data edgeID) {
-	r.hasEvents = true
-	r.store.addEvent(kind, source, target, data)
+	if r.hasSubscribers(kind) || r.hasEvents { // a subscriber of an earlier event may yet subscribe to this one
+		r.hasEvents = true
+		r.store.addEvent(kind, source, target, data)
+	}
+}
+
+func (r *relation) hasSubscribers(kind eventKind) bool {
+	return len(r.sources[kind].Subscribers()) != 0
 }
 
 // addError has an error reported with the pending events, since the handler may read the relation.

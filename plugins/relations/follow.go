@@ -31,6 +31,9 @@ func (r *relation) follow() {
 func (r *relation) live() bool { return r.db.Origin() == database.Live }
 
 func (r *relation) onEvent(e database.Event) {
+	if e.Type == database.Removed && r.index.count(e.Key, asSource) == 0 {
+		return // its links went with their targets
+	}
 	if r.config.acyclic && r.config.many && e.Type == database.Added && (e.Origin == database.Restored || e.Origin == database.Arrived) {
 		r.reconcileTargetsFirst(e.Key)
 	}

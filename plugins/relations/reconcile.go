@@ -41,6 +41,9 @@ func (r *relation) matches(e edgeID, count int) bool {
 // new go last, and are subject to [DieWithTarget]; others keep their order.
 func (r *relation) reconcile(source core.Key, live bool) {
 	count, present := r.store.read(source)
+	if count == 1 && live && !r.db.Debugging() && r.adoptFirst(source) {
+		return
+	}
 	if !r.refresh(source, count) {
 		r.recordUndo(source)
 		r.loadDraft(count)
@@ -54,6 +57,23 @@ func (r *relation) reconcile(source core.Key, live bool) {
 	if present && r.index.count(source, asSource) == 0 {
 		r.removeIfEmpty(source)
 	}
+}
+
+// adoptFirst is the fast path for reconcile, for the one live link of a source that is new to the
+// relation, and so can close no cycle. It reports false, and does nothing, in any other case.
+func (r *relation) adoptFirst(source core.Key) bool {
+	x := &r.index
+	target, order := r.store.at(0)
+	if n := x.node(source); n != nil && n.lists[asSource].count+n.lists[asTarget].count != 0 ||
+		order != 0 || r.config.many || target == source || target.IsForged() || !r.db.Alive(target) {
+		return false
+	}
+	r.recordUndo(source)
+	e := r.connect(source, target, 1+x.highestOrder(target, asTarget), 0)
+	r.store.load(e, 0)
+	r.addEvent(linked, source, target, e)
+	r.store.set(source, e)
+	return true
 }
 
 // refresh copies the data of a source's links, which the store has lent, and reports

@@ -29,7 +29,8 @@ type relation struct {
 	component database.AnyComponent
 	store     store
 	reaper    *reaper
-	handle    any // the *Relation
+	handle    any                         // the *Relation
+	sources   [eventKinds]*core.AnySource // of its streams
 
 	index     index
 	dataCount int         // the length of Relation.data
@@ -39,8 +40,7 @@ type relation struct {
 	followers []*follower
 	errors    []error // to report with the pending events
 
-	search        search          // for cycles, in a relation to many targets
-	refusals      *core.AnySource // of Hierarchy.Refused
+	search        search // for cycles, in a relation to many targets
 	isHierarchy   bool
 	directRefused bool // the last request that was not queued would have closed a cycle
 

@@ -48,9 +48,8 @@ func newRelation[R any](r *relation, lent *[]link[R]) *Relation[R] {
 	var emitters [eventKinds]*database.Emitter[Event[R]]
 	for kind := range eventKinds {
 		emitters[kind] = database.NewEmitter[Event[R]](r.db, r.component.Name()+eventNames[kind])
-		h.streams[kind] = emitters[kind].Stream()
+		h.streams[kind], r.sources[kind] = emitters[kind].Stream(), emitters[kind].Source()
 	}
-	r.refusals = emitters[refused].Source()
 	var pending []pendingEvent[R]
 	r.store.at = func(place int) (core.Key, uint64) { return (*lent)[place].Target, (*lent)[place].Order }
 	r.store.load = func(e edgeID, place int) { h.data[e] = (*lent)[place].Data }

@@ -3,7 +3,6 @@ package transforms
 import (
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
-	"github.com/shoal-ecs/shoal/plugins/relations"
 )
 
 // This file hears of all that can put a world transform out of date, and marks the
@@ -11,18 +10,7 @@ import (
 // is marked, and recomputed, before any logic hears that it has changed.
 
 func (s *space[T, W, V, R]) follow() {
-	s.tree.Linked().Subscribe(func(e relations.Event[relations.ChildOf]) {
-		s.orphans.remove(e.Source)
-		s.onNewParent(e.Source)
-	}, core.Derived())
-	database.Presence(s.tree.Component()).Subscribe(func(e database.Event) {
-		if e.Type == database.Removed { // unlike Unlinked, this costs nothing when one parent replaces another
-			if s.orphans.parents.Len() != 0 && !s.db.Doomed(e.Key) { // an edit has taken it from its parent in time
-				s.orphans.remove(e.Key)
-			}
-			s.onNewParent(e.Key)
-		}
-	}, core.Derived())
+	s.tree.ToParent().Graph.Follow(s.onLink)
 	s.local.KeyEvents().Subscribe(s.onLocal, core.Derived())
 	database.Presence(s.world).Subscribe(s.onWorld, core.Derived())
 	database.SubscribeRuns(s.local, func(run database.Run[T]) { s.markWritten(run.Keys) }, core.Derived())
@@ -44,9 +32,13 @@ func (s *space[T, W, V, R]) nowAndAfterChange(fn func()) {
 // something else has moved since.
 func (s *space[T, W, V, R]) mark(key core.Key) {
 	if s.stale.forgetLinks(); s.db.Alive(key) {
-		s.stale.mark(key)
-		s.propagation.Request()
+		s.markLiving(key)
 	}
+}
+
+func (s *space[T, W, V, R]) markLiving(key core.Key) {
+	s.stale.markRelinked(key)
+	s.propagation.Request()
 }
 
 func (s *space[T, W, V, R]) markWritten(keys []core.Key) {
@@ -62,10 +54,15 @@ func (s *space[T, W, V, R]) markAll() {
 	}
 }
 
-func (s *space[T, W, V, R]) onNewParent(child core.Key) {
-	if s.local.Has(child) {
-		s.mark(child)
+func (s *space[T, W, V, R]) onLink(link database.DirectedLink, what database.EventType) {
+	child := link.From
+	if what == database.Changed || !s.local.Has(child) {
+		return
 	}
+	if s.orphans.parents.Len() != 0 && (what == database.Added || !s.db.Doomed(child)) {
+		s.orphans.remove(child)
+	}
+	s.markLiving(child)
 }
 
 func (s *space[T, W, V, R]) onLocal(e database.Event) {

@@ -113,7 +113,7 @@ func (s *space[T, W, V, R]) open(db *database.DB, name string, k kernel[T, W]) *
 	s.writing = database.NewDeferred(db, name+" kine", s.writeInTurn).OnDrop(func(queuedWrite[T]) { s.overtaken.endTurn() })
 	s.reparenting = database.NewDeferred(db, name+" re-parenting", s.keepPose).OnDrop(func(reparentStep) { s.overtaken.endTurn() })
 	s.later = database.NewDeferred(db, name, func(fn func()) { fn() }).Derived()
-	s.stale = staleSet{tree: s.tree, local: s.local}
+	s.stale = staleSet{db: db, tree: s.tree, local: s.local}
 	s.propagation = db.NewJob(name, database.StagePropagate, s.propagate)
 	s.rereading = db.NewJob(name+" owners", database.StagePropagate, s.reread)
 	s.follow()

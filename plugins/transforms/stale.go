@@ -14,6 +14,7 @@ import (
 // Say a turret is marked, and then its ship. ordered adds the turret's barrel, and
 // lists the ship, the turret and the barrel, in that order.
 type staleSet struct {
+	db    *database.DB
 	tree  *relations.Hierarchy
 	local database.AnyComponent
 
@@ -81,10 +82,7 @@ func (s *staleSet) entry(key core.Key) *staleEntry {
 
 // mark marks living entities, with the stamp of the change that is being handled.
 func (s *staleSet) mark(keys ...core.Key) {
-	if now := s.local.DB().Stamp(); len(s.stamps) == 0 || s.stamps[len(s.stamps)-1] != now {
-		s.stamps = append(s.stamps, now)
-	}
-	stamp := int32(len(s.stamps) - 1)
+	stamp := s.currentStamp()
 	for _, key := range keys[s.repeat(keys, stamp):] {
 		if e := s.entry(key); e.stamp != stamp {
 			s.blame(e, stamp)
@@ -92,9 +90,25 @@ func (s *staleSet) mark(keys ...core.Key) {
 	}
 }
 
+// markRelinked is forgetLinks, and then mark for one entity.
+func (s *staleSet) markRelinked(key core.Key) {
+	s.forgetLinks()
+	if stamp, e := s.currentStamp(), s.entry(key); e.stamp != stamp {
+		s.blame(e, stamp)
+	}
+}
+
+// currentStamp returns the index in stamps of the change that is being handled.
+func (s *staleSet) currentStamp() int32 {
+	if now := s.db.Stamp(); len(s.stamps) == 0 || s.stamps[len(s.stamps)-1] != now {
+		s.stamps = append(s.stamps, now)
+	}
+	return int32(len(s.stamps) - 1)
+}
+
 // blame notes one more change that has made e stale.
 func (s *staleSet) blame(e *staleEntry, stamp int32) {
-	if e.stamp == none || s.local.DB().Overrules(s.stamps[stamp], s.stamps[e.stamp]) {
+	if e.stamp == none || s.db.Overrules(s.stamps[stamp], s.stamps[e.stamp]) {
 		e.stamp = stamp
 	}
 }
@@ -132,7 +146,7 @@ func (s *staleSet) ordered() []int32 {
 	if !s.linkParents() {
 		s.addDescendants()
 	}
-	if s.repeatable = marked; len(s.entries) != marked || s.local.DB().Debugging() {
+	if s.repeatable = marked; len(s.entries) != marked || s.db.Debugging() {
 		s.repeatable = 0
 	}
 	entries, order := s.entries, s.order[:0]
