@@ -18,7 +18,8 @@ import (
 )
 
 // WriteScene writes the world's entities as a scene, one to a line, with their keys as
-// ids. It leaves out [Transient] components, and refuses those that cannot be saved.
+// ids. It leaves out [database.Unsaved] entities and [Transient] components, and refuses
+// components that cannot be saved.
 //
 // It is for reading, comparing and editing. Only a snapshot has the free slots and
 // plugins' states that a run needs to go on exactly.
@@ -72,7 +73,11 @@ func (e *sceneWriter) member(i int, name string) {
 func (e *sceneWriter) world(out *bufio.Writer) {
 	e.write(`{"entities": [`)
 	before := "\n  "
+	unsaved := e.db.UnsavedKeys()
 	for key := range e.db.All() {
+		if _, skipped := slices.BinarySearchFunc(unsaved, key, core.Key.Compare); skipped {
+			continue
+		}
 		e.write(before)
 		if e.entity(key); e.err != nil {
 			return
