@@ -1,6 +1,8 @@
 package app
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -73,9 +75,9 @@ func Provide(constructors ...any) fx.Option {
 
 type componentDeclaration struct {
 	misplaced
-	handle   reflect.Type
+	handle   handle
 	options  []database.ComponentOption
-	register func(*database.DB, []database.ComponentOption)
+	register func(*database.DB, []database.ComponentOption) error
 }
 
 // Component registers a component before any constructor runs, and lets plain fx
@@ -87,37 +89,91 @@ type componentDeclaration struct {
 // declare the same options here, or that call panics and says so.
 func Component[T any](options ...database.ComponentOption) fx.Option {
 	return componentDeclaration{
-		declaration("app.Component"), reflect.TypeFor[*database.Component[T]](), options,
-		func(db *database.DB, options []database.ComponentOption) { database.Register[T](db, options...) },
+		declaration("app.Component"), handle{goType: reflect.TypeFor[*database.Component[T]]()}, options,
+		func(db *database.DB, options []database.ComponentOption) error {
+			database.Register[T](db, options...)
+			return nil
+		},
 	}
+}
+
+// Define is [Component] for [database.Define]. A constructor asks for the handle by
+// its name, in a parameter object:
+//
+//	type Stats struct {
+//		fx.In
+//		Color  *database.Component[int] `name:"color"`
+//		Radius *database.Component[int] `name:"radius"`
+//	}
+//
+// Code that learns the names at run time gets the handles from database.Define.
+func Define[T any](name string, options ...database.ComponentOption) fx.Option {
+	return componentDeclaration{
+		declaration(fmt.Sprintf("app.Define of %q", name)), handle{reflect.TypeFor[*database.Component[T]](), name, true}, options,
+		func(db *database.DB, options []database.ComponentOption) error {
+			_, err := database.Define[T](db, name, options...)
+			return err
+		},
+	}
+}
+
+// A handle identifies a component or a bus.
+type handle struct {
+	goType  reflect.Type
+	name    string // of a defined component
+	defined bool
 }
 
 // handles are the components and buses that constructors ask for, in the order
 // of declaration, so that component ids do not depend on fx's order.
 type handles struct {
-	types    []reflect.Type
-	declared map[reflect.Type]componentDeclaration
+	wanted   []handle
+	declared map[handle]componentDeclaration
 }
 
 func (h *handles) declare(d componentDeclaration) {
 	d.options = slices.Concat(h.declared[d.handle].options, d.options)
 	h.declared[d.handle] = d
-	h.add(d.handle)
+	h.wanted = append(h.wanted, d.handle)
 }
 
 func (h *handles) scan(constructor any) {
 	for _, v := range fxapp.SignatureOf(constructor).Needs {
-		h.add(v.Type)
-	}
-}
-
-func (h *handles) add(t reflect.Type) {
-	if isHandle(t) && !slices.Contains(h.types, t) {
-		h.types = append(h.types, t)
+		if isHandle(v.Type) {
+			h.wanted = append(h.wanted, handle{v.Type, v.Name, v.Name != ""})
+		}
 	}
 }
 
 func isHandle(t reflect.Type) bool { return isOneOf[anyBus](t) || isOneOf[database.AnyComponent](t) }
+
+func handlesAmong(types []reflect.Type) (list []handle) {
+	for _, t := range types {
+		if isHandle(t) {
+			list = append(list, handle{goType: t})
+		}
+	}
+	return list
+}
+
+// meaning drops a name that no Define declares, which is for the program to provide.
+func (h *handles) meaning(wanted handle) handle {
+	if _, ok := h.declared[wanted]; ok {
+		return wanted
+	}
+	return handle{goType: wanted.goType}
+}
+
+// list returns each handle once.
+func (h *handles) list() (list []handle) {
+	seen := map[handle]bool{}
+	for _, wanted := range h.wanted {
+		if wanted = h.meaning(wanted); !seen[wanted] {
+			seen[wanted], list = true, append(list, wanted)
+		}
+	}
+	return list
+}
 
 // isOneOf reports whether t implements the sealed interface I by itself, and not as
 // a type of the user's that embeds one which does.
@@ -128,32 +184,42 @@ func isOneOf[I any](t reflect.Type) bool {
 
 // register must come before anything else has the world.
 func (h *handles) register(db *database.DB) error {
-	return db.Guard(func() {
-		for _, t := range h.types {
-			if d, ok := h.declared[t]; ok {
-				d.register(db, d.options)
+	var refusals []error
+	err := db.Guard(func() {
+		for _, wanted := range h.list() {
+			if d, ok := h.declared[wanted]; ok {
+				refusals = append(refusals, d.register(db, d.options))
 			} else {
-				resolve(db, t)
+				wanted.resolve(db)
 			}
 		}
 	})
+	return cmp.Or(err, errors.Join(refusals...))
 }
 
-func provideHandles(types []reflect.Type) fx.Option {
-	providers := make([]any, len(types))
-	for i, t := range types {
-		signature := reflect.FuncOf([]reflect.Type{reflect.TypeFor[*database.DB]()}, []reflect.Type{t}, false)
-		providers[i] = reflect.MakeFunc(signature, func(in []reflect.Value) []reflect.Value {
+func provideHandles(list []handle) fx.Option {
+	var providers []any
+	for _, wanted := range list {
+		signature := reflect.FuncOf([]reflect.Type{reflect.TypeFor[*database.DB]()}, []reflect.Type{wanted.goType}, false)
+		provider := reflect.MakeFunc(signature, func(in []reflect.Value) []reflect.Value {
 			db, _ := reflect.TypeAssert[*database.DB](in[0])
-			return []reflect.Value{reflect.ValueOf(resolve(db, t))}
+			return []reflect.Value{reflect.ValueOf(wanted.resolve(db))}
 		}).Interface()
+		if wanted.defined {
+			provider = fx.Annotated{Name: wanted.name, Target: provider}
+		}
+		providers = append(providers, provider)
 	}
 	return fx.Provide(providers...)
 }
 
-func resolve(db *database.DB, t reflect.Type) any {
-	if bus, ok := reflect.TypeAssert[anyBus](reflect.Zero(t)); ok {
+func (h handle) resolve(db *database.DB) any {
+	if h.defined {
+		c, _ := db.Component(h.name)
+		return c
+	}
+	if bus, ok := reflect.TypeAssert[anyBus](reflect.Zero(h.goType)); ok {
 		return bus.of(db)
 	}
-	return database.RegisterHandle(db, t)
+	return database.RegisterHandle(db, h.goType)
 }

@@ -22,7 +22,7 @@ import (
 
 // A PluginInfo names a plugin, and what it owns. Both lists are sorted.
 //
-// A plugin owns the components that its constructors ask for or that it lists with [Component].
+// A plugin owns the components that its constructors ask for or that it lists with [Component] or [Define].
 // It also owns the components and states that its constructors, invoked functions and systems
 // are the first to register. So several plugins may own the same one.
 type PluginInfo struct {
@@ -52,8 +52,8 @@ func ownedBy(plugin string, owners map[string][]string) []string {
 // declarations is what the options of a program say about its plugins. Its rooms share it.
 type declarations struct {
 	plugins   []string
-	handles   map[reflect.Type][]string // the plugins that ask for each
-	providers map[string][]provider     // by the name of the constructor
+	handles   map[handle][]string   // the plugins that ask for each
+	providers map[string][]provider // by the name of the constructor
 }
 
 // A provider is a constructor that fx may call while it sets up something else.
@@ -73,11 +73,11 @@ func (d *declarations) note(p part) {
 		}
 	}
 	if d.handles == nil {
-		d.handles, d.providers = map[reflect.Type][]string{}, map[string][]provider{}
+		d.handles, d.providers = map[handle][]string{}, map[string][]provider{}
 	}
 	switch option := p.option.(type) {
 	case componentDeclaration:
-		asked.add(option.handle)
+		asked.wanted = []handle{option.handle}
 	case systemDeclaration:
 		asked.scan(option.constructor)
 	case serviceDeclaration:
@@ -87,8 +87,8 @@ func (d *declarations) note(p part) {
 			provide(constructor, true)
 		}
 	}
-	for _, t := range asked.types {
-		d.handles[t] = append(d.handles[t], p.plugin.name)
+	for _, h := range asked.wanted {
+		d.handles[h] = append(d.handles[h], p.plugin.name)
 	}
 }
 
@@ -112,17 +112,22 @@ type ownership struct {
 	db        *database.DB
 	settingUp []string // the plugin whose invokes fx is running, if any
 
-	unregistered       map[reflect.Type][]string // what is left of handles
+	asked              *handles            // by the whole program
+	unregistered       map[handle][]string // what is left of handles
 	components, states map[string][]string
 	systems            map[*core.Actor][]string
 }
 
 // track must come before anything is registered in the room's world.
-func (d *declarations) track(r *Room) {
+func (d *declarations) track(r *Room, asked *handles) {
 	if len(d.plugins) != 0 {
 		r.ownership = &ownership{
-			declarations: d, db: r.db, unregistered: maps.Clone(d.handles),
+			declarations: d, db: r.db, asked: asked, unregistered: map[handle][]string{},
 			components: map[string][]string{}, states: map[string][]string{}, systems: map[*core.Actor][]string{},
+		}
+		for h, plugins := range d.handles {
+			h = asked.meaning(h)
+			r.ownership.unregistered[h] = append(r.ownership.unregistered[h], plugins...)
 		}
 		database.Local(r.db, func(*database.DB) **ownership { return new(r.ownership) })
 	}
@@ -134,9 +139,9 @@ func (r *Room) noteRegistration(e database.Registration) {
 	case e.Component == nil:
 		o.states[e.State] = o.current()
 	default:
-		handle := reflect.TypeOf(e.Component)
-		o.components[e.Component.Name()] = slices.Concat(o.unregistered[handle], o.current())
-		delete(o.unregistered, handle) // a later component of the same type is not the one that was asked for
+		h := o.asked.meaning(handle{reflect.TypeOf(e.Component), e.Component.Name(), true})
+		o.components[e.Component.Name()] = slices.Concat(o.unregistered[h], o.current())
+		delete(o.unregistered, h) // a later component of the same type is not the one that was asked for
 	}
 }
 

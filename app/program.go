@@ -34,7 +34,7 @@ func New(options ...fx.Option) fx.Option {
 			w.options(site, logStart, fx.Decorate(limitPluginHooks)),
 			site.Later("room", func() fx.Option {
 				site.InvokeLast(p.alarm.install)
-				return provideHandles(slices.DeleteFunc(site.Unprovided(), func(t reflect.Type) bool { return !isHandle(t) }))
+				return provideHandles(handlesAmong(site.Unprovided()))
 			}),
 			fx.Invoke(p.run),
 		)

@@ -17,7 +17,7 @@ func (w *wiring) options(site *fxapp.Site, start startFailure, forPlugins ...fx.
 	return fx.Options(
 		logTo(site, func() *slog.Logger { return w.log }, start),
 		fx.Provide(w.settings.provider(), w.newRoom, (*Room).DB),
-		provideHandles(w.handles.types),
+		provideHandles(w.handles.list()),
 		fx.Options(w.root...),
 		site.Inside("room",
 			fx.Options(forPlugins...),
@@ -63,7 +63,7 @@ func newWiring(options []fx.Option) (*wiring, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &wiring{declared: declared, systems: map[string]*Plugin{}, handles: handles{declared: map[reflect.Type]componentDeclaration{}}}
+	w := &wiring{declared: declared, systems: map[string]*Plugin{}, handles: handles{declared: map[handle]componentDeclaration{}}}
 	var module []fx.Option
 	for i, p := range parts {
 		option, err := w.take(p)
@@ -156,7 +156,7 @@ func (w *wiring) newRoom(results configured) (*Room, error) {
 		w.onRoom()
 	}
 	r.services = map[reflect.Type]any{}
-	w.declared.track(r)
+	w.declared.track(r, &w.handles)
 	return r, w.handles.register(r.db)
 }
 
