@@ -2,7 +2,9 @@ package replication
 
 import (
 	"encoding/binary"
+	"fmt"
 	"reflect"
+	"slices"
 	"unsafe"
 
 	"github.com/shoal-ecs/shoal/core"
@@ -26,8 +28,14 @@ type column struct {
 }
 
 //go:noinline
-func newColumn[T any](db *database.DB, options []database.ComponentOption) column {
-	c, value := database.Register[T](db, options...), new(T)
+func newColumn[T any](db *database.DB, e *Entry) (_ column, err error) {
+	var c *database.Component[T]
+	if e.defined == nil {
+		c = database.Register[T](db, e.options...)
+	} else if c, err = database.Define[T](db, *e.defined, e.options...); err != nil {
+		return column{}, err
+	}
+	value := new(T)
 	return column{
 		handle: c,
 		value:  variable(value),
@@ -40,14 +48,17 @@ func newColumn[T any](db *database.DB, options []database.ComponentOption) colum
 			return ok
 		},
 		of: func() database.Value { return c.Of(*value) },
-	}
+	}, nil
 }
 
-func (c *catalog) columns(db *database.DB) []column {
+func (c *catalog) columns(db *database.DB) ([]column, error) {
 	littleEndian := binary.NativeEndian.Uint16([]byte{1, 0}) == 1
 	columns := make([]column, len(c.components))
 	for i, e := range c.components {
-		column := e.column(db, e.options)
+		column, err := e.column(db, &e.Entry)
+		if err != nil {
+			return nil, fmt.Errorf("replication: %w", err)
+		}
 		column.codec, column.private = e.codec, e.role == ownerOnly
 		// Positions and their like are most of the traffic. If the floats fill the
 		// type, it has no pointer, padding or omitted field.
@@ -56,7 +67,18 @@ func (c *catalog) columns(db *database.DB) []column {
 		}
 		columns[i] = column
 	}
-	return columns
+	return columns, c.checkNamesakes(db, handles(columns))
+}
+
+// checkNamesakes refuses Public[int]().As("color") in a world that defines "color" as an int and
+// does not replicate it. That entry is for the component from Register, and would send nothing.
+func (c *catalog) checkNamesakes(db *database.DB, replicated []database.AnyComponent) error {
+	for _, e := range c.components {
+		if other, ok := db.Component(e.name); ok && e.defined == nil && other.Type() == e.goType && !slices.Contains(replicated, other) {
+			return fmt.Errorf("replication: the entry %q is not the world's defined component of that name: give it Defined(%[1]q)", e.name)
+		}
+	}
+	return nil
 }
 
 func handles(columns []column) []database.AnyComponent {

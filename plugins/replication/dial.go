@@ -56,7 +56,11 @@ func Dial(ctx context.Context, url string, schema Schema, db *database.DB, optio
 	for _, option := range options {
 		option(&c.dialer)
 	}
-	c.mirror = newMirror(db, catalog)
+	columns, err := catalog.columns(db)
+	if err != nil {
+		return nil, err
+	}
+	c.mirror = newMirror(db, columns)
 	c.backlog.turn = newTurn(db)
 	first, welcome, err := c.connect(ctx)
 	if err != nil {

@@ -14,7 +14,11 @@ func UpdateDecoder(schema Schema, db *database.DB) (func([]byte) error, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := newMirror(db, catalog)
+	columns, err := catalog.columns(db)
+	if err != nil {
+		panic(err)
+	}
+	m := newMirror(db, columns)
 	return func(message []byte) error { _, err := m.apply(message); return err }, nil
 }
 

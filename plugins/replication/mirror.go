@@ -43,8 +43,8 @@ type replica struct {
 	gone   bool
 }
 
-func newMirror(db *database.DB, catalog *catalog) *mirror {
-	m := &mirror{db: db, columns: catalog.columns(db), numbers: map[core.Key]uint64{}}
+func newMirror(db *database.DB, columns []column) *mirror {
+	m := &mirror{db: db, columns: columns, numbers: map[core.Key]uint64{}}
 	m.keyOf, m.named = m.key, make([]bool, len(m.columns))
 	return m
 }

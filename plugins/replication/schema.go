@@ -28,8 +28,9 @@ type Entry struct {
 	name    string
 	role    role
 	goType  reflect.Type
+	defined *string // the name of a component from database.Define; nil for any other
 	options []database.ComponentOption
-	column  func(*database.DB, []database.ComponentOption) column
+	column  func(*database.DB, *Entry) (column, error)
 	inlet   func(*database.DB) inlet
 }
 
@@ -68,6 +69,35 @@ func (e Entry) As(name string) Entry {
 	return e
 }
 
+// Defined makes the entry stand for the component that [database.Define] gives that name, which
+// is then also its default name on the wire. [Attach] and [Dial] define it if need be.
+func (e Entry) Defined(name string) Entry {
+	e.defined = &name
+	return e
+}
+
+// subject says which component or input the entry stands for.
+func (e Entry) subject() string {
+	if e.defined != nil {
+		return fmt.Sprintf("the defined component %.128q", *e.defined)
+	}
+	return e.goType.String()
+}
+
+func (e Entry) hasSubjectOf(other Entry) bool {
+	if e.defined == nil || other.defined == nil {
+		return e.defined == other.defined && e.goType == other.goType
+	}
+	return *e.defined == *other.defined
+}
+
+func (e Entry) defaultName() string {
+	if e.defined != nil {
+		return *e.defined
+	}
+	return e.goType.Name()
+}
+
 // Options gives a component the options that [Attach] and [Dial] register it with, such
 // as [database.Sparse]. They do not cross the wire, so the two ends may differ in them.
 // As with [database.Register], options that contradict an earlier registration panic.
@@ -76,7 +106,7 @@ func (e Entry) Options(options ...database.ComponentOption) Entry {
 	return e
 }
 
-func componentEntry(r role, pointer any, newColumn func(*database.DB, []database.ComponentOption) column) Entry {
+func componentEntry(r role, pointer any, newColumn func(*database.DB, *Entry) (column, error)) Entry {
 	return Entry{role: r, goType: pointee(pointer), column: newColumn}
 }
 
@@ -121,7 +151,7 @@ func (s Schema) compile() (*catalog, error) {
 		if e.goType == nil {
 			return nil, errors.New("replication: the schema has a zero Entry: use Public, OwnerOnly or Input")
 		}
-		entries[i].name = cmp.Or(e.name, e.goType.Name())
+		entries[i].name = cmp.Or(e.name, e.defaultName())
 	}
 	slices.SortFunc(entries, func(a, b Entry) int { return cmp.Or(cmp.Compare(a.name, b.name), cmp.Compare(a.role, b.role)) })
 	c := new(catalog)
@@ -142,16 +172,19 @@ func (c *catalog) add(e Entry) error {
 		if list = &c.inputs; len(e.options) != 0 {
 			return fmt.Errorf("the input %v has Options, which are only for components: remove them", e.goType)
 		}
+		if e.defined != nil {
+			return fmt.Errorf("the input %v has Defined, which is only for components: use As", e.goType)
+		}
 	}
 	if slices.Contains([]string{"", "id", "kind", "__proto__"}, e.name) { // JavaScript's entities have these
-		return fmt.Errorf("%v cannot be named %q: name it with As", e.goType, e.name)
+		return fmt.Errorf("%v cannot be named %q: name it with As", e.subject(), e.name)
 	}
 	for _, other := range *list {
-		if other.goType == e.goType {
-			return fmt.Errorf("the schema has %v already: list it once, and Owner not at all", e.goType)
+		if other.hasSubjectOf(e) {
+			return fmt.Errorf("the schema has %v already: list it once, and Owner not at all (Defined tells components of one type apart)", e.subject())
 		}
 		if other.name == e.name {
-			return fmt.Errorf("%v and %v are both named %q: rename one with As", other.goType, e.goType, e.name)
+			return fmt.Errorf("%v and %v are both named %q: rename one with As", other.subject(), e.subject(), e.name)
 		}
 	}
 	codec, err := (&compiler{input: e.role == input}).compile(e.goType, e.goType.String())

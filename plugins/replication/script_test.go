@@ -145,15 +145,19 @@ func lookFor(t *testing.T, names ...string) string {
 	return names[i]
 }
 
-func TestTheScriptInNode(t *testing.T) {
-	node := lookFor(t, "node")
+func nodeWithSockets(t *testing.T) (node string, flags []string) {
+	node = lookFor(t, "node")
 	const hasSockets = "process.exit(+!globalThis.WebSocket)"
-	var flags []string
 	if exec.Command(node, "-e", hasSockets).Run() != nil {
 		if flags = []string{"--experimental-websocket"}; exec.Command(node, flags[0], "-e", hasSockets).Run() != nil {
 			t.Skip("the JavaScript client is not tested in node, which is too old to have WebSocket")
 		}
 	}
+	return node, flags
+}
+
+func TestTheScriptInNode(t *testing.T) {
+	node, flags := nodeWithSockets(t)
 	runTour(t, func(ctx context.Context, url string) *exec.Cmd {
 		return exec.CommandContext(ctx, node, append(flags, "--input-type=module", "-e", `
 			const url = process.argv[1];

@@ -72,8 +72,12 @@ func Attach(room *app.Room, schema Schema, options ...Option) (*Server, error) {
 		sessions: map[ID]*session{}, tokens: map[tokenHash]*session{},
 		owners: newOwners(db), inlets: catalog.inlets(db), shown: []Interest{Everything()},
 	}
+	columns, err := catalog.columns(db)
+	if err != nil {
+		return nil, err
+	}
 	s.arrivals = make(chan *connection, s.maxSockets())
-	s.composer.cache = cache{db: db, columns: catalog.columns(db), owner: s.owners.component}
+	s.composer.cache = cache{db: db, columns: columns, owner: s.owners.component}
 	s.see, s.composer.value.number = s.composer.see, s.composer.numberOf
 	s.ctx, s.cancel = context.WithCancelCause(context.Background())
 
