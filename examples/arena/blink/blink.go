@@ -24,8 +24,9 @@ var Plugin = app.NewPlugin("blink",
 var ShipAbility = Ability{Range: 260, Wait: 3 * time.Second}
 
 func equip(db *database.DB, c ships.Components, table *Table) app.Logic {
-	attach := func(ship core.Key) { table.Attach(ship, ShipAbility) }
-	return reactive.Lifecycle(groups.New(db, groups.With(c.Pilot)), attach, table.Detach)
+	attach := func(ship core.Key) { table.Set(ship, ShipAbility) }
+	detach := func(ship core.Key) { table.Remove(ship) }
+	return reactive.Lifecycle(groups.New(db, groups.With(c.Pilot)), attach, detach)
 }
 
 func jump(c ships.Components, table *Table) app.Logic {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
-	"github.com/shoal-ecs/shoal/database/codec"
+	"github.com/shoal-ecs/shoal/plugins/attributes"
 	"github.com/shoal-ecs/shoal/plugins/timeline"
 	"github.com/shoal-ecs/shoal/plugins/transforms"
 )
@@ -17,35 +17,21 @@ type Ability struct {
 	ReadyAt time.Duration
 }
 
-// A Table says who can blink, by keys of any kind. It is saved with the world, and
-// is for the loop's goroutine.
+// A Table says who can blink, by keys of any kind. It is for the loop's goroutine.
 type Table struct {
-	plane     *transforms.Space2D
-	line      *timeline.Timeline
-	abilities map[core.Key]Ability
+	*attributes.Attribute[Ability]
+	plane *transforms.Space2D
+	line  *timeline.Timeline
 }
 
 func newTable(db *database.DB, plane *transforms.Space2D, line *timeline.Timeline) (*Table, error) {
-	t := &Table{plane, line, map[core.Key]Ability{}}
-	_, err := db.AddState("arena.blink", codec.State(&t.abilities))
-	return t, err
-}
-
-// Attach gives the ability to whatever is behind a key.
-func (t *Table) Attach(key core.Key, ability Ability) { t.abilities[key] = ability }
-
-// Detach takes it away.
-func (t *Table) Detach(key core.Key) { delete(t.abilities, key) }
-
-// Get returns a key's ability.
-func (t *Table) Get(key core.Key) (Ability, bool) {
-	ability, ok := t.abilities[key]
-	return ability, ok
+	abilities, err := attributes.New[Ability](db, "arena.blink")
+	return &Table{abilities, plane, line}, err
 }
 
 // Use blinks whatever is behind a key, if it has the ability and that is ready.
 func (t *Table) Use(key core.Key) {
-	ability, ok := t.abilities[key]
+	ability, ok := t.Get(key)
 	if !ok || t.line.Now() < ability.ReadyAt {
 		return
 	}
@@ -53,6 +39,6 @@ func (t *Table) Use(key core.Key) {
 	if from, ok := kine.Transform(); ok {
 		kine.SetPosition(from.Position.Add(from.Direction().Mul(ability.Range)))
 		ability.ReadyAt = t.line.Now() + ability.Wait
-		t.abilities[key] = ability
+		t.Set(key, ability)
 	}
 }

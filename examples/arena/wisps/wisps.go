@@ -45,7 +45,7 @@ func hatch(db *database.DB, swarm Swarm, table *blink.Table, field *space.Field)
 		dice := field.Dice(step.Tick, Kind.Forge("hatch"))
 		for range Count {
 			wisp := swarm.Add(transforms.Transform2D{Position: dice.Point(habitat), Rotation: dice.Angle()})
-			table.Attach(wisp, blink.Ability{Range: 180, Wait: time.Second})
+			table.Set(wisp, blink.Ability{Range: 180, Wait: time.Second})
 		}
 	}).If(snapshots.Fresh(db))
 }
