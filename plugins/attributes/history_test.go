@@ -98,6 +98,14 @@ func TestAnAttributeOpensTheSavesOfAMap(t *testing.T) {
 	again, err := snapshots.Marshal(w.DB)
 	require.NoError(t, err)
 	assert.Equal(t, save, again)
+
+	dead := old.Spawn()
+	old.Destroy(dead)
+	values[dead] = 3
+	save, err = snapshots.Marshal(old)
+	require.NoError(t, err)
+	require.NoError(t, snapshots.Unmarshal(w.DB, save))
+	assert.Equal(t, map[core.Key]int{body(0): 1, body(1): 2}, w.values())
 }
 
 func TestAValueTravelsWithItsEntity(t *testing.T) {

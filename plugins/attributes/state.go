@@ -84,7 +84,8 @@ func (t *table) load(values reflect.Value) {
 		t.replace(key, false)
 	}
 	for boxed, value := range values.Seq2() {
-		if key, _ := reflect.TypeAssert[core.Key](boxed); !key.IsZero() {
+		key, _ := reflect.TypeAssert[core.Key](boxed)
+		if _, ok := t.accepts(key); ok { // an entity may have died while the data was dormant
 			t.recordUndo(key, nil)
 			reflect.ValueOf(t.replace(key, true)).Elem().Set(value)
 		}
