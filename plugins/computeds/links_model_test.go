@@ -58,7 +58,30 @@ type linkedWorld struct {
 	links       []modelLinks
 	checks      []func()
 	epoch       int                // the naive results are remembered while it stays the same
+	visits      map[core.Key]int   // how often a computed has looked at a link that leads from each entity
+	island      keySet             // the entities that no change touches
 	heard       []map[core.Key]int // for each computed, how often its subscribers have heard of each entity
+}
+
+// A countingGraph counts the work that computeds do, as the links that they look at.
+type countingGraph struct {
+	database.LinkGraph
+	visits map[core.Key]int
+}
+
+func (g countingGraph) Reverse() database.LinkGraph {
+	return countingGraph{g.LinkGraph.Reverse(), g.visits}
+}
+
+func (g countingGraph) First(from core.Key) database.DirectedLink {
+	g.visits[from]++
+	return g.LinkGraph.First(from)
+}
+
+func (g countingGraph) Link(id database.LinkID) database.DirectedLink {
+	l := g.LinkGraph.Link(id)
+	g.visits[l.From]++
+	return l
 }
 
 func remembered[T any](w *linkedWorld, naive func() T) func() T {
@@ -85,7 +108,7 @@ func (w *linkedWorld) where(test func(core.Key) bool) keySet {
 func addRelation[R ~struct{ Much int }](w *linkedWorld, r *relations.Relation[R]) {
 	much := func(data R) Score { return Score(struct{ Much int }(data).Much) }
 	scored := func(links database.Links[R]) database.Links[Score] {
-		return database.Links[Score]{Graph: links.Graph, Data: func(id database.LinkID) Score { return much(links.Data(id)) }}
+		return database.Links[Score]{Graph: countingGraph{links.Graph, w.visits}, Data: func(id database.LinkID) Score { return much(links.Data(id)) }}
 	}
 	w.links = append(w.links, modelLinks{scored(r.ToTargets()), func(from core.Key) (far []computeds.Entry[Score]) {
 		for target := range r.Targets(from) {
@@ -103,7 +126,7 @@ func addRelation[R ~struct{ Much int }](w *linkedWorld, r *relations.Relation[R]
 }
 
 func newLinkedWorld(t *rapid.T) *linkedWorld {
-	w := &linkedWorld{world: newWorld(), t: t}
+	w := &linkedWorld{world: newWorld(), t: t, visits: map[core.Key]int{}}
 	w.likes, w.holds = relations.Many[Likes](w.DB), relations.One[Holds](w.DB, relations.Stored(database.Sparse()))
 	w.bar = computeds.NewProperty(w.DB, Score(1))
 	addRelation(w, w.likes)
@@ -170,9 +193,13 @@ func pick[T any](w *linkedWorld, label string, from []T) T {
 func (w *linkedWorld) compose() {
 	a, b, c, links := pick(w, "a", w.sets), pick(w, "b", w.sets), pick(w, "c", w.collections), pick(w, "links", w.links)
 	name := computeds.Name(fmt.Sprint("computed ", len(w.checks)))
-	pick(w, "kind", []func(a, b modelSet, c modelCollection, links modelLinks, name computeds.Option){
-		w.composeSets, w.composeHaving, w.composeReachable, w.composeAggregate, w.composeAggregate, w.composeInherit, w.composeRollUp, w.composeJoin,
-	})(a, b, c, links, name)
+	kinds := []func(a, b modelSet, c modelCollection, links modelLinks, name computeds.Option){
+		w.composeSets, w.composeHaving, w.composeReachable, w.composeAggregate, w.composeAggregate, w.composeInherit, w.composeRollUp,
+	}
+	if w.island == nil { // a join would link the island to the rest
+		kinds = append(kinds, w.composeJoin)
+	}
+	pick(w, "kind", kinds)(a, b, c, links, name)
 }
 
 func (w *linkedWorld) composeSets(a, b modelSet, _ modelCollection, _ modelLinks, name computeds.Option) {
@@ -355,7 +382,8 @@ func (w *linkedWorld) composeJoin(_, _ modelSet, c modelCollection, _ modelLinks
 }
 
 func (w *linkedWorld) anyKey() core.Key {
-	return pick(w, "key", append(slices.SortedFunc(w.All(), core.Key.Compare), core.Key{}))
+	keys := keysOf(w.where(func(key core.Key) bool { return !w.island[key] }))
+	return pick(w, "key", append(keys, core.Key{}))
 }
 
 func (w *linkedWorld) small() int { return rapid.IntRange(0, 3).Draw(w.t, "small") }
@@ -368,7 +396,11 @@ func (w *linkedWorld) write() {
 		func() { w.holds.Link(key, other, Holds{w.small()}) },
 		func() { w.likes.Unlink(key, other) },
 		func() { w.holds.UnlinkAll(key) },
-		func() { w.bar.Set(Score(w.small())) },
+		func() {
+			if w.island == nil { // functions read it for every entity
+				w.bar.Set(Score(w.small()))
+			}
+		},
 		func() {
 			if s, ok := w.score.Ref(key); ok {
 				*s = Score(w.small())
@@ -382,7 +414,7 @@ func (w *linkedWorld) change() {
 	pick(w, "change", []func(){
 		w.write, w.write, w.write, w.write,
 		func() {
-			if w.Count() < 9 {
+			if w.Count() < 9+len(w.island) {
 				w.Spawn(w.score.Of(Score(w.small())), w.likes.To(key, Likes{w.small()}), w.holds.To(w.anyKey(), Holds{w.small()}))
 			}
 		},
@@ -498,6 +530,42 @@ func TestCompositionsAcrossRelationsHaveNoGlitches(t *testing.T) {
 					require.Equal(t, 1, times, "%v in computed %d", key, i)
 				}
 			}
+		}
+	})
+}
+
+// The world has an island of linked entities that no change touches. No computed may look at it again,
+// and what they do look at is bounded by the size of the rest.
+func TestCompositionsAcrossRelationsWorkOnlyWhereTheChangeIs(t *testing.T) {
+	const compositions = 6
+	rapid.Check(t, func(t *rapid.T) {
+		w := newLinkedWorld(t)
+		island := w.spawn(slices.Repeat([]Score{0, 1, 2, 3}, 5)...)
+		for i, key := range island[1:] {
+			w.likes.Link(key, island[i], Likes{1})
+			w.holds.Link(key, island[i/2], Holds{2})
+		}
+		w.island = w.where(w.Alive)
+		w.spawn(0, 1, 2, 3)
+		for range compositions {
+			w.compose()
+		}
+		w.settleAndCheck()
+		for range 20 {
+			clear(w.visits)
+			w.change()
+			w.settleAndCheck()
+			links, total := 0, 0
+			for key := range w.All() {
+				if !w.island[key] {
+					links += 1 + w.likes.TargetCount(key) + w.holds.TargetCount(key)
+				}
+			}
+			for key, visits := range w.visits {
+				require.False(t, w.island[key], "a computed looked at the island")
+				total += visits
+			}
+			require.LessOrEqual(t, total, 8*compositions*(links+1))
 		}
 	})
 }
