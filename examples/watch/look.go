@@ -107,19 +107,7 @@ func (s *scanner) enter(key core.Key) {
 	}
 }
 
-// leave takes a directory's entries with it.
-func (s *scanner) leave(key core.Key) {
-	if s.stopping {
-		return
-	}
-	path := s.path(key)
-	s.notifier.unwatch(path)
-	for child := range s.children.All(keyOf(path)) {
-		s.db.Destroy(child)
-	}
-}
-
-// release ends the watch that a file has if it was seen with several links.
+// release ends the watch of a directory, or of a file that was seen with several links.
 func (s *scanner) release(key core.Key) {
 	if !s.stopping {
 		s.notifier.unwatch(s.path(key))

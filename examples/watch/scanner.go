@@ -25,7 +25,7 @@ var scanPlugin = app.NewPlugin("scan",
 		return reactive.ToEvent(reactive.On(s.doubts.Stream()).Debounce(recheckAfter), s.recheck)
 	}, app.In(app.Input)),
 	app.System("directories", func(s *scanner) app.Logic {
-		return reactive.Lifecycle(s.directories, s.enter, s.leave)
+		return reactive.Lifecycle(s.directories, s.enter, s.release)
 	}),
 	app.System("files", func(s *scanner) app.Logic {
 		return reactive.Teardown(s.files, s.release)

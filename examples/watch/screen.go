@@ -106,11 +106,20 @@ func (s *screen) draw(step core.Step) {
 }
 
 func (s *screen) lines(width, height int) []string {
-	lines := []string{keepEnd(printable(s.scan.notifier.root), width), s.status(), "", "Largest files"}
+	lines := []string{keepEnd(printable(s.scan.notifier.root), width), s.status()}
 	add := func(r row) {
 		size := fmt.Sprintf("%10s  ", r.size)
 		lines = append(lines, size+keepEnd(r.name, width-len(size)))
 	}
+	if s.breakdown.directories.Count() > 0 {
+		lines = append(lines, "", "Largest directories")
+	}
+	for key := range s.breakdown.directories.All() {
+		bytes, _ := s.usage.bytes.Get(key)
+		name, _ := filepath.Rel(s.scan.notifier.root, s.scan.path(key))
+		add(row{size: formatSize(bytes), name: printable(name)})
+	}
+	lines = append(lines, "", "Largest files")
 	for _, r := range s.rows.All() {
 		add(*r)
 	}

@@ -51,6 +51,12 @@ func TestScreen(t *testing.T) {
 	shows("       4 B  3.go\n")
 	p.sh("rm 11.go")
 	shows("       2 B  2.go\n\nBy extension\n   2.0 KiB  .日本\n      56 B  .go" + eraseBelow)
+	p.sh("mkdir -p a/b c; put 100 a/b/f; put 20 a/f; put 110 c/f")
+	shows("\nLargest directories\n     120 B  a\n     110 B  c\n     100 B  a/b\n\nLargest files\n")
+	p.sh("mv a/b c")
+	shows("\nLargest directories\n     210 B  c\n     100 B  c/b\n      20 B  a\n\nLargest files\n")
+	p.sh("rm -r a c")
+	shows("files 11, 2.1 KiB\n\nLargest files\n")
 
 	require.NoError(t, unix.IoctlSetWinsize(int(terminal.Fd()), unix.TIOCSWINSZ, &unix.Winsize{Col: 18, Row: 5}))
 	require.NoError(t, p.cmd.Process.Signal(syscall.SIGWINCH))

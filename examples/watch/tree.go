@@ -8,14 +8,15 @@ import (
 	"github.com/shoal-ecs/shoal/database"
 	"github.com/shoal-ecs/shoal/groups"
 	"github.com/shoal-ecs/shoal/plugins/computeds"
+	"github.com/shoal-ecs/shoal/plugins/relations"
 )
 
-// The components. Every entity has an entry, and is a file or a directory.
+// The components. Every entity has an entry, and is a file or a directory. All but the
+// root are children of their directory, and are destroyed with it.
 type (
 	entry struct {
-		Path   string
-		Parent core.Key // forged
-		Inode  inode
+		Path  string
+		Inode inode
 	}
 	file       struct{ Size int64 }
 	directory  struct{}
@@ -34,19 +35,22 @@ func keyOf(path string) core.Key { return entryKind.Forge(path) }
 // A tree is the world's picture of the disk.
 type tree struct {
 	db         *database.DB
+	root       core.Key // forged
+	hierarchy  *relations.Hierarchy
 	entry      *database.Component[entry]
 	file       *database.Component[file]
 	directory  *database.Component[directory]
 	unreadable *database.Component[unreadable]
 
 	files, directories *groups.Group
-	children           *computeds.Index[core.Key]
 	links              *computeds.Index[inode]
 }
 
-func newTree(db *database.DB) *tree {
+func newTree(db *database.DB, s settings) *tree {
 	t := &tree{
 		db:         db,
+		root:       keyOf(s.root),
+		hierarchy:  relations.HierarchyOf(db),
 		entry:      database.Register[entry](db),
 		file:       database.Register[file](db),
 		directory:  database.Register[directory](db),
@@ -54,8 +58,6 @@ func newTree(db *database.DB) *tree {
 	}
 	t.files = groups.New(db, groups.With(t.file))
 	t.directories = groups.New(db, groups.With(t.directory))
-	entries := groups.New(db, groups.With(t.entry))
-	t.children = computeds.NewIndex(computeds.Map(entries, t.entry, func(e entry) core.Key { return e.Parent }))
 	t.links = computeds.NewIndex(computeds.Map(t.files, t.entry, func(e entry) inode { return e.Inode }))
 	return t
 }
@@ -67,8 +69,11 @@ func (t *tree) add(path string, info fs.FileInfo) {
 	if info.IsDir() {
 		sort = t.directory.Of(directory{})
 	}
-	t.db.Spawn(database.Named(keyOf(path)), sort,
-		t.entry.Of(entry{Path: path, Parent: keyOf(filepath.Dir(path)), Inode: id}))
+	var parent core.Key
+	if keyOf(path) != t.root {
+		parent = keyOf(filepath.Dir(path))
+	}
+	t.db.Spawn(database.Named(keyOf(path)), sort, t.entry.Of(entry{Path: path, Inode: id}), t.hierarchy.Under(parent))
 }
 
 func (t *tree) path(key core.Key) string {

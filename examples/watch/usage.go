@@ -5,10 +5,14 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/shoal-ecs/shoal/groups"
 	"github.com/shoal-ecs/shoal/plugins/computeds"
 )
 
-const listed = 10 // files, and extensions
+const (
+	listed            = 10 // files, and extensions
+	listedDirectories = 5
+)
 
 type totals struct {
 	Files int
@@ -23,31 +27,41 @@ type share struct {
 
 // usage is what the tool reports. It keeps itself true as the tree changes.
 type usage struct {
-	sizes  *computeds.Collection[int64]
+	sizes  *computeds.Collection[int64] // of the files
+	bytes  *computeds.Collection[int64] // of every entry, with all that is below it
 	totals *computeds.Value[totals]
 }
 
 func newUsage(t *tree) *usage {
 	sizes := computeds.Map(t.files, t.file, func(f file) int64 { return f.Size })
-	count, sum := computeds.Count(t.files), computeds.Sum(sizes)
+	bytes := computeds.RollUpSum(groups.New(t.db, groups.With(t.entry)), t.hierarchy.ToChildren(), sizes)
+	count := computeds.Count(t.files)
 	return &usage{
-		sizes:  sizes,
-		totals: computeds.New(t.db, func() totals { return totals{count.Get(), sum.Get()} }),
+		sizes: sizes,
+		bytes: bytes,
+		totals: computeds.New(t.db, func() totals {
+			sum, _ := bytes.Get(t.root) // zero while the root is away
+			return totals{count.Get(), sum}
+		}),
 	}
 }
 
 // A breakdown says where the bytes are. Only the terminal asks for one, so
 // other output does not pay for it.
 type breakdown struct {
-	largest *computeds.Ranking[int64]
-	shares  *computeds.Value[[]share] // the largest first
+	directories *computeds.Ranking[int64] // the largest below the root
+	largest     *computeds.Ranking[int64] // files
+	shares      *computeds.Value[[]share] // the largest first
 }
 
 func newBreakdown(t *tree, u *usage) *breakdown {
 	extensions := computeds.Map(t.files, t.entry, func(e entry) string { return filepath.Ext(e.Path) })
 	byExtension := computeds.SumBy(extensions, u.sizes)
+	belowRoot := groups.New(t.db, groups.With(t.directory, t.hierarchy.Component()))
+	contents := computeds.SumFor(belowRoot, computeds.Over(t.hierarchy.ToChildren(), u.bytes))
 	return &breakdown{
-		largest: computeds.Top(u.sizes, listed, computeds.Descending),
+		directories: computeds.Top(contents, listedDirectories, computeds.Descending),
+		largest:     computeds.Top(u.sizes, listed, computeds.Descending),
 		shares: computeds.New(t.db, func() (shares []share) {
 			for extension, bytes := range byExtension.All() {
 				shares = append(shares, share{extension, bytes})
