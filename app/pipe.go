@@ -62,6 +62,7 @@ func (r *Room) finishPipelines() {
 			}
 			if !isClosed(p.Done()) {
 				r.log.Warn("a pipeline is cancelled unfinished: its sink is slow, or it has a source that never ends", "system", s.system.name, "waited", grace)
+				p.Stop() // now, so that those which are slow to drain take that time together
 			}
 		}
 	}

@@ -26,11 +26,12 @@ type Pipeline struct {
 // adds none.
 //
 // It does the housekeeping that RxGo leaves to its users: however the pipeline
-// ends, the observer is cancelled and the operators are drained, so that none
-// keeps a goroutine. Give the context that build receives, with
+// ends, the observer is cancelled and the operators are drained, with their windows
+// and groups. One that has not stopped a second later is left behind, so none can
+// keep the pipeline from ending. Give the context that build receives, with
 // [rxgo.WithContext], to any other observable that it brings in, and to FlatMap,
-// Debounce and BufferWithTime: in the middle of a chain they heed no other, and
-// cannot be drained.
+// Debounce and BufferWithTime: in the middle of a chain they heed no other, cannot
+// be drained, and so keep a goroutine of RxGo's.
 func Pipe[T, U any](
 	ctx context.Context,
 	stream *Stream[T],
@@ -53,16 +54,15 @@ func Pipe[T, U any](
 			p.Stop()
 		}
 	}()
-	observable := rxgo.FromChannel(source, rxgo.WithContext(ctx))
+	d := newDrainer(ctx)
+	observable := newChainStart(ctx, source, d)
 	if build != nil {
 		observable = build(ctx, observable)
 	}
 	items = observable.Observe(rxgo.WithContext(ctx))
 	go func() {
-		err := consume(ctx, items, sink)
-		p.cancel(errStopped)
-		for range items { // some operators stop only once they are drained
-		}
+		err := consume(ctx, items, d, sink)
+		d.finish(items, err == nil, p.Stop)
 		if reason := <-ended; err == nil && errors.Is(reason, ErrBehind) {
 			err = reason
 		}
@@ -77,7 +77,7 @@ func Pipe[T, U any](
 func Consume[U any](ctx context.Context, observable rxgo.Observable, sink func(U) error) *Pipeline {
 	ctx, p := newPipeline(ctx)
 	items := observable.Observe(rxgo.WithContext(ctx))
-	go func() { p.end(consume(ctx, items, sink)) }()
+	go func() { p.end(consume(ctx, items, nil, sink)) }()
 	return p
 }
 
@@ -86,7 +86,7 @@ func newPipeline(ctx context.Context) (context.Context, *Pipeline) {
 	return ctx, &Pipeline{cancel: cancel, done: make(chan struct{})}
 }
 
-func consume[U any](ctx context.Context, items <-chan rxgo.Item, sink func(U) error) (err error) {
+func consume[U any](ctx context.Context, items <-chan rxgo.Item, d *drainer, sink func(U) error) (err error) {
 	defer func() {
 		if value := recover(); value != nil {
 			err = NewPanicError("the sink of a pipeline", value)
@@ -102,7 +102,7 @@ func consume[U any](ctx context.Context, items <-chan rxgo.Item, sink func(U) er
 			if item.Error() {
 				return item.E
 			}
-			value, ok := item.V.(U)
+			value, ok := d.relay(item.V).(U)
 			if !ok && (item.V != nil || reflect.TypeFor[U]().Kind() != reflect.Interface) {
 				return fmt.Errorf("core: the observable gave an item of type %T, but the sink takes %v", item.V, reflect.TypeFor[U]())
 			}

@@ -3,6 +3,8 @@ package core_test
 import (
 	"context"
 	"errors"
+	"strconv"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -195,5 +197,67 @@ func TestConsumeReadsAnyObservable(t *testing.T) {
 		endless := core.Consume(context.Background(), rxgo.Never(), into(&got))
 		endless.Stop()
 		assert.NoError(t, endless.Wait())
+	})
+}
+
+// Rule 17: the windows that a sink leaves unread are drained too.
+func TestPipeLeavesNoGoroutineInAWindow(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		hub, source := newNumbers()
+		boom := errors.New("boom")
+		pipe := core.Pipe(t.Context(), source.Stream(),
+			func(_ context.Context, o rxgo.Observable) rxgo.Observable { return o.WindowWithCount(3) },
+			func(rxgo.Observable) error { synctest.Wait(); return boom })
+		tick(hub, source, upTo(100)...)
+		require.ErrorIs(t, pipe.Wait(), boom)
+	})
+}
+
+func TestGroupsThatAreReadElsewhereGetTheirLastItems(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		hub, source := newNumbers()
+		got := map[string]*[]any{"true": {}, "false": {}}
+		var readers sync.WaitGroup
+		pipe := core.Pipe(t.Context(), source.Stream(), func(_ context.Context, o rxgo.Observable) rxgo.Observable {
+			return o.GroupByDynamic(func(item rxgo.Item) string { return strconv.FormatBool(isEven(item.V)) })
+		}, func(group rxgo.GroupedObservable) error {
+			readers.Go(func() {
+				for item := range group.Observe() {
+					*got[group.Key] = append(*got[group.Key], item.V)
+					time.Sleep(time.Millisecond) // of the bubble's clock
+				}
+			})
+			return nil
+		})
+		tick(hub, source, upTo(6)...)
+		hub.Close()
+		require.NoError(t, pipe.Wait())
+		readers.Wait()
+		assert.Equal(t, map[string]*[]any{"true": {0, 2, 4}, "false": {1, 3, 5}}, got)
+	})
+}
+
+// RxGo's operator closes a channel twice if it is cancelled then.
+func TestAPipeMayStopWhileATimedWindowIsOnOffer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		hub, source := newNumbers()
+		resume := make(chan struct{})
+		pipe := core.Pipe(t.Context(), source.Stream(),
+			func(_ context.Context, o rxgo.Observable) rxgo.Observable { return o.WindowWithTime(second) },
+			func(window rxgo.Observable) error {
+				_, err := window.ToSlice(0)
+				<-resume
+				return err
+			})
+		for range 2 {
+			tick(hub, source, 1)
+			time.Sleep(1500 * time.Millisecond) // of the bubble's clock
+		}
+		pipe.Finish()
+		synctest.Wait()
+		pipe.Stop()
+		synctest.Wait()
+		close(resume)
+		require.NoError(t, pipe.Wait())
 	})
 }
