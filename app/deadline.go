@@ -2,18 +2,22 @@ package app
 
 // fx gives all of an app's stop hooks one deadline. When that has passed it skips the
 // remaining hooks, and Run exits. So the hooks of a room, or of a host, share the time out.
-// With fx's 15 seconds, and hooks that all hang:
+// With fx's 15 seconds, and a server that never finishes draining:
 //
 //	 0    s  fx runs the hooks of what depends on the room, such as an HTTP server's drain
 //	 7.5  s  the room stops and saves, even if those hooks have not returned
-//	13.5  s  a room that was stopping from the start is named in an error, and left behind
-//	14.85 s  so is the first stop hook of a plugin; each hook gets 9/10 of what is left
+//	14.25 s  its plugins' stop hooks run, since fx is about to skip them
+//
+// If it is the room that hangs, or a hook of a plugin, that gets nine tenths of the time that is
+// left. It is then named in an error, and left behind.
 
 import (
 	"context"
 	"fmt"
 	"path"
 	"runtime"
+	"slices"
+	"sync"
 	"time"
 
 	"go.uber.org/fx"
@@ -72,12 +76,48 @@ func (limit timeLimit) apply(stop func(context.Context) error) func(context.Cont
 	}
 }
 
+// onlyOnce returns a stop hook that calls stop the first time, and repeats its result after that.
+func onlyOnce(stop func(context.Context) error) func(context.Context) error {
+	var (
+		once sync.Once
+		err  error
+	)
+	return func(ctx context.Context) error {
+		once.Do(func() { err = stop(ctx) })
+		return err
+	}
+}
+
 // pluginHooks is the lifecycle of what is listed in [New].
-type pluginHooks struct{ fx.Lifecycle }
+type pluginHooks struct {
+	lifecycle fx.Lifecycle
+	stops     []func(context.Context) error
+}
 
-func limitPluginHooks(lifecycle fx.Lifecycle) fx.Lifecycle { return pluginHooks{lifecycle} }
+func (p *pluginHooks) wrap(lifecycle fx.Lifecycle) fx.Lifecycle {
+	p.lifecycle = lifecycle
+	return p
+}
 
-func (p pluginHooks) Append(hook fx.Hook) {
-	hook.OnStop = timeLimit(leavingTime).apply(hook.OnStop)
-	p.Lifecycle.Append(hook)
+func (p *pluginHooks) Append(hook fx.Hook) {
+	if hook.OnStop != nil {
+		hook.OnStop = onlyOnce(timeLimit(leavingTime).apply(hook.OnStop))
+		p.stops = append(p.stops, hook.OnStop)
+	}
+	p.lifecycle.Append(hook)
+}
+
+// stopUnless runs the stop hooks near the end of ctx's time, unless fx has reached them by then.
+func (p *pluginHooks) stopUnless(ctx context.Context, reached <-chan struct{}, r *Room) {
+	wait, cancel := leavingTime(ctx)
+	defer cancel()
+	select {
+	case <-reached:
+	case <-wait.Done():
+		for _, stop := range slices.Backward(p.stops) {
+			if err := stop(ctx); err != nil {
+				r.logError("stop failed", err)
+			}
+		}
+	}
 }

@@ -121,3 +121,15 @@ func TestASlowDrainDoesNotKeepRoomsFromSaving(t *testing.T) {
 		j.expect(t, "start store", "save", "stop store")
 	})
 }
+
+func TestADrainThatNeverEndsSkipsNoHookOfTheRoom(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var j journal
+		release := make(chan struct{})
+		defer close(release)
+		program := started(t, app.New(quiet(), app.Manual(), j.hook("store"), j.hook("cache"), onShutdown(j.noting("save"))),
+			stopHook(func() { <-release }))
+		require.ErrorIs(t, stopWithin(t, fx.DefaultTimeout, program), context.DeadlineExceeded)
+		j.expect(t, "start store", "start cache", "save", "stop cache", "stop store")
+	})
+}

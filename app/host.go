@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"reflect"
 	"slices"
-	"sync"
 
 	"go.uber.org/fx"
 
@@ -108,21 +107,15 @@ func (h *host) newRooms(services []reflect.Value) (rooms *Rooms) {
 
 // stopHook returns the rooms' errors, also if the alarm has closed them.
 func stopHook(rooms *Rooms, alarm *stopAlarm) fx.Hook {
-	var (
-		once sync.Once
-		err  error
-	)
-	alarm.stop = func(ctx context.Context) {
-		once.Do(func() {
-			ctx, cancel := leavingTime(ctx)
-			defer cancel()
-			err = rooms.Shutdown(ctx)
-		})
-	}
+	shutDown := onlyOnce(func(ctx context.Context) error {
+		ctx, cancel := leavingTime(ctx)
+		defer cancel()
+		return rooms.Shutdown(ctx)
+	})
+	alarm.stop = func(ctx context.Context) { _ = shutDown(ctx) }
 	return fx.StopHook(func(ctx context.Context) error {
 		alarm.cancel()
-		alarm.stop(ctx)
-		return err
+		return shutDown(ctx)
 	})
 }
 

@@ -31,7 +31,7 @@ func New(options ...fx.Option) fx.Option {
 		p := &program{wiring: w}
 		w.onRoom = func() { p.hooks = site.WatchHooks() }
 		return fx.Options(
-			w.options(site, logStart, fx.Decorate(limitPluginHooks)),
+			w.options(site, logStart, fx.Decorate(p.plugins.wrap)),
 			site.Later("room", func() fx.Option {
 				site.InvokeLast(p.alarm.install)
 				return provideHandles(handlesAmong(site.Unprovided()))
@@ -44,8 +44,9 @@ func New(options ...fx.Option) fx.Option {
 // A program is a room in an fx app that is the user's.
 type program struct {
 	*wiring
-	hooks *fxapp.HookOrder
-	alarm stopAlarm
+	hooks   *fxapp.HookOrder
+	alarm   stopAlarm
+	plugins pluginHooks
 }
 
 func (p *program) run(lifecycle fx.Lifecycle, shutdowner fx.Shutdowner, r *Room) error {
@@ -68,9 +69,10 @@ func (p *program) run(lifecycle fx.Lifecycle, shutdowner fx.Shutdowner, r *Room)
 		go r.halt()
 		return r.await(ctx)
 	}))
-	p.alarm.stop = func(context.Context) {
+	p.alarm.stop = func(ctx context.Context) {
 		r.log.Warn("stopping the room early: the stop hooks before its own have taken half of the time")
 		r.halt()
+		p.plugins.stopUnless(ctx, stopping, r)
 	}
 	p.hooks.MoveDependentsLast(reflect.TypeFor[*Room]())
 	return r.validate()

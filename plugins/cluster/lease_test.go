@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"strings"
 	"sync"
 	"testing"
@@ -16,6 +17,7 @@ import (
 	"go.uber.org/fx/fxtest"
 
 	"github.com/shoal-ecs/shoal/app"
+	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
 	"github.com/shoal-ecs/shoal/plugins/cluster"
 	"github.com/shoal-ecs/shoal/plugins/snapshots"
@@ -311,4 +313,26 @@ func TestAHostResumesRoomsWithItsCommonOptions(t *testing.T) {
 	assert.Equal(t, 1, count)
 	host.RequireStop()
 	assert.Empty(t, h.record("north").Holder)
+}
+
+func TestAHungRoomOfAHostIsNamedAndHoldsUpNoOther(t *testing.T) {
+	h := newHarbour(t)
+	var rooms *app.Rooms
+	var node *cluster.Node
+	host := fxtest.New(t, fx.NopLogger, fx.Supply(h.connect(h.server.URL())), cluster.Host(), fx.Populate(&rooms, &node),
+		app.Host(app.Share[*cluster.Node](), app.OnDemand(), app.Logger(slog.New(slog.DiscardHandler)))).RequireStart()
+	release := make(chan struct{})
+	hang := app.System("hang", func() app.Logic { return app.Task(func(core.Step) { <-release }) }, app.In(app.Shutdown))
+	for name, options := range map[string][]fx.Option{"local": nil, "north": {cluster.Plugin()}, "hung": {cluster.Plugin(), hang}} {
+		_, err := rooms.Open(t.Context(), name, options...)
+		require.NoError(t, err)
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
+	defer cancel()
+	require.ErrorIs(t, host.Stop(ctx), context.DeadlineExceeded)
+	h.until("only the hung room is left", func() bool { return len(rooms.List()) == 1 })
+	assert.Empty(t, h.record("north").Holder)
+	require.ErrorContains(t, rooms.Shutdown(ctx), `room "hung": it has not finished stopping`)
+	close(release)
+	require.NoError(t, node.Close())
 }

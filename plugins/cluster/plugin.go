@@ -2,7 +2,10 @@ package cluster
 
 import (
 	"context"
+	"fmt"
 	"slices"
+	"sync"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"go.uber.org/fx"
@@ -26,18 +29,59 @@ func Plugin(options ...RoomOption) *app.Plugin {
 // the program's [app.Rooms], with their common options alone.
 func Host(options ...Option) fx.Option {
 	options = slices.Clone(options)
-	join := func(lifecycle fx.Lifecycle, conn *nats.Conn) (*Node, error) {
+	join := func(lifecycle fx.Lifecycle, conn *nats.Conn) (*Node, *nodeCloser, error) {
 		node, err := Join(context.Background(), conn, options...)
-		if err == nil {
-			lifecycle.Append(fx.StopHook(func() { _ = node.Close() })) // for a start that fails before the hook below
+		if err != nil {
+			return nil, nil, err
 		}
-		return node, err
+		c := &nodeCloser{node: node, done: make(chan struct{})}
+		lifecycle.Append(fx.StopHook(c.await)) // also for a start that fails before the hook below
+		return node, c, nil
 	}
-	standBy := func(lifecycle fx.Lifecycle, node *Node, rooms *app.Rooms) {
-		// This stop hook runs before that of the rooms, which would close them one by one.
+	standBy := func(lifecycle fx.Lifecycle, c *nodeCloser, rooms *app.Rooms) {
 		lifecycle.Append(fx.StartStopHook(func() {
-			node.StandBy(func(ctx context.Context, room string) error { return errOf(rooms.Open(ctx, room)) })
-		}, node.Close))
+			c.node.StandBy(func(ctx context.Context, room string) error { return errOf(rooms.Open(ctx, room)) })
+		}, c.lead))
 	}
 	return fx.Module("cluster", fx.Provide(join), fx.Invoke(standBy))
+}
+
+// A nodeCloser closes the node of a [Host]. It begins before the stop hook of the rooms, so that
+// the node resumes no room meanwhile. It is awaited after that hook, so that a room which hangs
+// does not keep the rooms outside the cluster from stopping, and is named by that hook.
+type nodeCloser struct {
+	node  *Node
+	begin sync.Once
+	done  chan struct{}
+	err   error
+}
+
+func (c *nodeCloser) start() {
+	c.begin.Do(func() {
+		go func() {
+			defer close(c.done)
+			c.err = c.node.Close()
+		}()
+	})
+}
+
+// lead returns when the node has stopped standing by.
+func (c *nodeCloser) lead() {
+	c.start()
+	<-c.node.open.Done()
+}
+
+// await leaves a tenth of fx's time for the stop hooks that follow.
+func (c *nodeCloser) await(ctx context.Context) error {
+	c.start()
+	var overdue <-chan time.Time
+	if deadline, ok := ctx.Deadline(); ok {
+		overdue = time.After(time.Until(deadline) / 10 * 9)
+	}
+	select {
+	case <-c.done:
+		return c.err
+	case <-overdue:
+		return fmt.Errorf("cluster: the node has not finished leaving: %w", context.DeadlineExceeded)
+	}
 }

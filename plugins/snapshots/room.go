@@ -54,7 +54,8 @@ type providedOptions struct {
 // says, once the one before has ended. A failure goes to the room's error handler.
 //
 // "snapshots.final" is the last of the Shutdown phase. It saves and waits, and its
-// failure is the room's. A room that has failed is not saved, since it may have
+// failure is the room's. An earlier save that is still under way after a second is
+// cancelled. A room that has failed is not saved, since it may have
 // stopped in the middle of a tick.
 func Attach(room *app.Room, store Store, options ...Option) (*Saver, error) {
 	defaults := []Option{Name(room.Name()), Logger(room.Logger())}
@@ -128,6 +129,6 @@ func (k *keeper) report(err error) {
 
 func (k *keeper) saveLast(core.Step) {
 	if k.opened && k.room.Err() == nil {
-		k.room.Fail(<-k.Begin())
+		k.room.Fail(k.saveUrgently())
 	}
 }

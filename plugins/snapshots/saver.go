@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
@@ -21,8 +22,9 @@ type Saver struct {
 
 	mu      sync.Mutex
 	writing bool
-	next    *job     // waits for the one being written
-	spare   *capture // so that a save need not allocate on the loop
+	next    *job                    // waits for the one being written
+	spare   *capture                // so that a save need not allocate on the loop
+	abandon context.CancelCauseFunc // cancels the job being written
 }
 
 // A job is a capture, and those who wait to hear that it is stored.
@@ -178,23 +180,40 @@ func (s *Saver) write() {
 	for more := true; more; {
 		s.mu.Lock()
 		j := s.next
-		s.next, s.writing = nil, j != nil
+		ctx, abandon := context.WithCancelCause(context.Background())
+		s.next, s.writing, s.abandon = nil, j != nil, abandon
 		s.mu.Unlock()
 		if j == nil {
 			return
 		}
-		err := s.cannot("save", s.put(j.capture))
+		err := s.cannot("save", s.put(ctx, j.capture))
 		s.mu.Lock()
-		more = s.next != nil
+		if more = s.next != nil; more && err != nil && ctx.Err() != nil { // a later world will do for its waiters
+			s.next.waiters, j.waiters = append(j.waiters, s.next.waiters...), nil
+		}
 		s.spare, s.writing = j.capture, more
 		s.mu.Unlock()
 		j.finish(err)
 	}
 }
 
+// saveUrgently saves and waits. A program that is stopping has little time, so a save that is
+// under way gets a second to finish, and is then cancelled to make way for this one.
+func (s *Saver) saveUrgently() error {
+	result := s.Begin()
+	defer time.AfterFunc(time.Second, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.next != nil && s.abandon != nil {
+			s.abandon(errors.New("the last save takes its place"))
+		}
+	}).Stop()
+	return <-result
+}
+
 // put keeps a panic in a component's own codec, or in the store, from ending the
 // process.
-func (s *Saver) put(c *capture) (err error) {
+func (s *Saver) put(ctx context.Context, c *capture) (err error) {
 	defer func() {
 		if value := recover(); value != nil {
 			err = core.NewPanicError("a save", value)
@@ -205,7 +224,7 @@ func (s *Saver) put(c *capture) (err error) {
 		return err
 	}
 	s.warnOfLatecomers(c)
-	ctx, cancel := context.WithTimeout(context.Background(), s.catalog.timeout)
+	ctx, cancel := context.WithTimeout(ctx, s.catalog.timeout)
 	defer cancel()
 	return s.store.Put(ctx, s.catalog.name, file)
 }
