@@ -16,7 +16,7 @@
 // # By task
 //
 //   - Wire a world: [New], [NewPlugin], [Needs], [System], [Provide], [Service],
-//     [Component].
+//     [Component], [Configure].
 //     Without fx: [NewRoom] and [Room.Add].
 //   - Write a system: [Task], [Drive], or a [Logic] with hooks.
 //   - Order systems: [In], [Before], [After], [First], [Last], [Priority], [Every],

@@ -99,8 +99,8 @@ func Name(name string) Option {
 	}}
 }
 
-// Logger sets where the room, its world and fx log. The default is
-// [slog.Default].
+// Logger sets where the room and its world log, and fx too unless the app has an
+// [fx.WithLogger]. The default is [slog.Default]. For the container's, see [Configure].
 func Logger(log *slog.Logger) Option {
 	return setting("Logger", func(c *config) error {
 		if log == nil {
