@@ -34,6 +34,9 @@ type LinkGraph interface {
 	// First returns the first link that leads from an entity, or the zero value. The order of an
 	// entity's links is the same in a restored world as in the one that was saved.
 	First(from core.Key) DirectedLink
+	// Neighbors returns where an entity's links lead, in their order. The slice must not be modified,
+	// and is good until the links change.
+	Neighbors(from core.Key) []core.Key
 	// Link returns the link with an id, or the zero value.
 	Link(id LinkID) DirectedLink
 	// MaxID returns a number that no link's id exceeds.

@@ -51,8 +51,9 @@ type join struct {
 
 	bind    bindFunc
 	forest  forest
-	buckets [][2]ref   // the trees of the entities that have each value, by key
-	unused  []bucketID // whose trees are empty
+	buckets [][2]ref        // the trees of the entities that have each value, by key
+	listed  [][2][]core.Key // copies of those trees, which Neighbors makes and a change empties
+	unused  []bucketID      // whose trees are empty
 	entries [2]core.KeyMap[indexEntry]
 
 	ends  [][2]core.Key // by link id; zero if the id is free
@@ -63,7 +64,8 @@ type join struct {
 //go:noinline
 func openJoin(a, b anyCollection, options []Option, bind bindFunc) anyJoin {
 	j := &join{sources: [2]*collection{a.(*collection), b.(*collection)}, bind: bind}
-	j.buckets, j.ends, j.pairs = make([][2]ref, 1), make([][2]core.Key, 1), map[[2]core.Key]database.LinkID{}
+	j.buckets, j.listed = make([][2]ref, 1), make([][2][]core.Key, 1)
+	j.ends, j.pairs = make([][2]core.Key, 1), map[[2]core.Key]database.LinkID{}
 	name := named(options, "join of "+a.title()+" and "+b.title())
 	g := sharedGraph(name, a.db(), b.db())
 	j.signal = g.newNode(name, j.sources[left].signal, j.sources[right].signal)
@@ -99,6 +101,7 @@ func (j *join) closeInTurn() {
 func (j *join) add(side int, key core.Key, value address) {
 	if len(j.unused) == 0 {
 		j.unused, j.buckets = append(j.unused, bucketID(len(j.buckets))), append(j.buckets, [2]ref{})
+		j.listed = append(j.listed, [2][]core.Key{})
 	}
 	last := len(j.unused) - 1
 	id := j.bind(value, j.unused[last])
@@ -107,6 +110,7 @@ func (j *join) add(side int, key core.Key, value address) {
 	} else if id == j.unused[last] {
 		j.unused = j.unused[:last]
 	}
+	j.listed[id][side] = j.listed[id][side][:0]
 	e, _ := j.entries[side].Put(key)
 	*e = indexEntry{id, j.forest.insert(&j.buckets[id][side], key, nil)}
 	j.forest.walk(j.buckets[id][1-side], func(other core.Key, _ address) bool {
@@ -121,6 +125,7 @@ func (j *join) remove(side int, key core.Key, value address) {
 		return
 	}
 	id := e.bucket
+	j.listed[id][side] = j.listed[id][side][:0]
 	j.forest.walk(j.buckets[id][1-side], func(other core.Key, _ address) bool {
 		j.unlink(pairOf(side, key, other))
 		return true
@@ -172,6 +177,21 @@ func (s joinSide) First(from core.Key) database.DirectedLink {
 		return database.DirectedLink{}
 	}
 	return s.Link(s.nth(from, e.bucket, 0))
+}
+
+func (s joinSide) Neighbors(from core.Key) []core.Key {
+	e := s.entries[s.side].Get(from)
+	if e == nil {
+		return nil
+	}
+	keys := &s.listed[e.bucket][1-s.side]
+	if len(*keys) == 0 {
+		s.forest.walk(s.buckets[e.bucket][1-s.side], func(key core.Key, _ address) bool {
+			*keys = append(*keys, key)
+			return true
+		})
+	}
+	return *keys
 }
 
 func (s joinSide) Link(id database.LinkID) database.DirectedLink {

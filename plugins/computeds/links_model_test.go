@@ -468,6 +468,20 @@ func (w *linkedWorld) settleAndCheck() {
 	for _, check := range w.checks {
 		check()
 	}
+	for _, links := range w.links {
+		want, got := [][2]core.Key{}, [][2]core.Key{}
+		for key := range w.shown.All() {
+			for _, far := range links.naive(key) {
+				if w.score.Has(key) && w.score.Has(far.Key) {
+					want = append(want, [2]core.Key{key, far.Key})
+				}
+			}
+		}
+		for row := range computeds.Rows2(w.shown, w.score, computeds.Via(links.Links, w.score)) {
+			got = append(got, [2]core.Key{row.A.Key, row.B.Key})
+		}
+		require.Equal(w.t, want, got, "the rows of "+links.Graph.Name())
+	}
 	for _, err := range w.errors {
 		require.ErrorIs(w.t, err, computeds.ErrCycle)
 	}

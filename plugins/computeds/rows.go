@@ -46,7 +46,7 @@ type Row4[A, B, C, D any] struct {
 
 // Rows2 yields a row for each member that has the component a, and each entity that the hop leads
 // to from it. Rows come in the order of the members, and then of the links. It reads the world as it
-// is, and keeps nothing. It is a loop, so structural changes are queued until it ends.
+// is, and there is nothing to close. It is a loop, so structural changes are queued until it ends.
 //
 //	for row := range computeds.Rows2(bags, bag, computeds.Via(in.ToSources(), item)) {
 //		fmt.Println(row.A.Value, "holds", row.B.Value)
@@ -113,14 +113,19 @@ func eachStart[T any](members database.Members, component *database.Component[T]
 
 // eachHop is eachStart for the entities that a hop leads to. It reports whether it reached their end.
 func eachHop[T any](h *Hop[T], from core.Key, entry *Entry[T], next func() bool) bool {
-	for l := h.links.First(from); l.ID != 0; l = h.links.Link(l.Next) {
-		if value, ok := h.component.Get(l.To); ok && (len(h.among) == 0 || isAmong(h.among, l.To)) {
-			if *entry = (Entry[T]{l.To, value}); !next() {
-				return false
+	const ahead = 16
+	component, keys := h.component, h.links.Neighbors(from)
+	for i, key := range keys {
+		// Linked entities may lie anywhere in memory. Reading several in a row has the processor fetch them all at once.
+		if i%ahead == 0 {
+			for _, later := range keys[i+1 : min(i+ahead, len(keys))] {
+				entry.Value, _ = component.Get(later)
 			}
 		}
-		if l.Next == 0 { // which saves a call
-			break
+		if value, ok := component.Get(key); ok && (len(h.among) == 0 || isAmong(h.among, key)) {
+			if *entry = (Entry[T]{key, value}); !next() {
+				return false
+			}
 		}
 	}
 	return true

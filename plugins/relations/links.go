@@ -48,6 +48,30 @@ func (d direction) First(from core.Key) database.DirectedLink {
 	return d.link(d.relation.index.first(from, d.from))
 }
 
+// neighbors is where one entity's links lead. Its edges may lie anywhere in memory, so a loop
+// over this copy is several times faster.
+type neighbors struct {
+	keys    []core.Key
+	current bool
+}
+
+func (d direction) Neighbors(from core.Key) []core.Key {
+	cache := &d.relation.neighbors[d.from]
+	n := cache.Get(from)
+	if n != nil && n.current {
+		return n.keys
+	}
+	l := d.First(from)
+	if l.ID == 0 {
+		return nil
+	}
+	n, _ = cache.Put(from)
+	for n.keys, n.current = n.keys[:0], true; l.ID != 0; l = d.link(edgeID(l.Next)) {
+		n.keys = append(n.keys, l.To)
+	}
+	return n.keys
+}
+
 func (d direction) Link(id database.LinkID) database.DirectedLink {
 	if id > d.MaxID() || d.relation.index.edges[id].ends[asSource].IsZero() {
 		return database.DirectedLink{}
@@ -74,7 +98,16 @@ type follower struct {
 	note      func(database.DirectedLink, database.EventType)
 }
 
+// tellFollowers must be called for every change to an edge.
 func (r *relation) tellFollowers(e edgeID, what database.EventType) {
+	for role := range r.neighbors {
+		if r.neighbors[role].Len() == 0 {
+			continue
+		}
+		if n := r.neighbors[role].Get(r.index.edges[e].ends[role]); n != nil {
+			n.current = false
+		}
+	}
 	for _, f := range r.followers {
 		f.note(f.direction.link(e), what)
 	}

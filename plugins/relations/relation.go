@@ -38,7 +38,8 @@ type relation struct {
 	hasEvents bool        // some are pending
 	draft     []draftLink // scratch of reconcile
 	followers []*follower
-	errors    []error // to report with the pending events
+	neighbors [2]core.KeyMap[neighbors] // by role, for the entities that a loop over rows has met
+	errors    []error                   // to report with the pending events
 
 	search        search // for cycles, in a relation to many targets
 	isHierarchy   bool
