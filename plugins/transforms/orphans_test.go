@@ -7,6 +7,8 @@ import (
 
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
+	"github.com/shoal-ecs/shoal/plugins/relations"
+	"github.com/shoal-ecs/shoal/plugins/transforms"
 )
 
 func TestATeardownFindsItsPlace(t *testing.T) {
@@ -62,5 +64,23 @@ func TestAChildThatOutlivesItsParentIsARoot(t *testing.T) {
 		destroy(s, ship, turret)
 		assert.Equal(t, vec2{2, 0}, s.position(turret), name)
 		assert.Equal(t, vec2{2, 0}, s.settled(turret).Position, name)
+	}
+}
+
+func TestTreesComeMoveAndGoWithoutAllocating(t *testing.T) {
+	db := database.New(database.Debug(false))
+	space, tree := transforms.Of2D(db), relations.HierarchyOf(db)
+	for _, destroy := range []func(core.Key) bool{db.Destroy, tree.Destroy} {
+		cycle := func() {
+			ship := db.Spawn(space.Local().Of(at(100, 0)))
+			turret := db.Spawn(space.Local().Of(at(2, 0)), tree.Under(ship))
+			_ = space.Queue().Push(db.Spawn(space.Local().Of(at(1, 0)), tree.Under(turret)), 0, at(5, 5))
+			space.Queue().Apply()
+			destroy(ship)
+			db.Settle()
+		}
+		cycle()
+		assert.Zero(t, testing.AllocsPerRun(20, cycle))
+		assert.Zero(t, db.Count())
 	}
 }
