@@ -50,7 +50,8 @@ func (db *DB) change(e *edge, key core.Key, values []Value) {
 		return
 	}
 	db.held++
-	if p.simple {
+	switch {
+	case p.simple:
 		if p.steps&(1<<logicBefore) != 0 {
 			db.announceSimple(p, e, key)
 		}
@@ -62,9 +63,9 @@ func (db *DB) change(e *edge, key core.Key, values []Value) {
 		if p.steps&(1<<logicAfter) != 0 {
 			db.notifySimple(p.hooks[logicAfter], key)
 		}
-	} else if p.unconditional {
+	case p.unconditional:
 		db.changeAlone(p, e, key, values)
-	} else {
+	default:
 		db.notifier.moves = append(db.notifier.moves[:0], move{key: key, edge: e, origin: db.origin})
 		db.transactAlike(values)
 	}
