@@ -29,12 +29,13 @@ func Marshal(db *database.DB, options ...Option) (data []byte, err error) {
 // A capture is a copy of a world, which any goroutine may encode. Taking another
 // into it reuses its memory.
 type capture struct {
-	image   database.Image
-	states  []storedState
-	entries []*entry
-	limit   int64
-	plugins []app.PluginInfo
-	dormant *dormant // nil if there is no dormant data
+	image      database.Image
+	states     []storedState
+	entries    []*entry
+	limit      int64
+	plugins    []app.PluginInfo
+	expendable []string // the names of such states
+	dormant    *dormant // nil if there is no dormant data
 }
 
 // take is all of a save that the loop must wait for.
@@ -47,6 +48,7 @@ func (c *capture) take(from *catalog) error {
 	if err := c.weighWorld(from.db); err != nil {
 		return err
 	}
+	c.expendable = c.expendable[:0]
 	unsaved := from.db.UnsavedKeys()
 	for name, state := range from.db.States() {
 		data, err := marshalState(state, unsaved)
@@ -54,6 +56,9 @@ func (c *capture) take(from *catalog) error {
 			return fmt.Errorf("state %q: %w", name, err)
 		}
 		c.states = append(c.states, storedState{Name: name, Data: slices.Clone(data)})
+		if s, ok := state.(interface{ Expendable() bool }); ok && len(data) != 0 && s.Expendable() {
+			c.expendable = append(c.expendable, name)
+		}
 	}
 	c.plugins = app.DescribePlugins(from.db)
 	c.takeDormant(from)
@@ -101,6 +106,9 @@ func (c *capture) encode(magic string) ([]byte, error) {
 		return nil, e.err
 	}
 	owners := ownersAmong(c.plugins)
+	for _, name := range c.expendable {
+		owners.add(item{stateSort, name}, expendable)
+	}
 	if err := c.dormant.addTo(&e.document, &c.image, owners); err != nil {
 		return nil, err
 	}

@@ -1,6 +1,9 @@
 package snapshots
 
-import "strconv"
+import (
+	"slices"
+	"strconv"
+)
 
 // A roll is the components and states that a load could take. A save that has others
 // is sound, but the same program could not load it, which would otherwise show only at
@@ -38,7 +41,7 @@ func (s *Saver) warnOfLatecomers(c *capture) {
 		call(e.component.Name(), e.what)
 	}
 	for _, state := range c.states {
-		if len(state.Data) > 0 {
+		if len(state.Data) > 0 && !slices.Contains(c.expendable, state.Name) {
 			call(state.Name, stateTitle(state.Name))
 		}
 	}

@@ -24,6 +24,9 @@ const (
 
 	ownerMark      = "snapshots.owner"
 	ownerSeparator = "`" // no plugin's name has it
+
+	// expendable stands among a state's owners if a program that lacks the state may discard it unasked.
+	expendable = ""
 )
 
 // owners has the plugins that own each item.

@@ -54,12 +54,13 @@ func (c *catalog) sortUnclaimed(d *document) (kept owners, err error) {
 	kept = owners{}
 	var list refusals
 	decide := func(it item, hasData bool) {
-		absent := slices.DeleteFunc(slices.Clone(stored[it]), isPresent)
-		switch fate := c.fateOf(it.name, stored[it], absent); {
+		named := slices.DeleteFunc(slices.Clone(stored[it]), func(owner string) bool { return owner == expendable })
+		absent := slices.DeleteFunc(slices.Clone(named), isPresent)
+		switch fate := c.fateOf(it.name, named, absent); {
 		case fate == keptDormant:
 			kept[it] = stored[it]
-		case fate == refused && hasData:
-			list.add(it, stored[it], len(absent) == len(stored[it]))
+		case fate == refused && hasData && !slices.Contains(stored[it], expendable):
+			list.add(it, named, len(absent) == len(named))
 		}
 	}
 	for _, s := range d.Components {
