@@ -23,7 +23,7 @@
 //     about a member: [Changes], [Values], [PerMember], [Trigger.For].
 //   - Thin one out: [Trigger.Filter], [Trigger.Throttle], [Trigger.Debounce].
 //   - Read and restart members' timers: [Timers].
-//   - Adjust a system: [When], [Collect], [AllOrigins], [Unsaved], [BeforePass],
+//   - Adjust a system: [When], [Collect], [Backfill], [AllOrigins], [Unsaved], [BeforePass],
 //     [AfterPass], [PauseTimers], [Travel].
 //
 // A manual system, which only starts and stops, is a plain [app.Logic].

@@ -15,7 +15,7 @@ import (
 // joins the members, and for those present when it starts. One that joins while
 // the system is inactive waits for its next turn.
 func Setup(members database.Members, fn func(core.Key), options ...Option) app.Logic {
-	k := kind{name: "Setup", members: true}
+	k := kind{name: "Setup", members: true, setup: true}
 	mustHandle(k, fn == nil)
 	return newLifecycle(k, members, fn, nil, options)
 }
@@ -35,9 +35,9 @@ func Teardown(members database.Members, fn func(core.Key), options ...Option) ap
 //
 // Without [AllOrigins], a member that is restored, rewound or arrives counts as
 // set up already, since it brings the effects of that with it, and one that is
-// taken away by a restore or a rewind is not torn down.
+// taken away by a restore or a rewind is not torn down. See also [Backfill].
 func Lifecycle(members database.Members, setup, teardown func(core.Key), options ...Option) app.Logic {
-	k := kind{name: "Lifecycle", members: true, teardown: true}
+	k := kind{name: "Lifecycle", members: true, setup: true, teardown: true}
 	mustHandle(k, setup == nil || teardown == nil)
 	return newLifecycle(k, members, setup, teardown, options)
 }
@@ -47,8 +47,10 @@ type lifecycle struct {
 	*reactor
 	setup, teardown func(core.Key) // either may be nil
 
-	// plain says that the system has a setup, and neither When nor Collect.
+	// plain says that the system has a setup, neither When nor Collect, and is not behind.
 	plain bool
+	// behind says that teardowns wait for the system's turn, and that no setup may overtake them.
+	behind bool
 
 	marks  core.KeyMap[mark] // a member that leaves keeps its entry, which is cheaper than deleting it
 	setups mark              // the last that was given
@@ -61,15 +63,25 @@ type lifecycle struct {
 	leavings map[core.Key]*item[database.Event]
 }
 
-// A mark says how far a member has come. From firstSetup on, it is owed a teardown, and the
-// mark is its place in the order of setups.
+// A mark says how far a member has come. From firstSetup on, it counts as set up and is owed the
+// teardown, if there is one. The mark is then its place in the order of setups.
 type mark uint64
 
 const (
 	unmarked mark = iota
 	unready       // its condition has not held yet, or it was about to be destroyed
 	firstSetup
+
+	// skipped is a bit that is added for a restored member which the setup has never run for.
+	skipped mark = 1 << 63
 )
+
+// marksSetups reports whether every member that has been set up has a mark.
+func (l *lifecycle) marksSetups() bool { return l.teardown != nil || l.backfills }
+
+func (l *lifecycle) setBehind(behind bool) {
+	l.behind, l.plain = behind, !behind && l.setup != nil && len(l.conditions) == 0 && !l.collects
+}
 
 func (l *lifecycle) markOf(key core.Key) mark {
 	if m := l.marks.Get(key); m != nil {
@@ -94,7 +106,7 @@ func (l *lifecycle) markReady(key core.Key) {
 	l.setMark(key, l.setups)
 }
 
-// ready returns the members that are owed a teardown, in the order of their setups.
+// ready returns the members that are marked as set up, in the order of their setups.
 func (l *lifecycle) ready() []core.Key {
 	var keys []core.Key
 	for key, m := range l.marks.All() {
@@ -102,7 +114,7 @@ func (l *lifecycle) ready() []core.Key {
 			keys = append(keys, key)
 		}
 	}
-	slices.SortFunc(keys, func(a, b core.Key) int { return cmp.Compare(l.markOf(a), l.markOf(b)) })
+	slices.SortFunc(keys, func(a, b core.Key) int { return cmp.Compare(l.markOf(a)&^skipped, l.markOf(b)&^skipped) })
 	return keys
 }
 
@@ -127,7 +139,7 @@ func newLifecycle(k kind, members database.Members, setup, teardown func(core.Ke
 		if r.travels && r.allOrigins {
 			return errors.New("reactive: with AllOrigins every arrival is set up anew, so no mark can Travel: leave out one of them")
 		}
-		r.work, r.packMember = l, l.pack
+		r.work, r.packMember, r.lifecycle = l, l.pack, l
 		r.atStop(l.finish)
 		for _, input := range r.inputs {
 			holders := groups.New(r.db, groups.With(input))
@@ -136,7 +148,7 @@ func newLifecycle(k kind, members database.Members, setup, teardown func(core.Ke
 				r.atStop(stream.Subscribe(l.reconsider, r.as()))
 			}
 		}
-		l.plain = setup != nil && len(r.conditions) == 0 && !r.collects
+		l.setBehind(false)
 		r.atStop(r.followMembers(l.handlers()))
 		return nil
 	})
@@ -167,7 +179,7 @@ func (l *lifecycle) handlers() (joined, leaving func(database.Event)) {
 	}
 	leaving = func(e database.Event) {
 		m := l.marks.Get(e.Key)
-		if !l.plain || !r.isRoutine(e) || m == nil || *m < firstSetup {
+		if !l.plain || !r.isRoutine(e) || m == nil || *m < firstSetup || l.teardown == nil {
 			l.leave(e)
 			return
 		}
@@ -197,7 +209,7 @@ func (l *lifecycle) consider(e database.Event) {
 	case !l.qualifies(key):
 	case l.setup == nil || !l.wantsOrigin():
 		l.owe(key)
-	case l.collects || !l.scope.Active():
+	case l.collects || l.behind || !l.scope.Active():
 		l.putOff(e)
 	default:
 		l.setUp(key)
@@ -234,10 +246,9 @@ func (l *lifecycle) setUp(key core.Key) {
 
 func (l *lifecycle) owe(key core.Key) {
 	switch {
-	case l.teardown == nil:
-	case l.stopped: // by the setup itself
+	case l.stopped && l.teardown != nil: // by the setup itself
 		l.teardown(key)
-	default:
+	case l.marksSetups():
 		l.markReady(key)
 	}
 }
@@ -252,20 +263,26 @@ func (l *lifecycle) leave(e database.Event) {
 		l.forget(key)
 	}
 	switch {
-	case m < firstSetup || !l.wantsOrigin():
+	case m < firstSetup || l.teardown == nil || !l.wantsOrigin():
 	case l.collects:
-		l.touch(sharedEntry)
-		for _, s := range l.keptQueues {
-			s.store(key)
-		}
-		l.pushLeaving(e)
-		l.expectTurn()
+		l.putOffLeaving(e)
 	default:
 		l.teardown(key)
 	}
 }
 
+// putOffLeaving leaves a member's teardown for the system's turn.
+func (l *lifecycle) putOffLeaving(e database.Event) {
+	l.touch(sharedEntry)
+	for _, s := range l.keptQueues {
+		s.store(e.Key)
+	}
+	l.pushLeaving(e)
+	l.expectTurn()
+}
+
 func (l *lifecycle) pushLeaving(e database.Event) {
+	l.setBehind(true)
 	if l.push(core.Key{}, e); l.db.Journal() != nil {
 		l.leavings[e.Key] = l.last
 	}
@@ -295,6 +312,11 @@ func (l *lifecycle) handleWaiting() {
 			}
 		})
 	})
+	if l.behind && !l.collects {
+		if l.setBehind(false); l.waiting() { // those that joined meanwhile
+			l.room.Wake()
+		}
+	}
 }
 
 // tearDownLate runs under the origin of the leaving.
@@ -327,7 +349,7 @@ func (l *lifecycle) finish() {
 		}
 	})
 	for _, key := range l.ready() {
-		if m := l.marks.Get(key); m != nil && *m != unmarked {
+		if m := l.marks.Get(key); m != nil && *m != unmarked && l.teardown != nil {
 			*m = unmarked
 			guarded(l.teardown, key)
 		}

@@ -1,6 +1,7 @@
 package reactive
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -19,6 +20,7 @@ type config struct {
 	keeps                 []AnyKept
 	allOrigins            bool
 	unsaved               bool
+	backfills             bool
 	travels               bool
 	pauses                bool
 	handles               []*Timers
@@ -57,6 +59,12 @@ func AllOrigins() Option { return func(c *config) { c.allOrigins = true } }
 // or that is added only after the world has been loaded.
 func Unsaved() Option { return func(c *config) { c.unsaved = true } }
 
+// Backfill makes a [Setup] or a [Lifecycle] also run for each restored member that it has never
+// run for: because the system is new, because its plugin was absent when the member joined, or
+// because its members have changed. Those setups run once, as live ones, in the system's first turn
+// after the load, or later if [When] does not hold yet.
+func Backfill() Option { return func(c *config) { c.backfills = true } }
+
 // BeforePass has fn run ahead of each pass of a [ToGroup] system.
 func BeforePass(fn func()) Option { return func(c *config) { c.beforePass = append(c.beforePass, fn) } }
 
@@ -82,8 +90,8 @@ func (c *config) holds(key core.Key) bool {
 
 // A kind is what a constructor's systems have, and so which options they take.
 type kind struct {
-	name                      string
-	members, teardown, passes bool
+	name                             string
+	members, setup, teardown, passes bool
 }
 
 func (c *config) check(k kind, db *database.DB) error {
@@ -92,6 +100,10 @@ func (c *config) check(k kind, db *database.DB) error {
 		return fmt.Errorf("reactive: %s has no members for When to test: use Trigger.Filter", k.name)
 	case len(c.keeps) != 0 && !k.teardown:
 		return fmt.Errorf("reactive: %s has no teardown to keep values for: give Collect no arguments", k.name)
+	case c.backfills && !k.setup:
+		return fmt.Errorf("reactive: %s has no setup to Backfill: that is for Setup and Lifecycle", k.name)
+	case c.backfills && (c.unsaved || c.allOrigins):
+		return errors.New("reactive: with Unsaved or AllOrigins no save says who has been set up, which Backfill needs: leave out one of them")
 	case len(c.beforePass)+len(c.afterPass) != 0 && !k.passes:
 		return fmt.Errorf("reactive: %s makes no passes: BeforePass and AfterPass are for ToGroup", k.name)
 	}

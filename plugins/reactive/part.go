@@ -147,3 +147,12 @@ func (l link) concerns(key core.Key) bool {
 	}
 	return !key.IsForged() && l.members.Contains(key)
 }
+
+// checkAddressed refuses waiting values that would all be dropped, because they are about members
+// and the part's are not, or the other way round.
+func (l link) checkAddressed(s savedPart) error {
+	if len(s.Items) != 0 && s.Items[0].Key.IsZero() != (l.members == nil) {
+		return fmt.Errorf("reactive: the system was saved with values in a %.40q, and has changed whether they are about members", s.Name)
+	}
+	return nil
+}

@@ -26,8 +26,9 @@ type reactor struct {
 	clock  *clock // nil until the system needs a turn that only it knows of
 	timers timerQueue
 	systemTime
-	each *each // nil unless the trigger is PerMember
-	work collection
+	each      *each // nil unless the trigger is PerMember
+	work      collection
+	lifecycle *lifecycle // nil unless the system is a setup or a teardown
 
 	members    database.Members // nil if the system has none
 	narrow     func()           // see followMembers; nil once it has been called

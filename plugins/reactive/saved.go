@@ -114,6 +114,7 @@ func (d *debouncer) loadMember(key core.Key, s savedPart) error {
 
 func (d *debouncer) readKeys(replaced func() []core.Key, s savedPart) (func(), error) {
 	values, err := d.pool.unpack(d.reactor, s)
+	err = cmp.Or(err, d.checkAddressed(s))
 	return func() {
 		for _, key := range replaced() {
 			if b := d.pending[key]; b != nil && !isHistoryEvent(b.origin) {
@@ -146,6 +147,7 @@ func (re *reaction) save(s *savedPart) error {
 
 func (re *reaction) read(s savedPart) (func(), error) {
 	values, err := re.pool.unpack(re.reactor, s)
+	err = cmp.Or(err, re.checkAddressed(s))
 	return func() {
 		re.touch(sharedEntry)
 		present := re.first
@@ -328,21 +330,6 @@ const (
 	firstKept
 )
 
-func (l *lifecycle) save(s *savedPart) error {
-	if err := l.saveWaiting(s); err != nil {
-		return err
-	}
-	for key, m := range l.marks.All() {
-		if *m == unready {
-			s.Parts[unreadyPart].Values = binary.LittleEndian.AppendUint64(s.Parts[unreadyPart].Values, key.Bits())
-		}
-	}
-	for _, key := range l.ready() {
-		s.Parts[readyPart].Values = binary.LittleEndian.AppendUint64(s.Parts[readyPart].Values, key.Bits())
-	}
-	return nil
-}
-
 func (l *lifecycle) saveMember(key core.Key, s *savedPart) error {
 	if key == sharedEntry {
 		return l.saveWaiting(s)
@@ -359,7 +346,7 @@ func (l *lifecycle) loadMember(key core.Key, s savedPart) error {
 		return loadNow(l.readWaiting(s))
 	case len(s.Items) != 0 && l.members.Contains(key):
 		l.setMark(key, mark(s.Items[0].Serial))
-	case l.teardown == nil: // then a member without a mark has been set up
+	case !l.marksSetups(): // then a member without a mark has been set up
 		l.setMark(key, unmarked)
 	}
 	return nil
@@ -376,23 +363,6 @@ func (l *lifecycle) saveWaiting(s *savedPart) error {
 		}
 	}
 	return nil
-}
-
-func (l *lifecycle) read(s savedPart) (func(), error) {
-	var lists [firstKept][]core.Key // a key is saved as a record or, in the first version, as an item
-	for i, saved := range s.Parts[:min(len(s.Parts), firstKept)] {
-		if len(saved.Values)%keySize != 0 {
-			return nil, errRecords
-		}
-		for _, item := range saved.Items {
-			lists[i] = append(lists[i], item.Key)
-		}
-		for record := range slices.Chunk(saved.Values, keySize) {
-			lists[i] = append(lists[i], keyAt(record))
-		}
-	}
-	applyWaiting, err := l.readWaiting(s)
-	return both(applyWaiting, func() { l.replaceMarks(lists[unreadyPart], lists[readyPart]) }), err
 }
 
 func (l *lifecycle) readWaiting(s savedPart) (func(), error) {
@@ -430,6 +400,7 @@ func (l *lifecycle) replaceWaiting(waiting []savedItem) {
 	l.touch(sharedEntry)
 	l.clear()
 	clear(l.leavings)
+	l.setBehind(false)
 	for _, item := range waiting {
 		if item.Gone {
 			l.pushLeaving(database.Event{Key: item.Key, Type: database.Removing, Origin: item.Origin})
@@ -438,35 +409,6 @@ func (l *lifecycle) replaceWaiting(waiting []savedItem) {
 			l.push(item.Key, database.Event{Key: item.Key, Type: database.Added})
 		}
 	}
-}
-
-func (l *lifecycle) replaceMarks(notReady, ready []core.Key) {
-	wereReady := l.ready()
-	var wereUnready []core.Key
-	for key, m := range l.marks.All() {
-		if *m == unready {
-			wereUnready = append(wereUnready, key)
-		}
-		if *m != unmarked {
-			l.setMark(key, unmarked)
-		}
-	}
-	place := func(keys []core.Key, setMark func(core.Key)) {
-		for _, key := range keys {
-			if l.canMark(key) && l.markOf(key) == unmarked {
-				setMark(key)
-			}
-		}
-	}
-	markUnready := func(key core.Key) { l.setMark(key, unready) }
-	place(notReady, markUnready)
-	if l.teardown == nil { // then the members that are in no list have been set up
-		return
-	}
-	place(ready, l.markReady)
-	// The rest are members in this program, and were not in the one that saved.
-	place(wereReady, l.markReady)
-	place(wereUnready, markUnready)
 }
 
 func (s *keptQueueOf[T]) save(r *reactor, into *savedPart) error {

@@ -16,8 +16,8 @@ import (
 	"github.com/shoal-ecs/shoal/database/codec"
 )
 
-// state is a reactor as a [database.StagedState]. It is empty while there is nothing to
-// remember, and a save with an empty state opens without the system.
+// state is a reactor as a [database.StagedState]. It is empty, or expendable, while nothing
+// waits, and such a save opens without the system.
 type state reactor
 
 type savedSystem struct {
@@ -66,12 +66,19 @@ func (s *state) MarshalBinary() ([]byte, error) {
 	return codec.Marshal(savedSystem{s.timers.serial, saved})
 }
 
+// Expendable tells a snapshot that a program without this system loses nothing by discarding its state.
+func (s *state) Expendable() bool {
+	return s.loaded == nil && s.lifecycle != nil && s.lifecycle.owesNothing()
+}
+
 func (s *state) Decode(data []byte) (commit func(), err error) {
 	var saved savedSystem
 	if len(data) != 0 {
 		if saved, err = codec.Unmarshal[savedSystem](data); err != nil {
 			return nil, fmt.Errorf("reactive: cannot read the saved system: %w", err)
 		}
+	} else if s.lifecycle != nil { // it had nothing to remember, which is not the same as being new
+		saved.Parts = []savedPart{{Name: s.lifecycle.name()}}
 	}
 	applyParts, err := s.parts.read(saved.Parts)
 	if err != nil {
@@ -110,6 +117,9 @@ func (r *reactor) followHistory(e database.HistoryEvent) {
 		r.followRewind(e.Step)
 	default:
 		r.rewound = nil
+		if e.Step == database.HistoryReplaced && r.loaded == nil && r.lifecycle != nil { // the save has no state of this system
+			r.loaded = &loadedState{origin: database.Restored, apply: func() { r.lifecycle.replaceMarks(savedMarks{isNew: true}) }}
+		}
 	}
 }
 
