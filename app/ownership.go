@@ -16,6 +16,7 @@ import (
 
 	"go.uber.org/fx"
 
+	"github.com/shoal-ecs/shoal/app/internal/fxapp"
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
 )
@@ -67,7 +68,8 @@ func (d *declarations) note(p part) {
 	var asked handles
 	provide := func(constructor any, lazy bool) {
 		asked.scan(constructor)
-		if v := reflect.ValueOf(constructor); v.Kind() == reflect.Func && !v.IsNil() {
+		function, _ := fxapp.Unwrap(constructor)
+		if v := reflect.ValueOf(function); v.Kind() == reflect.Func && !v.IsNil() {
 			name := strings.TrimSuffix(runtime.FuncForPC(v.Pointer()).Name(), "-fm") // a method value's
 			d.providers[name] = append(d.providers[name], provider{p.plugin.name, lazy})
 		}

@@ -54,6 +54,23 @@ func TestAPluginOwnsWhatItAsksForAndWhatItRegisters(t *testing.T) {
 	assert.Empty(t, app.DescribePlugins(newRoom(t).DB()))
 }
 
+func (*atlas) attach(db *database.DB) (*scoreboard, error) {
+	return new(scoreboard), addState(db, "count")
+}
+
+func TestAConstructorOfAnySortIsFoundToBeItsPlugins(t *testing.T) {
+	for name, constructor := range map[string]any{
+		"annotated": fx.Annotate(attachScoreboard, fx.ParamTags(`optional:"true"`)),
+		"method":    new(atlas).attach,
+		"literal":   func(r *app.Room) (*scoreboard, error) { return attachScoreboard(r) },
+	} {
+		r := open(t, app.NewPlugin("early", fx.Invoke(func(*scoreboard) {})), app.NewPlugin("score", app.Service(constructor)))
+		plugins := app.DescribePlugins(r.DB())
+		assert.Empty(t, plugins[0].States, name)
+		assert.Equal(t, []string{"count"}, plugins[1].States, name)
+	}
+}
+
 func TestAnOptionalPluginComesFirstIfItIsThere(t *testing.T) {
 	var found []bool
 	user := app.NewPlugin("user", app.NeedsOptional("score"), fx.Invoke(func(r *app.Room) {
