@@ -41,6 +41,14 @@ func (db *DB) ArchetypeOf(key core.Key) *Archetype {
 	return nil
 }
 
+// RowOf returns the one row of a living entity, and otherwise the zero Rows.
+func (db *DB) RowOf(key core.Key) Rows {
+	if _, r := db.store.Living(key); r != nil {
+		return Rows{db.archetypes.all[r.Table], int(r.Row), int(r.Row) + 1}
+	}
+	return Rows{}
+}
+
 // Has reports whether c is one of the archetype's components. A sparse one never
 // is.
 func (a *Archetype) Has(c AnyComponent) bool { return a.mask.Has(c.ID()) }

@@ -29,6 +29,7 @@ type loop struct {
 	hub         *core.Hub
 	untrackedAt uint64 // the hub's revision when no written term was tracked
 	group       *groups.Group
+	among       *subset // nil unless the batch was given Among
 	written     []database.AnyComponent
 	columns     []func(database.Rows) unsafe.Pointer // by typed term
 	marked      []database.AnyComponent              // those whose writes the caller marks
@@ -88,6 +89,10 @@ func share(options []Option, build func(loop) any, components ...database.AnyCom
 	}
 	l.group = groups.New(l.db, terms...)
 	id.group = l.group
+	if len(given.among) != 0 { // sets need not be comparable, so such a batch is not shared
+		l.among = newSubset(l.group, given.among, l.byKey)
+		return build(l)
+	}
 
 	batches := *database.Local(l.db, func(*database.DB) *registry { return &registry{} })
 	batch, ok := batches[id]
@@ -101,8 +106,16 @@ func share(options []Option, build func(loop) any, components ...database.AnyCom
 }
 
 // Group returns the batch's entities as a group, for counting, subscribing and
-// bulk changes. It belongs to the batch: do not release it.
-func (b *Batch[C]) Group() *groups.Group { return b.loop.group }
+// bulk changes. It belongs to the batch: do not release it. It panics if the batch
+// was given [Among], because no plain group has those entities.
+func (b *Batch[C]) Group() *groups.Group { return b.loop.wholeGroup() }
+
+func (l *loop) wholeGroup() *groups.Group {
+	if l.among != nil {
+		panic("batches: a batch that is Among " + l.among.sets[0].Name() + " has no Group: use that set, or its computeds.Intersection with a group")
+	}
+	return l.group
+}
 
 // Chunks yields the batch's entities in runs whose values lie side by side: one
 // per archetype, unless sparse terms split them.
@@ -125,6 +138,11 @@ func (b *Batch[C]) visit(yield func(C) bool) {
 // begin holds the world, and returns the rows to visit. No run is empty.
 func (l *loop) begin() []database.Rows {
 	l.db.Hold()
+	if l.among != nil {
+		runs := l.among.rows()
+		l.audit(runs)
+		return runs
+	}
 	if !l.byKey {
 		l.runs = l.group.AppendRows(l.runs[:0])
 		l.audit(l.runs)

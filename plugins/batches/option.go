@@ -13,6 +13,7 @@ type Option func(*config)
 
 type config struct {
 	terms      []groups.Term
+	among      []database.Members
 	components []database.AnyComponent // the typed terms
 	uses       [maxTerms]use           // by typed term
 }
@@ -54,6 +55,13 @@ func WithAny(components ...database.AnyComponent) Option {
 // Without excludes entities that have any of the components.
 func Without(components ...database.AnyComponent) Option {
 	return withTerm(groups.Without(components...))
+}
+
+// Among limits a batch to the members of a set, such as a computed group, and has it visit them in
+// the set's order. A loop then costs a look-up for each member, and a chunk holds only those that
+// happen to lie side by side. If Among is given more than once, the first set gives the order.
+func Among(members database.Members) Option {
+	return func(c *config) { c.among = append(c.among, members) }
 }
 
 // Optional includes entities that lack some typed terms. For those, the pointer
