@@ -37,6 +37,8 @@ var linkers = map[string][]string{
 	"github.com/nats-io":             {"plugins/cluster", "examples/zones"},
 	"github.com/nats-io/nats-server": {"plugins/cluster/embedded", "examples/zones"},
 	"github.com/fxamacker/cbor":      {"plugins/snapshots", "plugins/cluster", "examples"},
+	"github.com/tailscale/hujson":    {"plugins/snapshots", "plugins/cluster", "examples"},
+	"github.com/santhosh-tekuri":     {}, // only tests use it
 	"github.com/go-gl/mathgl":        {"plugins/transforms", "examples"},
 	"gonum.org/v1/gonum":             {"plugins/batches", "examples"},
 }

@@ -17,7 +17,8 @@
 //   - Change components between releases: [Migrate], [Drop], [database.Name]. Leave
 //     one out: [Transient].
 //   - Start without a plugin that a save has data of: [Dormant], [Drop].
-//   - Work with JSON: [ReadScene], [Scene.Spawn], [Scene.Prefab], [WriteScene].
+//   - Work with JSON: [ReadScene], [ReadSceneFS], [Scene.Spawn], [Scene.Prefab], [PrefabValue],
+//     [Scene.Watch], [WriteScene], [WriteSceneSchema].
 //
 // # What is saved
 //

@@ -27,7 +27,7 @@ func TestASceneMayBe64LevelsDeep(t *testing.T) {
 	}
 	require.NoError(t, readScene(ofDepth(64)))
 	for _, levels := range []int{65, 100_000} { // package json has a limit of its own between these
-		assert.ErrorContains(t, readScene(ofDepth(levels)), "line 2: this is nested more than 64 levels deep")
+		assert.ErrorContains(t, readScene(ofDepth(levels)), "line 2, column 75: this is nested more than 64 levels deep")
 	}
 }
 

@@ -4,222 +4,214 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
-	"reflect"
-	"slices"
+	"io/fs"
+	"sync"
+	"time"
 
+	"github.com/shoal-ecs/shoal/app"
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
+	"github.com/shoal-ecs/shoal/plugins/snapshots/internal/scenes"
 )
 
 // A Scene is prefabs and entities that were read from JSON, and checked against one
 // world's components. It belongs to the goroutine that owns that world.
 type Scene struct {
-	db        *database.DB
-	notations notations
-	prefabs   map[string]*template
-	entities  []*template
-	ids       map[string]int // places among the entities
+	db      *database.DB
+	options scenes.Options
+	content *scenes.Scene
+	files   *scenes.Files        // that content was read from
+	load    func() *scenes.Files // reads them again; nil if they came from an io.Reader
 }
 
-// A template is a prefab or an entity as it was written.
-type template struct {
-	at       *jsonNode
-	base     *template // its prefab
-	kind     core.Kind // zero unless it or a prefab gives one
-	name     core.Key
-	settings []setting
-	early    bool // something refers to it before it has spawned
-	prefab   *database.Prefab
-}
+// A PrefabName is a field that names a prefab, as an entry of a loot table does. A scene is
+// refused if it has no such prefab. The empty name is none. It is saved as the string that it is.
+//
+// A field of another string type says the same with the tag `snapshots:"prefab"`.
+type PrefabName string
 
-// A setting is a component's value or, if that is null, its absence.
-type setting struct {
-	component database.AnyComponent
-	value     *jsonNode
-}
+// ScenePrefab marks the type as a prefab's name. Any string type may have this method.
+func (PrefabName) ScenePrefab() {}
 
-// ReadScene reads a scene, whose components must have been registered and whose
-// kinds declared. It changes nothing in the world. An error names the line and, for
-// an unknown name, the nearest valid one.
+// ReadScene reads a scene, whose components and relations must have been registered and whose
+// kinds declared. It changes nothing in the world. The text is JSON, with comments and
+// trailing commas:
 //
 //	{
-//	  "prefabs": {"orc": {"components": {"Health": {"points": 10, "most": 10}}}},
+//	  "prefabs": {"orc": {"components": {"Health": {"points": 10}}, "children": [{"prefab": "sword"}]}, "sword": {}},
 //	  "entities": [
 //	    {"id": "gate", "components": {"Position": {"x": 4}}},
-//	    {"prefab": "orc", "components": {"Guard": {"post": "gate"}}}
-//	  ]
+//	    {"prefab": "orc", "components": {"Guard": {"post": "gate"}}}, // the gate's guard
+//	  ],
 //	}
 //
-// A file has at most 64 MiB, 64 levels and 4,194,304 values. Prefabs extend each other
-// at most 32 deep, and may make the scene at most 256 times as large as its text.
+// The error lists up to 50 mistakes, each with its line and column. What is allowed but probably
+// wrong, such as a key that is no entity's id, goes to the world's error handler.
+// docs/scenes.md has the whole format, and its limits.
 //
-// Of the options, it heeds [Drop].
+// Of the options, it heeds [Drop] and [Logger].
 func ReadScene(db *database.DB, r io.Reader, options ...Option) (*Scene, error) {
+	return newScene(db, scenes.FromReader(r), nil, options)
+}
+
+// ReadSceneFS is [ReadScene] for files that refer to each other's prefabs and entities. name is
+// a file or a folder in fsys, or "." for all of it. A folder stands for the .json and .jsonc files
+// in and below it, and a file may name more with "include".
+//
+//	scene, err := snapshots.ReadSceneFS(db, os.DirFS("data"), "levels/cave.json")
+//
+// Neither an include nor a symbolic link can lead out of fsys.
+func ReadSceneFS(db *database.DB, fsys fs.FS, name string, options ...Option) (*Scene, error) {
+	load := func() *scenes.Files { return scenes.FromFS(fsys, name) }
+	return newScene(db, load(), load, options)
+}
+
+func newScene(db *database.DB, files *scenes.Files, load func() *scenes.Files, options []Option) (*Scene, error) {
 	c := configure(options)
-	root, err := readJSON(r)
-	s := &Scene{db: db, notations: notations{}, prefabs: map[string]*template{}, ids: map[string]int{}}
-	if err = errors.Join(c.err, err); err == nil {
-		err = newSceneReader(s, c.dropped).read(root)
+	s := &Scene{db: db, options: scenes.Options{Dropped: c.dropped, Log: c.log}, load: load}
+	if c.err != nil {
+		return nil, sceneError("read", c.err)
 	}
-	if err != nil {
-		return nil, fmt.Errorf("snapshots: cannot read the scene: %w", err)
+	if err := s.read(files); err != nil {
+		return nil, sceneError("read", err)
 	}
 	return s, nil
 }
 
-// Prefab returns one of the scene's prefabs. It fails if there is none of that name,
-// or as [database.DB.NewPrefab] does.
-func (s *Scene) Prefab(name string) (*database.Prefab, error) {
-	t := s.prefabs[name]
-	if t == nil {
-		return nil, fmt.Errorf("snapshots: %w", s.unknownPrefab(name))
+// read changes nothing if it fails.
+func (s *Scene) read(files *scenes.Files) error {
+	content, err := scenes.Read(s.db, files, s.options)
+	if err == nil {
+		s.content, s.files = content, files
 	}
-	if t.prefab == nil {
-		values, err := s.components(t, outsideKey)
-		if err == nil {
-			t.prefab, err = s.db.NewPrefab(append(values, t.identity()...)...)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("snapshots: prefab %q: %w", name, err)
-		}
-	}
-	return t.prefab, nil
+	return err
 }
 
-func (s *Scene) unknownPrefab(name string) error {
-	return unknown("prefab", name, "", slices.Sorted(maps.Keys(s.prefabs)))
-}
-
-// Spawn spawns the scene's entities as one live change, and returns the keys of those
-// that have ids. All of them are in place before any subscriber runs. It may be called
-// again for another copy. If a name is taken, it fails, and nobody hears of any entity.
-func (s *Scene) Spawn() (map[string]core.Key, error) {
-	for _, t := range s.entities {
-		if s.db.Alive(t.name) && !s.db.Doomed(t.name) {
-			return nil, t.nameTaken()
-		}
-	}
-	var err error
-	keys := make([]core.Key, len(s.entities))
-	s.db.Together(func() {
-		// A queued spawn may have claimed a name, or a value's own unmarshaller may panic.
-		whole := false
-		defer func() {
-			if !whole {
-				s.db.DestroyMany(keys)
-			}
-		}()
-		err = s.spawn(keys)
-		whole = err == nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	byID := make(map[string]core.Key, len(s.ids))
-	for id, i := range s.ids {
-		byID[id] = keys[i]
-	}
-	return byID, nil
-}
-
-func (t *template) nameTaken() error {
-	return fmt.Errorf("snapshots: cannot spawn the scene: %w", t.at.errorf("an entity in the world has this one's name"))
-}
-
-// spawn begins with the entities that are referred to before their turn, as their keys
-// must be known. They get their components when that turn comes.
-func (s *Scene) spawn(keys []core.Key) error {
-	for i, t := range s.entities {
-		if t.early {
-			if keys[i] = s.db.Spawn(t.identity()...); keys[i].IsZero() {
-				return t.nameTaken()
-			}
-		}
-	}
-	resolve := func(id string) (core.Key, error) {
-		if i, ok := s.ids[id]; ok {
-			return keys[i], nil
-		}
-		return outsideKey(id)
-	}
-	for i, t := range s.entities {
-		values, err := s.components(t, resolve)
-		if err != nil {
-			return fmt.Errorf("snapshots: cannot spawn the scene: %w", err)
-		}
-		if t.early {
-			s.db.Edit(keys[i], values...)
-		} else if keys[i] = s.db.Spawn(append(values, t.identity()...)...); keys[i].IsZero() {
-			return t.nameTaken()
-		}
-	}
-	return nil
-}
-
-// outsideKey reads a key that is not an id. As with a [database.Parcel], a forged
-// one means the same in every world, and an allocated one means nothing here.
-func outsideKey(text string) (core.Key, error) {
-	key, err := core.ParseKey(text)
-	if !key.IsForged() {
-		key = core.Key{}
-	}
-	return key, err
-}
-
-func (t *template) identity() (values []database.Value) {
-	if t.kind.Number() != 0 {
-		values = append(values, database.OfKind(t.kind))
-	}
-	if !t.name.IsZero() {
-		values = append(values, database.Named(t.name))
-	}
-	return values
-}
-
-// components makes a template's values anew, so that no two entities share any.
-func (s *Scene) components(t *template, resolve func(string) (core.Key, error)) ([]database.Value, error) {
-	var chain []*template
-	for ; t != nil; t = t.base {
-		chain = append(chain, t)
-	}
-	var order []database.AnyComponent
-	filled, f := map[database.AnyComponent]reflect.Value{}, filler{notations: s.notations, resolve: resolve}
-	for _, t := range slices.Backward(chain) {
-		for _, setting := range t.settings {
-			c := setting.component
-			v, seen := filled[c]
-			if !seen {
-				order = append(order, c)
-			}
-			if !v.IsValid() {
-				v = reflect.New(c.Type()).Elem()
-			}
-			if filled[c] = v; setting.value.token == nil {
-				filled[c] = reflect.Value{}
-			} else if err := f.component(v, setting); err != nil {
-				return nil, err
-			}
-		}
-	}
-	values := make([]database.Value, 0, len(order))
-	for _, c := range order {
-		if v := filled[c]; v.IsValid() {
-			value, err := c.OfAny(v.Interface())
-			if err != nil {
-				return nil, err
-			}
-			values = append(values, value)
-		}
-	}
-	return values, nil
-}
-
-// component lets true stand for a tag.
-func (f *filler) component(v reflect.Value, s setting) error {
-	if isTrue, _ := s.value.token.(bool); isTrue && v.Type().Size() == 0 {
+func sceneError(verb string, err error) error {
+	if err == nil {
 		return nil
 	}
-	f.path = append(f.path[:0], s.component.Name())
-	return f.fill(v, s.value)
+	return fmt.Errorf("snapshots: cannot %s the scene: %w", verb, err)
+}
+
+var errNoFiles = errors.New("it came from an io.Reader: read it with ReadSceneFS")
+
+// Reload reads the files of a scene from [ReadSceneFS] again. If they have a mistake, it returns
+// that, and the scene stays as it was.
+//
+// Entities that have been spawned do not change, and neither does a prefab that [Scene.Prefab] has
+// returned. So ask for a prefab each time you spawn it, which costs one look-up in a map.
+func (s *Scene) Reload() error {
+	if s.load == nil {
+		return sceneError("reload", errNoFiles)
+	}
+	return sceneError("reload", s.read(s.load()))
+}
+
+// Watch returns the logic of a system that reloads the scene when its files change; see
+// [Scene.Reload]. Another goroutine reads them once in each period of wall-clock time. A mistake goes to
+// the room's error handler, once. After a reload that succeeds, the system calls reloaded, which may be nil.
+//
+//	err := room.Add("reload", scene.Watch(time.Second, nil))
+func (s *Scene) Watch(period time.Duration, reloaded func()) app.Logic {
+	return app.Logic{Start: func(scope *app.Scope) error {
+		switch {
+		case s.load == nil:
+			return sceneError("watch", errNoFiles)
+		case period <= 0:
+			return sceneError("watch", fmt.Errorf("the period is %v, and must be positive", period))
+		}
+		ctx, room, last := scope.Context(), scope.Room(), s.files
+		apply := func(files *scenes.Files) {
+			if ctx.Err() != nil {
+				return
+			}
+			if err := s.read(files); err != nil {
+				scope.Report(sceneError("reload", err))
+			} else if reloaded != nil {
+				reloaded()
+			}
+		}
+		var poller sync.WaitGroup
+		scope.Defer(poller.Wait)
+		poller.Go(func() {
+			for ticks := time.Tick(period); ; {
+				select {
+				case <-ctx.Done():
+					return
+				case <-ticks:
+				}
+				if last.Outdated() {
+					if files := s.load(); room.Post(func() { apply(files) }) == nil { // else the next period tries again
+						last = files
+					}
+				}
+			}
+		})
+		return nil
+	}}
+}
+
+// Prefabs returns the names of the scene's prefabs, sorted.
+func (s *Scene) Prefabs() []string { return s.content.PrefabNames() }
+
+// Prefab returns one of the scene's prefabs. It fails if there is none of that name,
+// or as [database.DB.NewPrefab] does.
+//
+// An entity that is spawned from a prefab with children gets them in a second change, right after
+// its own. Its components and links that refer to them or to itself come in that change too, unless
+// the spawn has given it those.
+func (s *Scene) Prefab(name string) (*database.Prefab, error) {
+	prefab, err := s.content.Prefab(name)
+	if err != nil {
+		return nil, fmt.Errorf("snapshots: %w", err)
+	}
+	return prefab, nil
+}
+
+// PrefabValue returns a copy of the value that one of a scene's prefabs gives a component, without
+// spawning it. It reports false if there is no such prefab, or if that lacks the component. A key
+// that refers to one of the prefab's own entities is zero.
+//
+//	price, forSale := snapshots.PrefabValue(scene, "sword", prices)
+func PrefabValue[T any](s *Scene, prefab string, component *database.Component[T]) (T, bool) {
+	value, ok := s.content.PrefabValue(prefab, component)
+	typed, _ := value.(T)
+	return typed, ok
+}
+
+// Spawn spawns the scene's entities as one live change, and returns the keys of those that have ids.
+// A child that comes from a prefab is listed by its path, such as "chief/sword". All of them are in place
+// before any subscriber runs. It may be called again for another copy. If a name is taken, it fails, and
+// nobody hears of any entity.
+func (s *Scene) Spawn() (map[string]core.Key, error) {
+	keys, err := s.content.Spawn()
+	return keys, sceneError("spawn", err)
+}
+
+// WriteScene writes the world's entities as a scene, one to a line, with their keys as ids. It leaves
+// out [database.Unsaved] entities, and components that are [Transient] or derived. It refuses
+// components that cannot be saved.
+//
+// It is for reading, comparing and editing. Only a snapshot has the free slots and
+// plugins' states that a run needs to go on exactly.
+func WriteScene(w io.Writer, db *database.DB, options ...Option) error {
+	c := newCatalog(db, options)
+	if err := c.update(); err != nil {
+		return sceneError("write", err)
+	}
+	return sceneError("write", scenes.Write(w, db, c.skips))
+}
+
+// WriteSceneSchema writes a JSON Schema (draft 7) of the scenes that a world can read, with which
+// an editor completes and checks them. A file names it with "$schema". The schema checks the names and
+// types of components and fields; ids and prefabs' names are checked only when the scene is read.
+//
+// Of the options, it heeds [Drop].
+func WriteSceneSchema(w io.Writer, db *database.DB, options ...Option) error {
+	c := configure(options)
+	if c.err == nil {
+		c.err = scenes.WriteSchema(w, db, c.dropped)
+	}
+	return sceneError("write the schema of", c.err)
 }

@@ -82,7 +82,7 @@ func TestASceneChecksTheKindOfATypedKey(t *testing.T) {
 	w.scene(t, export(t, w.DB))
 
 	_, err := snapshots.ReadScene(w.DB, strings.NewReader(strings.Replace(text, `"by": "tug"`, `"by": "barge"`, 1)))
-	require.ErrorContains(t, err, `line 2: Tow.By: core: a key of kind 1 is not of kind 9, "tow"`)
+	require.ErrorContains(t, err, `line 2, column 48: Tow.By: core: a key of kind 1 is not of kind 9, "tow"`)
 }
 
 func inUTF16(text string, order binary.AppendByteOrder) string {
@@ -105,6 +105,8 @@ func TestHowASceneIsTypedMakesNoDifference(t *testing.T) {
 		"UTF-16BE":        inUTF16(text, binary.BigEndian),
 		"key order":       `{"entities"` + entities + "," + strings.Replace(prefabs, `"points": 10, "most": 10`, `"most": 10, "points": 10`, 1) + "}",
 		"letter case":     regexp.MustCompile(`"(prefabs?|entities|components|id|kind|name|Health|game.Position|most|x|title)":`).ReplaceAllStringFunc(text, strings.ToUpper),
+		"comments":        "// A harbour.\n" + strings.NewReplacer(`"tar"]`, `"tar", /* ] " */]`, `"Asleep": null`, "\"Asleep\": null, // {[\"\n").Replace(text) + "// The end",
+		"lone CR":         strings.ReplaceAll("// A harbour.\n"+text, "\n", "\r"),
 		"time":            strings.Replace(text, "03T04", "03 04", 1),
 		"numbers":         strings.NewReplacer(": 500", ": 5e2", ": 12", ": 12.0").Replace(text),
 	} {
@@ -116,13 +118,13 @@ func TestHowASceneIsTypedMakesNoDifference(t *testing.T) {
 }
 
 func TestMistakesInASceneNameTheirLine(t *testing.T) {
-	text := harbour(t)
+	text, column := harbour(t), regexp.MustCompile(`, column \d+`)
 	for _, c := range []struct{ right, wrong, want string }{
 		{`"Guard"`, `"Guart"`, `line 13: unknown component "Guart": the nearest is "Guard"`},
 		{`"most": 500`, `"mots": 500`, `line 9: unknown field "mots" of snapshots_test.Health: the nearest is "Most"`},
 		{`"entities"`, `"entitys"`, `line 12: unknown field "entitys" of a scene: the nearest is "entities"`},
 		{`"name":`, `"nam":`, `line 13: unknown field "nam" of an entity: the nearest is "name"`},
-		{`"prefab": "flagship"`, `"prefab": "flag"`, `line 13: unknown prefab "flag": the nearest is "boat"`},
+		{`"prefab": "flagship"`, `"prefab": "flag"`, `line 13: unknown prefab "flag": the nearest is "flagship"`},
 		{`"post": "pier"`, `"post": "peer"`, `line 13: game.Guard.Post: unknown id "peer": the nearest is "pier"`},
 		{`"ship"`, `"shop"`, `line 4: unknown kind "shop": the nearest is "ship"`},
 		{`"y": -2`, `"X": -2`, `line 14: field "X" of snapshots_test.Position was given on line 14 already`},
@@ -143,9 +145,8 @@ func TestMistakesInASceneNameTheirLine(t *testing.T) {
 		{`"nails": 12`, `"nails": 1, "nails": 2`, `line 22: game.Pack.Counts has the key "nails" twice`},
 		{`2001-02-03T`, `3 Feb `, `line 25: game.Pack.Found wants a time with its zone`},
 		{`06Z`, `06`, `line 25: game.Pack.Found wants a time with its zone`},
-		{`-2`, `NaN`, `line 14: invalid character 'N' looking for beginning of value: write "NaN"`},
-		{`"tar"]`, `"tar",]`, `line 21: invalid character ']' looking for beginning of value: remove the comma`},
-		{`"wait"`, `// soon`, `line 24: invalid character '/' looking for beginning of object key string: JSON has no comments`},
+		{`-2`, `NaN`, `line 14: NaN is not JSON: write "NaN"`},
+		{`"wait"`, `# soon`, `line 24: invalid character '#' at start of value: begin a comment with //`},
 		{`"Café"`, `“Café”`, `straight double quotes`},
 		{`é`, "\xe9", `line 20: this is not UTF-8`},
 		{`["rope", "tar"]`, strings.Repeat("[", 70) + strings.Repeat("]", 70), `line 21: this is nested more than 64 levels deep`},
@@ -156,7 +157,8 @@ func TestMistakesInASceneNameTheirLine(t *testing.T) {
 		require.Contains(t, text, c.right)
 		for _, newline := range []string{"\n", "\r\n"} {
 			_, err := snapshots.ReadScene(newWorld().DB, strings.NewReader(strings.ReplaceAll(strings.Replace(text, c.right, c.wrong, 1), "\n", newline)))
-			assert.ErrorContains(t, err, c.want)
+			require.Error(t, err, c.want)
+			assert.Contains(t, column.ReplaceAllString(err.Error(), ""), c.want)
 		}
 	}
 }
@@ -174,7 +176,7 @@ func TestAShortNameThatTwoComponentsHaveIsRefused(t *testing.T) {
 	w := newWorld()
 	database.Register[Hook](w.DB, database.Name("other.Health"))
 	_, err := snapshots.ReadScene(w.DB, strings.NewReader(camp))
-	assert.ErrorContains(t, err, `line 3: component "Health" may be "game.Health" or "other.Health"`)
+	assert.ErrorContains(t, err, `line 3, column 29: component "Health" may be "game.Health" or "other.Health"`)
 }
 
 func TestCopiesOfASceneShareNothing(t *testing.T) {
@@ -198,7 +200,7 @@ func TestASceneWithATakenNameSpawnsNothing(t *testing.T) {
 	w.Spawn(database.Named(ships.Forge("account-7")))
 	_, err := scene.Spawn()
 	w.Release()
-	require.ErrorContains(t, err, "line 13: an entity in the world has this one's name")
+	require.ErrorContains(t, err, "line 13, column 5: an entity in the world has this one's name")
 	_, err = scene.Spawn()
 	require.ErrorContains(t, err, "line 13")
 	assert.Equal(t, 1, w.Count())

@@ -1,4 +1,4 @@
-package snapshots
+package scenes
 
 import (
 	"cmp"
@@ -20,6 +20,7 @@ const (
 	asKey
 	asTypedKey
 	asDuration
+	asPrefab // the name of one
 	asBytes
 	asJSON   // by its own methods
 	asText   // by its own methods
@@ -46,11 +47,36 @@ type notation struct {
 	style  style
 	fields []jsonField
 	names  *vocabulary // of the fields
+	// embedsKey is set for struct{ core.Key } and the like, which may be written as the key itself.
+	embedsKey bool
 }
 
 type jsonField struct {
 	name  string
 	index []int
+	mark  style // asDuration or asPrefab if its tag says so
+}
+
+// marks are the values of a field's tag "snapshots". A mark applies to the field's values of
+// one kind, also inside lists, maps and pointers.
+var (
+	marks       = map[string]style{"duration": asDuration, "prefab": asPrefab}
+	markedKinds = map[style]reflect.Kind{asDuration: reflect.Int64, asPrefab: reflect.String}
+)
+
+// canMark reports whether a field of type t has values that a mark applies to.
+func canMark(t reflect.Type, mark style, depth int) bool {
+	const deepest = 16 // so that a type that leads back to itself ends
+	switch kind := t.Kind(); {
+	case depth > deepest:
+		return false
+	case kind == reflect.Map && canMark(t.Key(), mark, depth+1):
+		return true
+	case kind == reflect.Map || kind == reflect.Slice || kind == reflect.Array || kind == reflect.Pointer:
+		return canMark(t.Elem(), mark, depth+1)
+	default:
+		return kind == markedKinds[mark]
+	}
 }
 
 // notations remembers those that have been worked out.
@@ -66,10 +92,24 @@ func (ns notations) of(t reflect.Type) *notation {
 		for i, field := range n.fields {
 			n.names.add(field.name, i)
 		}
+		if len(n.fields) == 1 {
+			field := t.FieldByIndex(n.fields[0].index)
+			n.embedsKey = field.Anonymous && ownStyle(field.Type).isKey()
+		}
 		ns[t] = n
 	}
 	return n
 }
+
+// style returns how a t is written in a field that has a mark, which is byKind for none.
+func (ns notations) style(t reflect.Type, mark style) style {
+	if mark != byKind && t.Kind() == markedKinds[mark] {
+		return mark
+	}
+	return ns.of(t).style
+}
+
+func (s style) isKey() bool { return s == asKey || s == asTypedKey }
 
 // styleOf leaves base64 for when there is no other way.
 func styleOf(t reflect.Type) style {
@@ -88,6 +128,10 @@ func ownStyle(t reflect.Type) style {
 		return asTypedKey
 	case t == reflect.TypeFor[time.Duration]():
 		return asDuration
+	case t.Kind() == reflect.Int64 && declares(t, reflect.TypeFor[interface{ SceneDuration() }]()):
+		return asDuration
+	case t.Kind() == reflect.String && declares(t, reflect.TypeFor[interface{ ScenePrefab() }]()):
+		return asPrefab
 	case declares(t, reflect.TypeFor[jsonCodec]()):
 		return asJSON
 	case declares(t, reflect.TypeFor[textCodec]()):
@@ -139,7 +183,7 @@ func (ns notations) fieldsOf(t reflect.Type) (fields []jsonField) {
 	for field := range t.Fields() {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 		isEmbedded := field.Anonymous && field.Type.Kind() == reflect.Struct
-		f := jsonField{name: cmp.Or(name, field.Name), index: field.Index}
+		f := jsonField{name: cmp.Or(name, field.Name), index: field.Index, mark: marks[field.Tag.Get("snapshots")]}
 		if field.Tag.Get("json") == "-" || !field.IsExported() && !isEmbedded {
 			continue
 		}

@@ -1,4 +1,4 @@
-package snapshots
+package scenes
 
 import (
 	"bufio"
@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"math"
 	"reflect"
 	"slices"
@@ -17,60 +18,56 @@ import (
 	"github.com/shoal-ecs/shoal/database"
 )
 
-// WriteScene writes the world's entities as a scene, one to a line, with their keys as
-// ids. It leaves out [database.Unsaved] entities and [Transient] components, and refuses
-// components that cannot be saved.
-//
-// It is for reading, comparing and editing. Only a snapshot has the free slots and
-// plugins' states that a run needs to go on exactly.
-func WriteScene(w io.Writer, db *database.DB, options ...Option) error {
-	e := sceneWriter{catalog: newCatalog(db, options), notations: notations{}}
-	if e.err = e.update(); e.err == nil {
-		e.world(bufio.NewWriter(w))
+// Write writes a world's entities as a scene, one to a line, with their keys as ids. It leaves
+// out unsaved entities, derived components, and those for which skips returns true.
+func Write(w io.Writer, db *database.DB, skips func(database.AnyComponent) bool) error {
+	e := writer{db: db, notations: notations{}, prefabs: map[string]bool{}}
+	for c := range db.Components() {
+		e.skipped = append(e.skipped, skips(c) || db.Traits(c).Derived)
 	}
-	if e.err != nil {
-		return fmt.Errorf("snapshots: cannot write the scene: %w", e.err)
-	}
-	return nil
+	e.world(bufio.NewWriter(w))
+	return e.err
 }
 
-// A sceneWriter writes no more values after its first error. They are addressable.
-type sceneWriter struct {
-	*catalog
+// A writer writes no more values after its first error. They are addressable.
+type writer struct {
 	notations
-	text  []byte
-	depth int
-	err   error
+	db      *database.DB
+	skipped []bool          // by component id
+	prefabs map[string]bool // that fields have named
+	text    []byte          // of the entity being written
+	depth   int
+	err     error
 }
 
-func (e *sceneWriter) write(text string) { e.text = append(e.text, text...) }
+func (e *writer) write(text string) { e.text = append(e.text, text...) }
 
-func (e *sceneWriter) fail(err error) {
+func (e *writer) fail(err error) {
 	if e.err == nil {
 		e.err = err
 	}
 }
 
-func (e *sceneWriter) quote(text string) {
+func (e *writer) quote(text string) {
 	quoted, err := json.Marshal(text)
 	e.text = append(e.text, quoted...)
 	e.fail(err)
 }
 
 // separate writes what goes before part number i of an object or a list.
-func (e *sceneWriter) separate(i int) {
+func (e *writer) separate(i int) {
 	if i > 0 {
 		e.write(", ")
 	}
 }
 
-func (e *sceneWriter) member(i int, name string) {
+func (e *writer) member(i int, name string) {
 	e.separate(i)
 	e.quote(name)
 	e.write(": ")
 }
 
-func (e *sceneWriter) world(out *bufio.Writer) {
+func (e *writer) world(out *bufio.Writer) {
 	e.write(`{"entities": [`)
 	before := "\n  "
 	unsaved := e.db.UnsavedKeys()
@@ -87,12 +84,17 @@ func (e *sceneWriter) world(out *bufio.Writer) {
 		}
 		e.text, before = e.text[:0], ",\n  "
 	}
-	e.write("\n]}\n")
+	e.write("\n]")
+	if delete(e.prefabs, ""); len(e.prefabs) != 0 {
+		e.write(`, "externalPrefabs": `)
+		e.value(addressable(reflect.ValueOf(slices.Sorted(maps.Keys(e.prefabs)))), byKind)
+	}
+	e.write("}\n")
 	_, _ = out.Write(e.text) // Flush has the error
 	e.fail(out.Flush())
 }
 
-func (e *sceneWriter) entity(key core.Key) {
+func (e *writer) entity(key core.Key) {
 	e.write(`{"id": "` + key.String() + `"`)
 	if number := key.KindNumber(); number != core.Entity().Number() {
 		e.write(`, "kind": `)
@@ -106,7 +108,8 @@ func (e *sceneWriter) entity(key core.Key) {
 		e.write(`, "name": "` + name.String() + `"`)
 	}
 	e.write(`, "components": {`)
-	for i, c := range slices.DeleteFunc(e.db.ComponentsOf(key), e.skips) {
+	skips := func(c database.AnyComponent) bool { return e.skipped[c.ID()] }
+	for i, c := range slices.DeleteFunc(e.db.ComponentsOf(key), skips) {
 		e.member(i, c.Name())
 		value, _ := c.GetAny(key)
 		if e.component(addressable(reflect.ValueOf(value))); e.err != nil {
@@ -118,21 +121,21 @@ func (e *sceneWriter) entity(key core.Key) {
 }
 
 // component avoids null, which would say that the component is absent.
-func (e *sceneWriter) component(v reflect.Value) {
+func (e *writer) component(v reflect.Value) {
 	if v.Kind() == reflect.Slice && v.IsNil() {
 		v.Set(reflect.MakeSlice(v.Type(), 0, 0))
 	} else if v.Kind() == reflect.Map && v.IsNil() {
 		v.Set(reflect.MakeMap(v.Type()))
 	}
-	e.keyAsText(v)
+	e.keyAsText(v, byKind)
 }
 
 // keyAsText is value, but it writes even the zero key as a string.
-func (e *sceneWriter) keyAsText(v reflect.Value) {
-	if s := e.of(v.Type()).style; s == asKey || s == asTypedKey {
+func (e *writer) keyAsText(v reflect.Value, mark style) {
+	if e.of(v.Type()).style.isKey() {
 		e.quote(keyIn(v).String())
 	} else {
-		e.value(v)
+		e.value(v, mark)
 	}
 }
 
@@ -142,58 +145,58 @@ func addressable(v reflect.Value) reflect.Value {
 	return kept
 }
 
-func (e *sceneWriter) value(v reflect.Value) {
+func (e *writer) value(v reflect.Value, mark style) {
 	const deepest = 1000
 	if e.depth++; e.depth > deepest {
 		e.fail(fmt.Errorf("it is more than %d levels deep, or leads back to itself", deepest))
 	}
-	switch n, kind := e.of(v.Type()), v.Kind(); {
+	switch s, kind := e.style(v.Type(), mark), v.Kind(); {
 	case e.err != nil:
 	case (kind == reflect.Pointer || kind == reflect.Slice || kind == reflect.Map) && v.IsNil():
 		e.write("null")
-	case n.style != byKind:
-		e.styled(v, n.style)
+	case s != byKind:
+		e.styled(v, s)
 	case kind == reflect.Pointer:
-		e.value(v.Elem())
+		e.value(v.Elem(), mark)
 	case kind == reflect.Struct:
 		e.write("{")
-		for i, field := range n.fields {
+		for i, field := range e.of(v.Type()).fields {
 			e.member(i, field.name)
-			e.value(v.FieldByIndex(field.index))
+			e.value(v.FieldByIndex(field.index), field.mark)
 		}
 		e.write("}")
 	case kind == reflect.Slice || kind == reflect.Array:
 		e.write("[")
 		for i := range v.Len() {
 			e.separate(i)
-			e.value(v.Index(i))
+			e.value(v.Index(i), mark)
 		}
 		e.write("]")
 	case kind == reflect.Map:
-		e.mapping(v)
+		e.mapping(v, mark)
 	default:
 		e.scalar(v)
 	}
 	e.depth--
 }
 
-func (e *sceneWriter) mapping(v reflect.Value) {
+func (e *writer) mapping(v reflect.Value, mark style) {
 	named, outer := e.namesMembers(v.Type().Key()), e.text
 	var entries [][]byte
 	for key, elem := range v.Seq2() {
 		e.text = nil
 		key, elem = addressable(key), addressable(elem)
-		switch e.keyAsText(key); {
+		switch e.keyAsText(key, mark); {
 		case !named:
 			e.text = slices.Concat([]byte("["), e.text, []byte(", "))
-			e.value(elem)
+			e.value(elem, mark)
 			e.write("]")
 		case !bytes.HasPrefix(e.text, []byte(`"`)):
 			e.text = slices.Concat([]byte(`"`), e.text, []byte(`"`))
 			fallthrough
 		default:
 			e.write(": ")
-			e.value(elem)
+			e.value(elem, mark)
 		}
 		entries = append(entries, e.text)
 	}
@@ -205,7 +208,7 @@ func (e *sceneWriter) mapping(v reflect.Value) {
 	e.text = append(append(append(outer, brackets[0]), bytes.Join(entries, []byte(", "))...), brackets[1])
 }
 
-func (e *sceneWriter) scalar(v reflect.Value) {
+func (e *writer) scalar(v reflect.Value) {
 	switch {
 	case v.CanInt():
 		e.text = strconv.AppendInt(e.text, v.Int(), 10)
@@ -228,7 +231,7 @@ func (e *sceneWriter) scalar(v reflect.Value) {
 	}
 }
 
-func (e *sceneWriter) float(x float64, bits int) {
+func (e *writer) float(x float64, bits int) {
 	if text := strconv.FormatFloat(x, 'g', -1, bits); math.IsNaN(x) || math.IsInf(x, 0) {
 		e.quote(text)
 	} else {
@@ -236,7 +239,7 @@ func (e *sceneWriter) float(x float64, bits int) {
 	}
 }
 
-func (e *sceneWriter) styled(v reflect.Value, s style) {
+func (e *writer) styled(v reflect.Value, s style) {
 	var data []byte
 	var err error
 	switch s {
@@ -248,6 +251,9 @@ func (e *sceneWriter) styled(v reflect.Value, s style) {
 		}
 	case asDuration:
 		e.quote(time.Duration(v.Int()).String())
+	case asPrefab:
+		e.prefabs[v.String()] = true
+		e.quote(v.String())
 	case asBytes:
 		e.quote(base64.StdEncoding.EncodeToString(v.Bytes()))
 	case asJSON:
