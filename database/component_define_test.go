@@ -62,16 +62,16 @@ func TestDefineRefuses(t *testing.T) {
 	for _, name := range []string{"", "max health", "2d", "a\n", "int#2", "a\xff", strings.Repeat("a", 129)} {
 		c, err := database.Define[int](db, name)
 		assert.Nil(t, c)
-		assert.ErrorContains(t, err, "a name begins with a letter", "%q", name)
+		require.ErrorContains(t, err, "a name begins with a letter", "%q", name)
 	}
 	_, err := database.Define[float64](db, "color")
-	assert.EqualError(t, err, `database: cannot define "color" as float64: it is already defined as int`)
+	require.EqualError(t, err, `database: cannot define "color" as float64: it is already defined as int`)
 	_, err = database.Define[int](db, "level")
-	assert.ErrorContains(t, err, "the component from Register[int] has that name")
+	require.ErrorContains(t, err, "the component from Register[int] has that name")
 	_, err = database.Define[int](db, "color", database.Sparse())
-	assert.ErrorContains(t, err, "already defined without Sparse")
+	require.ErrorContains(t, err, "already defined without Sparse")
 	_, err = database.Define[int](db, "radius", database.Name("size"))
-	assert.ErrorContains(t, err, "a second name")
+	require.ErrorContains(t, err, "a second name")
 	assert.PanicsWithValue(t, "database: level is already registered with other options: give them where it is first registered "+
 		"or, for a second component of one type, use database.Define[int]", func() { database.Register[int](db, database.Name("rank")) })
 }
@@ -99,7 +99,7 @@ func TestAParcelFindsDefinedComponentsByName(t *testing.T) {
 		other := database.New()
 		prepare(other)
 		_, err = other.Import(parcel)
-		assert.ErrorContains(t, err, want)
+		require.ErrorContains(t, err, want)
 		assert.Zero(t, other.Count())
 	}
 
@@ -107,5 +107,5 @@ func TestAParcelFindsDefinedComponentsByName(t *testing.T) {
 	parcel, err = registered.Export([]core.Key{registered.Spawn(database.Register[int](registered, database.Name("color")).Of(5))})
 	require.NoError(t, err)
 	_, err = to.Import(parcel)
-	assert.ErrorContains(t, err, "color comes from Register in the parcel, and from Define in this world")
+	require.ErrorContains(t, err, "color comes from Register in the parcel, and from Define in this world")
 }

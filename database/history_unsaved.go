@@ -65,7 +65,7 @@ func (db *DB) UnsavedKeys() (keys []core.Key) {
 	for _, key := range tag.holders() {
 		add(key)
 	}
-	for i := 0; i < len(keys); i++ { // it grows meanwhile
+	for i := 0; i != len(keys); i++ { // it grows meanwhile
 		for _, dependents := range db.history.dependents {
 			dependents.list(keys[i], add)
 		}

@@ -25,9 +25,9 @@ type world struct {
 	errs   []error
 }
 
-func newWorld(t require.TestingT, options ...database.Option) *world {
+func newWorld(t require.TestingT) *world {
 	w := new(world)
-	w.DB = database.New(append(options, database.OnError(func(err error) { w.errs = append(w.errs, err) }))...)
+	w.DB = database.New(database.OnError(func(err error) { w.errs = append(w.errs, err) }))
 	var err error
 	w.charge, err = attributes.New[int](w.DB, "charge")
 	require.NoError(t, err)
@@ -81,7 +81,7 @@ func TestAnEntitysValueGoesWithIt(t *testing.T) {
 	ship := w.Spawn(database.Named(name))
 	w.charge.Set(name, 4)
 	assert.Equal(t, map[core.Key]int{ship: 4}, w.values(), "Rule 1")
-	w.Removing().Subscribe(func(e database.Event) {
+	w.Removing().Subscribe(func(database.Event) {
 		n, _ := w.charge.Get(name)
 		w.log = append(w.log, fmt.Sprint("teardown reads ", n))
 	})
@@ -147,7 +147,7 @@ func TestCascadesEnd(t *testing.T) {
 			w.charge.Set(body(0), 0)
 			w.Settle()
 			require.Len(t, w.errs, 1)
-			assert.ErrorIs(t, w.errs[0], database.ErrCascade)
+			require.ErrorIs(t, w.errs[0], database.ErrCascade)
 			stop()
 			w.heard()
 			next := body(w.charge.Count())
@@ -161,7 +161,7 @@ func TestCascadesEnd(t *testing.T) {
 // Rule 12.
 func TestAnUpdateThatPanicsAddsNothing(t *testing.T) {
 	w := newWorld(t)
-	assert.Error(t, w.Guard(func() { w.charge.Update(body(0), func(*int) { panic("a bug") }) }))
+	require.Error(t, w.Guard(func() { w.charge.Update(body(0), func(*int) { panic("a bug") }) }))
 	assert.False(t, w.charge.Remove(body(0)))
 	assert.Empty(t, w.heard())
 	assert.PanicsWithValue(t, "attributes: Update of charge with a nil function", func() { w.charge.Update(body(0), nil) })
@@ -182,13 +182,13 @@ func TestAnObserverGetsTheEvents(t *testing.T) {
 func TestNewRefuses(t *testing.T) {
 	w := newWorld(t)
 	_, err := attributes.New[int](w.DB, "charge")
-	assert.ErrorContains(t, err, `two states are named "charge"`)
+	require.ErrorContains(t, err, `two states are named "charge"`)
 	_, err = attributes.New[[]int](w.DB, "list")
-	assert.ErrorContains(t, err, "Clone")
+	require.ErrorContains(t, err, "Clone")
 	_, err = attributes.New[struct{ hidden int }](w.DB, "secret")
-	assert.ErrorContains(t, err, "hidden")
+	require.ErrorContains(t, err, "hidden")
 	_, err = attributes.New[int](w.DB, "two words")
-	assert.ErrorContains(t, err, "a name begins with a letter")
+	require.ErrorContains(t, err, "a name begins with a letter")
 	assert.Equal(t, []string{"charge"}, slices.Collect(maps.Keys(maps.Collect(w.States()))))
 }
 

@@ -18,7 +18,7 @@ func Example() {
 	if err != nil {
 		panic(err)
 	}
-	ship, crate := db.Spawn(), bodies.Kind.Forge("crate 7") // the crate is no entity
+	ship, crate := db.Spawn(), bodies.Forge("crate 7") // the crate is no entity
 	charge.Set(ship, 3)
 	charge.Set(crate, 1)
 	charge.Removed().Subscribe(func(e database.ValueEvent[Charge]) {

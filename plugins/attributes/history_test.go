@@ -173,7 +173,7 @@ func TestEventsAndValuesFollowAModel(t *testing.T) {
 					edit(t)
 				}
 			},
-			"checkpoint": func(t *rapid.T) {
+			"checkpoint": func(*rapid.T) {
 				checkpoint, then := journal.Checkpoint(), maps.Clone(model)
 				goBack = append(goBack, func() {
 					if journal.Rewind(checkpoint) == nil {

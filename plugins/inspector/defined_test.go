@@ -13,9 +13,9 @@ func TestDefinedComponentsAreShownAndEditedByName(t *testing.T) {
 	g := newGame(t, inspector.Editable())
 	g.do(func() {
 		for i, name := range []string{"color", "radius"} {
-			stat, err := database.Define[int](g.db, name)
-			assert.NoError(t, err)
-			stat.Set(g.red, i+1)
+			if stat, err := database.Define[int](g.db, name); assert.NoError(t, err) {
+				stat.Set(g.red, i+1)
+			}
 		}
 	})
 	g.ok(g.edit("radius", "", "7"))

@@ -90,7 +90,7 @@ func TestASchemaWithDefinedComponentsIsChecked(t *testing.T) {
 		require.NoError(t, err)
 		defineInt(t, room.DB(), "color")
 		_, err = replication.Attach(room, schema)
-		assert.ErrorContains(t, err, want)
+		require.ErrorContains(t, err, want)
 		require.NoError(t, room.Close())
 	}
 }
