@@ -21,7 +21,7 @@
 //   - Make a trigger: [On] a stream, [From] an observable, [Through] RxGo
 //     operators, by [Interval] or [Delay], or with [NewTrigger]. Make one that is
 //     about a member: [Changes], [Values], [PerMember], [Trigger.For].
-//   - Thin one out: [Trigger.Filter], [Trigger.Throttle], [Trigger.Debounce].
+//   - Thin one out: [Trigger.Filter], [Trigger.Throttle], [Trigger.ThrottleLatest], [Trigger.Debounce].
 //   - Read and restart members' timers: [Timers].
 //   - Adjust a system: [When], [Collect], [Backfill], [AllOrigins], [Unsaved], [BeforePass],
 //     [AfterPass], [PauseTimers], [Travel].

@@ -160,7 +160,7 @@ func (re *reaction) start(t trigger, sample any) (err error) {
 }
 
 func (re *reaction) runNow(key core.Key, value any) {
-	if re.scope.Active() {
+	if re.scope.Active() || re.flushing {
 		re.db.Hold()
 		re.handler(key, value)
 		re.db.Release()

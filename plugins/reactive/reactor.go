@@ -37,6 +37,7 @@ type reactor struct {
 	packMember func(core.Key) (travellingMember, bool) // nil if nothing could travel
 	codecs     map[reflect.Type]*codec.Codec
 
+	flusher
 	entries
 	loaded          *loadedState // nil unless saved state waits to be applied
 	historyChanging bool         // a restore or a rewind has begun, and has not settled
@@ -96,6 +97,7 @@ func (r *reactor) atStop(fn func()) { r.cleanups = append(r.cleanups, fn) }
 // member could leave between the end of a subscription and the last teardowns.
 func (r *reactor) stop() {
 	r.db.Protect(r.catchUp)
+	r.flush()
 	r.stopped = true
 	cleanups := r.cleanups
 	r.cleanups = nil

@@ -80,7 +80,8 @@ type throttler struct {
 }
 
 // Throttle passes on a value, and then drops the others until window has passed
-// in simulation time. If values are about members, each has its own window.
+// in simulation time. If values are about members, each has its own window. To
+// get the last of the dropped values too, use [Trigger.ThrottleLatest].
 func (t Trigger[T]) Throttle(window time.Duration) Trigger[T] {
 	return Trigger[T]{spec: t.spec.throttle(window)}
 }
@@ -91,27 +92,39 @@ func (t trigger) throttle(window time.Duration) trigger {
 		if err := l.needTime("Throttle", window, 0); err != nil {
 			return nil, err
 		}
-		reopens := map[core.Key]time.Duration{}
-		if err := l.remember(&throttler{l, reopens}); err != nil {
+		windows, err := l.newThrottler()
+		if err != nil {
 			return nil, err
 		}
 		stop, err := t.start(l, func(key core.Key, value any) {
-			if l.now() >= reopens[key] {
-				l.touch(l.entryOf(key))
-				reopens[key] = l.after(window)
+			if l.now() >= windows.reopens[key] {
+				windows.shut(key, window)
 				emit(key, value)
 			}
 		})
 		if err != nil {
 			return nil, err
 		}
-		return both(stop, l.onLeave(func(key core.Key) {
-			if _, ok := reopens[key]; ok {
-				l.touch(key)
-				delete(reopens, key)
-			}
-		})), nil
+		return both(stop, l.onLeave(windows.leave)), nil
 	}}
+}
+
+func (l link) newThrottler() (*throttler, error) {
+	t := &throttler{l, map[core.Key]time.Duration{}}
+	return t, l.remember(t)
+}
+
+// shut begins a window for key.
+func (t *throttler) shut(key core.Key, window time.Duration) {
+	t.touch(t.entryOf(key))
+	t.reopens[key] = t.after(window)
+}
+
+func (t *throttler) leave(key core.Key) {
+	if _, ok := t.reopens[key]; ok {
+		t.touch(key)
+		delete(t.reopens, key)
+	}
 }
 
 // Debounce passes on the latest value, in the system's turn, once no other has
@@ -127,25 +140,11 @@ func (t trigger) debounce(quiet time.Duration, sample any) trigger {
 		if err := l.needTime("Debounce", quiet, 0); err != nil {
 			return nil, err
 		}
-		pool, err := t.newPool(sample)
+		d, err := t.newDebouncer(l, emit, sample)
 		if err != nil {
 			return nil, err
 		}
-		d := &debouncer{link: l, emit: emit, pool: pool, pending: map[core.Key]*bounce{}}
-		if err := l.remember(d); err != nil {
-			return nil, err
-		}
-		stop, err := t.start(l, func(key core.Key, value any) {
-			value = pool.keep(value) // first, as a Clone may panic
-			l.touch(l.entryOf(key))
-			if journal := l.journal(); journal != nil {
-				journal.OnRewind(d.undoer(key))
-			}
-			b := d.bounceOf(key)
-			pool.release(b.value)
-			b.value, b.origin = value, l.db.Origin()
-			l.setTimer(&b.timer, l.after(quiet))
-		})
+		stop, err := t.start(l, func(key core.Key, value any) { d.hold(key, value, l.after(quiet)) })
 		if err != nil {
 			return nil, err
 		}
@@ -173,6 +172,28 @@ type bounce struct {
 	timer
 	key   core.Key
 	value any
+}
+
+func (t trigger) newDebouncer(l link, emit emitter, sample any) (*debouncer, error) {
+	pool, err := t.newPool(sample)
+	if err != nil {
+		return nil, err
+	}
+	d := &debouncer{link: l, emit: emit, pool: pool, pending: map[core.Key]*bounce{}}
+	return d, l.remember(d)
+}
+
+// hold keeps a value until it is due, in place of any that waits for the same key.
+func (d *debouncer) hold(key core.Key, value any, due time.Duration) {
+	value = d.pool.keep(value) // first, as a Clone may panic
+	d.touch(d.entryOf(key))
+	if journal := d.journal(); journal != nil {
+		journal.OnRewind(d.undoer(key))
+	}
+	b := d.bounceOf(key)
+	d.pool.release(b.value)
+	b.value, b.origin = value, d.db.Origin()
+	d.setTimer(&b.timer, due)
 }
 
 func (d *debouncer) bounceOf(key core.Key) *bounce {
