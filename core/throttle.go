@@ -31,7 +31,8 @@ func ThrottleLatest(period time.Duration) func(ctx context.Context, source rxgo.
 				item.SendContext(ctx, out)
 			}
 		}()
-		return rxgo.FromChannel(out, rxgo.WithContext(ctx))
+		// Later operators must not inherit ctx: WindowWithTime can crash if its own context ends.
+		return rxgo.FromChannel(out)
 	}
 }
 
