@@ -16,9 +16,9 @@ import (
 	"github.com/shoal-ecs/shoal/app"
 )
 
-// stopWithin stops a program as Run does, but with any limit.
-func stopWithin(t *testing.T, limit time.Duration, program *fx.App) error {
-	ctx, cancel := context.WithTimeout(t.Context(), limit)
+// stopInTime stops a program as Run does.
+func stopInTime(t *testing.T, program *fx.App) error {
+	ctx, cancel := context.WithTimeout(t.Context(), fx.DefaultTimeout)
 	defer cancel()
 	return program.Stop(ctx)
 }
@@ -48,7 +48,7 @@ func TestSlowRoomsStopTogether(t *testing.T) {
 		for i := range 50 {
 			openIn(t, rooms, fmt.Sprint(i))
 		}
-		require.NoError(t, stopWithin(t, fx.DefaultTimeout, program))
+		require.NoError(t, stopInTime(t, program))
 		assert.EqualValues(t, 50, saved.Load())
 	})
 }
@@ -69,13 +69,13 @@ func TestAHungRoomIsNamedAndHoldsUpNothingElse(t *testing.T) {
 			assert.ErrorIs(t, err, app.ErrStopped)
 		}()
 		synctest.Wait()
-		require.EqualError(t, stopWithin(t, fx.DefaultTimeout, program),
+		require.EqualError(t, stopInTime(t, program),
 			`app: room "hung": it has not finished stopping: context deadline exceeded`+"\n"+
 				`app: room "opening": it was being opened, and has not finished stopping: context deadline exceeded`)
 		j.expect(t, "start store", "save new", "save old", "stop store")
 
 		program = started(t, app.New(quiet(), app.Manual(), j.hook("store"), onShutdown(hang)))
-		require.ErrorContains(t, stopWithin(t, fx.DefaultTimeout, program), `room "main": it has not finished stopping`)
+		require.ErrorContains(t, stopInTime(t, program), `room "main": it has not finished stopping`)
 		j.expect(t, "start store", "stop store")
 	})
 }
@@ -91,7 +91,7 @@ func TestAStopHookThatHangsSkipsNoOther(t *testing.T) {
 		}), hang, hang}
 		for _, err := range []error{
 			open(t, options...).Close(),
-			stopWithin(t, fx.DefaultTimeout, started(t, app.New(options...))),
+			stopInTime(t, started(t, app.New(options...))),
 		} {
 			require.ErrorIs(t, err, context.DeadlineExceeded)
 			require.ErrorContains(t, err, "the stop hook added at deadline_test.go")
@@ -111,13 +111,13 @@ func TestASlowDrainDoesNotKeepRoomsFromSaving(t *testing.T) {
 			r.Fail(lost)
 		})}
 		server := stopHook(func() { <-r.Done() })
-		require.ErrorIs(t, stopWithin(t, fx.DefaultTimeout, started(t, app.New(room...), server)), lost)
+		require.ErrorIs(t, stopInTime(t, started(t, app.New(room...), server)), lost)
 		j.expect(t, "start store", "save", "stop store")
 
 		var rooms *app.Rooms
 		program := started(t, app.Host(room...), fx.Populate(&rooms), server)
 		openIn(t, rooms, "lobby")
-		require.ErrorIs(t, stopWithin(t, fx.DefaultTimeout, program), lost)
+		require.ErrorIs(t, stopInTime(t, program), lost)
 		j.expect(t, "start store", "save", "stop store")
 	})
 }
@@ -129,7 +129,7 @@ func TestADrainThatNeverEndsSkipsNoHookOfTheRoom(t *testing.T) {
 		defer close(release)
 		program := started(t, app.New(quiet(), app.Manual(), j.hook("store"), j.hook("cache"), onShutdown(j.noting("save"))),
 			stopHook(func() { <-release }))
-		require.ErrorIs(t, stopWithin(t, fx.DefaultTimeout, program), context.DeadlineExceeded)
+		require.ErrorIs(t, stopInTime(t, program), context.DeadlineExceeded)
 		j.expect(t, "start store", "start cache", "save", "stop cache", "stop store")
 	})
 }

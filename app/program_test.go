@@ -244,7 +244,7 @@ func TestValidateAppChecksRooms(t *testing.T) {
 		"ValidateWith number 2":                app.Host(shared, game, app.ValidateWith(service), app.ValidateWith()),
 		`needs plugin "absent"`:                app.Host(app.Needs("absent")),
 	} {
-		assert.ErrorContains(t, fx.ValidateApp(logger, program), want)
+		require.ErrorContains(t, fx.ValidateApp(logger, program), want)
 	}
 	startAndStop(t, logger, app.Host(shared, game)) // Rooms.Open may yet be given the service
 }

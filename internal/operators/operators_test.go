@@ -161,7 +161,7 @@ func apply(name string, o rxgo.Observable, options ...rxgo.Option) rxgo.Observab
 	default: // it blocks until its input ends, or returns a channel that closes then
 		go func() {
 			defer close(output)
-			if disposed, ok := method.Call(arguments)[0].Interface().(rxgo.Disposed); ok {
+			if disposed, ok := reflect.TypeAssert[rxgo.Disposed](method.Call(arguments)[0]); ok {
 				<-disposed
 			}
 		}()
