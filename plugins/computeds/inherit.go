@@ -81,8 +81,7 @@ func (h *inheritance) finish() {
 // forgetBelow makes the giver of root unknown, and of all that inherit through it.
 func (h *inheritance) forgetBelow(root core.Key) {
 	for h.stack = append(h.stack, root); len(h.stack) != 0; {
-		key := h.stack[len(h.stack)-1]
-		h.stack = h.stack[:len(h.stack)-1]
+		key := pop(&h.stack)
 		if !h.graph.db.Alive(key) {
 			continue
 		}

@@ -107,7 +107,8 @@ func (j *join) add(side int, key core.Key, value address) {
 	id := j.bind(value, j.unused[last])
 	if id == 0 {
 		return
-	} else if id == j.unused[last] {
+	}
+	if id == j.unused[last] {
 		j.unused = j.unused[:last]
 	}
 	j.listed[id][side] = j.listed[id][side][:0]

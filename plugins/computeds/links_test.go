@@ -161,7 +161,7 @@ func TestACycleInARollUpIsReportedOnceWithItsPath(t *testing.T) {
 
 	require.Len(t, w.errors, 1)
 	require.ErrorIs(t, w.errors[0], computeds.ErrCycle)
-	assert.ErrorContains(t, w.errors[0], fmt.Sprintf("totals: %v -> %v -> %v -> %[1]v:", keys[1], keys[3], keys[2]))
+	require.ErrorContains(t, w.errors[0], fmt.Sprintf("totals: %v -> %v -> %v -> %[1]v:", keys[1], keys[3], keys[2]))
 	assert.Equal(t, map[core.Key]Score{keys[0]: 1, spare[0]: 1, spare[1]: 1}, maps.Collect(totals.All()))
 
 	w.likes.Unlink(keys[3], keys[2])

@@ -82,8 +82,8 @@ func (r *reach) withdraw(l database.DirectedLink) {
 }
 
 func (r *reach) finish() {
-	for i := 0; i < len(r.doubtful); i++ { // the list grows meanwhile
-		key := r.doubtful[i]
+	for len(r.doubtful) != 0 {
+		key := pop(&r.doubtful)
 		if e := r.reached.Get(key); e != nil && e.supports == 0 {
 			r.reached.Delete(key)
 			r.put(&r.dirty, key)
@@ -91,7 +91,7 @@ func (r *reach) finish() {
 			r.evaluateLinksTo(key)
 		}
 	}
-	for i := 0; i < len(r.candidates); i++ { // and so does this one
+	for i := 0; i < len(r.candidates); i++ { //nolint:intrange // the list grows meanwhile
 		if key := r.candidates[i]; r.reached.Get(key) == nil && r.isLedTo(key) {
 			r.numbered++
 			e, _ := r.reached.Put(key)
@@ -101,7 +101,7 @@ func (r *reach) finish() {
 			r.evaluateLinksTo(key)
 		}
 	}
-	r.doubtful, r.candidates = r.doubtful[:0], r.candidates[:0]
+	r.candidates = r.candidates[:0]
 	r.linkedGroup.finish()
 }
 

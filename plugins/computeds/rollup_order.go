@@ -92,8 +92,7 @@ func (r *rollUp) reopenCycles() {
 
 func (r *rollUp) climbFrom(start core.Key) {
 	for r.todo = append(r.todo, database.DirectedLink{From: start}); len(r.todo) != 0; {
-		l := r.todo[len(r.todo)-1]
-		r.todo = r.todo[:len(r.todo)-1]
+		l := pop(&r.todo)
 		if l.From.IsZero() {
 			r.leavePath()
 			continue
@@ -119,9 +118,9 @@ func (r *rollUp) enterPath(n *rollUpNode, by database.DirectedLink) {
 }
 
 func (r *rollUp) leavePath() {
-	key := r.path[len(r.path)-1].key
+	key := pop(&r.path).key
 	r.nodes.Get(key).visit.depth = -1
-	r.path, r.finished = r.path[:len(r.path)-1], append(r.finished, key)
+	r.finished = append(r.finished, key)
 }
 
 // newLinksWith returns how many new links the path would have with one more.

@@ -238,6 +238,14 @@ func reversed(l database.DirectedLink) database.DirectedLink {
 	return database.DirectedLink{From: l.To, To: l.From, ID: l.ID}
 }
 
+// pop removes and returns the last item of a stack.
+func pop[T any](stack *[]T) T {
+	last := len(*stack) - 1
+	item := (*stack)[last]
+	*stack = (*stack)[:last]
+	return item
+}
+
 // byLink holds a T for each link, which is zero at first.
 type byLink[T any] []T
 
