@@ -29,7 +29,11 @@ func New(options ...fx.Option) fx.Option {
 			return refuse(site, options, logStart, err)
 		}
 		p := &program{wiring: w}
-		w.onRoom = func() { p.hooks = site.WatchHooks() }
+		w.onRoom = func() {
+			if p.hooks = site.WatchHooks(); !site.Known() {
+				w.log.Warn("this version of fx is unknown to Shoal, so the hooks of modules that depend on the room may run while it is stopped", "fx", fx.Version)
+			}
+		}
 		return fx.Options(
 			w.options(site, logStart, fx.Decorate(p.plugins.wrap)),
 			site.Later("room", func() fx.Option {

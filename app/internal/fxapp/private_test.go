@@ -16,7 +16,7 @@ func TestTheLinkedFxHasTheKnownLayout(t *testing.T) {
 
 func TestASiteThatKnowsNothingStillMakesAWorkingApp(t *testing.T) {
 	site, invoked := new(Site), false
-	assert.False(t, site.ChoosesLogger() || site.Decorates(nil))
+	assert.False(t, site.Known() || site.ChoosesLogger() || site.Decorates(nil))
 	require.NoError(t, fx.New(fx.NopLogger,
 		site.Later("later", func() fx.Option { panic("called") }),
 		site.Inside("inside", fx.Invoke(func() {

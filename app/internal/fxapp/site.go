@@ -34,6 +34,9 @@ func At(build func(*Site) fx.Option) fx.Option {
 	return onApply(func(m module) { m.add(build(&Site{module: m})) }).option()
 }
 
+// Known reports whether the site can see its app, which it cannot with an unknown version of fx.
+func (s *Site) Known() bool { return s.module.exists() }
+
 // ChoosesLogger reports whether an fx.WithLogger here would only replace fx's default. That is
 // so at the root, if no logger was listed earlier: one that is listed later wins anyway.
 func (s *Site) ChoosesLogger() bool {
