@@ -39,6 +39,8 @@ func DescribePlugins(db *database.DB) []PluginInfo {
 	if o == nil {
 		return nil
 	}
+	present := maps.Collect(db.States())
+	maps.DeleteFunc(o.states, func(name string, _ []string) bool { return present[name] == nil })
 	infos := make([]PluginInfo, len(o.plugins))
 	for i, name := range o.plugins {
 		infos[i] = PluginInfo{name, ownedBy(name, o.components), ownedBy(name, o.states)}
@@ -139,7 +141,9 @@ func (r *Room) noteRegistration(e database.Registration) {
 	switch o := r.ownership; {
 	case o == nil:
 	case e.Component == nil:
-		o.states[e.State] = o.current()
+		if o.states[e.State] = o.current(); o.states[e.State] == nil {
+			delete(o.states, e.State)
+		}
 	default:
 		h := o.asked.meaning(handle{reflect.TypeOf(e.Component), e.Component.Name(), true})
 		o.components[e.Component.Name()] = slices.Concat(o.unregistered[h], o.current())

@@ -52,6 +52,12 @@ func TestAPluginOwnsWhatItAsksForAndWhatItRegisters(t *testing.T) {
 		{Name: "score", Components: []string{"app_test.Scored"}, States: []string{"count"}},
 	}, app.DescribePlugins(db))
 	assert.Empty(t, app.DescribePlugins(newRoom(t).DB()))
+
+	r := open(t, app.NewPlugin("brief", fx.Invoke(func(db *database.DB) {
+		remove, _ := db.AddState("gone", codec.State(new(int)))
+		remove()
+	})))
+	assert.Empty(t, app.DescribePlugins(r.DB())[0].States)
 }
 
 func (*atlas) attach(db *database.DB) (*scoreboard, error) {
@@ -62,7 +68,7 @@ func TestAConstructorOfAnySortIsFoundToBeItsPlugins(t *testing.T) {
 	for name, constructor := range map[string]any{
 		"annotated": fx.Annotate(attachScoreboard, fx.ParamTags(`optional:"true"`)),
 		"method":    new(atlas).attach,
-		"literal":   func(r *app.Room) (*scoreboard, error) { return attachScoreboard(r) },
+		"literal":   func(db *database.DB) (*scoreboard, error) { return new(scoreboard), addState(db, "count") },
 	} {
 		r := open(t, app.NewPlugin("early", fx.Invoke(func(*scoreboard) {})), app.NewPlugin("score", app.Service(constructor)))
 		plugins := app.DescribePlugins(r.DB())

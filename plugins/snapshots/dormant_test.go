@@ -226,7 +226,7 @@ func TestDormantDataUnderARewindAnExportAndARestore(t *testing.T) {
 
 func TestADormantComponentIsMigratedWhenItWakes(t *testing.T) {
 	store, keys := foundTown(t)
-	upgrade := snapshots.Migrate(1, func(old Guard) (Guard, error) { return Guard{keys[1]}, nil })
+	upgrade := snapshots.Migrate(1, func(Guard) (Guard, error) { return Guard{keys[1]}, nil })
 	require.NoError(t, openTown(t, store, nil, snapshots.Dormant(), upgrade).Close())
 	guard, _ := openTown(t, store, bothPlugins, upgrade).guard.Get(keys[2])
 	assert.Equal(t, Guard{keys[1]}, guard)
