@@ -343,3 +343,22 @@ func TestSavedMarksOpen(t *testing.T) {
 	w.step(1)
 	w.expect("down 11", "down 12")
 }
+
+// Release 1 saved this file, with a Setup that had When(hull >= 10). The ship with a hull of 2 had been set up
+// at 12, and the one with 3 was waiting.
+func TestASetupOfRelease1MayChange(t *testing.T) {
+	save, err := os.ReadFile("testdata/release1.shoal")
+	require.NoError(t, err)
+	for r, want := range map[release][]string{
+		{kind: "Setup", least: 10}:      nil,
+		{kind: "Setup", backfill: true}: {"up 3"},
+		{kind: "Lifecycle"}:             {"up 3", "down 3", "down 2"},
+		{kind: "Lifecycle", least: 10}:  {"down 2"},
+	} {
+		w := r.load(t, save)
+		w.step(1)
+		w.db.Clear()
+		w.expect(want...)
+		assert.Empty(t, w.warnings.String())
+	}
+}
