@@ -267,3 +267,22 @@ func TestAnExportThatHasDerivedComponentsStillReads(t *testing.T) {
 	assert.Empty(t, d.reported)
 	assert.Contains(t, log.String(), "component=transforms.World2D")
 }
+
+func TestARewindDoesNotSpawnAPrefabsChildrenAgain(t *testing.T) {
+	d := newDungeon()
+	orc := d.prefab(t, d.scene(t, dungeonText(t)), "orc")
+	journal, err := d.NewJournal()
+	require.NoError(t, err)
+	require.NoError(t, journal.IncludeAll())
+	first := d.Spawn(orc)
+	d.Settle()
+	checkpoint := journal.Checkpoint()
+	d.Spawn(orc)
+	d.Destroy(first)
+	d.Settle()
+	require.NoError(t, journal.Rewind(checkpoint))
+	d.Settle()
+	assert.Equal(t, "Épée", d.weaponOf(t, first))
+	assert.Equal(t, 2, d.Count())
+	assert.Empty(t, d.reported)
+}
