@@ -195,7 +195,7 @@ func (r *relation) describe(key core.Key) string {
 
 // reconcileTargetsFirst reconciles the entities that source leads to and whose links have yet to be
 // indexed, the farthest first. In that order nothing leads to the source of a new link, so the search for a
-// cycle ends at once, and a restore or an import of a whole graph costs O(links).
+// cycle ends at once, and a restore, an import or a scene of a whole graph costs O(links).
 func (r *relation) reconcileTargetsFirst(source core.Key) {
 	type visit struct {
 		key      core.Key
@@ -207,7 +207,7 @@ func (r *relation) reconcileTargetsFirst(source core.Key) {
 		stack = stack[:len(stack)-1]
 		switch {
 		case v.expanded:
-			r.reconcile(v.key, false)
+			r.reconcile(v.key, r.live())
 			continue
 		case v.key != source && seen[v.key]:
 			continue

@@ -34,7 +34,7 @@ func (r *relation) onEvent(e database.Event) {
 	if e.Type == database.Removed && r.index.count(e.Key, asSource) == 0 {
 		return // its links went with their targets
 	}
-	if r.config.acyclic && r.config.many && e.Type == database.Added && (e.Origin == database.Restored || e.Origin == database.Arrived) {
+	if r.config.acyclic && r.config.many && e.Type == database.Added && (e.Origin == database.Restored || e.Origin == database.Arrived || r.keepsOrder(e.Key)) {
 		r.reconcileTargetsFirst(e.Key)
 	}
 	r.reconcile(e.Key, r.live())

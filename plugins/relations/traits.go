@@ -3,6 +3,7 @@ package relations
 import (
 	"reflect"
 
+	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
 )
 
@@ -11,6 +12,16 @@ import (
 // keepOrder is set in the order of a link that must keep it although the link is new and
 // live, as those of a scene must. The bit is cleared when the link is indexed.
 const keepOrder = 1 << 63
+
+// keepsOrder reports whether a source's new links bring their orders, so that it does not
+// matter which source is indexed first.
+func (r *relation) keepsOrder(source core.Key) bool {
+	if count, _ := r.store.read(source); count == 0 {
+		return false
+	}
+	_, order := r.store.at(0)
+	return order&keepOrder != 0
+}
 
 func (r *relation) setTraits(data reflect.Type) {
 	r.db.SetTraits(r.component, database.Traits{Relation: &database.RelationTraits{

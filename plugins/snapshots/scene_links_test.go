@@ -255,6 +255,16 @@ func TestChildrenWithNoOrderOrTheSameGoAsTheyAreWritten(t *testing.T) {
 	assert.Equal(t, []core.Key{keys["a"], keys["b"], keys["c"], keys["d"]}, d.children(keys["p"]))
 }
 
+func TestAnAcyclicGraphHasItsLinksAsTheyAreWritten(t *testing.T) {
+	d := newDungeon()
+	keys := d.stage(t, `{"entities": [
+		{"id": "a", "components": {"Needs": ["d", "b", "c"]}}, {"id": "b", "components": {"Needs": ["c", "d"]}},
+		{"id": "c", "components": {"Needs": "d"}}, {"id": "d"}]}`)
+	assert.Equal(t, []core.Key{keys["a"], keys["b"], keys["c"]}, slices.Collect(d.needs.Sources(keys["d"])))
+	assert.Equal(t, []core.Key{keys["d"], keys["b"], keys["c"]}, slices.Collect(d.needs.Targets(keys["a"])))
+	assert.Empty(t, d.reported)
+}
+
 func TestAnExportThatHasDerivedComponentsStillReads(t *testing.T) {
 	d := newDungeon()
 	var log strings.Builder

@@ -217,13 +217,14 @@ func (c *checker) finishLinks() {
 		if relation.Relation.Acyclic {
 			c.refuseCycles(relation)
 		}
-		if ordered[relation] {
+		// An acyclic graph whose links have orders is indexed in the order that makes its own check for cycles free.
+		if ordered[relation] || relation.Relation.Acyclic && relation.Relation.Many {
 			c.plan.completeOrders(relation)
 		}
 	}
 }
 
-// completeOrders gives an order to every link of a relation, since some have one. A link keeps
+// completeOrders gives an order to every link of a relation. A link keeps
 // the order that was written, unless another link of its source or its target has that. The others go
 // after those that are before them in the file.
 func (p *plan) completeOrders(relation *component) {
