@@ -107,8 +107,10 @@ func (c *courier) publish(ctx context.Context, to string, handOffs []handOff) er
 		if err != nil {
 			return err
 		}
-		if err := n.attempt(ctx, 2*n.patience(), func(ctx context.Context) error {
-			return errOf(n.js.Publish(ctx, n.subject(handOffSubject, to), data))
+		if err := n.inWindow(ctx, len(data), func() error {
+			return n.attempt(ctx, 2*n.patience()+timeToSend(len(data)), func(ctx context.Context) error {
+				return errOf(n.js.Publish(ctx, n.subject(handOffSubject, to), data))
+			})
 		}); err != nil {
 			return err
 		}

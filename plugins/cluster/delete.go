@@ -64,7 +64,7 @@ func (n *Node) delete(ctx context.Context, room string, first *target) error {
 	}
 	n.directory.remove(key, revision)
 	for _, o := range r.Snapshots {
-		n.discard(ctx, o)
+		_ = n.discard(ctx, o) // a sweep removes what is left
 	}
 	return nil
 }

@@ -19,3 +19,6 @@ func (n *Node) Retriers() map[string]func(context.Context, func(context.Context)
 	transfer := func(ctx context.Context, try func(context.Context) error) error { return n.transfer(ctx, 1000, try) }
 	return map[string]func(context.Context, func(context.Context) error) error{"persist": n.persist, "transfer": transfer, "setUp": n.setUp}
 }
+
+// IsTooOld reports whether Join refuses a server of this version.
+var IsTooOld = isTooOld

@@ -3,6 +3,8 @@ package cluster_test
 import (
 	"context"
 	"net"
+	"os"
+	"os/exec"
 	"strings"
 	"testing"
 	"time"
@@ -33,14 +35,16 @@ func TestAnUnreachableServerIsAClearErrorWithNoSecret(t *testing.T) {
 	require.ErrorContains(t, err, "no NATS URL")
 }
 
-func serve(t *testing.T, options *server.Options) string {
+func serve(t *testing.T, options *server.Options) string { return startServer(t, options).ClientURL() }
+
+func startServer(t *testing.T, options *server.Options) *server.Server {
 	options.Host, options.Port, options.StoreDir, options.NoSigs = "127.0.0.1", server.RANDOM_PORT, t.TempDir(), true
 	s, err := server.NewServer(options)
 	require.NoError(t, err)
 	s.Start()
 	t.Cleanup(func() { s.Shutdown(); s.WaitForShutdown() })
 	require.True(t, s.ReadyForConnections(patience))
-	return s.ClientURL()
+	return s
 }
 
 func tryJoin(ctx context.Context, url string, options ...nats.Option) error {
@@ -97,4 +101,44 @@ func TestJoinRefusesBadOptions(t *testing.T) {
 	}
 	_, err := cluster.Join(t.Context(), nil)
 	require.ErrorContains(t, err, "the connection is nil")
+}
+
+// A leaf node has the name of a cluster, though it is alone.
+func TestALoneLeafNodeIsJoined(t *testing.T) {
+	t.Parallel()
+	hub := server.RoutesFromStr("nats://" + freeAddress(t))
+	serve(t, &server.Options{LeafNode: server.LeafNodeOpts{Host: "127.0.0.1", Port: portOf(t, hub[0])}})
+	leaf := serve(t, &server.Options{
+		ServerName: "leaf", JetStream: true, JetStreamDomain: "edge",
+		LeafNode: server.LeafNodeOpts{Remotes: []*server.RemoteLeafOpts{{URLs: hub}}},
+	})
+	h := harbourAt(t, leaf)
+	require.NotEmpty(t, h.js.Conn().ConnectedClusterName())
+	_, err := cluster.Join(t.Context(), h.js.Conn(), cluster.Replicas(3))
+	assert.ErrorContains(t, err, "leave out cluster.Replicas")
+
+	p := h.joinAt(leaf)
+	p.open("north").drainInto(p.open("south"))
+}
+
+// Debian 12 has 2.9.10. Set SHOAL_OLD_NATS_SERVER to the path of that, or of any other before 2.10.
+func TestAServerThatIsTooOldIsRefused(t *testing.T) {
+	program := os.Getenv("SHOAL_OLD_NATS_SERVER")
+	if program == "" {
+		t.Skip("SHOAL_OLD_NATS_SERVER is not set")
+	}
+	host, port, err := net.SplitHostPort(freeAddress(t))
+	require.NoError(t, err)
+	old := exec.CommandContext(t.Context(), program, "-js", "-sd", t.TempDir(), "-a", host, "-p", port)
+	require.NoError(t, old.Start())
+	t.Cleanup(func() { _ = old.Wait() }) // which reports the kill
+	require.EventuallyWithT(t, func(c *assert.CollectT) {
+		assert.ErrorContains(c, tryJoin(t.Context(), net.JoinHostPort(host, port)), "use 2.10 or later")
+	}, patience, 10*time.Millisecond)
+}
+
+func TestVersionsAreComparedAsNumbers(t *testing.T) {
+	for version, tooOld := range map[string]bool{"1.4.1": true, "2.9.25": true, "2.10.0": false, "2.15.3-RC.1": false, "3.0.0": false, "": false} {
+		assert.Equal(t, tooOld, cluster.IsTooOld(version), version)
+	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/semaphore"
 )
 
 const (
@@ -26,6 +27,7 @@ type Node struct {
 	config
 	storage
 	conn      *nats.Conn
+	window    *semaphore.Weighted // see windowSize
 	directory directory
 
 	// open ends when Close is called, and ctx when the rooms have been handed over.
@@ -44,7 +46,7 @@ type Node struct {
 
 // Join returns a node of the cluster that a connection leads to, and creates the
 // cluster's streams and buckets if need be. ctx limits only the joining, which takes
-// at most 30 seconds. The connection stays the caller's, to close after the node.
+// at most 30 seconds. It needs nats-server 2.10 or later. The connection stays the caller's, to close after the node.
 func Join(ctx context.Context, conn *nats.Conn, options ...Option) (*Node, error) {
 	n, err := newNode(conn, options)
 	if err == nil {
@@ -69,6 +71,7 @@ func newNode(conn *nats.Conn, options []Option) (n *Node, err error) {
 	if n.js, err = jetstream.New(conn); err != nil {
 		return nil, err
 	}
+	n.window = semaphore.NewWeighted(windowSize)
 	n.directory = directory{longestGap: n.lease / 3, entries: map[string]*entry{}, deleted: map[string]uint64{}, news: make(chan struct{})}
 	n.ctx, n.cancel = context.WithCancelCause(context.Background())
 	n.open, n.shut = context.WithCancelCause(n.ctx)
@@ -82,6 +85,7 @@ func (n *Node) join(ctx context.Context) error {
 	if err := n.setUp(ctx, n.provision); err != nil {
 		return err
 	}
+	n.warnIfUnlimited(n.revisions, n.chunks, n.handOffs)
 	if o := n.conn.Opts; len(n.conn.Servers()) > 1 && o.PingInterval*time.Duration(o.MaxPingsOut+1) > n.lease/2 {
 		n.log.Warn("cluster: this connection would take over half a lease to leave a server that falls silent, "+
 			"and so could lose its rooms: lower nats.PingInterval", "interval", o.PingInterval, "lease", n.lease)

@@ -18,7 +18,8 @@ type config struct {
 	namespace string
 	address   string
 	lease     time.Duration
-	replicas  int // zero for the default
+	replicas  int   // zero for the default
+	capacity  int64 // zero for the default
 	log       *slog.Logger
 
 	transferLimit time.Duration // the constant, but in tests
@@ -45,6 +46,8 @@ func configure(options []Option) (config, error) {
 		return c, fmt.Errorf("a lease of %v is not between %v and %v", c.lease, shortestLease, longestLease)
 	case c.replicas < 0 || c.replicas > mostReplicas:
 		return c, fmt.Errorf("%d replicas is not between 1 and %d", c.replicas, mostReplicas)
+	case c.capacity != 0 && c.capacity < leastCapacity:
+		return c, fmt.Errorf("a capacity of %d bytes is less than the least, %d", c.capacity, leastCapacity)
 	case c.log == nil:
 		return c, errors.New("the logger is nil: for silence, use slog.New(slog.DiscardHandler)")
 	}
@@ -67,6 +70,14 @@ func Lease(d time.Duration) Option { return func(c *config) { c.lease = d } }
 // Replicas sets how many NATS servers keep the streams and buckets that this node
 // creates. The default is 3 in a NATS cluster, and otherwise 1.
 func Replicas(n int) Option { return func(c *config) { c.replicas = n } }
+
+// Capacity sets the size limits of the streams that this node creates: so many bytes for snapshots,
+// a quarter of that for hand-offs, and a sixteenth for the directory. The servers reserve that space.
+// Allow for three snapshots of each room. The least is 4 MiB.
+//
+// In a NATS cluster the default is 8 GiB, halved until it is at most half of what the servers have free.
+// On a single server the default is no limit.
+func Capacity(bytes int64) Option { return func(c *config) { c.capacity = bytes } }
 
 // Logger sets where the node logs. The default is [slog.Default].
 func Logger(log *slog.Logger) Option { return func(c *config) { c.log = log } }

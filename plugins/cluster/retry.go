@@ -32,13 +32,6 @@ func (n *Node) persist(ctx context.Context, try func(context.Context) error) err
 	return n.retry(ctx, n.patience(), 2*n.patience(), try)
 }
 
-// transfer is persist for moving many bytes, over a link of unknown speed.
-func (n *Node) transfer(ctx context.Context, size int, try func(context.Context) error) error {
-	const usualBytesPerSecond, fewestBytesPerSecond = 8 << 20, 16 << 10
-	return n.retry(ctx, n.patience()+time.Duration(size/usualBytesPerSecond)*time.Second,
-		max(2*n.patience(), time.Second)+time.Duration(size/fewestBytesPerSecond)*time.Second, try)
-}
-
 // setUp is persist for joining, whatever the lease.
 func (n *Node) setUp(ctx context.Context, try func(context.Context) error) error {
 	return n.retry(ctx, setUpPatience, setUpPatience, try)

@@ -17,9 +17,11 @@ type storage struct {
 	js        jetstream.JetStream
 	records   jetstream.KeyValue
 	revisions jetstream.Stream // the one behind records
-	objects   jetstream.ObjectStore
-	chunks    jetstream.Stream // the one behind objects
+	chunks    jetstream.Stream // the one behind the object store
 	handOffs  jetstream.Stream
+	// standalone says that JetStream has refused replicas, though the server has the name of a
+	// cluster. A leaf node has one even when it is alone.
+	standalone bool
 }
 
 const (
@@ -29,41 +31,64 @@ const (
 
 func (c *config) objectBucket() string { return c.namespace + "_snapshots" }
 
-// provision finds the streams and buckets, and creates those that are missing. It
-// changes none, so an operator may place and size them.
-func (n *Node) provision(ctx context.Context) (err error) {
+func (c *config) objectStream() string { return "OBJ_" + c.objectBucket() }
+
+func (n *Node) isClustered() bool { return !n.standalone && n.conn.ConnectedClusterName() != "" }
+
+// isTooOld is true before 2.10, which added sync_interval, the metadata of streams, and the
+// raft_group by which [Node.count] tells that a replica has answered.
+func isTooOld(version string) bool {
+	var major, minor int
+	_, err := fmt.Sscanf(version, "%d.%d", &major, &minor)
+	return err == nil && (major < 2 || major == 2 && minor < 10)
+}
+
+// checkServer refuses a server that a node cannot work with.
+func (n *Node) checkServer(ctx context.Context) error {
+	if version := n.conn.ConnectedServerVersion(); isTooOld(version) {
+		return final{fmt.Errorf("the server is nats-server %.20q: use 2.10 or later, which can sync a write before it acknowledges it", version)}
+	}
 	if least := int64(payloadLimit + envelopeRoom); n.conn.MaxPayload() < least {
 		return final{fmt.Errorf("the server's max_payload is %d bytes: raise it to at least %d", n.conn.MaxPayload(), least)}
 	}
-	if _, err := n.js.AccountInfo(ctx); errors.Is(err, jetstream.ErrJetStreamNotEnabled) || errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount) {
-		return final{fmt.Errorf("%w: start nats-server with -js", err)}
-	} else if err != nil {
+	_, err := n.js.AccountInfo(ctx)
+	if errors.Is(err, jetstream.ErrJetStreamNotEnabled) || errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount) {
+		return final{fmt.Errorf("%w: start nats-server with -js or, if it is a leaf node, have it reach its hub's JetStream", err)}
+	}
+	return err
+}
+
+// provision finds the streams and buckets, and creates those that are missing. It
+// changes none, so an operator may place and size them.
+func (n *Node) provision(ctx context.Context) (err error) {
+	if err := n.checkServer(ctx); err != nil {
 		return err
 	}
 	replicas := cmp.Or(n.replicas, 1)
-	if n.replicas == 0 && n.conn.ConnectedClusterName() != "" {
+	if n.replicas == 0 && n.isClustered() {
 		replicas = 3
 	}
+	capacity, err := n.findCapacity(ctx, replicas)
+	if err != nil {
+		return err
+	}
 
-	rooms := jetstream.KeyValueConfig{Bucket: n.namespace + "_rooms", Replicas: replicas}
+	rooms := jetstream.KeyValueConfig{Bucket: n.namespace + "_rooms", Replicas: replicas, MaxBytes: capacity / 16}
 	if n.revisions, err = n.ensure(ctx, "KV_"+rooms.Bucket, func() error { return errOf(n.js.CreateKeyValue(ctx, rooms)) }); err != nil {
 		return err
 	}
 	if n.records, err = n.js.KeyValue(ctx, rooms.Bucket); err != nil {
 		return err
 	}
-	snapshots := jetstream.ObjectStoreConfig{Bucket: n.objectBucket(), Replicas: replicas}
-	if n.chunks, err = n.ensure(ctx, "OBJ_"+snapshots.Bucket, func() error { return errOf(n.js.CreateObjectStore(ctx, snapshots)) }); err != nil {
+	snapshots := jetstream.ObjectStoreConfig{Bucket: n.objectBucket(), Replicas: replicas, MaxBytes: capacity}
+	if n.chunks, err = n.ensure(ctx, n.objectStream(), func() error { return errOf(n.js.CreateObjectStore(ctx, snapshots)) }); err != nil {
 		return err
 	}
 	if c := n.chunks.CachedInfo().Config; c.MaxMsgsPerSubject > 0 {
 		return final{fmt.Errorf("the stream %s would lose data: give it no max_msgs_per_subject", c.Name)}
 	}
-	if n.objects, err = n.js.ObjectStore(ctx, snapshots.Bucket); err != nil {
-		return err
-	}
 	handOffs := jetstream.StreamConfig{
-		Name: n.namespace + "_handoffs", Subjects: []string{n.namespace + "." + handOffSubject + ".*"}, Replicas: replicas,
+		Name: n.namespace + "_handoffs", Subjects: []string{n.namespace + "." + handOffSubject + ".*"}, Replicas: replicas, MaxBytes: capacity / 4,
 		MaxMsgSize: payloadLimit + envelopeRoom, MaxMsgsPerSubject: backlogLimit, Discard: jetstream.DiscardNew, DiscardNewPerSubject: true,
 	}
 	if n.handOffs, err = n.ensure(ctx, handOffs.Name, func() error { return errOf(n.js.CreateStream(ctx, handOffs)) }); err != nil {
@@ -101,19 +126,31 @@ func (n *Node) find(ctx context.Context, name string, create func() error) (jets
 		return stream, err
 	}
 	if err := create(); err != nil {
-		err = fmt.Errorf("cannot create the stream %s: %w", name, err)
-		if isMisconfigured(err) {
-			return nil, final{err}
-		}
-		return nil, err
+		return nil, n.explainRefusal(fmt.Errorf("cannot create the stream %s: %w", name, err))
 	}
 	return n.js.Stream(ctx, name)
+}
+
+// explainRefusal adds the remedy to the error of a stream that was not created, and says whether to try again.
+func (n *Node) explainRefusal(err error) error {
+	switch {
+	case hasCode(err, notClustered) && n.replicas == 0:
+		n.standalone = true // for the next try
+		return err
+	case hasCode(err, notClustered):
+		err = fmt.Errorf("%w: the server is alone, so leave out cluster.Replicas", err)
+	case isTooLarge(err):
+		err = fmt.Errorf("%w: give the servers or the account more storage, or set a lower cluster.Capacity", err)
+	}
+	if isMisconfigured(err) {
+		return final{err}
+	}
+	return err
 }
 
 // isMisconfigured tells a request that is wrong from one that came at a bad time: as
 // another node made the same stream, or before a NATS cluster had all its servers.
 func isMisconfigured(err error) bool {
-	const noPeers = 10005
 	api, ok := errors.AsType[*jetstream.APIError](err)
 	return ok && api.Code != http.StatusServiceUnavailable && api.ErrorCode != jetstream.JSErrCodeStreamNameInUse && api.ErrorCode != noPeers
 }

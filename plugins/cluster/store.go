@@ -1,9 +1,7 @@
 package cluster
 
 import (
-	"bytes"
 	"context"
-	"crypto/rand"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -28,7 +26,12 @@ type store struct {
 	// base is the snapshot that the world was loaded from, or last saved as. It stays
 	// listed beside the next, and one that was passed over as corrupt does not.
 	base []object
+	// litter is what no record lists and NATS may still hold. Each save tries to remove it first.
+	litter []object
 }
+
+// litterLimit bounds a store's litter while NATS is out of reach. A sweep removes the rest.
+const litterLimit = 16
 
 func (s *store) Put(ctx context.Context, _ string, data []byte) error {
 	if s.lease == nil || !s.ledger.isRunning() {
@@ -36,8 +39,8 @@ func (s *store) Put(ctx context.Context, _ string, data []byte) error {
 	}
 	ctx, cancel := s.lease.within(ctx)
 	defer cancel()
-	n := s.lease.node
-	saved, err := n.upload(ctx, s.lease.key, data)
+	s.discard(ctx)
+	saved, err := s.upload(ctx, data)
 	if err != nil {
 		return err
 	}
@@ -45,13 +48,35 @@ func (s *store) Put(ctx context.Context, _ string, data []byte) error {
 	if err := s.lease.write(ctx, func(r *record) { r.Snapshots = listed }); err != nil {
 		return err // and it may be listed all the same, so only a sweep can remove it
 	}
-	for _, old := range s.listed {
-		if !slices.Contains(listed, old) {
-			n.discard(ctx, old)
-		}
-	}
+	s.discard(ctx, slices.DeleteFunc(slices.Clone(s.listed), func(old object) bool { return slices.Contains(listed, old) })...)
 	s.listed, s.base = listed, listed[:1]
 	return nil
+}
+
+// upload stores data as a new object. If that fails it removes what it has stored, even once ctx has ended.
+func (s *store) upload(ctx context.Context, data []byte) (object, error) {
+	for n := s.lease.node; ; {
+		o := newObject(s.lease.key, len(data))
+		if err := n.checkSpace(ctx, o); err != nil {
+			return o, err
+		}
+		err := n.upload(ctx, o, data)
+		if err != nil {
+			s.discard(n.ctx, o)
+		}
+		if !errors.Is(err, errForeignChunk) {
+			return o, err
+		}
+	}
+}
+
+// discard removes objects and the litter, and keeps as litter what it could not.
+func (s *store) discard(ctx context.Context, objects ...object) {
+	s.litter = append(s.litter, objects...)
+	for len(s.litter) > 0 && s.lease.node.discard(ctx, s.litter[0]) == nil {
+		s.litter = s.litter[1:]
+	}
+	s.litter = s.litter[:min(len(s.litter), litterLimit)]
 }
 
 func (s *store) List(context.Context, string) (names []string, _ error) {
@@ -65,15 +90,8 @@ func (s *store) Get(ctx context.Context, _, name string) (data []byte, err error
 	ctx, cancel := s.lease.within(ctx)
 	defer cancel()
 	at := slices.IndexFunc(s.listed, func(o object) bool { return o.Name == name })
-	n, o := s.lease.node, s.listed[at]
-	err = n.transfer(ctx, o.Size, func(ctx context.Context) error {
-		if err := n.checkWhole(ctx, o); err != nil {
-			return err
-		}
-		data, err = n.download(ctx, o) // a snapshot has a checksum of its own
-		return err
-	})
-	if err == nil {
+	o := s.listed[at]
+	if data, err = s.lease.node.download(ctx, o); err == nil { // a snapshot has a checksum of its own
 		s.base = []object{o}
 	}
 	return data, err
@@ -92,54 +110,6 @@ func (l *lease) within(parent context.Context) (context.Context, func()) {
 		end(cause)
 	})
 	return ctx, func() { stop(); end(nil); cancel() }
-}
-
-func (n *Node) upload(ctx context.Context, prefix string, data []byte) (o object, err error) {
-	err = n.transfer(ctx, 2*len(data), func(ctx context.Context) error {
-		meta := jetstream.ObjectMeta{
-			Name: prefix + "." + rand.Text(),
-			Opts: &jetstream.ObjectMetaOptions{ChunkSize: uint32(max(min(len(data), payloadLimit), 1))},
-		}
-		info, err := n.objects.Put(ctx, meta, bytes.NewReader(data))
-		if api, ok := errors.AsType[*jetstream.APIError](err); ok && isFull(api) {
-			return final{err}
-		} else if err != nil {
-			return err
-		}
-		o = object{info.Name, info.NUID, int(info.Chunks), len(data)}
-		if o.Chunks == 1 {
-			return nil
-		}
-		// The client sends a chunk again if the stream had no leader, by when it is out of
-		// turn and its buffer has been reused. It reports success even so.
-		if stored, err := n.download(ctx, o); err != nil || !bytes.Equal(stored, data) {
-			return errors.Join(errors.New("the snapshot did not read back as it was written"), err)
-		}
-		return nil
-	})
-	return o, err
-}
-
-// download reads an object's chunks by sequence, so a replica that is behind gives an
-// error. The object store's own Get would be cut short by one, and can leave a goroutine
-// behind if it times out.
-func (n *Node) download(ctx context.Context, o object) (data []byte, _ error) {
-	subject, _ := n.subjectsOf(o)
-	next := uint64(1)
-	for range o.Chunks {
-		chunk, err := n.chunks.GetMsg(ctx, next, jetstream.WithGetMsgSubject(subject))
-		if err != nil {
-			return nil, err
-		}
-		data, next = append(data, chunk.Data...), chunk.Sequence+1
-	}
-	return data, nil
-}
-
-// isFull reports whether a server, an account or a stream is at its limit.
-func isFull(err *jetstream.APIError) bool {
-	const account, server, stream = 10002, 10023, 10077
-	return err.ErrorCode == account || err.ErrorCode == server || err.ErrorCode == stream
 }
 
 // subjectsOf returns where the object store keeps an object's chunks, and its name.
@@ -177,10 +147,10 @@ func (n *Node) count(ctx context.Context, stream jetstream.Stream, filter string
 	return info.State.Subjects, nil
 }
 
-// discard makes one try. A sweep removes what is left.
-func (n *Node) discard(ctx context.Context, o object) {
+// discard makes one try at removing an object.
+func (n *Node) discard(ctx context.Context, o object) error {
 	chunks, meta := n.subjectsOf(o)
-	_ = n.attempt(ctx, n.patience(), func(ctx context.Context) error {
-		return errors.Join(n.chunks.Purge(ctx, jetstream.WithPurgeSubject(meta)), n.chunks.Purge(ctx, jetstream.WithPurgeSubject(chunks)))
+	return n.attempt(ctx, n.patience(), func(ctx context.Context) error {
+		return errors.Join(n.chunks.Purge(ctx, jetstream.WithPurgeSubject(chunks)), n.chunks.Purge(ctx, jetstream.WithPurgeSubject(meta)))
 	})
 }
