@@ -45,14 +45,28 @@ func marshal[T any](value T) ([]byte, error) {
 }
 
 func unmarshal[T any](data []byte) (value T, err error) {
-	values, err := decodeOne(reflect.TypeFor[T](), data)
+	values, err := decodeOne(reflect.TypeFor[T](), data, (*Codec).Decoder)
 	if list, ok := values.([]T); ok {
 		value = list[0]
 	}
 	return value, err
 }
 
-func decodeOne(t reflect.Type, data []byte) (any, error) {
+func withoutUnknownFields(t reflect.Type, data []byte) (_ []byte, skipped []string, err error) {
+	var codec *Codec
+	values, err := decodeOne(t, data, func(c *Codec, layout string) (d *Decoder, err error) {
+		codec = c
+		d, skipped, err = c.PartialDecoder(layout)
+		return d, err
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	data, err = codec.Append([]byte(codec.layout+"\n"), values)
+	return data, skipped, err
+}
+
+func decodeOne(t reflect.Type, data []byte, decoder func(*Codec, string) (*Decoder, error)) (any, error) {
 	c, err := New(t)
 	if err != nil {
 		return nil, err
@@ -61,7 +75,7 @@ func decodeOne(t reflect.Type, data []byte) (any, error) {
 	if !ok {
 		return nil, failure(ErrMalformed)
 	}
-	d, err := c.Decoder(string(layout[:min(len(layout), maxLayoutBytes+1)]))
+	d, err := decoder(c, string(layout[:min(len(layout), maxLayoutBytes+1)]))
 	if err != nil {
 		return nil, err
 	}

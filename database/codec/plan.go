@@ -18,28 +18,37 @@ type plan struct {
 }
 
 type fieldPlan struct {
-	*plan
-	index int
+	*plan   // nil if the field is skipped
+	index   int
+	skipped *node
 }
 
 type pairing struct {
 	*node
-	goType reflect.Type
+	goType  reflect.Type
+	partial bool
 }
 
-// A matcher remembers pointers, slices and maps, since every cycle has one.
-type matcher map[pairing]*plan
+// A matcher makes the plans for one layout.
+type matcher struct {
+	plans   map[pairing]*plan // of pointers, slices and maps, since every cycle has one
+	partial bool              // fields that the type lacks are skipped
+	skipped []string          // their paths
+	empty   map[*node]bool    // see matcher.isEmpty
+}
 
 func newPlan(layout string, t reflect.Type) (*plan, error) {
 	n, err := parse(layout)
 	if err != nil {
 		return nil, err
 	}
-	return matcher{}.match(n, t, t.String())
+	m := matcher{plans: map[pairing]*plan{}}
+	return m.match(n, t, t.String())
 }
 
-func (m matcher) match(n *node, t reflect.Type, path string) (p *plan, err error) {
-	if p := m[pairing{n, t}]; p != nil {
+func (m *matcher) match(n *node, t reflect.Type, path string) (p *plan, err error) {
+	pair := pairing{n, t, m.partial}
+	if p := m.plans[pair]; p != nil {
 		return p, nil
 	}
 	if now, _ := shapeOf(t); !n.fits(now) || n.form == arrayForm && n.length != t.Len() {
@@ -54,9 +63,11 @@ func (m matcher) match(n *node, t reflect.Type, path string) (p *plan, err error
 			p.least, p.spans = n.length*p.elem.least, arraySpans(p.elem, n.length)
 		}
 	case pointerForm, sliceForm, mapForm:
-		m[pairing{n, t}] = p
+		m.plans[pair] = p
 		if n.form == mapForm {
-			if p.key, err = m.match(n.key, t.Key(), path+"[key]"); err != nil {
+			m.partial = false
+			p.key, err = m.match(n.key, t.Key(), path+"[key]")
+			if m.partial = pair.partial; err != nil {
 				return nil, err
 			}
 		}
@@ -79,11 +90,16 @@ func (s shape) fits(other shape) bool {
 	return s.form == other.form && s.width <= other.width
 }
 
-func (m matcher) matchFields(n *node, p *plan) error {
+func (m *matcher) matchFields(n *node, p *plan) error {
 	unmatched, flat := fieldsOf(p.goType), true
 	p.least = 0
 	for i, name := range n.names {
 		at := slices.IndexFunc(unmatched, func(field reflect.StructField) bool { return field.Name == name })
+		if at < 0 && m.partial {
+			m.skipField(p, name, n.fields[i])
+			flat = false
+			continue
+		}
 		if at < 0 {
 			return fmt.Errorf("%s was saved with a field %.60q, which it no longer has", p.path, name)
 		}
@@ -93,7 +109,7 @@ func (m matcher) matchFields(n *node, p *plan) error {
 		if err != nil {
 			return err
 		}
-		p.fields, p.least = append(p.fields, fieldPlan{part, field.Index[0]}), p.least+part.least
+		p.fields, p.least = append(p.fields, fieldPlan{plan: part, index: field.Index[0]}), p.least+part.least
 		if flat = flat && part.spans != nil; flat {
 			p.spans = appendSpans(p.spans, part.spans, int(field.Offset))
 		}

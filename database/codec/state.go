@@ -1,6 +1,10 @@
 package codec
 
-import "github.com/shoal-ecs/shoal/database"
+import (
+	"reflect"
+
+	"github.com/shoal-ecs/shoal/database"
+)
 
 // State returns a variable as a state, for [database.DB.AddState]. A restore or a
 // rewind replaces its value whole or, if that fails, not at all.
@@ -21,6 +25,11 @@ func (s state[T]) UnmarshalBinary(data []byte) error {
 		commit()
 	}
 	return err
+}
+
+// WithoutUnknownFields returns stored bytes without the fields that T lacks, and their paths.
+func (state[T]) WithoutUnknownFields(data []byte) ([]byte, []string, error) {
+	return withoutUnknownFields(reflect.TypeFor[T](), data)
 }
 
 // Decode makes it a [database.StagedState].

@@ -72,7 +72,11 @@ func (u *unpacker) value(plan *plan, v reflect.Value) {
 	switch plan.form {
 	case structForm:
 		for _, field := range plan.fields {
-			u.value(field.plan, v.Field(field.index))
+			if field.skipped != nil {
+				u.skip(field.skipped)
+			} else {
+				u.value(field.plan, v.Field(field.index))
+			}
 		}
 	case arrayForm:
 		u.list(plan.elem, v)
