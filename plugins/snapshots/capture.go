@@ -14,10 +14,13 @@ import (
 // Marshal settles the world, and returns it as a snapshot. Equal worlds give equal
 // bytes, so unlike a [Saver] it does not say which plugins own the world's components and
 // states. It panics inside a loop or a callback.
+//
+// It needs no [Migrate] options if a saver of the world has them, or if the world was loaded with them.
 func Marshal(db *database.DB, options ...Option) (data []byte, err error) {
 	var c capture
 	if err = c.take(newCatalog(db, options)); err == nil {
 		c.plugins = nil
+		versionsOf(db).stampAsLoaded(c.entries)
 		data, err = c.encode(worldMagic)
 	}
 	if err != nil {

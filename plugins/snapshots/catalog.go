@@ -18,6 +18,10 @@ type catalog struct {
 	// By component id. It is only ever appended to, so a save that is under way can
 	// keep reading its part.
 	entries []*entry
+
+	world   *worldVersions
+	changes int             // of world, when the entries were made
+	warned  map[string]bool // the components and states whose unknown fields have been logged
 }
 
 // An entry is a component that is saved. A transient one has a nil entry.
@@ -32,7 +36,7 @@ type entry struct {
 }
 
 func newCatalog(db *database.DB, options []Option) *catalog {
-	return &catalog{config: configure(options), db: db}
+	return &catalog{config: configure(options), db: db, world: versionsOf(db)}
 }
 
 // update takes in the components that have been registered since the last time, or
@@ -40,6 +44,9 @@ func newCatalog(db *database.DB, options []Option) *catalog {
 func (c *catalog) update() error {
 	if c.err != nil {
 		return c.err
+	}
+	if c.changes != c.world.changes {
+		c.entries, c.changes = nil, c.world.changes
 	}
 	entries := c.entries
 	var errs []error
@@ -78,7 +85,7 @@ func (c *catalog) newEntry(component database.AnyComponent) (e *entry, err error
 		return nil, fmt.Errorf("%s: %w, or leave it out with the option snapshots.Transient[%v]()", e.what, err, payload)
 	}
 	e.least = e.codec.Size(reflect.MakeSlice(reflect.SliceOf(t), 1, 1).Interface(), maxFileSize)
-	if e.version, e.routes, err = own.routesTo(payload); err != nil {
+	if e.version, e.routes, err = c.world.routesTo(own, component.Name(), payload); err != nil {
 		return nil, err
 	}
 	for _, m := range own.migrations {

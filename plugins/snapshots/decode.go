@@ -81,12 +81,13 @@ func (c *catalog) source(stored storedComponent) (s *source, err error) {
 		if reader, err = codec.New(e.wrapping.around(component.Type(), s.route[0].from)); err != nil {
 			return nil, err
 		}
+	case stored.Version > e.version && stored.Version == c.world.loaded[stored.Name]: // as Marshal wrote it
 	case stored.Version > e.version:
 		return nil, fmt.Errorf("it has version %d of component %s, and this program has only version %d", stored.Version, stored.Name, e.version)
 	case stored.Version != e.version:
 		return nil, fmt.Errorf("it has version %d of component %s: say how to read that with snapshots.Migrate", stored.Version, stored.Name)
 	}
-	if s.decoder, err = reader.Decoder(stored.Layout); err != nil {
+	if s.decoder, err = c.decoder(reader, stored); err != nil {
 		return nil, e.unreadable(fmt.Errorf("%w: say how to read version %d with snapshots.Migrate", err, stored.Version))
 	}
 	return s, nil

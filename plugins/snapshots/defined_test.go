@@ -96,7 +96,7 @@ func TestOptionsGoByTypeOrForOneComponent(t *testing.T) {
 	require.NoError(t, err)
 	doubled := snapshots.Migrate(1, func(n int) (int, error) { return 2 * n, nil })
 	require.NoError(t, snapshots.Unmarshal(db, save, doubled))
-	assert.Equal(t, map[string]any{"color": 2, "radius": 6}, onlyEntity(t, db))
+	assert.Equal(t, map[string]any{"color": 2, "radius": 3}, onlyEntity(t, db), "the radius was at version 2 already")
 
 	for want, options := range map[string][]snapshots.Option{
 		"two migrations from version 1":        {rounded, doubled},

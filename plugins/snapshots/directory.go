@@ -20,6 +20,7 @@ const (
 
 // A Directory is a [Store] of files, with a folder for each world and a numbered
 // file for each snapshot. Only one process at a time may save a given world.
+// A room makes sure of that, by [Directory.Lock].
 type Directory struct {
 	path string
 	dirConfig
@@ -38,7 +39,7 @@ func Keep(snapshots int) DirOption {
 	return func(c *dirConfig) { c.keep = snapshots }
 }
 
-// Dir returns the store at a path, which the first save creates if need be. Only
+// Dir returns the store at a path, which the first room or save creates if need be. Only
 // the program's user may read what it creates.
 func Dir(path string, options ...DirOption) *Directory {
 	d := &Directory{path, dirConfig{keep: 3}}
@@ -48,7 +49,7 @@ func Dir(path string, options ...DirOption) *Directory {
 	return d
 }
 
-// folder gives every name a folder of its own, also where file names ignore case.
+// folder gives every name a folder of its own, also where file names ignore case, and on Windows.
 func (d *Directory) folder(world string) string {
 	const longest = 64
 	plain := strings.Map(func(r rune) rune {
@@ -57,11 +58,28 @@ func (d *Directory) folder(world string) string {
 		}
 		return '_'
 	}, strings.ToLower(world))
-	if plain != world || plain == "" || len(plain) > longest {
-		sum := sha256.Sum256([]byte(world))
-		plain = fmt.Sprintf("%.*s+%x", longest, plain, sum[:16])
+	if plain == world && plain != "" && len(plain) <= longest && (!isDevice(plain) || d.hasFolder(plain)) {
+		return filepath.Join(d.path, plain)
 	}
-	return filepath.Join(d.path, plain)
+	sum := sha256.Sum256([]byte(world))
+	return filepath.Join(d.path, fmt.Sprintf("%.*s+%x", longest, plain, sum[:16]))
+}
+
+// isDevice reports whether Windows keeps a lower-case name for a device.
+func isDevice(name string) bool {
+	if len(name) == 4 && '0' <= name[3] && name[3] <= '9' {
+		return name[:3] == "com" || name[:3] == "lpt"
+	}
+	return name == "con" || name == "prn" || name == "aux" || name == "nul"
+}
+
+// hasFolder finds the folder with a device's name that an earlier release has made, where the system let it.
+func (d *Directory) hasFolder(name string) bool {
+	if !filepath.IsLocal(name) {
+		return false
+	}
+	info, err := os.Stat(filepath.Join(d.path, name))
+	return err == nil && info.IsDir()
 }
 
 func fileName(number uint64) string { return fmt.Sprintf("%010d%s", number, extension) }
@@ -211,6 +229,6 @@ func (d *Directory) Delete(ctx context.Context, world string) error {
 	if err != nil {
 		return fmt.Errorf("snapshots: cannot delete world %q: %w", world, err)
 	}
-	_ = os.Remove(folder) // it stays if it holds files of the user's
+	removeIfEmpty(folder) // it stays if it holds files of the user's, or until it is unlocked
 	return nil
 }

@@ -2,10 +2,12 @@ package snapshots
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
+	"syscall"
 )
 
 // writeFile leaves either the whole file, durably, or none.
@@ -38,6 +40,9 @@ func makeFolder(path string) error {
 	if err := os.Mkdir(path, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
+	if _, err := os.Stat(path); err != nil && isLink(path) {
+		return fmt.Errorf("%s is a symbolic link that leads nowhere: %w", path, err)
+	}
 	return syncFolder(parent)
 }
 
@@ -49,7 +54,18 @@ func syncFolder(path string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(folder.Sync(), folder.Close())
+	if err = folder.Sync(); errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
+		err = nil // nor can some file systems
+	}
+	return errors.Join(err, folder.Close())
+}
+
+// removeIfEmpty leaves a symbolic link to a folder, which [os.Remove] would not.
+func removeIfEmpty(folder string) { _ = syscall.Rmdir(folder) }
+
+func isLink(path string) bool {
+	_, err := os.Readlink(path)
+	return err == nil
 }
 
 func removeFiles(folder string, names []string) error {

@@ -22,6 +22,9 @@ func TestMain(m *testing.M) {
 	if folder := os.Getenv(childFolder); folder != "" {
 		saveUntilKilled(folder)
 	}
+	if folder := os.Getenv(holderFolder); folder != "" {
+		holdUntilKilled(folder)
+	}
 	// The command line is parsed later, and so can choose another seed.
 	if err := flag.Set("rapid.seed", "1"); err != nil {
 		panic(err)

@@ -23,6 +23,7 @@ type config struct {
 	dropped    []string
 	dormant    []string
 	allDormant bool // the data of every absent plugin is kept
+	partial    bool // see DropUnknownFields
 	migrations []*migration
 	scoped     []scopedConfig // see For
 	err        error          // of every bad value

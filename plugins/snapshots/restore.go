@@ -72,6 +72,7 @@ func (c *catalog) restore(file []byte) error {
 		return corrupt("%w", err)
 	}
 	provenanceOf(c.db).loaded = true
+	c.world.noteLoad(c.entries, d.Components)
 	c.keepDormant(dormant)
 	c.db.WithOrigin(database.Restored, c.db.Settle)
 	return err
@@ -90,7 +91,7 @@ func (c *catalog) decodeStates(stored []storedState) (states []database.DecodedS
 		if owners[s.Name] == nil {
 			continue
 		}
-		if state, err := c.db.DecodeState(s.Name, s.Data); err == nil {
+		if state, err := c.db.DecodeState(s.Name, c.knownPart(owners[s.Name], s)); err == nil {
 			states = append(states, state)
 		} else if !c.drops(s.Name) {
 			errs = append(errs, fmt.Errorf("%w (snapshots.Drop would discard it)", err))

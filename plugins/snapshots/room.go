@@ -1,6 +1,7 @@
 package snapshots
 
 import (
+	"context"
 	"errors"
 	"math"
 	"slices"
@@ -48,7 +49,7 @@ type providedOptions struct {
 //
 // "snapshots.load" is the first of the Startup phase, when every system has
 // started and so has registered its components. If it fails, the room does not
-// start. "snapshots.check" is the last, and fails if the world could not be saved.
+// start, nor does it if a [LockingStore] refuses it. "snapshots.check" is the last, and fails if the world could not be saved.
 //
 // "snapshots.save" is the last of a tick, and begins a save as often as [Every]
 // says, once the one before has ended. A failure goes to the room's error handler.
@@ -66,7 +67,7 @@ func Attach(room *app.Room, store Store, options ...Option) (*Saver, error) {
 	k := &keeper{Saver: saver, room: room}
 	start := func(scope *app.Scope) error {
 		k.scope = scope
-		return nil
+		return k.lock()
 	}
 	if err := room.Add("snapshots.load", app.Logic{Start: start, Run: k.load, Stop: k.writer.Wait},
 		app.In(app.Startup), app.First(), app.Priority(200)); err != nil {
@@ -86,6 +87,21 @@ type keeper struct {
 	scope  *app.Scope
 	opened bool          // the store has been read, so saving hides nothing in it
 	last   time.Duration // the room's time at the last save or load
+}
+
+// lock holds the store's lock, if it has one, until the last save has ended.
+func (k *keeper) lock() error {
+	store, ok := k.store.(LockingStore)
+	if !ok {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(k.scope.Context(), k.catalog.timeout)
+	defer cancel()
+	unlock, err := store.Lock(ctx, k.catalog.name)
+	if err == nil {
+		k.scope.Defer(unlock)
+	}
+	return k.cannot("save", err)
 }
 
 func (k *keeper) load(core.Step) {

@@ -51,6 +51,7 @@ func newSaver(db *database.DB, store Store, options []Option) (*Saver, error) {
 	case c.err != nil:
 		return nil, fmt.Errorf("snapshots: %w", c.err)
 	}
+	c.world.adopt(&c.config)
 	return &Saver{catalog: c, store: store}, nil
 }
 

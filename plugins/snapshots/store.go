@@ -18,3 +18,12 @@ type Store interface {
 	// the error wraps [ErrCorrupt], and the load goes on to the next.
 	Get(ctx context.Context, world, id string) ([]byte, error)
 }
+
+// A LockingStore is a [Store] that can reserve a world for one writer. A room takes the lock
+// before it loads, does not start without it, and holds it until after its last save.
+type LockingStore interface {
+	Store
+	// Lock reserves a world until unlock is called or the process ends. It does not wait: if the
+	// world is reserved, the error wraps [ErrLocked]. It also fails if the world could not be saved.
+	Lock(ctx context.Context, world string) (unlock func(), err error)
+}
