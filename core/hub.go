@@ -2,6 +2,7 @@ package core
 
 import (
 	"cmp"
+	"context"
 	"log/slog"
 	"slices"
 	"sync"
@@ -43,6 +44,7 @@ type Hub struct {
 	mu        sync.Mutex
 	wakes     []*func() // replaced, never changed
 	observers map[*observer]struct{}
+	pipelines map[<-chan struct{}]string // for each Pipe at work: what closes as it ends, and its stream's name
 	closed    bool
 }
 
@@ -141,7 +143,8 @@ func (h *Hub) Post(task func()) {
 
 // Close sends the last batches, completes every observer and waits for their
 // goroutines. A reader that has not caught up within a second is ended with
-// [ErrBehind]. Closing twice is harmless.
+// [ErrBehind]. Within that same second it waits for the sinks of [Pipe], so that a
+// program which then exits has had their last items. Closing twice is harmless.
 func (h *Hub) Close() {
 	h.batching = 0
 	h.Flush()
@@ -150,8 +153,44 @@ func (h *Hub) Close() {
 	for observer := range h.observers {
 		observer.finish()
 	}
+	pipelines := h.pipelines
+	h.pipelines = nil
 	h.mu.Unlock()
+	h.awaitPipelines(pipelines)
 	h.pumps.Wait()
+}
+
+// awaitPipelines does not stop one that takes too long: its owner may be waiting for it.
+func (h *Hub) awaitPipelines(pipelines map[<-chan struct{}]string) {
+	ctx, cancel := context.WithTimeout(context.Background(), closeGrace)
+	defer cancel()
+	for ended, stream := range pipelines {
+		select {
+		case <-ended:
+		case <-ctx.Done():
+		}
+		select {
+		case <-ended:
+		default:
+			h.log.Warn("a pipeline is still running after its world has closed: call its Wait before the program exits",
+				"stream", stream, "waited", closeGrace)
+		}
+	}
+}
+
+// trackPipeline has Close wait until ended is closed, unless untrack has been called.
+func (h *Hub) trackPipeline(ended <-chan struct{}, stream string) (untrack func()) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.pipelines == nil {
+		h.pipelines = map[<-chan struct{}]string{}
+	}
+	h.pipelines[ended] = stream
+	return func() {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		delete(h.pipelines, ended)
+	}
 }
 
 // register counts an observer's goroutine, unless the hub has closed.

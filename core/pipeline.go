@@ -23,7 +23,7 @@ type Pipeline struct {
 
 // Pipe observes stream, passes it through the operators that build adds, and
 // calls sink with each result, in order, on a goroutine of its own. A nil build
-// adds none.
+// adds none. A world that closes waits up to a second for the sink to finish.
 //
 // It does the housekeeping that RxGo leaves to its users: however the pipeline
 // ends, the observer is cancelled and the operators are drained, with their windows
@@ -60,7 +60,9 @@ func Pipe[T, U any](
 		observable = build(ctx, observable)
 	}
 	items = observable.Observe(rxgo.WithContext(ctx))
+	untrack := o.list.hub.trackPipeline(ctx.Done(), o.list.name)
 	go func() {
+		defer untrack()
 		err := consume(ctx, items, d, sink)
 		d.finish(items, err == nil, p.Stop)
 		if reason := <-ended; err == nil && errors.Is(reason, ErrBehind) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -260,4 +261,39 @@ func TestAPipeMayStopWhileATimedWindowIsOnOffer(t *testing.T) {
 		close(resume)
 		require.NoError(t, pipe.Wait())
 	})
+}
+
+// A program exits once its world has closed, so the final value must have reached the sink by then.
+func TestCloseWaitsASecondForSinks(t *testing.T) {
+	for name, c := range map[string]struct {
+		build  builder
+		sink   time.Duration // for each item
+		want   int32         // the last item that the sink has finished when Close returns
+		waited time.Duration
+	}{
+		"no operator":    {nil, 100 * time.Millisecond, 3, 300 * time.Millisecond},
+		"ThrottleLatest": {core.ThrottleLatest(time.Hour), 100 * time.Millisecond, 3, 200 * time.Millisecond},
+		"too slow":       {nil, 700 * time.Millisecond, 1, time.Second},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				hub, source := newNumbers()
+				var last atomic.Int32
+				pipe := core.Pipe(context.Background(), source.Stream(), c.build, func(n int) error {
+					time.Sleep(c.sink) // of the bubble's clock
+					last.Store(int32(n))
+					return nil
+				})
+				tick(hub, source, 1)
+				synctest.Wait()
+				tick(hub, source, 2, 3)
+				began := time.Now()
+				hub.Close()
+				assert.Equal(t, c.want, last.Load())
+				assert.Equal(t, c.waited, time.Since(began))
+				require.NoError(t, pipe.Wait())
+				assert.EqualValues(t, 3, last.Load(), "a slow sink is not cut short")
+			})
+		})
+	}
 }
