@@ -21,17 +21,22 @@ import (
 type savedMarks struct {
 	unready, ready []core.Key
 	skipped        []core.Key // count as set up, but no setup has run for them
+	transient      []core.Key // those of ready that were saved without a transient component
+	listsTransient bool       // otherwise any of ready may have been
 	isNew          bool       // the save knows nothing of the system
 	listsSetups    bool       // otherwise a member that is in no list has been set up
 	members        string     // their name; empty in a save of release 1
 }
 
 // These are the names of a saved readyPart. Its layout is the name of the members, and the
-// lifecycle's own values are the keys that were skipped. Release 1 writes and reads none of the three.
+// lifecycle's own values are the keys that were skipped. In a snapshot it has one part, named
+// transientMembers. Release 1 writes and reads none of this.
 const (
 	setupsUnlisted = "unlisted"
 	setupsListed   = "listed"
 	noSetups       = "no setup" // the members that are listed are only owed a teardown
+
+	transientMembers = "transient"
 )
 
 func appendKey(records []byte, key core.Key) []byte {
@@ -70,6 +75,33 @@ func (l *lifecycle) save(s *savedPart) error {
 	return nil
 }
 
+// describeMembers adds to what save has written. It lists the members that have been set up even
+// if they have no marks, and says which of them will come back without a transient component.
+func (l *lifecycle) describeMembers(s *savedPart, transient []database.AnyComponent) {
+	ready := &s.Parts[readyPart]
+	if !l.marksSetups() {
+		keys := make([]core.Key, 0, l.members.Count())
+		for key := range l.members.All() {
+			if l.markOf(key) != unready && !l.has(key) {
+				keys = append(keys, key)
+			}
+		}
+		slices.SortFunc(keys, core.Key.Compare) // a computed group may have another order after a load
+		ready.Name, ready.Values = setupsListed, make([]byte, 0, keySize*len(keys))
+		for _, key := range keys {
+			ready.Values = appendKey(ready.Values, key)
+		}
+	}
+	list := savedPart{Name: transientMembers}
+	for record := range slices.Chunk(ready.Values, keySize) {
+		key := keyAt(record)
+		if slices.ContainsFunc(transient, func(c database.AnyComponent) bool { return c.Has(key) }) {
+			list.Values = appendKey(list.Values, key)
+		}
+	}
+	ready.Parts = []savedPart{list}
+}
+
 // owesNothing reports whether no member waits for a setup or a teardown.
 func (l *lifecycle) owesNothing() bool {
 	for _, m := range l.marks.All() {
@@ -84,11 +116,18 @@ func (l *lifecycle) read(s savedPart) (func(), error) {
 	var lists [firstKept]savedPart
 	copy(lists[:], s.Parts)
 	ready := lists[readyPart]
-	if len(s.Values)%keySize != 0 || len(lists[unreadyPart].Values)%keySize != 0 || len(ready.Values)%keySize != 0 {
-		return nil, errRecords
+	var transient savedPart
+	if len(ready.Parts) != 0 {
+		transient = ready.Parts[0]
+	}
+	for _, list := range []savedPart{s, lists[unreadyPart], ready, transient} {
+		if len(list.Values)%keySize != 0 {
+			return nil, errRecords
+		}
 	}
 	saved := savedMarks{
 		unready: keysOf(lists[unreadyPart]), ready: keysOf(ready), skipped: keysOf(savedPart{Values: s.Values}),
+		transient: keysOf(transient), listsTransient: transient.Name == transientMembers,
 		isNew: s.Name == "", members: ready.Layout,
 	}
 	saved.listsSetups = len(saved.ready) != 0 || ready.Name == setupsListed || ready.Name == noSetups
@@ -166,12 +205,15 @@ func (l *lifecycle) replaceMarks(saved savedMarks) {
 	if skips != 0 {
 		log.Warn("a setup is skipping restored members that it has never run for: to set them up, give it reactive.Backfill", "members", skips)
 	}
-	if saved.members != "" && !sameWords(saved.members, l.members.Name()) {
+	switch {
+	case saved.members != "" && !sameWords(saved.members, l.members.Name()):
 		if !unknown && l.setup != nil && l.members.Count() != 0 {
-			log.Warn("a setup is skipping restored members: its members have changed, and only a setup that was saved with reactive.Backfill "+
-				"knows which are new", "were", saved.members, "are", l.members.Name())
+			log.Warn("a setup is skipping restored members: its members have changed, and the saved state does not say which are new",
+				"were", saved.members, "are", l.members.Name())
 		}
-		l.tearDownFormerMembers(saved.ready)
+		l.tearDownFormerMembers(saved.ready, nil)
+	case saved.listsTransient: // a computed group has another function, or they left while the state was dormant
+		l.tearDownFormerMembers(saved.ready, saved.transient)
 	}
 	if l.waiting() {
 		l.room.Wake()
@@ -208,11 +250,21 @@ func (l *lifecycle) countAsSetUp(key core.Key, hasRun bool) {
 	}
 }
 
-// tearDownFormerMembers is for a system whose members have changed. With the same members, an entity
-// that is no longer among them has lost a transient component, and is not torn down.
-func (l *lifecycle) tearDownFormerMembers(ready []core.Key) {
+// tearDownFormerMembers makes the teardown due for those of ready that are alive and no longer members.
+// It spares those of transient: one that has left by losing a transient component is owed none.
+func (l *lifecycle) tearDownFormerMembers(ready, transient []core.Key) {
+	if l.teardown == nil {
+		return
+	}
+	var spared core.KeyMap[struct{}]
+	isFormer := func(key core.Key) bool { return !key.IsForged() && l.db.Alive(key) && !l.members.Contains(key) }
+	for _, key := range transient {
+		if isFormer(key) {
+			spared.Put(key)
+		}
+	}
 	for _, key := range ready {
-		if l.teardown != nil && !key.IsForged() && l.db.Alive(key) && !l.members.Contains(key) {
+		if isFormer(key) && spared.Get(key) == nil {
 			l.putOffLeaving(database.Event{Key: key, Type: database.Removing})
 		}
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
 	"github.com/shoal-ecs/shoal/groups"
+	"github.com/shoal-ecs/shoal/plugins/computeds"
 	"github.com/shoal-ecs/shoal/plugins/reactive"
 	"github.com/shoal-ecs/shoal/plugins/snapshots"
 )
@@ -150,13 +151,9 @@ func checkPair(t *testing.T, before, after release, ships []ship, earlier map[co
 		about := fmt.Sprintf("%+v loaded by %+v", s, after)
 		counted := before.includes(s) && s.peak >= before.least // as set up
 		waited := before.includes(s) && !counted
-		// Only a plain Setup leaves no record of who its members were.
-		untold := before.kind == "Setup" && !before.backfill && !before.includes(s)
 		setups := 0
 		switch {
 		case !after.hasSetup() || !after.includes(s) || earlier[s.key] != 0:
-		case untold:
-			require.Contains(t, w.warnings.String(), "its members have changed", about)
 		case waited || after.backfill || !counted && s.now < after.least:
 			setups = 1
 		case !counted:
@@ -169,7 +166,7 @@ func checkPair(t *testing.T, before, after release, ships []ship, earlier map[co
 			require.Zero(t, atOnce[s.key], about)
 		}
 		teardowns := 0
-		if after.hasTeardown() && (after.includes(s) || counted && (before.hasTeardown() || before.backfill)) {
+		if after.hasTeardown() && (after.includes(s) || counted) {
 			teardowns = 1
 		}
 		require.Equal(t, teardowns, w.teardowns[s.key], about)
@@ -229,6 +226,77 @@ func TestBackfillSetsUpThoseThatJoinedWhileItsStateWasDormant(t *testing.T) {
 		w.step(1)
 		w.expect("up 2")
 	}
+}
+
+// whileDormant has a program without the system load a save and change its world, and returns its save.
+func whileDormant(t *testing.T, save []byte, change func(*run)) []byte {
+	w := release{}.start(t)
+	require.NoError(t, snapshots.Unmarshal(w.db, save, snapshots.Dormant("reactive/s"), snapshots.Logger(w.Logger())))
+	change(w)
+	return w.marshal()
+}
+
+func TestASetupSaysThatItSkipsThoseThatJoinedWhileItsStateWasDormant(t *testing.T) {
+	for _, kind := range []string{"Setup", "Lifecycle"} {
+		for _, first := range [][]hull{nil, {1}} {
+			w := release{kind: kind}.start(t)
+			for _, points := range first {
+				w.ship(points)
+			}
+			save := whileDormant(t, w.marshal(), func(w *run) { w.ship(2) })
+			w = release{kind: kind}.load(t, save)
+			w.step(1)
+			w.expect()
+			assert.Contains(t, w.warnings.String(), "give it reactive.Backfill\" room=main system=s members=1")
+			for _, save := range [][]byte{save, w.marshal()} {
+				w = release{kind: kind, backfill: true}.load(t, save)
+				w.step(1)
+				w.expect("up 2")
+			}
+		}
+	}
+}
+
+func TestAMemberThatLeftWhileTheStateWasDormantIsTornDown(t *testing.T) {
+	for _, kind := range []string{"Teardown", "Lifecycle"} {
+		r := release{kind: kind, shielded: true}
+		w := r.start(t)
+		var keys []core.Key
+		for points := range hull(3) {
+			keys = append(keys, w.db.Spawn(w.hull.Of(points), w.shield.Of(1)))
+		}
+		w = r.load(t, whileDormant(t, w.marshal(), func(w *run) {
+			w.shield.Remove(keys[1])
+			w.db.Destroy(keys[2])
+		}))
+		w.step(1)
+		w.expect("down 1")
+		w = r.load(t, w.marshal())
+		w.step(1)
+		w.expect()
+	}
+}
+
+func TestAFilterWithANewFunctionStrandsNoMember(t *testing.T) {
+	start := func(keep func(hull) bool) *world {
+		w := newWorld(t)
+		w.add("s", reactive.Lifecycle(computeds.Filter(w.ships, w.hull, keep), w.notes("up"), w.notes("down"), reactive.Backfill()))
+		return w
+	}
+	w := start(func(h hull) bool { return h <= 2 })
+	for points := range hull(3) {
+		w.ship(points + 1)
+	}
+	w.db.Spawn(w.shield.Of(1)) // a transient component of another entity makes no difference
+	w.step(1)
+	w.expect("up 1", "up 2")
+	save, err := snapshots.Marshal(w.db, snapshots.Transient[shield]())
+	require.NoError(t, err)
+
+	w = start(func(h hull) bool { return h >= 2 })
+	require.NoError(t, snapshots.Unmarshal(w.db, save))
+	w.step(1)
+	w.expect("up 3", "down 1")
 }
 
 func TestBackfillIsRefusedWhereItCannotWork(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 	"bytes"
 	"fmt"
 
+	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
 	"github.com/shoal-ecs/shoal/database/codec"
 )
@@ -52,7 +53,21 @@ func (l link) remember(p part) error {
 	return err
 }
 
-func (s *state) MarshalBinary() ([]byte, error) {
+func (s *state) MarshalBinary() ([]byte, error) { return s.marshal(nil) }
+
+// MarshalForSave is what a snapshot calls. A save may be loaded by a program with other members, so
+// it says more about them than a checkpoint has to. The keys of unsaved entities are dead after
+// a load, and do no harm.
+func (s *state) MarshalForSave(_ []core.Key, transient []database.AnyComponent) ([]byte, error) {
+	return s.marshal(func(saved []savedPart) {
+		if s.lifecycle != nil {
+			s.lifecycle.describeMembers(&saved[0], transient) // it is the only part
+		}
+	})
+}
+
+// marshal lets amend, if there is one, add to the saved parts.
+func (s *state) marshal(amend func([]savedPart)) ([]byte, error) {
 	if s.loaded != nil {
 		return bytes.Clone(s.loaded.data), nil
 	}
@@ -60,6 +75,9 @@ func (s *state) MarshalBinary() ([]byte, error) {
 		(*reactor)(s).applyEntries() // and again when the world has settled
 	}
 	saved, err := s.parts.save()
+	if err == nil && amend != nil {
+		amend(saved)
+	}
 	if err != nil || s.timers.serial == 0 && !(savedPart{Parts: saved}).holdsAnything() {
 		return nil, err
 	}

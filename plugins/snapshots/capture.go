@@ -53,8 +53,14 @@ func (c *capture) take(from *catalog) error {
 	}
 	c.expendable = c.expendable[:0]
 	unsaved := from.db.UnsavedKeys()
+	var transient []database.AnyComponent
+	for component := range from.db.Components() {
+		if from.skips(component) && component.Count() != 0 {
+			transient = append(transient, component)
+		}
+	}
 	for name, state := range from.db.States() {
-		data, err := marshalState(state, unsaved)
+		data, err := marshalState(state, unsaved, transient)
 		if err != nil {
 			return fmt.Errorf("state %q: %w", name, err)
 		}
@@ -68,7 +74,15 @@ func (c *capture) take(from *catalog) error {
 	return from.db.Capture(&c.image, database.Skip(from.skips), database.SkipUnsaved())
 }
 
-func marshalState(state database.State, unsaved []core.Key) ([]byte, error) {
+// A savingState writes more into a save than into a checkpoint, or has to know what the save leaves out.
+type savingState interface {
+	MarshalForSave(unsaved []core.Key, transient []database.AnyComponent) ([]byte, error)
+}
+
+func marshalState(state database.State, unsaved []core.Key, transient []database.AnyComponent) ([]byte, error) {
+	if saving, ok := state.(savingState); ok {
+		return saving.MarshalForSave(unsaved, transient)
+	}
 	if partial, ok := state.(database.PartialState); ok && len(unsaved) != 0 {
 		return partial.MarshalWithout(unsaved)
 	}
