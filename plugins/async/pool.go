@@ -89,7 +89,7 @@ func (p *Pool) Running() database.Members { return p.running }
 // System returns the logic of the pool's system. In each turn it applies the results that have
 // come, and then starts attempts on the free workers. It wakes a room that is on demand.
 //
-// A bad option is an error when the system starts.
+// A bad option, or a phase that runs only once, is an error when the system starts.
 func (p *Pool) System() app.Logic {
 	return app.Logic{
 		Start: p.start,
@@ -105,6 +105,11 @@ func (p *Pool) start(scope *app.Scope) error {
 	}
 	if p.members.DB() != db {
 		return fmt.Errorf("async: %s is a set of another world", p.members.Name())
+	}
+	for _, system := range scope.Room().DescribeSystems() {
+		if system.Name == scope.Actor().Name() && (system.Phase == app.Startup || system.Phase == app.Shutdown) {
+			return fmt.Errorf("async: the %s phase runs only once, so no result would be applied: put the pool in a phase of the tick", system.Phase)
+		}
 	}
 	if err := p.check(db); err != nil {
 		return err

@@ -407,3 +407,14 @@ func TestAnIdleTurnAllocatesNothing(t *testing.T) {
 	r.Tick(2)
 	assert.Zero(t, testing.AllocsPerRun(100, func() { _ = r.Step() }))
 }
+
+func TestAPhaseThatRunsOnceIsRefused(t *testing.T) {
+	system := func(db *database.DB) app.Logic {
+		run := func(context.Context, core.Key) (answer, error) { return 0, nil }
+		return async.New(groups.New(db), func(key core.Key) core.Key { return key }, run, func(async.Result[answer]) {}).System()
+	}
+	for _, phase := range []app.Phase{app.Startup, app.Shutdown} {
+		_, err := app.Open(t.Context(), app.Logger(slog.New(slog.DiscardHandler)), app.System("answer", system, app.In(phase)))
+		require.ErrorContains(t, err, "the "+string(phase)+" phase runs only once")
+	}
+}
