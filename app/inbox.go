@@ -77,7 +77,11 @@ func (r *Room) Do(ctx context.Context, fn func() error) error {
 		claimed.Store(true) // so that fn never runs
 		panic(r.waitsForItself("Do or Call", "call the function directly, or use Post"))
 	}
-	defer r.warnLater("a call is still waiting: is it made on the room's own loop, or to a manual room that nobody steps?").Stop()
+	warning := "a call is still waiting: is it made on the room's own loop, or to a manual room that nobody steps?"
+	if !r.began.Load() {
+		warning = "a call is still waiting: it was made before the room started. " + callLater
+	}
+	defer r.warnLater(warning).Stop()
 	for cancelled := ctx.Done(); ; {
 		select {
 		case <-returned:
@@ -100,7 +104,12 @@ func (r *Room) Do(ctx context.Context, fn func() error) error {
 	}
 }
 
+const callLater = "In an fx.Invoke, or a start hook listed in the room, use Post; or make the call in a start hook outside app.New"
+
 func (r *Room) unanswered(cause error) error {
+	if !r.began.Load() {
+		return roomError{r.name, fmt.Errorf("%w: the room has not started. %s", cause, callLater)}
+	}
 	if r.manual {
 		return roomError{r.name, fmt.Errorf("%w: the room is manual, so a call runs only when another goroutine steps it", cause)}
 	}

@@ -2,6 +2,7 @@ package app
 
 import (
 	"context"
+	"errors"
 	"reflect"
 	"slices"
 
@@ -25,6 +26,9 @@ func New(options ...fx.Option) fx.Option {
 	options = slices.Clone(options)
 	return fxapp.At(func(site *fxapp.Site) fx.Option {
 		w, err := newWiring(options)
+		if err == nil && site.Provided(reflect.TypeFor[configured]()) {
+			err = errors.New("app: the fx app lists app.New twice: give one app.New all the plugins, or use app.Host for several rooms")
+		}
 		if err != nil {
 			return refuse(site, options, logStart, err)
 		}

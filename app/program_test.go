@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -278,4 +279,27 @@ func TestAHostedRoomStopsTheProgramOnlyWithASharedShutdowner(t *testing.T) {
 	openIn(t, rooms, "a", quit)
 	assert.Equal(t, 3, (<-program.Wait()).ExitCode)
 	program.RequireStop()
+}
+
+func TestASecondRoomIsRefusedWithTheRemedy(t *testing.T) {
+	room := func() fx.Option { return app.New(app.Manual()) }
+	for name, options := range map[string]fx.Option{
+		"side by side":  fx.Options(room(), room()),
+		"in modules":    fx.Options(fx.Module("a", room()), fx.Module("b", room())),
+		"in one module": fx.Module("a", room(), fx.Module("b", room())),
+	} {
+		require.ErrorContains(t, fx.New(fx.NopLogger, options).Err(), "lists app.New twice", name)
+	}
+}
+
+func TestACallBeforeTheStartSaysWhyItTimedOut(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		err := fx.New(fx.NopLogger, app.New(), fx.Invoke(func(r *app.Room) error {
+			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+			defer cancel()
+			return r.Do(ctx, func() error { return nil })
+		})).Err()
+		require.ErrorIs(t, err, context.DeadlineExceeded)
+		require.ErrorContains(t, err, "the room has not started")
+	})
 }

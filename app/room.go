@@ -50,6 +50,7 @@ type Room struct {
 
 	stopwatch stopwatch
 	labels    context.Context // those of the agent at work
+	began     atomic.Bool     // Start has been called; any goroutine may read this, unlike state
 	paused    atomic.Bool
 	advance   chan chan struct{} // asks for one tick; what is sent is closed after it
 
@@ -123,6 +124,7 @@ func (r *Room) Start() error {
 		return errors.New("app: a room starts only once")
 	}
 	r.state = running
+	r.began.Store(true)
 	r.batch(func() {
 		r.Fail(r.validate())
 		for _, sys := range r.ordered {

@@ -48,6 +48,18 @@ func (s *Site) Decorates(t reflect.Type) bool {
 	return s.module.exists() && slices.ContainsFunc(s.module.functions("decorators"), func(f *function) bool { return f.Provides(t) })
 }
 
+// Provided reports whether an earlier option, in any module, provides t.
+func (s *Site) Provided(t reflect.Type) bool {
+	for m := s.module; m.exists(); m = m.parent() { // a module is not in its parent's tree until all its options are applied
+		for _, other := range m.tree() {
+			if slices.ContainsFunc(other.functions("provides"), func(f *function) bool { return f.Provides(t) }) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // Inside is [fx.Module] for the options that belong to the site. The rest of the app is outside.
 func (s *Site) Inside(name string, options ...fx.Option) fx.Option {
 	if !s.module.exists() {
