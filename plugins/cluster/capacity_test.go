@@ -59,7 +59,7 @@ func TestStreamsInANATSClusterAreSizedToItsServers(t *testing.T) {
 		return log.String()
 	}
 	assert.Empty(t, join("new"))
-	assert.Equal(t, []int64{256 << 20, 64 << 20, 16 << 20}, h.limits("new"))
+	assert.Equal(t, []int64{256 << 20, 64 << 20, 64 << 20}, h.limits("new"))
 
 	// A node died before it had shrunk the stream.
 	_, err := h.js.CreateObjectStore(t.Context(), jetstream.ObjectStoreConfig{
@@ -67,17 +67,17 @@ func TestStreamsInANATSClusterAreSizedToItsServers(t *testing.T) {
 	})
 	require.NoError(t, err)
 	assert.Empty(t, join("half"))
-	assert.Equal(t, []int64{16 << 20, 4 << 20, 1 << 20}, h.limits("half"))
+	assert.Equal(t, []int64{16 << 20, 4 << 20, 4 << 20}, h.limits("half"))
 
 	h.resize("OBJ_new_snapshots", func(c *jetstream.StreamConfig) { c.MaxBytes = -1 })
 	assert.Regexp(t, `WARN.*give the stream a max_bytes.*OBJ_new_snapshots`, join("new"))
-	assert.Equal(t, []int64{-1, 64 << 20, 16 << 20}, h.limits("new"), "a node changes no stream that exists")
+	assert.Equal(t, []int64{-1, 64 << 20, 64 << 20}, h.limits("new"), "a node changes no stream that exists")
 }
 
 func TestCapacitySizesTheStreamsOfASingleServer(t *testing.T) {
 	h := newHarbour(t)
 	h.join(cluster.Capacity(64 << 20))
-	assert.Equal(t, []int64{64 << 20, 16 << 20, 4 << 20}, h.limits("shoal"))
+	assert.Equal(t, []int64{64 << 20, 16 << 20, 16 << 20}, h.limits("shoal"))
 	h.join(cluster.Namespace("plain"))
 	assert.Equal(t, []int64{-1, -1, -1}, h.limits("plain"))
 

@@ -131,18 +131,21 @@ func (c *courier) collect(ctx context.Context, deliver func(delivery), report fu
 		defer func() { _ = nudges.Unsubscribe() }() // it fails only if the connection is closed
 	}
 	subject := n.subject(handOffSubject, c.room)
+	expected := 0 // bytes: the size of a message is not known beforehand, but in a backlog it is like the last
 	for next := uint64(1); ctx.Err() == nil; {
 		var message *jetstream.RawStreamMsg
-		err := n.persist(ctx, func(ctx context.Context) (err error) {
+		err := n.transfer(ctx, expected, func(ctx context.Context) (err error) {
 			if message, err = n.handOffs.GetMsg(ctx, next, jetstream.WithGetMsgSubject(subject)); errors.Is(err, jetstream.ErrMsgNotFound) {
 				return final{err}
 			}
 			return err
 		})
 		if err != nil {
+			expected = 0
 			nudged.wait(ctx, n.patience())
 			continue
 		}
+		expected = len(message.Data)
 		d := delivery{sequence: message.Sequence}
 		if d.envelope, err = open(message.Data); errors.Is(err, errLater) {
 			report(err)

@@ -72,7 +72,7 @@ func Lease(d time.Duration) Option { return func(c *config) { c.lease = d } }
 func Replicas(n int) Option { return func(c *config) { c.replicas = n } }
 
 // Capacity sets the size limits of the streams that this node creates: so many bytes for snapshots,
-// a quarter of that for hand-offs, and a sixteenth for the directory. The servers reserve that space.
+// and a quarter of that each for hand-offs and the directory. The servers reserve that space.
 // Allow for three snapshots of each room. The least is 4 MiB.
 //
 // In a NATS cluster the default is 8 GiB, halved until it is at most half of what the servers have free.

@@ -73,7 +73,7 @@ func (n *Node) provision(ctx context.Context) (err error) {
 		return err
 	}
 
-	rooms := jetstream.KeyValueConfig{Bucket: n.namespace + "_rooms", Replicas: replicas, MaxBytes: capacity / 16}
+	rooms := jetstream.KeyValueConfig{Bucket: n.namespace + "_rooms", Replicas: replicas, MaxBytes: capacity / 4}
 	if n.revisions, err = n.ensure(ctx, "KV_"+rooms.Bucket, func() error { return errOf(n.js.CreateKeyValue(ctx, rooms)) }); err != nil {
 		return err
 	}

@@ -64,7 +64,7 @@ func (s *store) upload(ctx context.Context, data []byte) (object, error) {
 		if err != nil {
 			s.discard(n.ctx, o)
 		}
-		if !errors.Is(err, errForeignChunk) {
+		if !errors.Is(err, errWrongChunks) {
 			return o, err
 		}
 	}

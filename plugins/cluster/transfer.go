@@ -37,15 +37,18 @@ const (
 	slowestLink = 3_000_000 / 8
 )
 
-// errForeignChunk says that something else was published among an object's chunks.
-var errForeignChunk = errors.New("the object has a chunk that this node did not send")
+// errWrongChunks says that an object's chunks are not those that were sent, so it must be sent anew.
+var errWrongChunks = errors.New("the snapshot was not stored as it was sent")
 
 // timeToSend is how long a request with so many bytes takes on the slowest link.
 func timeToSend(size int) time.Duration { return time.Duration(size) * time.Second / slowestLink }
 
 // inWindow calls send once the node's window has space for so many bytes.
 func (n *Node) inWindow(ctx context.Context, size int, send func() error) error {
-	weight := int64(max(min(size, windowSize), 0))
+	if size <= 0 {
+		return send()
+	}
+	weight := int64(min(size, windowSize))
 	if n.window.Acquire(ctx, weight) != nil {
 		return context.Cause(ctx)
 	}
@@ -72,6 +75,11 @@ func (n *Node) upload(ctx context.Context, o object, data []byte) (err error) {
 			return err
 		}
 	}
+	if o.Chunks > 1 {
+		if err := n.checkCount(ctx, chunks, o.Chunks); err != nil {
+			return err
+		}
+	}
 	digest := sha256.New()
 	digest.Write(data)
 	info, _ := json.Marshal(jetstream.ObjectInfo{ // it holds only strings and numbers
@@ -81,6 +89,18 @@ func (n *Node) upload(ctx context.Context, o object, data []byte) (err error) {
 	return n.persist(ctx, func(ctx context.Context) error {
 		message := &nats.Msg{Subject: meta, Data: info, Header: nats.Header{jetstream.MsgRollup: {jetstream.MsgRollupSubject}}}
 		return n.finalIfFull(errOf(n.js.PublishMsg(ctx, message)))
+	})
+}
+
+// checkCount asks the stream's leader whether a subject has just the chunks that were sent. It costs one
+// small request, and a chunk too many or too few would otherwise be found only by the next load.
+func (n *Node) checkCount(ctx context.Context, subject string, chunks int) error {
+	return n.persist(ctx, func(ctx context.Context) error {
+		counts, err := n.count(ctx, n.chunks, subject)
+		if err == nil && counts[subject] != uint64(chunks) {
+			return final{errWrongChunks}
+		}
+		return err
 	})
 }
 
@@ -100,7 +120,7 @@ func (n *Node) appendChunk(ctx context.Context, subject string, last uint64, chu
 			return err
 		}
 		if sequence = stored.Sequence; !bytes.Equal(stored.Data, chunk) {
-			return final{errForeignChunk}
+			return final{errWrongChunks}
 		}
 		return nil
 	})
