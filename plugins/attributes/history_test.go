@@ -3,6 +3,7 @@ package attributes_test
 import (
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -131,6 +132,12 @@ func TestAValueTravelsWithItsEntity(t *testing.T) {
 }
 
 // A copy that follows only the events must agree with a plain map, whatever happens to the world.
+func TestScenesDoNotSeeAnAttribute(t *testing.T) {
+	var schema strings.Builder
+	require.NoError(t, snapshots.WriteSceneSchema(&schema, newWorld(t).DB))
+	assert.NotContains(t, schema.String(), "travelling")
+}
+
 func TestEventsAndValuesFollowAModel(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		w, model, copied := newWorld(t), map[core.Key]int{}, map[core.Key]int{}

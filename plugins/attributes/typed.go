@@ -40,6 +40,7 @@ func bind[T any](a *Attribute[T]) error {
 	if err != nil {
 		return err
 	}
+	t.db.SetTraits(carrier, database.Traits{Derived: true}) // so that scenes neither offer it nor accept it
 	var emitters [streamCount]*database.Emitter[database.ValueEvent[T]]
 	for i := range emitters {
 		emitters[i] = database.NewEmitter[database.ValueEvent[T]](t.db, t.streamName(i))
