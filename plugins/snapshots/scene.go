@@ -108,8 +108,12 @@ func (s *Scene) Reload() error {
 	return sceneError("reload", s.read(s.load()))
 }
 
+// quietTime is how long files must stay the same before [Scene.Watch] reloads them.
+const quietTime = 100 * time.Millisecond
+
 // Watch returns the logic of a system that reloads the scene when its files change; see
-// [Scene.Reload]. Another goroutine reads them once in each period of wall-clock time. A mistake goes to
+// [Scene.Reload]. Another goroutine reads them once in each period of wall-clock time. It takes a change once
+// the files have stayed the same for a tenth of a second, so as not to catch one half written. A mistake goes to
 // the room's error handler, once. After a reload that succeeds, the system calls reloaded, which may be nil.
 //
 //	err := room.Add("reload", scene.Watch(time.Second, nil))
@@ -141,10 +145,18 @@ func (s *Scene) Watch(period time.Duration, reloaded func()) app.Logic {
 					return
 				case <-ticks:
 				}
-				if last.Outdated() {
-					if files := s.load(); room.Post(func() { apply(files) }) == nil { // else the next period tries again
-						last = files
-					}
+				if !last.Outdated() {
+					continue
+				}
+				// An editor may empty a file before it writes it, so what was read must stay so for a moment.
+				files := s.load()
+				select {
+				case <-ctx.Done():
+					return
+				case <-time.After(quietTime):
+				}
+				if !files.Outdated() && room.Post(func() { apply(files) }) == nil { // else the next period tries again
+					last = files
 				}
 			}
 		})

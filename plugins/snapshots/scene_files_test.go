@@ -2,6 +2,7 @@ package snapshots_test
 
 import (
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -155,4 +156,37 @@ func TestAWatchedSceneFollowsItsFiles(t *testing.T) {
 	assert.Equal(t, "[axe sword] 2", <-heard)
 	require.NoError(t, room.Close())
 	assert.Empty(t, heard)
+}
+
+// A changingFolder has one file, which has the next of its texts each time it is opened, and then keeps the last.
+type changingFolder struct{ texts []string }
+
+func (f *changingFolder) Open(name string) (fs.File, error) {
+	folder := folderOf(map[string]string{"a.json": f.texts[0]})
+	if len(f.texts) > 1 {
+		f.texts = f.texts[1:]
+	}
+	return folder.Open(name)
+}
+
+func (*changingFolder) ReadLink(string) (string, error) { return "", fs.ErrInvalid }
+
+func (*changingFolder) Lstat(name string) (fs.FileInfo, error) {
+	return folderOf(map[string]string{"a.json": ""}).Lstat(name)
+}
+
+func TestAWatchedFileIsNotReadHalfWritten(t *testing.T) {
+	heard := make(chan any, 10)
+	room, err := app.NewRoom(app.TickRate(200), silent(), app.OnError(func(err error) { heard <- err }))
+	require.NoError(t, err)
+	d := new(dungeon).in(room.DB())
+	scene, err := snapshots.ReadSceneFS(d.DB, &changingFolder{[]string{swordAt(1), "", "", swordAt(2)}}, "a.json")
+	require.NoError(t, err)
+	require.NoError(t, room.Add("reload", scene.Watch(time.Millisecond, func() {
+		price, _ := snapshots.PrefabValue(scene, "sword", d.price)
+		heard <- price
+	})))
+	require.NoError(t, room.Start())
+	assert.Equal(t, 2, <-heard)
+	require.NoError(t, room.Close())
 }

@@ -21,6 +21,8 @@ func FuzzSceneFiles(f *testing.F) {
 		"children": [{"id": "c", "components": {"Needs": {"links": [{"target": "d", "order": 2}]}}}, {"id": "d", "children": null}]}},
 		"entities": [{"parent": "a/d", "components": {"Likes": ["n", "1-1-3"]}}]}`)
 	f.Add(`{"entities": [{"id": True "components": {"Position": {"x": 1,5, "y": .5}, "Item": {"title": "C:\maps"}}}]}`, "\xff\xfe{\x00}\x00")
+	f.Add(`{"prefabs": {"p": {"components": {"Wields": "c"}, "children": [{"id": "c", "prefab": "q"}]}, "q": {"kind": "ship", "children": [{"id": "d"}]}}}`,
+		`{"entities": [{"name": "n", "prefab": "p", "children": [{"id": "c", "name": "m", "children": [{"id": "d", "prefab": null}]}]}, {"parent": "n/c/d"}]}`)
 	f.Fuzz(func(t *testing.T, first, second string) {
 		d := newDungeon()
 		d.withSpells()

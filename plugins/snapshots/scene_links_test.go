@@ -122,6 +122,46 @@ func TestAnEntityChangesWhatItsPrefabLinksTo(t *testing.T) {
 	assert.Empty(t, d.reported)
 }
 
+func TestAChildGoesOverTheInheritedOneWithItsID(t *testing.T) {
+	d := newDungeon()
+	scene := d.scene(t, `{
+		"prefabs": {
+			"sword": {"kind": "ship", "components": {"Item": {"title": "sword", "power": 5}, "price": 30, "Likes": "gem"}, "children": [{"id": "gem"}]},
+			"orc": {"components": {"Wields": "weapon"}, "children": [{"id": "weapon", "prefab": "sword", "components": {"Guard": {"post": "orc"}}}]},
+			"boss": {"prefab": "orc", "children": [{"id": "weapon", "components": {"Item": {"power": 9}}}]}},
+		"entities": [
+			{"id": "a", "prefab": "boss", "children": [
+				{"id": "weapon", "name": "Sting", "components": {"price": null, "Needs": "b"}, "children": [{"id": "gem", "components": {"price": 7}}]}]},
+			{"id": "b", "prefab": "boss", "children": [{"id": "weapon", "prefab": null}]}]}`)
+	keys, err := scene.Spawn()
+	require.NoError(t, err)
+	weapon, gem := keys["a/weapon"], keys["a/weapon/gem"]
+	item, _ := d.item.Get(weapon)
+	guard, _ := d.guard.Get(weapon)
+	price, _ := d.price.Get(gem)
+	assert.Equal(t, []any{Item{Title: "sword", Power: 9}, keys["a"], 7}, []any{item, guard.Post, price})
+	assert.Equal(t, "sword", d.weaponOf(t, keys["a"]))
+	assert.False(t, d.price.Has(weapon))
+	assert.True(t, d.likes.Has(weapon, gem) && d.needs.Has(weapon, keys["b"]), "each value refers to the ids where it is written")
+	name, _ := d.NameOf(weapon)
+	kind, _ := d.Kind(name.KindNumber())
+	assert.Equal(t, "ship", kind.String())
+
+	assert.Empty(t, d.weaponOf(t, keys["b"]))
+	assert.Equal(t, 5, d.Count())
+	item, _ = d.item.Get(d.children(d.Spawn(d.prefab(t, scene, "boss")))[0])
+	assert.Equal(t, Item{Title: "sword", Power: 9}, item)
+	assert.Empty(t, d.reported)
+}
+
+func TestAPathLeadsThroughAnyChildren(t *testing.T) {
+	d := newDungeon()
+	keys := d.stage(t, `{"prefabs": {"chest": {"children": [{"id": "lid", "children": [{"id": "lock"}]}]}}, "entities": [
+		{"id": "fan", "components": {"Likes": ["cave/nook", "cave/nook/box/lid", "Home/nook/box", "box/lid/lock"]}},
+		{"id": "cave", "name": "Home", "children": [{"id": "nook", "children": [{"id": "box", "prefab": "chest"}]}]}]}`)
+	assert.Equal(t, []core.Key{keys["nook"], keys["box/lid"], keys["box"], keys["box/lock"]}, slices.Collect(d.likes.Targets(keys["fan"])))
+}
+
 func TestComponentsMayBeNamedChildrenAndParent(t *testing.T) {
 	d := newDungeon()
 	children, _ := database.Define[int](d.DB, "children")

@@ -21,6 +21,7 @@ import (
 type (
 	element int
 	ticks   time.Duration
+	seconds float64
 	target  struct{ core.Key }
 	spell   struct {
 		Element element
@@ -31,6 +32,8 @@ type (
 		Threat  map[target]int
 	}
 )
+
+func (seconds) SceneDuration() {}
 
 func (e element) String() string { return [...]string{"Earth", "Air", "Fire"}[e] }
 
@@ -64,6 +67,20 @@ func TestAMistakeInAValueSaysWhatToWrite(t *testing.T) {
 		`"Spell": {"element": "ice"}`:                                  `write its number, or give`,
 		`"Spell": {"summons": {"imq": 1}}`:                             `Spell.Summons: unknown prefab "imq": the nearest is "imp"`,
 		`"Loot": {"drops": [{"prefab": "bow"}]}`:                       `Loot.Drops.Prefab: unknown prefab "bow": the choices are "imp"`,
+		`"Odd": {"mistyped": 5}`:                                       `has the tag snapshots:"Durration", where snapshots:"duration" seems to be meant`,
+		`"Odd": {"seconds": [5]}`:                                      `whose method SceneDuration is for a type of kind int64`,
+		`"price": 1,000`:                                               `1,000 is not JSON: write 1000 or, if it is a fraction, 1.000`,
+		`"price": 1,200,000`:                                           `write 1200000, with no thousands separators`,
+		`"price": 1_000`:                                               `write a number without separators`,
+		`"Position": {"x": 0,05 /* m */}`:                              `0,05 is not JSON: write 0.05`,
+		`"Transform2D": {"position": [1,05, 2]}`:                       `1,05 is not JSON: write 1.05`,
+		`"Position": {"x": 50%}`:                                       `such as 0.5 for 50%`,
+		`"Position": {"x": 1.5f}`:                                      `write it without the f`,
+		`"Position": {"x" = 1}`:                                        `write a colon`,
+		`"Position": {"x": 1,, "y": 2}`:                                `remove this comma`,
+		`"Loot": {"respawn": "1,5s"}`:                                  `write a fraction with a point`,
+		`"Item": {"title": "C:\maps\", "power": 1}`:                    `is a quote and does not end it`,
+		`"ChildOf": "b"`:                                               `parent: unknown id "b"`,
 		`"Asleep": True`:                                               `True is not JSON: write true, in lower case`,
 		`"Position": {"x": .5}`:                                        `.5 is not JSON: write 0.5`,
 		`"Position": {"x": 1,5}`:                                       `1,5 is not JSON: write 1.5`,
@@ -92,7 +109,9 @@ func TestAMistakeInAValueSaysWhatToWrite(t *testing.T) {
 		d := newDungeon()
 		d.withSpells()
 		database.Register[struct {
-			Wrong float64 `snapshots:"duration"`
+			Wrong    float64 `snapshots:"duration"`
+			Mistyped ticks   `snapshots:"Durration"`
+			Seconds  []seconds
 		}](d.DB, database.Name("Odd"))
 		weight, _ := database.Define[int](d.DB, "weight")
 		computeds.Derive(weight, computeds.Map(groups.New(d.DB, groups.With(d.item)), d.item, func(i Item) int { return i.Power }))
@@ -117,7 +136,16 @@ func TestAMistakeInTheStructureIsRefused(t *testing.T) {
 		`{"prefabs": {"p": {"children": [{"name": "n"}]}}}`:                                                                              `cannot have a "name"`,
 		`{"prefabs": {"p": {"children": [{"id": "c"}, {"id": "c"}]}}}`:                                                                   `has the id "c" already`,
 		`{"prefabs": {"p": {"children": [{"id": "c"}]}}, "entities": [{"prefab": "p", "parent": "c"}]}`:                                  `unknown id "c"`,
-		`{"prefabs": {"p": {"components": {"Likes": "c"}, "children": [{"id": "c"}]}}, "entities": [{"prefab": "p", "children": null}]}`: `unknown id "c"`,
+		`{"prefabs": {"p": {"components": {"Likes": "c"}, "children": [{"id": "c"}]}}, "entities": [{"prefab": "p", "children": null}]}`: `unknown id "c": what extends this on line 1 has dropped that child`,
+		`{"prefabs": {"p": {"children": [{"id": "c"}]}}, "entities": [{"id": "a", "prefab": "p", "components": {"Likes": "c"}}]}`:        `so write "a/c"`,
+		`{"prefabs": {"p": {"children": [{"id": "c"}]}}, "entities": [{"prefab": "p", "children": [{"id": "C"}]}]}`:                      `an inherited child has the id "c"`,
+		`{"prefabs": {"p": {"children": [{}]}}, "entities": [{"prefab": "p", "children": []}]}`:                                          `write null to drop them`,
+		`{"prefabs": {"p": {"components": {"Wields": {}}}}, "entities": [{"prefab": "p"}]}`:                                              `column 65: the link of snapshots_test.Wields that this inherits from line 1 has no "target"`,
+		`{"prefabs": {"p": {"prefab": "q"}, "q": {"prefab": "p"}}}`:                                                                      `in a circle: "p" -> "q" -> "p"`,
+		`{"entities": [{"children": [{"id": "lid"}]}, {"children": [{"id": "lid"}]}]}`:                                                   `only if each has it from a prefab`,
+		`{"entities": [{"id": "a"}, {"id": "b"}, {"parent": "a/b"}]}`:                                                                    `unknown id "a/b"`,
+		`{"entities": [{"prefab": "orc"}]}`:                                                                                              `"include" the file that does`,
+		"{\n<<<<<<< HEAD\n}":                                                                                                             `resolve this merge conflict`,
 		`{"entities": [{"name": "n"}, {"name": "n", "kind": "ship"}, {"parent": "n"}]}`:                                                  `refer to one by an id`,
 		`{"entities": [{"Health": {}}]}`:                                                                                                 `put it inside "components"`,
 		`{"entities": [{"colour": "red"}]}`:                                                                                              `unknown field "colour" of an entity: the choices are "children", `,
@@ -136,7 +164,7 @@ func TestEveryMistakeIsReportedAtOnce(t *testing.T) {
 	assert.Equal(t, `5 mistakes:
 line 1, column 48: unknown field "mots" of snapshots_test.Health: the nearest is "Most"
 line 2, column 46: True is not JSON: write true, in lower case
-line 3, column 34: 1,5 is not JSON: write 1.5 with a decimal point, or leave out a thousands separator
+line 3, column 34: 1,5 is not JSON: write 1.5, with a decimal point
 line 4, column 1: a comma is missing before this
 line 4, column 23: unknown prefab "ork": the nearest is "orc"`, newDungeon().refusal(t, `{"prefabs": {"orc": {"components": {"Health": {"mots": 1}}}}, "entities": [
 {"prefab": "orc", "components": {"Asleep":   True}}, {"prefab": "orc"},
@@ -155,6 +183,8 @@ func TestWhatIsSuspectIsReportedWithoutRefusingTheScene(t *testing.T) {
 		`{"parent": "1-1-3"}`:                                                  `line 1, column 43: unknown id "1-1-3": the nearest is "1-1-1"; it has the form of a key, so it is read as null`,
 		`{"components": {"Guard": {"post": "1-1-3"}}}`:                         `unknown id "1-1-3"`,
 		`{"components": {"Item": {"title": "C:\temp"}}}`:                       `this looks like a path`,
+		`{"components": {"Item": {"title": "art\tree.png"}}}`:                  `but \t in it is read as a control character`,
+		`{"components": {"Item": {"title": "D:\\My Art\new"}}}`:                `but \n in it`,
 		`{"components": {"Transform2D": {}, "World2D": {"position": [1, 2]}}}`: `so this value is ignored`,
 	} {
 		d := newDungeon()
@@ -162,6 +192,14 @@ func TestWhatIsSuspectIsReportedWithoutRefusingTheScene(t *testing.T) {
 		assert.Equal(t, 2, d.Count())
 		require.Len(t, d.reported, 1, entity)
 		assert.ErrorContains(t, d.reported[0], want)
+	}
+}
+
+func TestTextWithEscapesIsNotTakenForAPath(t *testing.T) {
+	for _, title := range []string{`Q:\nWho?`, `one\ntwo`, `Thanks for playing!\nsee example.com`, `art\\tree.png`, `C:\\new\\town`, `a\u0009b.png`} {
+		d := newDungeon()
+		d.stage(t, `{"entities": [{"components": {"Item": {"title": "`+title+`"}}}]}`)
+		assert.Empty(t, d.reported, title)
 	}
 }
 

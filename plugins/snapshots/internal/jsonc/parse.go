@@ -2,6 +2,7 @@ package jsonc
 
 import (
 	"bytes"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,6 +19,12 @@ const (
 	MaxSize   = 64 << 20
 	maxDepth  = 64
 	maxValues = 1 << 22 // each takes two bytes or more as text, but hundreds while it is parsed
+)
+
+// A path with single backslashes, such as "art\tree.png", may be valid JSON that means something else.
+var (
+	likePath      = regexp.MustCompile(`^"([A-Za-z]:[\\/]|[\pL\pN_./\\-]+\.[A-Za-z]\w{1,4}"$)`)
+	controlEscape = regexp.MustCompile(`^(?:[^\\]|\\.)*?(\\[bfnrt])[^A-Z ]`)
 )
 
 // A Parser reads files, whose sizes count together towards its limits. The zero value is ready to use.
@@ -181,8 +188,11 @@ func (p *Parser) literal(n *Node, text hujson.Literal) {
 			n.Text = string(text[1 : len(text)-1])
 			return
 		}
-		if n.Text = text.String(); misreadPath.Match(text) {
-			p.Warnings.Add(n, `this looks like a path, but \%c in it is read as a control character: write each \ as \\, or use /`, text[4])
+		if n.Text = text.String(); !likePath.Match(text) {
+			return
+		}
+		if escape := controlEscape.FindSubmatch(text); escape != nil {
+			p.Warnings.Add(n, `this looks like a path, but %s in it is read as a control character: write each \ as \\, or use /`, escape[1])
 		}
 	}
 }

@@ -20,11 +20,10 @@ import (
 )
 
 var (
-	misreadPath = regexp.MustCompile(`^"[A-Za-z]:\\[bfnrt]`)
-	bareWord    = regexp.MustCompile(`^[-+.0-9A-Za-z]+`) // as hujson delimits a literal
-	bareName    = regexp.MustCompile(`^\w+\s*:`)
-	fraction    = regexp.MustCompile(`^[0-9]+\s*[,}]`)
-	withUnit    = regexp.MustCompile(`^-?[0-9.]+[a-z]`)
+	bareWord = regexp.MustCompile(`^[-+.0-9A-Za-z]+`) // as hujson delimits a literal
+	bareName = regexp.MustCompile(`^\w+\s*:`)
+	fraction = regexp.MustCompile(`^([0-9]+(?:,[0-9]{3})*)\s*[,}\]/"]`) // what follows the first comma of 1,5 or 1,000,000
+	withUnit = regexp.MustCompile(`^-?[0-9.]+[a-z]`)
 )
 
 type repairer struct {
@@ -49,25 +48,25 @@ func (r *repairer) repair(err error) bool {
 		report("the file ends too soon: a closing bracket, quote or */ is missing")
 	case strings.HasPrefix(said, "invalid literal") && rest[0] == '"':
 		text := rest[:endOfString(rest, 0)]
-		if bytes.ContainsRune(text, '\n') {
+		line, _, unclosed := bytes.Cut(text, []byte("\n"))
+		if bytes.Contains(line, []byte(`\"`)) { // the string may have been meant to end there, so what follows is in doubt
+			report(`in a string, \" is a quote and does not end it, and \ begins an escape: write each backslash as \\, or use /`)
+			return false
+		}
+		if unclosed {
 			report(`this string has no closing quote on its line: add one, or write a line break as \n`)
 			return false
 		}
 		report("%s", adviseString(text))
 		return r.replace(at, len(text))
+	case (strings.HasSuffix(said, "start of object name") || strings.HasPrefix(said, "invalid literal")) && r.afterDigitsAndComma(at) && fraction.Match(rest):
+		return r.commaInNumber(at)
 	case strings.HasPrefix(said, "invalid literal") && bareName.Match(rest):
 		report("a name needs double quotes: write %.40q", bytes.TrimRight(bareName.Find(rest), ": \t\n"))
 	case strings.HasPrefix(said, "invalid literal"):
 		word := bareWord.Find(rest)
 		report("%.40s is not JSON: %s", word, adviseWord(string(word)))
 		return r.replace(at, len(word))
-	case strings.HasSuffix(said, "start of object name") && fraction.Match(rest) && r.afterDigitsAndComma(at):
-		start := len(bytes.TrimRight(r.text[:at-1], "-0123456789"))
-		end := at + len(bareWord.Find(rest))
-		written := string(r.file.text[start:end])
-		r.mistakes.Add(r.file.at(start), "%.40s is not JSON: write %.40s with a decimal point, or leave out a thousands separator",
-			written, strings.Replace(written, ",", ".", 1))
-		return r.replace(start, end-start)
 	case strings.Contains(said, "expecting ','") && bytes.ContainsAny(rest[:1], `"{[`):
 		report("a comma is missing before this")
 		return r.insertComma(at)
@@ -89,6 +88,23 @@ func (r *repairer) offsetOf(err error) (offset int) {
 
 func (r *repairer) afterDigitsAndComma(at int) bool {
 	return at >= 2 && r.text[at-1] == ',' && '0' <= r.text[at-2] && r.text[at-2] <= '9'
+}
+
+// commaInNumber takes the offset after the number's first comma.
+func (r *repairer) commaInNumber(at int) bool {
+	start := len(bytes.TrimRight(r.text[:at-1], "-0123456789"))
+	end := at + len(fraction.FindSubmatch(r.text[at:])[1])
+	written := string(r.file.text[start:end])
+	whole, decimal := strings.ReplaceAll(written, ",", ""), strings.Replace(written, ",", ".", 1)
+	switch report := r.file.at(start); {
+	case strings.Count(written, ",") > 1:
+		r.mistakes.Add(report, "%.40s is not JSON: write %.40s, with no thousands separators", written, whole)
+	case end-at == len("000"):
+		r.mistakes.Add(report, "%.40s is not JSON: write %.40s or, if it is a fraction, %.40s", written, whole, decimal)
+	default:
+		r.mistakes.Add(report, "%.40s is not JSON: write %.40s, with a decimal point", written, decimal)
+	}
+	return r.replace(start, end-start)
 }
 
 // insertComma writes over the space before at, unless that may be the newline that ends a comment.
@@ -134,6 +150,9 @@ func adviseWord(word string) string {
 	if whole, err := strconv.ParseInt(word, 0, 64); err == nil {
 		return fmt.Sprintf("write %d, in decimal", whole)
 	}
+	if _, err := strconv.ParseFloat(strings.TrimSuffix(lower, "f"), 64); err == nil {
+		return "write it without the f"
+	}
 	if withUnit.MatchString(word) {
 		return fmt.Sprintf("write a plain number or, for a duration, %.40q in quotes", word)
 	}
@@ -144,6 +163,16 @@ func adviseCharacter(rest []byte, said string) string {
 	switch c := rest[0]; {
 	case c == '#':
 		return ": begin a comment with //"
+	case bytes.HasPrefix(rest, []byte("<<<<<<<")):
+		return ": resolve this merge conflict"
+	case c == '_' && strings.Contains(said, "expecting"):
+		return ": write a number without separators, and text in double quotes"
+	case c == '%':
+		return ": write a plain number, such as 0.5 for 50%"
+	case c == '=':
+		return ": write a colon between a name and its value"
+	case c == ',' && strings.HasSuffix(said, "start of value"):
+		return ": remove this comma, or write the value that is missing before it"
 	case c == '`':
 		return ": remove the Markdown fence, or put text in double quotes"
 	case c == '\'' || c >= utf8.RuneSelf:

@@ -1,6 +1,7 @@
 package scenes
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/shoal-ecs/shoal/core"
@@ -64,6 +65,10 @@ func (c *checker) value(p part) {
 func (c *checker) refer(reference *jsonc.Node, in *scope) (referent, error) {
 	c.references++
 	to, err := c.find(c.plan, reference.Text, in)
+	if unknown, ok := err.(unknownName); ok { //nolint:errorlint // find does not wrap it
+		unknown.explain = c.explainID(reference.Text, in, c.place)
+		err = unknown
+	}
 	if to.dead {
 		c.warnings.Add(reference, "%w; it has the form of a key, so it is read as null", c.unknownID(c.plan, reference.Text, in))
 	}
@@ -71,6 +76,25 @@ func (c *checker) refer(reference *jsonc.Node, in *scope) (referent, error) {
 		c.plan.instances[to.place].early = true
 	}
 	return to, err
+}
+
+// explainID returns a function that says why an instance cannot use the id of a prefab's child, or "" if
+// that is not the mistake. It is called only for the mistakes that are printed.
+func (c *checker) explainID(id string, in *scope, place int) func() string {
+	return func() string {
+		if _, own := c.plan.descend(place, id); own {
+			if parent := c.plan.instances[place].template.text(idMember); parent != "" {
+				return fmt.Sprintf("that child comes from the prefab, so write %.128q", parent+"/"+id)
+			}
+			return fmt.Sprintf(`that child comes from the prefab, so give this entity an id, such as "x", and write %.128q`, "x/"+id)
+		}
+		for t := in.prefab; t != nil; t = t.base {
+			if _, has := c.prefabs[t.prefab].plan.descend(0, id); has {
+				return fmt.Sprintf("what extends this on %v has dropped that child, so it must replace this value too", c.plan.instances[in.root].template.at.Line())
+			}
+		}
+		return ""
+	}
 }
 
 func (c *checker) resolve(reference *jsonc.Node, in *scope) (core.Key, error) {

@@ -94,6 +94,8 @@ func (f *Files) load(name string, from *jsonc.Node) {
 	switch {
 	case len(f.seen) > maxFiles:
 		f.fail(from, "the scene has more than %d files and folders", maxFiles)
+	case errors.Is(e.err, fs.ErrNotExist) && from != nil:
+		f.fail(from, "cannot read %.200q: %w: an include is relative to its own file, and gives a whole name, with no wildcard", name, e.err)
 	case e.err != nil:
 		f.fail(from, "cannot read %.200q: %w", name, e.err)
 	case f.visited[e.path]:

@@ -31,6 +31,11 @@ func (f *filler) hint(p *jsonc.Node, want, hint string) {
 	f.mistakes.MismatchWithHint(p, f.place(), want, hint)
 }
 
+// faultyType records a mistake of the program's, which makes the meaning of p doubtful.
+func (f *filler) faultyType(p *jsonc.Node, fault string) {
+	f.mistakes.Add(p, "%s %s: correct the Go type", f.place(), fault)
+}
+
 // value returns a new t, filled from each of layers in turn. Messages call it title.
 func (f *filler) value(t reflect.Type, title string, layers []layer) any {
 	v := reflect.New(t).Elem()
@@ -52,8 +57,11 @@ func (f *filler) value(t reflect.Type, title string, layers []layer) any {
 // fill changes only the fields that p names, so that it can go over a prefab's value. Lists
 // and maps are replaced whole. v is addressable, and mark is that of the field it is in.
 func (f *filler) fill(v reflect.Value, p *jsonc.Node, mark style) {
-	switch s, kind := f.notations.style(v.Type(), mark), v.Kind(); {
+	n := f.notations.of(v.Type())
+	switch s, kind := n.styleIn(v.Kind(), mark), v.Kind(); {
 	case p.Kind == jsonc.Invalid || f.mistakes.Full():
+	case n.fault != "":
+		f.faultyType(p, n.fault)
 	case p.Kind == jsonc.Null && s.isKey():
 		*keyIn(v) = core.Key{}
 	case p.Kind == jsonc.Null && (kind == reflect.Pointer || kind == reflect.Slice || kind == reflect.Map || s == asPrefab):
@@ -82,9 +90,8 @@ func (f *filler) structure(v reflect.Value, p *jsonc.Node) {
 		n.names.members(p, f.mistakes, func(i int, member *jsonc.Node) {
 			field, into := n.fields[i], v.FieldByIndex(n.fields[i].index)
 			f.path = append(f.path, field.name)
-			if field.mark != byKind && !canMark(into.Type(), field.mark, 0) {
-				f.mistakes.Add(member, "%s is a %v, but its snapshots tag is for a field of kind %v: correct the Go type",
-					f.place(), into.Type(), markedKinds[field.mark])
+			if field.fault != "" {
+				f.faultyType(member, field.fault)
 			} else {
 				f.fill(into, member, field.mark)
 			}

@@ -125,15 +125,15 @@ func (r *reader) linkVocabulary(c *component) *vocabulary {
 // A draftLink is a link whose layers are being merged.
 type draftLink struct {
 	link
-	scope     *scope // of its target
+	writtenIn *scope // the scope of at
 	hasTarget bool
 }
 
 func (d *draftLink) overlay(w writtenLink, in *scope) {
 	if target := w.members[targetMember]; target != nil {
-		d.at, d.scope, d.hasTarget = target, in, true
+		d.at, d.writtenIn, d.hasTarget = target, in, true
 	} else if !d.hasTarget {
-		d.at = w.at
+		d.at, d.writtenIn = w.at, in
 	}
 	if data := w.members[dataMember]; data != nil {
 		d.data = append(d.data, layer{node: data, scope: in})
@@ -161,6 +161,9 @@ func draftLinks(p part) (drafts []draftLink) {
 // bindLinks finds the targets of an instance's links in one relation.
 func (c *checker) bindLinks(in *instance, p part) {
 	drafts, title := draftLinks(p), p.component.title
+	if p.component == c.hierarchy {
+		title = "parent"
+	}
 	if c.budget.links += len(drafts); c.budget.links > maxLinks {
 		c.mistakes.Add(in.template.at, "the scene has more than %d links: make them from code", maxLinks)
 		return
@@ -175,13 +178,17 @@ func (c *checker) bindLinks(in *instance, p part) {
 		c.filler.value(p.component.Relation.Data, title+".data", d.data)
 		// A prefab may leave the target of a single link to the entities that extend it.
 		if open := c.plan.scope == nil && c.place == 0 && !p.component.Relation.Many; !d.hasTarget && !open {
-			c.mistakes.Add(d.at, `a link of %s has no "target"`, title)
+			if d.writtenIn == in.outer {
+				c.mistakes.Add(d.at, `a link of %s has no "target"`, title)
+			} else {
+				c.mistakes.Add(in.template.at, `the link of %s that this inherits from %v has no "target": give one here, or null`, title, d.at.Line())
+			}
 		}
 		if !d.hasTarget || d.at.Kind == jsonc.Null {
 			continue
 		}
 		var err error
-		if d.target, err = c.refer(d.at, d.scope); err != nil {
+		if d.target, err = c.refer(d.at, d.writtenIn); err != nil {
 			c.mistakes.Add(d.at, "%s: %w", title, err)
 		}
 		id := identity{place: d.target.place}

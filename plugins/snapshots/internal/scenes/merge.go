@@ -21,7 +21,7 @@ type part struct {
 
 // A merger works out the parts of one instance after another, in the same memory.
 type merger struct {
-	chain  []*template
+	chain  []scoped
 	parts  []part
 	places map[*component]int // in parts
 }
@@ -33,9 +33,9 @@ func (m *merger) merge(in *instance) []part {
 		m.places = map[*component]int{}
 	}
 	clear(m.places)
-	m.chain, m.parts = in.template.chain(m.chain), m.parts[:0]
+	m.chain, m.parts = in.chain(m.chain), m.parts[:0]
 	for _, t := range m.chain {
-		for _, s := range t.settings {
+		for _, s := range t.template.settings {
 			place, seen := m.places[s.component]
 			if !seen {
 				place, m.places[s.component] = len(m.parts), len(m.parts)
@@ -47,7 +47,7 @@ func (m *merger) merge(in *instance) []part {
 				p.layers = p.layers[:0]
 			}
 			if s.value.Kind != jsonc.Null {
-				p.layers = append(p.layers, layer{s.value, in.scopeOf(t), s})
+				p.layers = append(p.layers, layer{s.value, t.scope, s})
 			}
 		}
 	}

@@ -1,6 +1,7 @@
 package scenes
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"slices"
@@ -94,11 +95,15 @@ type unknownName struct {
 	sort, name, within string
 	valid              iter.Seq[string]
 	advice             string
+	explain            func() string // may give advice that is costly to work out
 }
 
 func (e unknownName) Error() string {
 	const mostListed = 8
 	text := fmt.Sprintf("unknown %s %.64q%s", e.sort, e.name, e.within)
+	if e.explain != nil {
+		e.advice = cmp.Or(e.explain(), e.advice)
+	}
 	if e.advice != "" {
 		return text + ": " + e.advice
 	}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"encoding"
 	"encoding/json"
+	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -49,12 +51,15 @@ type notation struct {
 	names  *vocabulary // of the fields
 	// embedsKey is set for struct{ core.Key } and the like, which may be written as the key itself.
 	embedsKey bool
+	// fault is set if the type has a method SceneDuration or ScenePrefab that cannot apply to it.
+	fault string
 }
 
 type jsonField struct {
 	name  string
 	index []int
-	mark  style // asDuration or asPrefab if its tag says so
+	mark  style  // asDuration or asPrefab if its tag says so
+	fault string // set if that tag is mistyped, or cannot apply to the field
 }
 
 // marks are the values of a field's tag "snapshots". A mark applies to the field's values of
@@ -63,6 +68,34 @@ var (
 	marks       = map[string]style{"duration": asDuration, "prefab": asPrefab}
 	markedKinds = map[style]reflect.Kind{asDuration: reflect.Int64, asPrefab: reflect.String}
 )
+
+// markOf reads a field's tag. It lets through one that is not like a mark, such as "payload".
+func markOf(field reflect.StructField) (mark style, fault string) {
+	tag := field.Tag.Get("snapshots")
+	if mark = marks[tag]; mark != byKind {
+		if !canMark(field.Type, mark, 0) {
+			fault = fmt.Sprintf("is a %v, but its snapshots tag is for a field of kind %v", field.Type, markedKinds[mark])
+		}
+		return mark, fault
+	}
+	first, _, _ := strings.Cut(tag, ",")
+	if meant, ok := nearest(first, slices.Sorted(maps.Keys(marks))); ok {
+		fault = fmt.Sprintf("has the tag snapshots:%q, where snapshots:%q seems to be meant", tag, meant)
+	}
+	return byKind, fault
+}
+
+// faultOf is for a method that would be ignored, because the type is of another kind than it needs.
+func faultOf(t reflect.Type) string {
+	switch kind := t.Kind(); {
+	case kind != reflect.Int64 && declares(t, reflect.TypeFor[interface{ SceneDuration() }]()):
+		return fmt.Sprintf("is a %v, whose method SceneDuration is for a type of kind int64, such as time.Duration", t)
+	case kind != reflect.String && declares(t, reflect.TypeFor[interface{ ScenePrefab() }]()):
+		return fmt.Sprintf("is a %v, whose method ScenePrefab is for a type of kind string", t)
+	default:
+		return ""
+	}
+}
 
 // canMark reports whether a field of type t has values that a mark applies to.
 func canMark(t reflect.Type, mark style, depth int) bool {
@@ -85,7 +118,7 @@ type notations map[reflect.Type]*notation
 func (ns notations) of(t reflect.Type) *notation {
 	n := ns[t]
 	if n == nil {
-		n = &notation{style: styleOf(t), names: newVocabulary("field", " of "+t.String())}
+		n = &notation{style: styleOf(t), fault: faultOf(t), names: newVocabulary("field", " of "+t.String())}
 		if n.style == byKind && t.Kind() == reflect.Struct {
 			n.fields = ns.fieldsOf(t)
 		}
@@ -103,10 +136,14 @@ func (ns notations) of(t reflect.Type) *notation {
 
 // style returns how a t is written in a field that has a mark, which is byKind for none.
 func (ns notations) style(t reflect.Type, mark style) style {
-	if mark != byKind && t.Kind() == markedKinds[mark] {
+	return ns.of(t).styleIn(t.Kind(), mark)
+}
+
+func (n *notation) styleIn(kind reflect.Kind, mark style) style {
+	if mark != byKind && kind == markedKinds[mark] {
 		return mark
 	}
-	return ns.of(t).style
+	return n.style
 }
 
 func (s style) isKey() bool { return s == asKey || s == asTypedKey }
@@ -183,7 +220,8 @@ func (ns notations) fieldsOf(t reflect.Type) (fields []jsonField) {
 	for field := range t.Fields() {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 		isEmbedded := field.Anonymous && field.Type.Kind() == reflect.Struct
-		f := jsonField{name: cmp.Or(name, field.Name), index: field.Index, mark: marks[field.Tag.Get("snapshots")]}
+		f := jsonField{name: cmp.Or(name, field.Name), index: field.Index}
+		f.mark, f.fault = markOf(field)
 		if field.Tag.Get("json") == "-" || !field.IsExported() && !isEmbedded {
 			continue
 		}

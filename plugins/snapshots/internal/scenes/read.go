@@ -65,6 +65,7 @@ type reader struct {
 	entities    []*template // those that are not written as children
 	budget      budget
 	merger      merger
+	names       map[core.Key]*jsonc.Node // where each forged name was given
 	linkFields  map[*component]*vocabulary
 	warned      map[*component]bool // the derived components that have had their warning
 }
@@ -91,6 +92,7 @@ func newReader(db *database.DB, files *Files, options Options) *reader {
 			db: db, notations: notations{}, prefabs: map[string]*prefab{}, externalPrefabs: map[string]bool{}, named: map[string][]*template{},
 		},
 		Options: options, mistakes: files.mistakes.Clone(), warnings: files.parser.Warnings.Clone(), warned: map[*component]bool{},
+		names:        map[core.Key]*jsonc.Node{},
 		linkFields:   map[*component]*vocabulary{},
 		fileFields:   newVocabulary("field", " of a scene", fileMembers...),
 		prefabFields: newVocabulary("field", " of a prefab", entityMembers[:idMember]...),
@@ -128,13 +130,12 @@ func (r *reader) read(roots []*jsonc.Node) {
 	for _, t := range r.templates {
 		r.link(t)
 	}
-	names, room := map[core.Key]*jsonc.Node{}, maxExpansion*size
+	room := maxExpansion * size
 	for _, t := range r.templates {
 		if room -= r.inherit(t); room < 0 {
 			r.mistakes.Add(t.at, "prefabs make the scene more than %d times as large as its text: spawn them from code", maxExpansion)
 			return
 		}
-		r.name(t, names)
 	}
 	if !r.makePlans() {
 		return
@@ -203,6 +204,7 @@ func (r *reader) template(p *jsonc.Node, what string, fields *vocabulary, inPref
 				r.set(t, r.hierarchy, value)
 			}
 		case value.Kind == jsonc.Null:
+			t.dropsPrefab = t.dropsPrefab || member == prefabMember
 		case member == componentsMember:
 			if r.is(value, jsonc.Object, `"components"`, "an object") {
 				r.componentNames.members(value, &r.mistakes, func(c int, value *jsonc.Node) {
@@ -254,6 +256,9 @@ func (r *reader) hasHierarchy(member *jsonc.Node) bool {
 
 func (r *reader) children(t *template, list *jsonc.Node, inPrefab bool) {
 	t.dropsChildren = list.Kind == jsonc.Null
+	if list.Kind == jsonc.List && len(list.Parts) == 0 {
+		t.emptyChildren = list
+	}
 	if t.dropsChildren || !r.is(list, jsonc.List, `"children"`, "a list") || len(list.Parts) == 0 || !r.hasHierarchy(list) {
 		return
 	}
@@ -294,6 +299,11 @@ func (r *reader) link(t *template) {
 func (r *reader) inherit(t *template) (size int) {
 	depth := 0
 	for base := t.base; base != nil; base = base.base {
+		if base == t {
+			r.mistakes.Add(t.at, "prefabs extend each other in a circle: %s", t.circle())
+			t.base = nil
+			return 0
+		}
 		if depth++; depth > maxPrefabDepth {
 			r.mistakes.Add(t.at, "prefabs extend each other in a circle, or more than %d deep", maxPrefabDepth)
 			t.base = nil
@@ -306,8 +316,17 @@ func (r *reader) inherit(t *template) (size int) {
 	return size
 }
 
+// circle lists the prefabs by which a prefab extends itself.
+func (t *template) circle() string {
+	text := fmt.Sprintf("%.64q", t.prefab)
+	for base := t.base; base != t; base = base.base {
+		text += fmt.Sprintf(" -> %.64q", base.prefab)
+	}
+	return text + fmt.Sprintf(" -> %.64q", t.prefab)
+}
+
 // name forges an entity's name, unless it is written as a forged key.
-func (r *reader) name(t *template, given map[core.Key]*jsonc.Node) {
+func (r *reader) name(t *template) {
 	p := t.members[nameMember]
 	if p == nil {
 		return
@@ -318,9 +337,9 @@ func (r *reader) name(t *template, given map[core.Key]*jsonc.Node) {
 	if t.kind.Number() != 0 && t.kind.Number() != t.name.KindNumber() {
 		r.mistakes.Add(p, "%v cannot name an entity of kind %q", t.name, t.kind)
 	}
-	if first := given[t.name]; first != nil {
+	if first := r.names[t.name]; first != nil {
 		r.mistakes.Add(p, "the name %.64q was given on %v already", p.Text, first.Line())
 		return
 	}
-	given[t.name], r.named[p.Text] = p, append(r.named[p.Text], t)
+	r.names[t.name], r.named[p.Text] = p, append(r.named[p.Text], t)
 }

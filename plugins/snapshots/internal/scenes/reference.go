@@ -2,10 +2,10 @@ package scenes
 
 // This file says which entity a string refers to. In order, it may be:
 //
-//	"gate", "chief/sword"   an id, or a path of ids into the children of a prefab
+//	"gate", "chief/sword"   an id, or a path of ids from a parent to its child
 //	"orc"                   inside that prefab, the entity that is made from it
 //	"1-x3fa85f6457174b"     a forged key, which means the same in every world
-//	"account-7"             the name of an entity in the scene
+//	"account-7"             the name of an entity in the scene, which may begin a path too
 //	"1-42-0"                an allocated key, which means nothing here, and becomes null
 
 import (
@@ -56,9 +56,13 @@ func (s *Scene) find(p *plan, text string, in *scope) (referent, error) {
 		return referent{place: p.byName[named[0].name]}, nil
 	case notKey == nil:
 		return referent{place: nowhere, dead: !key.IsZero()}, nil
-	default:
-		return referent{place: nowhere}, s.unknownID(p, text, in)
 	}
+	if name, path, isPath := strings.Cut(text, "/"); isPath && in.prefab == nil && len(s.named[name]) == 1 {
+		if place, ok := p.descend(p.byName[s.named[name][0].name], path); ok {
+			return referent{place: place}, nil
+		}
+	}
+	return referent{place: nowhere}, s.unknownID(p, text, in)
 }
 
 func (p *plan) byForgedKey(name core.Key) referent {
@@ -70,17 +74,40 @@ func (p *plan) byForgedKey(name core.Key) referent {
 
 // lookUp finds an id, or a path of them.
 func (p *plan) lookUp(path string, in *scope) (place int, ok bool) {
-	for in != nil {
-		if place, ok = in.ids[path]; ok {
-			return place, true
+	if place, ok = in.ids[path]; ok {
+		return place, true
+	}
+	id, rest, _ := strings.Cut(path, "/")
+	if place, ok = in.ids[id]; !ok {
+		return nowhere, false
+	}
+	return p.descend(place, rest)
+}
+
+// descend follows a path of ids down from an instance.
+func (p *plan) descend(place int, path string) (int, bool) {
+	for {
+		if found, ok := p.below(place, path); ok {
+			return found, true
 		}
 		id, rest, isPath := strings.Cut(path, "/")
-		if place, ok = in.ids[id]; !ok || !isPath {
-			break
+		next, ok := p.below(place, id)
+		if !ok || !isPath {
+			return nowhere, false
 		}
-		path, in = rest, p.instances[place].inner
+		place, path = next, rest
 	}
-	return nowhere, false
+}
+
+// below finds an id among those of an instance's prefab, or else among its own children.
+func (p *plan) below(place int, id string) (found int, ok bool) {
+	if inner := p.instances[place].inner; inner != nil {
+		if found, ok = inner.ids[id]; ok {
+			return found, true
+		}
+	}
+	found, ok = p.byParent[childID{place, id}]
+	return found, ok
 }
 
 // paths yields a scope's ids and the paths that begin with them, with their places.

@@ -145,6 +145,8 @@ func (f *filler) duration(v reflect.Value, p *jsonc.Node) {
 		rest, _ := time.ParseDuration(match[3])
 		hours := strconv.FormatFloat(24*count+rest.Hours(), 'f', -1, 64)
 		f.hint(p, want, fmt.Sprintf(`the largest unit is the hour, so write "%sh"`, hours))
+	case strings.Contains(p.Text, ","):
+		f.hint(p, want, "write a fraction with a point, and no other commas")
 	case p.Kind == jsonc.String:
 		f.hint(p, want, "the units are ns, us, ms, s, m and h, with no spaces")
 	default:

@@ -17,7 +17,6 @@ import (
 	"maps"
 	"math"
 	"reflect"
-	"slices"
 	"strings"
 
 	"github.com/shoal-ecs/shoal/core"
@@ -54,8 +53,10 @@ type template struct {
 	settings []*setting
 	children []*template
 
-	dropsChildren bool // it has "children": null
-	ownSize       int  // of its text, without that of its children
+	dropsChildren bool        // it has "children": null
+	emptyChildren *jsonc.Node // its "children", if that is []
+	dropsPrefab   bool        // it has "prefab": null
+	ownSize       int         // of its text, without that of its children
 }
 
 // A setting is a component's value or, if that is null, its absence.
@@ -74,15 +75,6 @@ func (t *template) text(member int) string {
 	return ""
 }
 
-// chain returns a template's prefabs, the most basic first, and then the template.
-func (t *template) chain(buffer []*template) []*template {
-	for buffer = buffer[:0]; t != nil; t = t.base {
-		buffer = append(buffer, t)
-	}
-	slices.Reverse(buffer)
-	return buffer
-}
-
 func (t *template) identity() (values []database.Value) {
 	if t.kind.Number() != 0 {
 		values = append(values, database.OfKind(t.kind))
@@ -94,7 +86,11 @@ func (t *template) identity() (values []database.Value) {
 }
 
 func (s *Scene) unknownPrefab(name string) error {
-	return unknownName{sort: "prefab", name: name, valid: maps.Keys(s.prefabs)}
+	e := unknownName{sort: "prefab", name: name, valid: maps.Keys(s.prefabs)}
+	if len(s.prefabs) == 0 {
+		e.advice = `there are none, so define it under "prefabs", or "include" the file that does`
+	}
+	return e
 }
 
 // componentsOf returns the components that a scene may give, and their names. A name of dropped
