@@ -195,6 +195,16 @@ func TestWhatIsSuspectIsReportedWithoutRefusingTheScene(t *testing.T) {
 	}
 }
 
+func TestAnIDThatCouldMeanAnInheritedChildIsReported(t *testing.T) {
+	d := newDungeon()
+	keys := d.stage(t, `{"prefabs": {"orc": {"components": {"Likes": "axe"}, "children": [{"id": "axe"}]}}, "entities": [
+		{"id": "axe"}, {"id": "a", "prefab": "orc", "components": {"Wields": "a/axe"}},
+		{"id": "b", "prefab": "orc", "components": {"Wields": "axe"}}]}`)
+	assert.True(t, d.wields.Has(keys["b"], keys["axe"]))
+	require.Len(t, d.reported, 1)
+	assert.ErrorContains(t, d.reported[0], `meant: line 3, column 57: "axe" is read as another entity`)
+}
+
 func TestTextWithEscapesIsNotTakenForAPath(t *testing.T) {
 	for _, title := range []string{`Q:\nWho?`, `one\ntwo`, `Thanks for playing!\nsee example.com`, `art\\tree.png`, `C:\\new\\town`, `a\u0009b.png`} {
 		d := newDungeon()

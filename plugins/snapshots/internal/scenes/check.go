@@ -69,6 +69,12 @@ func (c *checker) refer(reference *jsonc.Node, in *scope) (referent, error) {
 		unknown.explain = c.explainID(reference.Text, in, c.place)
 		err = unknown
 	}
+	if inner := c.plan.instances[c.place].inner; in == c.plan.scope && inner != nil && err == nil {
+		if own, has := inner.ids[reference.Text]; has && own != to.place {
+			c.warnings.Add(reference, "%.64q is read as another entity than this one's inherited child with that id: write a path to the child, or rename one",
+				reference.Text)
+		}
+	}
 	if to.dead {
 		c.warnings.Add(reference, "%w; it has the form of a key, so it is read as null", c.unknownID(c.plan, reference.Text, in))
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
@@ -318,11 +319,11 @@ func (r *reader) inherit(t *template) (size int) {
 
 // circle lists the prefabs by which a prefab extends itself.
 func (t *template) circle() string {
-	text := fmt.Sprintf("%.64q", t.prefab)
+	names := []string{fmt.Sprintf("%.64q", t.prefab)}
 	for base := t.base; base != t; base = base.base {
-		text += fmt.Sprintf(" -> %.64q", base.prefab)
+		names = append(names, fmt.Sprintf("%.64q", base.prefab))
 	}
-	return text + fmt.Sprintf(" -> %.64q", t.prefab)
+	return strings.Join(append(names, names[0]), " -> ")
 }
 
 // name forges an entity's name, unless it is written as a forged key.
