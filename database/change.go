@@ -168,6 +168,9 @@ func (db *DB) move(e *edge, key core.Key, values []Value, index int) {
 	if db.undo != nil {
 		db.recordMove(e, key, r)
 	}
+	if len(db.slotReaders) != 0 {
+		db.touchMove(e, key, r)
+	}
 	switch route := &e.route; {
 	case e.shape == nil:
 		db.store.Erase(route.From, key, r)

@@ -31,6 +31,8 @@ type DB struct {
 	guard    guard    // the calls of Guard that are under way
 	debugger debugger // what Debug needs
 
+	slotReaders []*SlotReader // the open ones
+
 	locals locals // see Local
 	config
 }

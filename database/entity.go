@@ -100,6 +100,7 @@ func (db *DB) unreserveKey(key, name core.Key) {
 		if db.undo != nil {
 			db.undo.RecordRecycled(key)
 		}
+		db.touchSlot(key)
 		db.store.Recycle(key.Slot(), r)
 	}
 	db.store.Unclaim(name, key)

@@ -108,6 +108,7 @@ func (db *DB) bind(name, key core.Key) {
 	if db.undo != nil {
 		db.undo.RecordBound(key)
 	}
+	db.touchSlot(key)
 	db.store.Bind(name, key)
 }
 

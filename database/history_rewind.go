@@ -174,9 +174,7 @@ func (db *DB) cancelQueuedSpawns() {
 
 // undoAfter takes the storage back to a checkpoint, and notes the values that come back as written.
 func (db *DB) undoAfter(to uint64, returning map[valueID]bool) {
-	if tables := db.undo.Undo(to); tables < len(db.archetypes.all) {
-		db.keepArchetypes(db.archetypes.all[1:tables])
-	}
+	db.undoStorage(to)
 	db.tracker.rewound(&db.store, to)
 	db.agenda.restamp(func(s *stamp) { s.rewound(to) })
 	db.history.jumps.add(to, Rewound)
@@ -194,4 +192,14 @@ func (db *DB) undoAfter(to uint64, returning map[valueID]bool) {
 		}
 	})
 	db.undo.Truncate(to)
+}
+
+// undoStorage takes the storage back to a checkpoint, and tells only the slot readers.
+func (db *DB) undoStorage(to uint64) {
+	if len(db.slotReaders) != 0 {
+		db.undo.Displaced(to, db.touchSlot)
+	}
+	if tables := db.undo.Undo(to); tables < len(db.archetypes.all) {
+		db.keepArchetypes(db.archetypes.all[1:tables])
+	}
 }

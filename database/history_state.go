@@ -48,6 +48,13 @@ type KeyedState interface {
 	UnmarshalEntry(key core.Key, data []byte) error
 }
 
+// A CountingState tells a commit log that it has not changed, so that the log need not marshal it in every tick.
+type CountingState interface {
+	State
+	// Changes returns a number that is different whenever MarshalBinary may return something different.
+	Changes() uint64
+}
+
 // An UndoingState takes itself back in a rewind, with [Journal.OnRewind]. Checkpoints leave it out.
 type UndoingState interface {
 	State

@@ -193,8 +193,8 @@ func (db *DB) newPlan(e *edge) *plan {
 	if db.hub.Tracing() {
 		p.description = e.String()
 	}
-	// The fast paths neither trace, nor record changes for a journal, nor check for mistakes.
-	fast := !db.hub.Tracing() && db.undo == nil && !db.debug
+	// The fast paths neither trace, nor record changes for a journal or a SlotReader, nor check for mistakes.
+	fast := !db.hub.Tracing() && db.undo == nil && len(db.slotReaders) == 0 && !db.debug
 	if fast && p.steps == 0 {
 		return nil
 	}

@@ -6,22 +6,36 @@ import "slices"
 // the layout alone, so it suits values whose Go type the program does not have. keep is called
 // with the index of each value, in order.
 func Filter(layout string, data []byte, n int, keep func(i int) bool) (kept []byte, err error) {
+	err = Split(layout, data, n, func(i int, value []byte) {
+		if keep(i) {
+			kept = append(kept, value...)
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	return kept, nil
+}
+
+// Split calls visit with the index and the bytes of each of the n packed values that make up data, in
+// order. Like [Filter], it goes by the layout alone.
+func Split(layout string, data []byte, n int, visit func(i int, value []byte)) error {
 	root, err := parse(layout)
 	if err != nil {
-		return nil, failure(err)
+		return failure(err)
 	}
 	prune(root, map[*node]bool{})
 	u := unpacker{data: data}
 	for i := 0; i < n && u.err == nil; i++ {
 		from := u.data
-		if u.skip(root); u.err == nil && keep(i) {
-			kept = append(kept, from[:len(from)-len(u.data)]...)
+		if u.skip(root); u.err == nil {
+			visit(i, from[:len(from)-len(u.data)])
 		}
 	}
 	if !u.check(len(u.data) == 0) {
-		return nil, failure(u.err)
+		return failure(u.err)
 	}
-	return kept, nil
+	return nil
 }
 
 // prune removes the fields and array elements that take no bytes, so that skipping takes time in

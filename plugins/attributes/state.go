@@ -21,6 +21,9 @@ func (t *table) mapType() reflect.Type {
 // RecordsUndo keeps the table out of checkpoints; see history.go.
 func (s *state) RecordsUndo() {}
 
+// Changes implements [database.CountingState].
+func (s *state) Changes() uint64 { return s.history.changes }
+
 func (s *state) MarshalBinary() ([]byte, error) { return s.MarshalWithout(nil) }
 
 // MarshalWithout makes it a database.PartialState.

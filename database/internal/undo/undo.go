@@ -105,3 +105,23 @@ func (l *Log) Truncate(to uint64) {
 	}
 	l.checkpoint = to
 }
+
+// Displaced calls visit with the keys whose slot, row or name may change if the entries after a checkpoint
+// are undone. An entity that has filled a gap since then is in a row that one of the entries names.
+func (l *Log) Displaced(to uint64, visit func(core.Key)) {
+	for _, e := range l.After(to) {
+		var rows []core.Key
+		switch e.Kind {
+		case Moved:
+			rows = l.store.Tables[e.Table].Keys
+		case Evicted:
+			rows = e.Type.Sparse.Keys
+		case Allocated, Recycled, Bound, Unbound, Inserted:
+		default:
+			continue
+		}
+		if visit(e.Key); int(e.row) < len(rows) {
+			visit(rows[e.row])
+		}
+	}
+}
