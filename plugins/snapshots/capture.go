@@ -39,6 +39,7 @@ type capture struct {
 	plugins    []app.PluginInfo
 	expendable []string // the names of such states
 	dormant    *dormant // nil if there is no dormant data
+	isBase     bool     // see baseHead
 }
 
 // take is all of a save that the loop must wait for.
@@ -52,26 +53,27 @@ func (c *capture) take(from *catalog) error {
 		return err
 	}
 	c.expendable = c.expendable[:0]
-	unsaved := from.db.UnsavedKeys()
-	var transient []database.AnyComponent
-	for component := range from.db.Components() {
-		if from.skips(component) && component.Count() != 0 {
-			transient = append(transient, component)
-		}
-	}
+	unsaved, transient := from.db.UnsavedKeys(), from.transientInUse()
 	for name, state := range from.db.States() {
 		data, err := marshalState(state, unsaved, transient)
 		if err != nil {
 			return fmt.Errorf("state %q: %w", name, err)
 		}
 		c.states = append(c.states, storedState{Name: name, Data: slices.Clone(data)})
-		if s, ok := state.(interface{ Expendable() bool }); ok && len(data) != 0 && s.Expendable() {
+		if isExpendable(state, data) {
 			c.expendable = append(c.expendable, name)
 		}
 	}
 	c.plugins = app.DescribePlugins(from.db)
-	c.takeDormant(from)
+	if c.takeDormant(from); c.isBase {
+		return from.db.Capture(&c.image, database.Skip(from.skips))
+	}
 	return from.db.Capture(&c.image, database.Skip(from.skips), database.SkipUnsaved())
+}
+
+func isExpendable(state database.State, data []byte) bool {
+	s, ok := state.(interface{ Expendable() bool })
+	return ok && len(data) != 0 && s.Expendable()
 }
 
 // A savingState writes more into a save than into a checkpoint, or has to know what the save leaves out.
@@ -113,6 +115,11 @@ func (c *capture) encode(magic string) ([]byte, error) {
 	}
 	e := encoder{entries: c.entries, places: map[*entry]int{}, scale: scale{limit: c.limit}}
 	e.States = slices.Clone(c.states)
+	for _, entry := range c.entries {
+		if c.isBase && entry != nil {
+			e.place(entry)
+		}
+	}
 	for _, t := range c.image.Tables {
 		e.Tables = append(e.Tables, e.table(t))
 	}

@@ -101,3 +101,13 @@ func (c *catalog) newEntry(component database.AnyComponent) (e *entry, err error
 func (c *catalog) skips(component database.AnyComponent) bool {
 	return c.entries[component.ID()] == nil
 }
+
+// transientInUse returns the components that some entity has, and that are not saved.
+func (c *catalog) transientInUse() (transient []database.AnyComponent) {
+	for component := range c.db.Components() {
+		if c.skips(component) && component.Count() != 0 {
+			transient = append(transient, component)
+		}
+	}
+	return transient
+}
