@@ -105,7 +105,7 @@ func ExampleRollUpSum() {
 	heroes, items := groups.New(db, groups.With(hero)), groups.New(db, groups.With(w.item))
 	weights := computeds.Map(items, w.item, func(i Item) int { return i.Weight })
 
-	loads := computeds.RollUpSum(groups.New(db), in.ToSources(), weights)
+	loads := computeds.RollUpSum(heroes, in.ToSources(), weights)
 	load, _ := loads.Get(ada) // 6: the rope and the ring
 
 	names := computeds.Map(heroes, hero, func(h Hero) string { return h.Name })

@@ -21,18 +21,26 @@ func Inherit[R, V any](members database.Members, toParent database.Links[R], c *
 type inheritance struct {
 	linkedCollection
 	source  *collection
-	givers  core.KeyMap[core.Key] // for an entity with no element of its own, the ancestor whose element it has
-	changed core.KeyMap[struct{}] // whose own element or parent has changed
-	unknown core.KeyMap[struct{}] // whose giver is being looked for
+	givers  core.KeyMap[core.Key]   // for an entity with no element of its own, the ancestor whose element it has
+	changed core.KeyMap[heirChange] // whose own element or parent has changed
+	unknown core.KeyMap[struct{}]   // whose giver is being looked for
 	stack   []core.Key
 }
+
+type heirChange struct {
+	ofElement bool     // and not only of its parent
+	giver     core.Key // that it had before
+}
+
+// maxClimb is how far up an entity that has moved looks, to learn that its giver is the same.
+const maxClimb = 64
 
 func inherit(members database.Members, links database.LinkGraph, source anyCollection, options []Option) anyCollection {
 	h := &inheritance{source: source.(*collection)}
 	name := named(options, h.source.name+" inherited through "+links.Name()+" for "+members.Name())
 	h.open(name, links, h, []database.Members{members}, h.source)
 	h.followElements(h.source, func(key core.Key) {
-		h.put(&h.changed, key)
+		h.noteChange(key, true)
 		h.request()
 	})
 	h.openResult(members, h.source.values.typ, func(key core.Key, element address) bool {
@@ -57,20 +65,48 @@ func (h *inheritance) giver(key core.Key) core.Key {
 }
 
 func (h *inheritance) evaluate(l database.DirectedLink) {
-	if h.source.find(l.From) == nil {
-		h.put(&h.changed, l.From)
-	}
+	h.noteChange(l.From, false)
 }
 
 func (h *inheritance) withdraw(l database.DirectedLink) {
+	h.noteChange(l.From, false)
 	h.givers.Delete(l.From)
-	h.evaluate(l)
+}
+
+func (h *inheritance) noteChange(key core.Key, ofElement bool) {
+	if !h.graph.db.Alive(key) {
+		return
+	}
+	change, added := h.changed.Put(key)
+	if change.ofElement = change.ofElement || ofElement; added {
+		change.giver = h.giver(key)
+	}
+}
+
+// keepsGiver reports whether an entity whose parent has changed is sure to have the giver that it had.
+// It is a shortcut that spares the entity's descendants a visit, so without any it reports false.
+func (h *inheritance) keepsGiver(key, giver core.Key) bool {
+	if h.back.First(key).ID == 0 {
+		return false
+	}
+	for range maxClimb {
+		if key.IsZero() || h.source.find(key) != nil {
+			return key == giver
+		}
+		key = h.links.First(key).To
+	}
+	return false
 }
 
 func (h *inheritance) finish() {
-	for key := range h.changed.All() {
+	for key, change := range h.changed.All() {
+		if change.ofElement || !h.keepsGiver(key, change.giver) {
+			h.forgetBelow(key)
+		} else if !change.giver.IsZero() && change.giver != key {
+			giver, _ := h.givers.Put(key)
+			*giver = change.giver
+		}
 		h.changed.Delete(key)
-		h.forgetBelow(key)
 	}
 	for key := range h.unknown.All() {
 		h.findGivers(key)

@@ -347,10 +347,9 @@ func (w *linkedWorld) composeRollUp(a, _ modelSet, c modelCollection, links mode
 	}
 	w.addCollection(live, func() elements {
 		results := elements{}
-		for range len(a.naive()) { // those on a cycle, or above one, never get their turn
-			for key := range a.naive() {
-				below := slices.DeleteFunc(links.naive(key), func(far computeds.Entry[Score]) bool { return !a.naive()[far.Key] })
-				ready := true
+		for range w.Count() { // those on a cycle, or above one, never get their turn
+			for key := range w.All() {
+				below, ready := links.naive(key), true
 				for i := range below {
 					result, ok := results[below[i].Key]
 					below[i].Value, ready = result, ready && ok
@@ -360,6 +359,7 @@ func (w *linkedWorld) composeRollUp(a, _ modelSet, c modelCollection, links mode
 				}
 			}
 		}
+		maps.DeleteFunc(results, func(key core.Key, _ Score) bool { return !a.naive()[key] })
 		return results
 	})
 }

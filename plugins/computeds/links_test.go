@@ -126,6 +126,28 @@ func TestARollUpStopsWhereItsResultsStayTheSame(t *testing.T) {
 	assert.Equal(t, Score(2000), element(t, longest, keys[1999]))
 }
 
+func TestAMoveThatKeepsWhatIsInheritedSparesTheDescendants(t *testing.T) {
+	w := newGraphWorld()
+	w.countVisits()
+	keys, owner := w.chain(2000), w.Spawn(w.weight.Of(7))
+	inherited := computeds.Inherit(w.all, w.toward, computeds.Map(w.all, w.weight, same))
+	bag, other := w.Spawn(), w.Spawn(w.likes.To(owner, Likes{}))
+
+	assert.Less(t, w.work(func() { w.likes.Link(keys[0], bag, Likes{}) }), 10)
+	w.likes.Link(bag, owner, Likes{})
+	assert.Less(t, w.work(func() { w.Edit(keys[0], w.likes.To(other, Likes{})) }), 10)
+	assert.Equal(t, Weight(7), element(t, inherited, keys[1999]))
+}
+
+func TestAStandingCycleCostsOtherChangesNothing(t *testing.T) {
+	w := newGraphWorld()
+	w.countVisits()
+	keys, apart := w.chain(2000), w.chain(2)
+	w.likes.Link(keys[0], keys[1], Likes{})
+	computeds.RollUpSum(w.all, w.toward, w.scores())
+	assert.Less(t, w.work(func() { w.Destroy(apart[0]) }), 10)
+}
+
 func TestARollUpWorksEachMemberOutOnceInALadderOfDiamonds(t *testing.T) {
 	w, runs := newGraphWorld(), 0
 	bottom := w.spawn(1, 0)

@@ -1,9 +1,9 @@
 package computeds
 
 // A roll-up is an aggregate over links whose terms are its own results: a folder's size is its own
-// plus the sizes of its children. Each member has a rank that is above those of the members that it
-// links to (rollup_order.go). The job works members out from the lowest rank up, so each is worked
-// out once, and a change goes no further than the first member whose result stays the same.
+// plus the sizes of its children. Each entity has a rank that is above those of the entities that it
+// links to (rollup_order.go). The job works entities out from the lowest rank up, so each is worked
+// out once, and a change goes no further than the first entity whose result stays the same.
 
 import (
 	"container/heap"
@@ -13,16 +13,16 @@ import (
 	"github.com/shoal-ecs/shoal/database"
 )
 
-// RollUpSum returns the collection of each member's own element plus the results of the members that its
-// links lead to. A member with no element of its own counts it as zero. One that is reached by two paths is
-// counted twice.
+// RollUpSum returns the collection of each member's own element plus those of all the entities below it,
+// which need not be members. An entity with no element counts as zero, and one that is reached by two
+// paths is counted twice.
 //
-//	folderSizes := computeds.RollUpSum(entries, tree.ToChildren(), fileSizes)
+//	folderSizes := computeds.RollUpSum(folders, tree.ToChildren(), fileSizes)
 //
-// A change costs O(log n) for each link that leads to a member whose result changes. A new link may also
+// A change costs O(log n) for each link that leads to an entity whose result changes. A new link may also
 // cost O(1) for each link above it. Depth has no limit.
 //
-// If the links among the members form a cycle, the world's error handler gets [ErrCycle] with its
+// If the links form a cycle, the world's error handler gets [ErrCycle] with its
 // path. Until it is broken, the members on it and those that lead to it have no element.
 func RollUpSum[R any, N Number](members database.Members, links database.Links[R], own *Collection[N], options ...Option) *Collection[N] {
 	return typed[N](rollUpNumbers(members, links.Graph, own.untyped, nil, add[N], options))
@@ -54,9 +54,9 @@ func rollUpNumbers(members database.Members, links database.LinkGraph, own anyCo
 	return r.startWith(members, links, t, tallyKind{sums: order == nil, order: order}, options)
 }
 
-// RollUp is [RollUpSum] with a function of your own. It gets a member's own element, or the zero value, and
-// the results of the members that its links lead to, in the order of the links. It runs again when any of
-// those changes, so it costs more for a member with many links. The rules for fn are those of [Map].
+// RollUp is [RollUpSum] with a function of your own. It gets an entity's own element, or the zero value, and
+// the results of the entities that its links lead to, in the order of the links. It runs again when any of
+// those changes, so it costs more for an entity with many links. The rules for fn are those of [Map].
 func RollUp[R, A, V any](
 	members database.Members, links database.Links[R], own *Collection[A], fn func(own A, below iter.Seq2[core.Key, V]) V, options ...Option,
 ) *Collection[V] {
@@ -88,13 +88,12 @@ type rollUp struct {
 	own     *collection
 	combine func(key core.Key, element, result address)
 
-	nodes    core.KeyMap[rollUpNode] // of the members
+	nodes    core.KeyMap[rollUpNode] // of the living entities that have been members, or have had a link
 	results  pool
 	tallies  tallies
 	states   byLink[linkState]
 	blockers core.KeyMap[int] // how many of an entity's links block it; none is zero
 
-	joined      core.KeyMap[struct{}] // new members, whose own links are yet to be evaluated
 	stale       core.KeyMap[struct{}] // to be worked out
 	queue       rankQueue             // has the stale while they are being worked out
 	working     bool
@@ -109,7 +108,7 @@ type rollUpNode struct {
 
 type linkState struct {
 	closesCycle bool // it is left out of the order
-	blocks      bool // it closes a cycle or leads to a member with no result, so its near end has none
+	blocks      bool // it closes a cycle or leads to an entity with no result, so its near end has none
 	isNew       bool // it goes against the order, and is not known to be on a cycle
 }
 
@@ -129,20 +128,21 @@ func (r *rollUp) startWith(members database.Members, links database.LinkGraph, t
 		t.assign(element, r.results.at(n.result))
 		return true
 	})
-	r.stops = append(r.stops, subscribeKeys(members.Added(), r.addNode), subscribeKeys(members.Removed(), r.removeNode))
+	r.stops = append(r.stops, subscribeKeys(members.Added(), r.addNode), subscribeKeys(members.DB().Removed(), r.removeNode))
 	return r.start()
 }
 
-// noteAll makes the nodes agree with the members, and has every one worked out again.
+// noteAll makes the nodes agree with the world, and has every one worked out again.
 func (r *rollUp) noteAll() {
 	for key := range r.nodes.All() {
-		if !r.members.Contains(key) {
+		if r.graph.db.Alive(key) {
+			r.markStale(key)
+		} else {
 			r.removeNode(key)
 		}
 	}
 	for key := range r.members.All() {
 		r.addNode(key)
-		r.markStale(key)
 	}
 	r.linkedCollection.noteAll()
 }
@@ -150,8 +150,6 @@ func (r *rollUp) noteAll() {
 func (r *rollUp) addNode(key core.Key) {
 	if n, added := r.nodes.Put(key); added {
 		n.rank = r.newLowestRank()
-		r.joined.Put(key)
-		r.farEnds.Put(key)
 		r.markStale(key)
 	}
 }
@@ -161,8 +159,6 @@ func (r *rollUp) removeNode(key core.Key) {
 		r.results.release(n.result)
 		r.nodes.Delete(key)
 		r.failedNodes.Delete(key)
-		r.mayHaveBrokenCycle = true
-		r.noteFarEnd(key)
 	}
 }
 
@@ -175,9 +171,9 @@ func (r *rollUp) markStale(key core.Key) {
 }
 
 func (r *rollUp) withdraw(l database.DirectedLink) {
+	r.mayHaveBrokenCycle = r.mayHaveBrokenCycle || r.states.at(l.ID).blocks // as every link of a cycle does
 	r.withdrawTerm(l)
 	*r.states.at(l.ID) = linkState{}
-	r.mayHaveBrokenCycle = true
 }
 
 func (r *rollUp) withdrawTerm(l database.DirectedLink) {
@@ -194,10 +190,9 @@ func (r *rollUp) withdrawTerm(l database.DirectedLink) {
 
 func (r *rollUp) evaluate(l database.DirectedLink) {
 	r.withdrawTerm(l)
+	r.addNode(l.From)
+	r.addNode(l.To)
 	near, far, state := r.nodes.Get(l.From), r.nodes.Get(l.To), r.states.at(l.ID)
-	if near == nil || far == nil {
-		return
-	}
 	if near.rank <= far.rank && !state.closesCycle && !state.isNew {
 		state.isNew, r.outOfOrder = true, append(r.outOfOrder, l)
 	}
@@ -210,10 +205,6 @@ func (r *rollUp) evaluate(l database.DirectedLink) {
 }
 
 func (r *rollUp) finish() {
-	for key := range r.joined.All() {
-		r.joined.Delete(key)
-		r.evaluateLinksFrom(key)
-	}
 	r.restoreOrder()
 	r.workOutStale()
 	r.failedNodes.retryAll(r.job, r.workOut)
@@ -237,7 +228,7 @@ func (r *rollUp) workOutStale() {
 	r.working = false
 }
 
-// workOut gives a member its result. If that differs, the members that link to it become stale.
+// workOut gives an entity its result. If that differs, those that link to it become stale.
 func (r *rollUp) workOut(key core.Key, a attempt) {
 	var result cell
 	if r.blockers.Get(key) == nil {
@@ -266,7 +257,7 @@ func (r *rollUp) workOut(key core.Key, a attempt) {
 	r.evaluateLinksTo(key)
 }
 
-// A rankQueue is a heap of members, lowest rank first.
+// A rankQueue is a heap of entities, lowest rank first.
 type rankQueue []rankedKey
 
 type rankedKey struct {

@@ -1,11 +1,11 @@
 package computeds
 
-// This file keeps the ranks of a roll-up's members, and finds its cycles.
+// This file keeps the ranks of a roll-up's nodes, and finds its cycles.
 //
-// A new member gets a rank below all others, so a leaf that is added needs nothing more. If a link
+// A new node gets a rank below all others, so a leaf that is added needs nothing more. If a link
 // goes against the ranks, one depth-first search climbs from its near end to all that lie above,
 // and gives those new ranks above all others. A link that leads back to the search's own path closes a
-// cycle. It is then left out of the order, until some link or member goes and the cycle may be broken.
+// cycle. It is then left out of the order, until a link goes and the cycle may be broken.
 
 import (
 	"fmt"
@@ -35,7 +35,7 @@ type ordering struct {
 	reported int
 }
 
-// A visit is what the last search that met a member knows of it.
+// A visit is what the last search that met a node knows of it.
 type visit struct {
 	search uint32
 	depth  int32 // its place on the path, or -1 once the search has left it
@@ -51,7 +51,7 @@ func (o *ordering) newLowestRank() int64 {
 	return o.lowest
 }
 
-// restoreOrder makes the rank of each member higher than those of the members that it links to.
+// restoreOrder makes the rank of each node higher than those of the nodes that it links to.
 func (r *rollUp) restoreOrder() {
 	if r.mayHaveBrokenCycle {
 		r.mayHaveBrokenCycle = false
@@ -98,7 +98,6 @@ func (r *rollUp) climbFrom(start core.Key) {
 			continue
 		}
 		switch n := r.nodes.Get(l.From); {
-		case n == nil:
 		case n.visit.search != r.searches:
 			r.enterPath(n, l)
 		case n.visit.depth >= 0:
@@ -134,7 +133,7 @@ func (r *rollUp) newLinksWith(l database.DirectedLink) (count int) {
 	return count
 }
 
-// closeCycle takes a link from the member at some depth of the path to the path's end.
+// closeCycle takes a link from the node at some depth of the path to the path's end.
 func (r *rollUp) closeCycle(l database.DirectedLink, depth int) {
 	r.states.at(l.ID).closesCycle, r.closers = true, append(r.closers, l)
 	if r.newLinksWith(l) == r.path[depth].newLinks || r.reported == maxCyclesReported {
