@@ -22,7 +22,7 @@ import (
 // A change costs O(log n) for each link that leads to an entity whose result changes. A new link may also
 // cost O(1) for each link above it. Depth has no limit.
 //
-// If the links form a cycle, the world's error handler gets [ErrCycle] with its
+// If the links below a member form a cycle, the world's error handler gets [ErrCycle] with its
 // path. Until it is broken, the members on it and those that lead to it have no element.
 func RollUpSum[R any, N Number](members database.Members, links database.Links[R], own *Collection[N], options ...Option) *Collection[N] {
 	return typed[N](rollUpNumbers(members, links.Graph, own.untyped, nil, add[N], options))
@@ -88,12 +88,13 @@ type rollUp struct {
 	own     *collection
 	combine func(key core.Key, element, result address)
 
-	nodes    core.KeyMap[rollUpNode] // of the living entities that have been members, or have had a link
+	nodes    core.KeyMap[rollUpNode] // of the living entities that have been members, or below one
 	results  pool
 	tallies  tallies
 	states   byLink[linkState]
 	blockers core.KeyMap[int] // how many of an entity's links block it; none is zero
 
+	unexplored  []core.Key            // new nodes, whose own links are yet to be evaluated
 	stale       core.KeyMap[struct{}] // to be worked out
 	queue       rankQueue             // has the stale while they are being worked out
 	working     bool
@@ -149,7 +150,7 @@ func (r *rollUp) noteAll() {
 
 func (r *rollUp) addNode(key core.Key) {
 	if n, added := r.nodes.Put(key); added {
-		n.rank = r.newLowestRank()
+		n.rank, r.unexplored = r.newLowestRank(), append(r.unexplored, key)
 		r.markStale(key)
 	}
 }
@@ -190,7 +191,9 @@ func (r *rollUp) withdrawTerm(l database.DirectedLink) {
 
 func (r *rollUp) evaluate(l database.DirectedLink) {
 	r.withdrawTerm(l)
-	r.addNode(l.From)
+	if r.nodes.Get(l.From) == nil {
+		return
+	}
 	r.addNode(l.To)
 	near, far, state := r.nodes.Get(l.From), r.nodes.Get(l.To), r.states.at(l.ID)
 	if near.rank <= far.rank && !state.closesCycle && !state.isNew {
@@ -205,6 +208,9 @@ func (r *rollUp) evaluate(l database.DirectedLink) {
 }
 
 func (r *rollUp) finish() {
+	for len(r.unexplored) != 0 {
+		r.evaluateLinksFrom(pop(&r.unexplored))
+	}
 	r.restoreOrder()
 	r.workOutStale()
 	r.failedNodes.retryAll(r.job, r.workOut)

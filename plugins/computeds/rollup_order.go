@@ -98,6 +98,7 @@ func (r *rollUp) climbFrom(start core.Key) {
 			continue
 		}
 		switch n := r.nodes.Get(l.From); {
+		case n == nil: // it is below no member
 		case n.visit.search != r.searches:
 			r.enterPath(n, l)
 		case n.visit.depth >= 0:

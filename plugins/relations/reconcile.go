@@ -161,8 +161,7 @@ func (r *relation) adopt(source core.Key, live bool) {
 		switch e := x.find(source, target); {
 		case !alive:
 			if l.target.IsForged() && r.db.Origin() != database.Rewound { // that one has been reported before
-				r.addError(fmt.Errorf("%w: %v gets no link of %s to %v, as no entity has that name: spawn the target first, or both in one DB.Together",
-					ErrAbsent, r.describe(source), r.component.Name(), l.target))
+				r.reportUnknownName(source, l.target, live && r.config.dies)
 			}
 			if live && r.config.dies && !l.target.IsZero() {
 				r.reaper.condemn(source)
@@ -193,4 +192,13 @@ func (r *relation) adopt(source core.Key, live bool) {
 	}
 	r.draft = kept
 	x.first(source, asSource) // sorts the list now, as a parallel pass may ask for the first target
+}
+
+func (r *relation) reportUnknownName(source, name core.Key, dies bool) {
+	fate := ""
+	if dies {
+		fate = ", and is destroyed as if its target had died"
+	}
+	r.addError(fmt.Errorf("%w: %v gets no link of %s to %v, as no entity has that name%s: spawn the target first, or both in one DB.Together",
+		ErrAbsent, r.describe(source), r.component.Name(), name, fate))
 }

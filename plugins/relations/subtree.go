@@ -12,7 +12,8 @@ import (
 //
 // The copy refers to itself as the original does: a link of any relation, or a key in a
 // component, that leads within the subtree leads to the copy of that entity. Those that lead
-// out of it stay. It returns the zero key, and panics, as [database.DB.CloneMany] does.
+// out of it stay. Children keep their order; the sources of other relations come in that of
+// [Hierarchy.Subtree]. It returns the zero key, and panics, as [database.DB.CloneMany] does.
 func (h *Hierarchy) Duplicate(root core.Key, overrides ...database.Value) core.Key {
 	if copies := h.relation.db.CloneMany(slices.Collect(h.Subtree(root)), overrides...); len(copies) != 0 {
 		return copies[0]

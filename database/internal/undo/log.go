@@ -39,6 +39,8 @@ type Log struct {
 	blocks blocks
 	index  index
 
+	recentClones []recentClone // made on first use
+
 	cloning cloning
 	clone   func()
 }

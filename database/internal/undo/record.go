@@ -86,9 +86,33 @@ func (l *Log) RecordValue(t *storage.Type, key core.Key, r *slots.Record) {
 	if t.Size == 0 {
 		return
 	}
+	if t.Clone != nil && l.clonedAlready(t, key) {
+		return
+	}
 	value := l.keep(t, t.Find(key.Slot(), r))
 	l.add(Entry{Kind: Written, Key: key, Type: t, value: value})
 	l.detach(t, value, 1)
+}
+
+// A recentClone is a value that RecordValue has cloned, and the serial of its entry.
+type recentClone struct {
+	of     *storage.Type
+	key    core.Key
+	serial uint64
+}
+
+// clonedAlready reports whether a value is known to have been recorded since the last checkpoint, and
+// otherwise notes that it is about to be. Without it, a list that grows by n writes would be kept n times.
+func (l *Log) clonedAlready(t *storage.Type, key core.Key) bool {
+	if l.recentClones == nil {
+		l.recentClones = make([]recentClone, 256)
+	}
+	recent := &l.recentClones[(uint(key.Slot())+7*uint(t.ID))%uint(len(l.recentClones))]
+	if recent.of == t && recent.key == key && recent.serial > l.checkpoint {
+		return true
+	}
+	*recent = recentClone{t, key, l.serial + 1}
+	return false
 }
 
 // keep copies a value to the page of the next entry.

@@ -104,6 +104,7 @@ func (l *Log) Truncate(to uint64) {
 		l.serial++ // so that the present is a checkpoint of its own
 	}
 	l.checkpoint = to
+	clear(l.recentClones)
 }
 
 // Displaced calls visit with the keys whose slot, row or name may change if the entries after a checkpoint
