@@ -32,7 +32,7 @@ func TestASaveThatIsTooLargeForTheServersFailsAlone(t *testing.T) {
 			north.fill(maxStore + 1<<20)
 			err := north.save()
 			north.fill(1 << 20)
-			assert.ErrorContains(t, err, "NATS has no space")
+			require.ErrorContains(t, err, "NATS has no space")
 
 			require.NoError(t, north.save())
 			north.drainInto(south)

@@ -115,7 +115,7 @@ func TestALoneLeafNodeIsJoined(t *testing.T) {
 	h := harbourAt(t, leaf)
 	require.NotEmpty(t, h.js.Conn().ConnectedClusterName())
 	_, err := cluster.Join(t.Context(), h.js.Conn(), cluster.Replicas(3))
-	assert.ErrorContains(t, err, "leave out cluster.Replicas")
+	require.ErrorContains(t, err, "leave out cluster.Replicas")
 
 	p := h.joinAt(leaf)
 	p.open("north").drainInto(p.open("south"))

@@ -27,7 +27,7 @@ func TestSavesCrossASlowLinkOnceAndKeepTheConnection(t *testing.T) {
 			for i := range rooms {
 				p.open(fmt.Sprint("room", i)).fill(*slowSave / rooms)
 			}
-			assert.NoError(t, p.Close())
+			require.NoError(t, p.Close())
 			assert.Zero(t, p.conn.Stats().Reconnects)
 			assert.Less(t, int(link.sent.Load()), *slowSave/2*3)
 			assert.Less(t, int(h.stream("OBJ_shoal_snapshots").CachedInfo().State.Bytes), *slowSave/10*11)

@@ -3,6 +3,7 @@ package snapshots_test
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -88,9 +89,11 @@ func TestALockThatChangesHandsHasOneHolder(t *testing.T) {
 		rivals.Go(func() {
 			for range 100 {
 				unlock, err := store.Lock(t.Context(), "main")
-				if err != nil {
-					assert.ErrorIs(t, err, snapshots.ErrLocked)
+				if errors.Is(err, snapshots.ErrLocked) {
 					continue
+				} else if err != nil {
+					t.Error(err)
+					return
 				}
 				assert.EqualValues(t, 1, holders.Add(1))
 				runtime.Gosched()
