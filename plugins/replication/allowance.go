@@ -1,8 +1,18 @@
+// This file limits how fast a client sends, by when it may have sent each message rather
+// than by when that arrives.
+//
+// A network that stalls delivers its backlog at once. The server knows only that a message
+// was sent after the last thing that the client has answered, so the bucket holds the burst
+// plus the rate for the time since then. With a rate of 120 and a burst of 240:
+//
+//	the client answered what was sent 0.4 s ago   the bucket holds up to 288
+//	the network has stalled for 5 s               it holds up to 840
+//	the answers have caught up                    it holds up to 288 again
+
 package replication
 
 import (
 	"fmt"
-	"math"
 	"sync"
 	"time"
 )
@@ -12,19 +22,23 @@ import (
 type allowance struct {
 	rate, burst float64
 
-	mu   sync.Mutex
-	left float64
-	asOf time.Time
+	mu       sync.Mutex
+	left     float64
+	asOf     time.Time // when left was last refilled
+	readUpTo time.Time // all that the client sent before this has been read
 }
 
-func newAllowance(rate, burst int) *allowance {
-	return &allowance{rate: float64(rate), burst: float64(burst), left: float64(burst)}
+func newAllowance(rate, burst int, now time.Time) *allowance {
+	return &allowance{rate: float64(rate), burst: float64(burst), left: float64(burst), asOf: now, readUpTo: now}
 }
 
 func (a *allowance) spend(now time.Time) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.refill(now, max(a.burst, a.left))
+	if now.After(a.asOf) {
+		a.left, a.asOf = a.left+now.Sub(a.asOf).Seconds()*a.rate, now
+	}
+	a.left = min(a.left, a.burst+max(0, now.Sub(a.readUpTo).Seconds())*a.rate)
 	if a.left < 1 {
 		return fmt.Errorf("%w: more than %.0f messages a second, or %.0f at once", ErrLimit, a.rate, a.burst)
 	}
@@ -32,16 +46,11 @@ func (a *allowance) spend(now time.Time) error {
 	return nil
 }
 
-// excuse refills the bucket past its burst, after a time in which the server read
-// nothing. What the client sent meanwhile will seem to come at once.
-func (a *allowance) excuse(now time.Time) {
+// caughtUp notes that the client's later messages were all sent after a time.
+func (a *allowance) caughtUp(to time.Time) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.refill(now, math.Inf(1))
-}
-
-func (a *allowance) refill(now time.Time, most float64) {
-	if now.After(a.asOf) {
-		a.left, a.asOf = min(most, a.left+now.Sub(a.asOf).Seconds()*a.rate), now
+	if to.After(a.readUpTo) {
+		a.readUpTo = to
 	}
 }

@@ -7,6 +7,10 @@
 const PROTOCOL = 1;
 const ACK_EVERY = 8;
 const QUIT = 1000, STOPPED = 1001, MALFORMED = 4000, EXPIRED = 4004;
+const STOPPED_REASON = "the server has stopped"; // a proxy that restarts sends the same status
+const FEATURES = ["pieces", "reasons"];
+const PIECE = 2, LAST_PIECE = 3, REASON = 4; // the first bytes of their messages
+const MAX_UPDATE = 64 << 20;
 const LOST = 3000; // a status that the server takes for a drop
 
 /**
@@ -36,7 +40,7 @@ class Client {
   id; token; fingerprint;
 
   #options; #url; #joining; #socket; #welcome; #components; #inputs;
-  #online = false; #over = false; #timer; #giveUpAt; #pause;
+  #online = false; #over = false; #timer; #giveUpAt; #pause; #attempt = 0;
 
   constructor(options, resolve, reject) {
     this.#options = options;
@@ -74,19 +78,30 @@ class Client {
   #open() {
     const socket = (this.#socket = new WebSocket(this.#url));
     socket.binaryType = "arraybuffer";
-    let applied = 0;
+    const pieces = new Pieces();
+    let applied = 0, longReason;
     this.#watch();
     socket.onopen = () => socket.send(JSON.stringify({
       protocol: PROTOCOL, fingerprint: this.fingerprint, credentials: this.#options.credentials, token: this.token,
+      features: FEATURES, holder: this.#welcome?.holder, attempt: this.#welcome && ++this.#attempt,
     }));
-    socket.onclose = ({ code, reason }) => (code === STOPPED || code >= MALFORMED ? this.#finish(code, reason) : this.#lose());
+    socket.onclose = ({ code, reason }) => {
+      if (code >= MALFORMED || (code === STOPPED && reason === STOPPED_REASON)) this.#finish(code, longReason ?? reason);
+      else this.#lose();
+    };
     socket.onerror = () => this.#lose();
     socket.onmessage = ({ data }) => {
       let update;
       try {
-        if (typeof data === "string") this.#greet(JSON.parse(data));
-        else if (data.byteLength === 0) socket.send(new Uint8Array(0));
-        else update = this.#apply(new Reader(data));
+        const bytes = typeof data === "string" ? undefined : new Uint8Array(data);
+        if (!bytes) this.#greet(JSON.parse(data));
+        else if (bytes[0] === REASON) longReason = utf8.decoder.decode(bytes.subarray(1));
+        else if (bytes[0] === LAST_PIECE) update = this.#apply(new Reader(pieces.add(bytes).join()));
+        else if (bytes.length && bytes[0] !== PIECE) update = this.#apply(new Reader(data));
+        else { // a heartbeat or a piece
+          if (bytes.length) pieces.add(bytes);
+          socket.send(new Uint8Array(0));
+        }
       } catch (error) {
         return this.#finish(MALFORMED, `malformed message: ${error.message}`);
       }
@@ -168,16 +183,46 @@ class Client {
 
     for (const id of reader.ids()) {
       const entity = this.entities.get(id);
+      const before = full ? { ...entity } : undefined; // a reconnection repeats what has not changed
       if (full) for (const { name } of this.#components) delete entity[name];
       for (let head; (head = reader.uint()); ) {
         const { name, type } = this.#components[(head - 1) >> 1];
-        if (head & 1) entity[name] = reader.value(type);
-        else delete entity[name];
+        if (head & 1) {
+          const value = reader.value(type);
+          entity[name] = full && same(before[name], value) ? before[name] : value;
+        } else delete entity[name];
       }
-      if (!spawned.has(entity)) changed.push(entity);
+      if (spawned.has(entity)) continue;
+      if (!full || this.#components.some(({ name }) => !Object.is(before[name], entity[name]))) changed.push(entity);
     }
     return { tick, time, full, spawned: [...spawned], changed, destroyed };
   }
+}
+
+// Pieces collects an update that comes as several messages.
+class Pieces {
+  #pieces = []; #size = 0;
+
+  add(message) {
+    if ((this.#size += message.length - 1) > MAX_UPDATE) throw new RangeError("an update is too large");
+    this.#pieces.push(message.subarray(1));
+    return this;
+  }
+
+  join() {
+    const whole = new Uint8Array(this.#size);
+    this.#pieces.reduce((at, piece) => (whole.set(piece, at), at + piece.length), 0);
+    [this.#pieces, this.#size] = [[], 0];
+    return whole.buffer;
+  }
+}
+
+// same compares two decoded values of one type. The server sorts a map's entries.
+function same(a, b) {
+  if (!a || !b || typeof a !== "object" || typeof b !== "object") return Object.is(a, b);
+  const items = (value) => (value instanceof Map ? [...value] : Object.values(value));
+  const [these, those] = [items(a), items(b)];
+  return these.length === those.length && these.every((item, i) => same(item, those[i]));
 }
 
 const utf8 = { decoder: new TextDecoder("utf-8", { ignoreBOM: true }), encoder: new TextEncoder() };

@@ -26,6 +26,10 @@ type composer struct {
 	value  writer       // of one keyed component
 	keyed  keyedValues  // those of this update
 	behind []keyedValue // those of the last that have not been passed yet
+
+	priority   func(ID, core.Key) float64 // nil for the default
+	candidates []candidate
+	lags       map[uint32]lag // those of this update
 }
 
 func (c *composer) begin(client ID) {
@@ -95,9 +99,9 @@ func (c *composer) numberOf(key core.Key) uint64 {
 }
 
 // finish appends to buffer the update that takes v to what has been seen. A full
-// one assumes nothing of what the client has. It reports false, and leaves v of no
-// further use, as soon as it finds a limit passed.
-func (c *composer) finish(buffer []byte, v *view, step core.Step, full bool) ([]byte, bool) {
+// one assumes nothing of what the client has. News that exceeds room bytes is
+// withheld. It reports false, and leaves v of no further use, as soon as it finds a limit passed.
+func (c *composer) finish(buffer []byte, v *view, step core.Step, full bool, room int) ([]byte, bool) {
 	if c.over || len(c.picked) > maxEntities {
 		return nil, false
 	}
@@ -107,17 +111,27 @@ func (c *composer) finish(buffer []byte, v *view, step core.Step, full bool) ([]
 	c.out.uint(uint64(step.Elapsed))
 	size, numbered := len(v.sightings), v.numbered
 	c.writeDepartures(v, full)
+	if room != unlimited {
+		clear(c.lags)
+		c.ration(v, room)
+	}
 	c.writeArrivals(v, full)
 	c.renumbered = len(v.sightings) != size || v.numbered != numbered
 
 	c.keyed, c.behind = keyedValues{c.keyed.values[:0], c.keyed.data[:0]}, v.keyed.values
 	var last uint64
 	for i := 0; i < len(v.sightings) && len(c.out.data) <= maxUpdate; i++ {
-		s := &v.sightings[i]
-		if r := s.record; s.fresh || r.keyed || r.changed > v.round || s.owned != (r.owner == c.client) {
+		s, since := &v.sightings[i], v.round
+		if s.lagging {
+			var send bool
+			if since, send = c.catchUp(v, s); !send {
+				continue
+			}
+		}
+		if r := s.record; s.fresh || r.keyed || r.changed > since || s.owned != (r.owner == c.client) {
 			start := len(c.out.data)
 			c.out.uint(s.number - last)
-			if c.writeParts(v, s) {
+			if c.writeParts(v, s, since) {
 				c.out.byte(0)
 				last = s.number
 			} else {
@@ -126,7 +140,7 @@ func (c *composer) finish(buffer []byte, v *view, step core.Step, full bool) ([]
 		}
 	}
 	c.out.byte(0)
-	v.round = c.round
+	v.round, v.lags, c.lags = c.round, c.lags, v.lags
 	v.keyed.values, v.keyed.data = append(v.keyed.values[:0], c.keyed.values...), append(v.keyed.data[:0], c.keyed.data...)
 	buffer, c.out.data = c.out.data, nil
 	return buffer, len(buffer) <= maxUpdate
@@ -173,11 +187,11 @@ func (c *composer) writeHead(column int, present bool) {
 	c.out.data = appendHead(c.out.data, column, present)
 }
 
-// writeParts writes the news of one entity, and reports whether there was any.
-func (c *composer) writeParts(v *view, s *sighting) bool {
+// writeParts writes the news of one entity after a round, and reports whether there was any.
+func (c *composer) writeParts(v *view, s *sighting, since uint64) bool {
 	r, start := s.record, len(c.out.data)
 	owned := r.owner == c.client
-	if usual := !s.fresh && !s.owned && !owned && !r.keyed; usual && r.earlier <= v.round && r.newsSize != 0 {
+	if usual := !s.fresh && !s.owned && !owned && !r.keyed; usual && r.earlier <= since && r.newsSize != 0 {
 		c.out.data = append(c.out.data, r.news[:r.newsSize]...)
 		return true
 	}
@@ -197,7 +211,7 @@ func (c *composer) writeParts(v *view, s *sighting) bool {
 		switch {
 		case column.private && !owned:
 		case !p.present:
-			if !unknown && p.changed > v.round {
+			if !unknown && p.changed > since {
 				c.writeHead(n, false)
 			}
 		case column.keyed:
@@ -205,7 +219,7 @@ func (c *composer) writeParts(v *view, s *sighting) bool {
 				c.writeHead(n, true)
 				c.out.data = append(c.out.data, data...)
 			}
-		case unknown || p.changed > v.round:
+		case unknown || p.changed > since:
 			c.writeHead(n, true)
 			c.out.data = append(c.out.data, p.data...)
 		}

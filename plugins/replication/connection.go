@@ -20,34 +20,42 @@ type connection struct {
 	ctx   context.Context // done when it is over; if the cause is a Cause, so is the session
 	end   context.CancelCauseFunc
 
-	user, token string // as it arrives
-	admitted    chan admission
-	allowance   *allowance
+	standing standing
+	features atomic.Uint32 // those of the hello that the server has too
+
+	user      string
+	hello     hello
+	admitted  chan admission
+	allowance *allowance
 
 	inputs  chan []byte
 	updates chan []byte // its two buffers go from spare to the loop, to updates, and back
-	spare   chan []byte
-	synced  bool // the loop has sent it a full update
+	spare   chan []byte // each channel has room for a third, which is the last update's
+	synced  bool        // the loop has sent it a full update
 
 	speaking sync.Mutex // held while the welcome or updates are written
 	welcomed bool       // under speaking
+	piece    []byte     // under speaking
 
 	unacknowledged atomic.Int32 // updates
-	unanswered     atomic.Int32 // heartbeats
+	pacer          pacer
+	held           chan struct{} // the pacer has held an update back, and may need a probe
 }
 
 // An admission is the loop's answer to a connection.
 type admission struct {
 	client    ID
 	token     string
+	holder    uint64
 	allowance *allowance
 }
 
 func (s *Server) newConnection() *connection {
 	c := &connection{
 		meter:    meter{closed: make(chan struct{})},
-		admitted: make(chan admission, 1), allowance: newAllowance(s.inputRate, s.inputBurst),
-		inputs: make(chan []byte, s.inputBurst), updates: make(chan []byte, 2), spare: make(chan []byte, 2),
+		admitted: make(chan admission, 1), allowance: newAllowance(s.inputRate, s.inputBurst, time.Now()),
+		inputs: make(chan []byte, s.inputBurst), updates: make(chan []byte, 3), spare: make(chan []byte, 3),
+		pacer: pacer{roundTrip: firstRoundTrip, limit: firstLimit}, held: make(chan struct{}, 1),
 	}
 	c.spare <- nil
 	c.spare <- nil
@@ -55,8 +63,32 @@ func (s *Server) newConnection() *connection {
 	return c
 }
 
-// ready reports whether the loop may take a spare buffer and post it.
-func (c *connection) ready() bool { return len(c.spare) != 0 && c.unacknowledged.Load() < window }
+func (c *connection) has(feature features) bool { return features(c.features.Load()).has(feature) }
+
+// hasRoom reports whether the client has room for an update.
+func (c *connection) hasRoom() bool { return c.unacknowledged.Load() < window }
+
+// ready reports whether the loop may post an update, other than the last.
+func (c *connection) ready(now time.Time) bool {
+	if len(c.spare) == 0 || !c.hasRoom() {
+		return false
+	}
+	if c.pacer.ready(now) {
+		return true
+	}
+	signal(c.held)
+	return false
+}
+
+// buffer returns the memory for an update.
+func (c *connection) buffer() []byte {
+	select {
+	case buffer := <-c.spare:
+		return buffer
+	default:
+		return nil
+	}
+}
 
 func (c *connection) post(update []byte) {
 	c.synced = true
@@ -76,10 +108,14 @@ func (c *connection) speak() {
 		case <-c.ctx.Done():
 			return
 		case <-heart.C:
-			c.unanswered.Add(1)
+			c.pacer.ask(time.Now())
 			err = c.write(websocket.MessageBinary, nil)
+		case <-c.held:
+			if c.pacer.probe(time.Now()) {
+				err = c.write(websocket.MessageBinary, nil)
+			}
 		case update := <-c.updates:
-			if err = c.write(websocket.MessageBinary, update); oversized(len(update), cap(update)) {
+			if err = c.writeUpdate(update); oversized(len(update), cap(update)) {
 				update = nil
 			}
 			c.spare <- update[:0]
@@ -87,17 +123,46 @@ func (c *connection) speak() {
 	}
 }
 
-// flush writes the last updates of a room that has stopped, if the client takes them
-// in time. The connection must be over.
+// writeUpdate cuts a large update into pieces, if the client takes them. A browser shows nothing
+// of a message until all of it has come, and the answers to pieces show that the client is there.
+func (c *connection) writeUpdate(update []byte) error {
+	began, size := time.Now(), len(update)
+	if size > 2*pieceSize && c.has(featurePieces) {
+		for ; len(update) > pieceSize; update = update[pieceSize:] {
+			c.pacer.ask(began)
+			c.piece = append(append(c.piece[:0], pieceMessage), update[:pieceSize]...)
+			if err := c.write(websocket.MessageBinary, c.piece); err != nil {
+				return err
+			}
+		}
+		c.piece = append(append(c.piece[:0], lastPieceMessage), update...)
+		update = c.piece
+	}
+	probe := c.pacer.update(size, began)
+	err := c.write(websocket.MessageBinary, update)
+	if probe && err == nil {
+		err = c.write(websocket.MessageBinary, nil)
+	}
+	return err
+}
+
+// flush writes what must come before the close frame, if the client takes it in time: the last
+// updates after a stop or a kick, and a long reason. The connection must be over.
 func (c *connection) flush() {
-	if !errors.Is(context.Cause(c.ctx), ErrStopped) {
+	err := context.Cause(c.ctx)
+	if !isFinal(err) {
 		return
 	}
 	defer time.AfterFunc(goodbye, c.sever).Stop()
-	c.speaking.Lock()
-	defer c.speaking.Unlock()
-	for c.welcomed && len(c.updates) != 0 {
-		_ = c.write(websocket.MessageBinary, <-c.updates) // it is about to be closed
+	if errors.Is(err, ErrStopped) || errors.Is(err, ErrKicked) {
+		c.speaking.Lock()
+		defer c.speaking.Unlock()
+		for c.welcomed && len(c.updates) != 0 {
+			_ = c.writeUpdate(<-c.updates) // it is about to be closed
+		}
+	}
+	if reason := shorten(err.Error(), maxReason); len(reason) > maxCloseReason && c.has(featureReasons) {
+		_ = c.write(websocket.MessageBinary, append([]byte{reasonMessage}, reason...))
 	}
 }
 
@@ -113,22 +178,21 @@ func (c *connection) listen(limit int, wake func()) error {
 		case err != nil:
 			return err
 		case len(message) == 0:
-			if c.unanswered.Add(-1) < 0 {
+			asked, due := c.pacer.answer(time.Now())
+			if !due {
 				return fmt.Errorf("%w: it answers no heartbeat", ErrMalformed)
 			}
+			c.allowance.caughtUp(asked)
 		case message[0] == ackMessage:
 			if len(message) > 1 || c.unacknowledged.Add(-ackEvery) < 0 {
 				return fmt.Errorf("%w: it acknowledges what was not sent", ErrMalformed)
 			}
+			c.allowance.caughtUp(c.pacer.acknowledge(time.Now()))
 		case !c.spend():
 			return nil
 		default:
-			full := len(c.inputs) == cap(c.inputs) // the room is paused, or late
 			select {
 			case c.inputs <- bytes.Clone(message):
-				if full {
-					c.allowance.excuse(time.Now())
-				}
 				wake()
 			case <-c.ctx.Done():
 				return nil

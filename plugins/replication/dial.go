@@ -7,13 +7,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"net/http"
-	"net/http/httptrace"
-	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/coder/websocket"
@@ -53,6 +49,7 @@ func Dial(ctx context.Context, url string, schema Schema, db *database.DB, optio
 		dialer:  dialer{url: url, catalog: catalog, hello: hello{Protocol: protocolVersion, Fingerprint: catalog.fingerprint}},
 		stopped: make(chan struct{}), arrived: make(chan arrival, window), spare: make(chan *bytes.Buffer, 2),
 	}
+	c.hello.Features = features(allFeatures).names()
 	for _, option := range options {
 		option(&c.dialer)
 	}
@@ -62,54 +59,25 @@ func Dial(ctx context.Context, url string, schema Schema, db *database.DB, optio
 	}
 	c.mirror = newMirror(db, columns)
 	c.backlog.turn = newTurn(db)
-	first, welcome, err := c.connect(ctx)
+	first, welcome, err := c.connect(ctx, defaultTimeout)
 	if err != nil {
 		return nil, fmt.Errorf("replication: %w", err)
 	}
-	c.welcome, c.hello.Token = welcome, welcome.Token
+	c.welcome, c.hello.Token, c.hello.Holder = welcome, welcome.Token, welcome.Holder
 	c.ctx, c.end = context.WithCancelCause(context.Background())
 	c.line.Store(first)
 	go c.run(first)
 	return c, nil
 }
 
-// A line is a client's end of a socket.
-type line struct {
-	*link
-	applied int         // updates; it belongs to the mirror's goroutine
-	replies chan []byte // acknowledgements and heartbeats, so that nobody waits to write one
-
-	superseded atomic.Bool
-}
-
-func (l *line) acknowledge() {
-	if l.applied++; l.applied%ackEvery == 0 {
-		l.reply([]byte{ackMessage})
-	}
-}
-
-func (l *line) reply(message []byte) {
-	select {
-	case l.replies <- message:
-	default: // a server that reads none of them is as good as lost
-		l.sever()
-	}
-}
-
-func (d *dialer) connect(ctx context.Context) (*line, welcome, error) {
-	ctx, cancel := context.WithTimeout(ctx, defaultTimeout)
+func (d *dialer) connect(ctx context.Context, timeout time.Duration) (*line, welcome, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	var under io.Closer
-	trace := &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) { under = info.Conn }}
-	//nolint:bodyclose // the socket owns the body
-	socket, _, err := websocket.Dial(httptrace.WithClientTrace(ctx, trace), d.url, d.socketOptions())
+	socket, under, err := d.open(ctx)
 	if err != nil {
 		return nil, welcome{}, err
 	}
-	if under == nil { // the transport is not net/http's
-		under = abruptly{socket}
-	}
-	l := &line{link: newLink(socket, under, defaultTimeout), replies: make(chan []byte, window)}
+	l := &line{link: newLink(socket, under, timeout), owing: make(chan struct{}, 1)}
 	keep := context.AfterFunc(ctx, func() { l.hangUp(context.Cause(ctx)) }) // the cause may be a Close
 	w, err := d.greet(l)
 	if !keep() {
@@ -123,10 +91,6 @@ func (d *dialer) connect(ctx context.Context) (*line, welcome, error) {
 	return l, w, nil
 }
 
-type abruptly struct{ socket *websocket.Conn }
-
-func (a abruptly) Close() error { return a.socket.CloseNow() }
-
 func milliseconds(n int64) time.Duration {
 	return time.Duration(min(max(n, 0), (24*time.Hour).Milliseconds())) * time.Millisecond
 }
@@ -138,10 +102,10 @@ func (d *dialer) greet(l *line) (welcome, error) {
 	}
 	var message bytes.Buffer
 	if err == nil {
-		err = l.read(&message, websocket.MessageText, maxWelcome)
+		err = l.receive(&message, websocket.MessageText, maxWelcome)
 	}
 	if err != nil {
-		return welcome{}, explain(err)
+		return welcome{}, l.explain(err)
 	}
 	return d.catalog.parseWelcome(message.Bytes())
 }
@@ -155,19 +119,6 @@ func (c *catalog) parseWelcome(data []byte) (w welcome, err error) {
 		return w, nil
 	}
 	return w, fmt.Errorf("%w: the first message is not a welcome", ErrMalformed)
-}
-
-// explain turns a server's last words into their Cause.
-func explain(err error) error {
-	closed, ok := errors.AsType[websocket.CloseError](err)
-	cause := Cause(closed.Code)
-	if !ok || cause != ErrStopped && cause < ErrMalformed {
-		return err
-	}
-	if detail := strings.TrimPrefix(strings.TrimPrefix(closed.Reason, cause.Error()), ": "); detail != "" {
-		return fmt.Errorf("%w: %s", cause, printable(detail))
-	}
-	return cause
 }
 
 func isFinal(err error) bool {
@@ -208,17 +159,8 @@ func (c *Client) follow(l *line) error {
 		<-ctx.Done()
 		l.hangUp(context.Cause(ctx))
 	})
-	parts.Go(func() {
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case reply := <-l.replies:
-				_ = l.write(websocket.MessageBinary, reply) // listen finds out why it failed
-			}
-		}
-	})
-	end(explain(c.listen(l)))
+	parts.Go(func() { l.reply(ctx) })
+	end(l.explain(c.listen(l)))
 	parts.Wait()
 	return context.Cause(ctx)
 }
@@ -231,13 +173,8 @@ func (c *Client) listen(l *line) error {
 		default:
 			message = new(bytes.Buffer)
 		}
-		if err := l.read(message, websocket.MessageBinary, maxUpdate); err != nil {
+		if err := l.nextUpdate(message); err != nil {
 			return err
-		}
-		if message.Len() == 0 {
-			l.reply(nil)
-			c.recycle(message)
-			continue
 		}
 		select {
 		case c.arrived <- arrival{message, l}:
@@ -259,7 +196,8 @@ func (c *Client) reconnect(lost error) (*line, error) {
 			return nil, cmp.Or(context.Cause(c.ctx), fmt.Errorf("%w: %w", ErrExpired, lost))
 		case <-time.After(rand.N(pause)):
 		}
-		l, _, err := c.connect(ctx)
+		c.hello.Attempt++
+		l, _, err := c.connect(ctx, max(milliseconds(c.welcome.Timeout), time.Second))
 		if err == nil || isFinal(err) {
 			return l, err
 		}

@@ -22,6 +22,7 @@
 //   - Give a client entities: [Owner], [Server.Owned].
 //   - Choose what clients see: [Server.Show] and [Server.ShowTo], with [Everything],
 //     [Among], [Near], [Chosen] and [Interest.Where].
+//   - Limit what they are sent: [Budget], [Server.Prioritize].
 //   - Be a client in Go: [Dial], [Client.Next], [Client.System], [Send].
 //   - Be one in JavaScript: import the server's own URL as a module.
 //

@@ -5,8 +5,9 @@ package replication
 // Zero names nobody.
 type ID uint64
 
-// These are published on the room's buses at the start of its Input phase. A client
-// is Joined, then Dropped and Reconnected in turn any number of times, then Left.
+// These are published on the room's buses at the start of its Input phase, and the world
+// is settled after each. A client is Joined, then Dropped and Reconnected in turn any
+// number of times, then Left.
 type (
 	// Joined says that a client is new. It has been sent nothing yet.
 	Joined struct {

@@ -1,7 +1,13 @@
 package replication
 
 import (
+	"bytes"
+	"context"
+	"io"
 	"reflect"
+	"time"
+
+	"github.com/coder/websocket"
 
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
@@ -56,3 +62,35 @@ func (s *Server) Encoded() int { return int(s.composer.lives) }
 
 // Waiting counts the updates that have arrived and have not been taken.
 func (c *Client) Waiting() int { return len(c.arrived) }
+
+// Withheld counts the entities that a client's last update had no room for.
+func (s *Server) Withheld(client ID) int { return len(s.sessions[client].view.lags) }
+
+// ForgiveDebts lets each client have its next update, whatever its last one cost.
+func (s *Server) ForgiveDebts() {
+	for _, session := range s.sessions {
+		session.credit.bytes = max(session.credit.bytes, 0)
+	}
+}
+
+// JoinPieces reads binary messages as a client does, and returns the first update among them.
+func JoinPieces(messages ...[]byte) ([]byte, error) {
+	l := &line{link: newLink(&recording{messages: messages}, io.NopCloser(nil), time.Hour)}
+	var update bytes.Buffer
+	err := l.nextUpdate(&update)
+	return update.Bytes(), err
+}
+
+type recording struct {
+	socket
+	messages [][]byte
+}
+
+func (r *recording) Reader(context.Context) (websocket.MessageType, io.Reader, error) {
+	if len(r.messages) == 0 {
+		return 0, nil, io.ErrUnexpectedEOF
+	}
+	first := r.messages[0]
+	r.messages = r.messages[1:]
+	return websocket.MessageBinary, bytes.NewReader(first), nil
+}

@@ -80,10 +80,24 @@ func FuzzInput(f *testing.F) {
 	})
 }
 
+func FuzzPieces(f *testing.F) {
+	f.Add([]byte{2, 1}, []byte{2, 2}, []byte{3, 3})
+	f.Add([]byte{}, []byte{4, 'x'}, []byte{1})
+	f.Add([]byte{2}, []byte{}, []byte{3})
+	f.Fuzz(func(t *testing.T, a, b, c []byte) {
+		update, err := replication.JoinPieces(a, b, c)
+		require.LessOrEqual(t, len(update), len(a)+len(b)+len(c))
+		if len(a) != 0 && len(b) != 0 && a[0] == 2 && b[0] == 3 && len(b) <= 8<<10 {
+			require.NoError(t, err)
+			require.Equal(t, string(a[1:])+string(b[1:]), string(update))
+		}
+	})
+}
+
 func FuzzHandshake(f *testing.F) {
 	h := newHost(f)
 	f.Add(h.joinByHand().welcome)
-	f.Add([]byte(`{"protocol":1,"fingerprint":"0","credentials":"c","token":"t"}`))
+	f.Add([]byte(`{"protocol":1,"fingerprint":"0","credentials":"c","token":"t","features":["pieces"],"holder":1,"attempt":2}`))
 	f.Fuzz(func(t *testing.T, message []byte) {
 		for _, decode := range []func([]byte) error{replication.DecodeHello, h.DecodeWelcome} {
 			if err := frugally(t, message, decode); err != nil {

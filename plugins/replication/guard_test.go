@@ -32,13 +32,29 @@ func TestOriginsAreChecked(t *testing.T) {
 		"https://play.example.com.test": http.StatusForbidden,
 		"null":                          http.StatusForbidden,
 	} {
-		//nolint:bodyclose // the socket owns the body
-		conn, response, err := websocket.Dial(t.Context(), h.url, &websocket.DialOptions{HTTPHeader: http.Header{"Origin": {origin}}})
-		assert.Equal(t, want, response.StatusCode, origin)
-		if err == nil {
-			require.NoError(t, conn.CloseNow())
-		}
+		assert.Equal(t, want, h.statusFor(origin), origin)
 	}
+}
+
+func TestOriginsNeedTheirPortAndTheHostThatAProxyHides(t *testing.T) {
+	h := newHost(t, replication.Origins("game.test", "localhost:*"))
+	for origin, want := range map[string]int{
+		"https://game.test":      http.StatusSwitchingProtocols, // though the Host is 127.0.0.1
+		"https://game.test:8443": http.StatusForbidden,
+		"http://localhost:5173":  http.StatusSwitchingProtocols,
+		"http://localhost":       http.StatusForbidden,
+	} {
+		assert.Equal(t, want, h.statusFor(origin), origin)
+	}
+}
+
+func (h *host) statusFor(origin string) int {
+	//nolint:bodyclose // the socket owns the body
+	conn, response, err := websocket.Dial(h.t.Context(), h.url, &websocket.DialOptions{HTTPHeader: http.Header{"Origin": {origin}}})
+	if err == nil {
+		require.NoError(h.t, conn.CloseNow())
+	}
+	return response.StatusCode
 }
 
 func TestAStrangerLearnsNotEvenTheSchema(t *testing.T) {
@@ -251,12 +267,15 @@ func TestSeatsAndSocketsAreLimited(t *testing.T) {
 	h.await(replication.Left{Client: g.ID(), Cause: replication.ErrQuit})
 	h.join()
 
-	h = newHost(t, replication.MaxClients(1))
-	for range 18 {
+	h = newHost(t, replication.MaxClients(1), replication.Timeout(time.Hour))
+	oldest := h.open()
+	for range 300 {
 		h.open()
 	}
+	assert.Equal(t, "severed", oldest.farewell())
+	h.join() // sockets that never say hello keep nobody out
 	_, err = h.dial()
-	assert.ErrorContains(t, err, "503")
+	assert.ErrorIs(t, err, replication.ErrFull)
 }
 
 func TestAClientSurvivesABadServer(t *testing.T) {

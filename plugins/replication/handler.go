@@ -29,7 +29,12 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		return
 	}
-	defer s.exit()
+	defer s.handlers.Done()
+	if !canHijack(w) {
+		s.hinted.Do(func() { s.room.Logger().Error(cannotHijack, "writer", fmt.Sprintf("%T", w), "protocol", r.Proto) })
+		http.Error(w, cannotHijack, http.StatusInternalServerError)
+		return
+	}
 
 	c := s.newConnection()
 	defer c.end(nil)
@@ -37,7 +42,10 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		return // Accept has answered
 	}
+	socket.SetReadLimit(-1) // link.read has its own, and says why
 	c.link = newLink(socket, &c.meter, s.timeout)
+	s.door.arrive(c)
+	defer s.door.leave(c)
 
 	// The end comes from many sides, and hanging up is what interrupts the others.
 	var parts sync.WaitGroup
@@ -45,6 +53,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer c.end(nil) // should the hook panic
 	parts.Go(func() {
 		<-c.ctx.Done()
+		s.door.retire(c)
 		s.room.Wake()
 		c.flush()
 		c.hangUp(context.Cause(c.ctx))
@@ -70,31 +79,23 @@ func serveScript(w http.ResponseWriter, r *http.Request) {
 	http.ServeContent(w, r, "", time.Time{}, strings.NewReader(script))
 }
 
-// maxSockets leaves room for clients that are shaking hands or saying goodbye.
-func (s *Server) maxSockets() int { return 2*s.maxClients + 16 }
-
+// enter counts a handler, unless the server has stopped.
 func (s *Server) enter() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	switch {
-	case s.ctx.Err() != nil:
+	if s.ctx.Err() != nil {
 		return ErrStopped
-	case s.sockets == s.maxSockets():
-		return ErrFull
 	}
-	s.sockets++
 	s.handlers.Add(1)
 	return nil
 }
 
-func (s *Server) exit() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.sockets--
-	s.handlers.Done()
-}
-
-var errSlowHandshake = errors.New("the handshake took too long")
+// These have no Cause, so a client that is reconnecting tries again.
+var (
+	errSlowHandshake = errors.New("the handshake took too long")
+	errBusy          = errors.New("too many clients are shaking hands")
+	errStaleAttempt  = errors.New("the client has made a later attempt")
+)
 
 // greet takes a connection from its hello to its welcome.
 func (s *Server) greet(c *connection, r *http.Request) error {
@@ -107,6 +108,13 @@ func (s *Server) greet(c *connection, r *http.Request) error {
 	hello, err := parseHello(message.Bytes())
 	if err != nil {
 		return err
+	}
+	c.features.Store(uint32(featuresNamed(hello.Features)))
+	if !s.door.enter(c) {
+		if hello.Token != "" {
+			return errBusy
+		}
+		return ErrFull
 	}
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
@@ -121,7 +129,7 @@ func (s *Server) greet(c *connection, r *http.Request) error {
 		return fmt.Errorf("%w: the server's schema is %s, and the client's another", ErrMismatch, s.catalog.fingerprint)
 	}
 
-	c.token = hello.Token
+	c.hello = hello
 	select {
 	case s.arrivals <- c:
 		s.room.Wake()
@@ -130,6 +138,7 @@ func (s *Server) greet(c *connection, r *http.Request) error {
 	select {
 	case admission := <-c.admitted:
 		c.allowance = admission.allowance
+		c.allowance.caughtUp(time.Now()) // inputs follow the welcome
 		c.speaking.Lock()
 		defer c.speaking.Unlock()
 		c.welcomed = true
@@ -143,6 +152,7 @@ func (s *Server) welcome(c *connection, a admission) error {
 	text, err := json.Marshal(welcome{
 		Client: a.client, Token: a.token, Fingerprint: s.catalog.fingerprint, Schema: s.catalog.definitions,
 		InputSize: s.inputSize, Timeout: s.timeout.Milliseconds(), Reconnect: s.reconnect.Milliseconds(),
+		Features: features(c.features.Load()).names(), Holder: a.holder,
 	})
 	if err != nil {
 		return err

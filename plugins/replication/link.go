@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 	"time"
 
 	"github.com/coder/websocket"
@@ -15,10 +14,23 @@ import (
 // goodbye is how long a peer has to take a close frame and answer it.
 const goodbye = time.Second
 
+// A socket is the library's WebSocket or, in a browser, the page's.
+type socket interface {
+	Reader(context.Context) (websocket.MessageType, io.Reader, error)
+	Write(context.Context, websocket.MessageType, []byte) error
+	Close(websocket.StatusCode, string) error
+	CloseNow() error
+}
+
+// abruptly closes a socket whose connection is out of reach.
+type abruptly struct{ socket socket }
+
+func (a abruptly) Close() error { return a.socket.CloseNow() }
+
 // A link is a WebSocket, at either end. Its reads and writes take no context, as
 // watching one costs more than a small message does: severing interrupts them.
 type link struct {
-	socket   *websocket.Conn
+	socket   socket
 	sever    func()
 	timeout  time.Duration
 	watchdog *time.Timer
@@ -27,31 +39,43 @@ type link struct {
 
 // newLink takes the connection under the socket too, which can be closed even in
 // the middle of a closing handshake.
-func newLink(socket *websocket.Conn, under io.Closer, timeout time.Duration) *link {
-	socket.SetReadLimit(-1) // read has its own, and says why
+func newLink(socket socket, under io.Closer, timeout time.Duration) *link {
 	l := &link{socket: socket, timeout: timeout, sever: func() { under.Close() }}
 	l.watchdog = time.AfterFunc(timeout, l.sever)
 	return l
 }
 
-// read replaces what is in buffer with the next message, which must be of the
-// given kind, and complete within the timeout.
+var errWrongKind = fmt.Errorf("%w: only the first message is text, and the rest are binary", ErrMalformed)
+
+// read is readAny for a message that must be of the given kind.
 func (l *link) read(buffer *bytes.Buffer, kind websocket.MessageType, limit int) error {
-	l.watchdog.Reset(l.timeout)
-	defer l.watchdog.Stop()
-	got, message, err := l.socket.Reader(context.Background())
-	if err != nil {
-		return err
-	}
-	if got != kind {
-		return fmt.Errorf("%w: only the first message is text, and the rest are binary", ErrMalformed)
-	}
-	buffer.Reset()
-	l.limited = io.LimitedReader{R: message, N: int64(limit) + 1}
-	if _, err = buffer.ReadFrom(&l.limited); err == nil && buffer.Len() > limit {
-		return fmt.Errorf("%w: a message has more than %d bytes", ErrLimit, limit)
+	got, err := l.readAny(buffer, limit)
+	if err == nil && got != kind {
+		return errWrongKind
 	}
 	return err
+}
+
+// readAny replaces what is in buffer with the next message. The timeout starts again with
+// each pieceSize bytes, so a large message may take as long as it needs.
+func (l *link) readAny(buffer *bytes.Buffer, limit int) (websocket.MessageType, error) {
+	l.watchdog.Reset(l.timeout)
+	defer l.watchdog.Stop()
+	kind, message, err := l.socket.Reader(context.Background())
+	if err != nil {
+		return 0, err
+	}
+	for buffer.Reset(); buffer.Len() <= limit; l.watchdog.Reset(l.timeout) {
+		l.limited = io.LimitedReader{R: message, N: int64(min(pieceSize, limit+1-buffer.Len()))}
+		if _, err := buffer.ReadFrom(&l.limited); err != nil || l.limited.N != 0 {
+			return kind, err
+		}
+	}
+	return 0, errTooLarge(limit)
+}
+
+func errTooLarge(limit int) error {
+	return fmt.Errorf("%w: a message has more than %d bytes", ErrLimit, limit)
 }
 
 func (l *link) write(kind websocket.MessageType, data []byte) error {
@@ -63,13 +87,20 @@ func (l *link) write(kind websocket.MessageType, data []byte) error {
 func (l *link) hangUp(err error) {
 	l.watchdog.Stop()
 	if cause, ok := errors.AsType[Cause](err); ok {
-		reason := err.Error()
 		deadline := time.AfterFunc(goodbye, l.sever)
-		l.socket.Close(websocket.StatusCode(cause), strings.ToValidUTF8(reason[:min(len(reason), maxReason)], ""))
+		l.socket.Close(websocket.StatusCode(cause), shorten(err.Error(), maxCloseReason))
 		deadline.Stop()
 	}
 	l.sever()
 	_ = l.socket.CloseNow() // it fails if the socket is closed already
+}
+
+// signal wakes the goroutine that waits on a channel with room for one, now or when it next waits.
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
 }
 
 // oversized reports whether a buffer is still as large as some past message, such

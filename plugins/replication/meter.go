@@ -37,6 +37,24 @@ func (m *meter) Close() error {
 	return m.Conn.Close()
 }
 
+const cannotHijack = "replication: the http.ResponseWriter cannot hand over its connection for a WebSocket: " +
+	"give the middleware's writer a method Unwrap() http.ResponseWriter, or serve this path without the middleware"
+
+// canHijack looks where http.ResponseController does. It is asked first, because the WebSocket
+// library finds out only after it has told the client that the socket is open.
+func canHijack(w http.ResponseWriter) bool {
+	for {
+		switch inner := w.(type) {
+		case http.Hijacker:
+			return true
+		case interface{ Unwrap() http.ResponseWriter }:
+			w = inner.Unwrap()
+		default:
+			return false
+		}
+	}
+}
+
 // A hijacker puts a meter on the connection that a WebSocket takes over.
 type hijacker struct {
 	http.ResponseWriter

@@ -1,6 +1,7 @@
 package replication
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"math"
@@ -30,6 +31,8 @@ type mirror struct {
 	keyOf    func(number uint64) core.Key
 	values   []database.Value
 	named    []bool // by column, the components that the entity in hand has news of
+	before   []byte // the encoding of a value that a full update repeats
+	scratch  writer
 
 	mu      sync.Mutex // inputs are encoded on any goroutine
 	numbers map[core.Key]uint64
@@ -44,7 +47,7 @@ type replica struct {
 }
 
 func newMirror(db *database.DB, columns []column) *mirror {
-	m := &mirror{db: db, columns: columns, numbers: map[core.Key]uint64{}}
+	m := &mirror{db: db, columns: columns, numbers: map[core.Key]uint64{}, scratch: writer{number: core.Key.Bits}}
 	m.keyOf, m.named = m.key, make([]bool, len(m.columns))
 	return m
 }
@@ -156,8 +159,15 @@ func (m *mirror) readParts(r *reader, i *replica, full bool) {
 			}
 			continue
 		}
+		had := full && c.load(i.key)
+		if had {
+			m.before = append(m.before[:0], c.encoded(&m.scratch)...)
+		}
 		if c.read(r); r.err != nil {
 			return
+		}
+		if had && bytes.Equal(m.before, c.encoded(&m.scratch)) {
+			continue // a reconnection repeats what has not changed
 		}
 		if !c.replace(i.key) {
 			m.values = append(m.values, c.of())

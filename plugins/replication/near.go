@@ -3,6 +3,7 @@ package replication
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
@@ -46,18 +47,26 @@ type radar struct {
 	locate   func(core.Key) (x, y float64, ok bool)
 	scan     func(database.Rows)
 
-	cache *cache
-	eyes  []eye
-	cells [][]eye
-	side  int         // of the grid, a power of two
-	found [][]*record // by a session's turn in the round
-	group *groups.Group
-	rows  []database.Rows
+	cache  *cache
+	eyes   []eye
+	cells  [][]eye
+	armies []army      // of the sessions with more than fewEyes
+	side   int         // of the grid, a power of two
+	found  [][]*record // by a session's turn in the round
+	group  *groups.Group
+	rows   []database.Rows
 }
 
 type eye struct {
 	x, y float64
-	turn int
+	turn int32
+	army int32 // its index in armies plus one, or zero
+}
+
+// sees takes the square of the radius.
+func (e eye) sees(x, y, reach float64) bool {
+	dx, dy := x-e.x, y-e.y
+	return dx*dx+dy*dy <= reach
 }
 
 func newRadar(position database.AnyComponent, radius float64) *radar {
@@ -78,10 +87,22 @@ func (r *radar) watch(turn int, owned []core.Key) {
 		r.found = append(r.found, nil)
 	}
 	r.found[turn] = r.found[turn][:0]
+	if n := len(r.eyes); n != 0 && int(r.eyes[n-1].turn) == turn {
+		return // two of its interests share this radar
+	}
+	first := len(r.eyes)
 	for _, key := range owned {
-		if x, y, ok := r.locate(key); ok {
-			r.eyes = append(r.eyes, eye{x, y, turn})
+		if x, y, ok := r.locate(key); ok && isFinite(x) && isFinite(y) {
+			r.eyes = append(r.eyes, eye{x: x, y: y, turn: int32(turn)})
 		}
+	}
+	if eyes := r.eyes[first:]; len(eyes) > fewEyes {
+		n := len(r.armies)
+		r.armies = slices.Grow(r.armies, 1)[:n+1] // with the memory of an earlier round's
+		for i := range eyes {
+			eyes[i].army = int32(n + 1)
+		}
+		r.armies[n].build(eyes)
 	}
 }
 
@@ -102,7 +123,11 @@ func (r *radar) sweep() {
 	if len(r.cells) != r.side*r.side {
 		r.cells = make([][]eye, r.side*r.side)
 	}
-	r.aroundEyes(func(cell *[]eye, e eye) { *cell = append(*cell, e) })
+	r.aroundEyes(func(cell *[]eye, e eye) {
+		if n := len(*cell); e.army == 0 || n == 0 || (*cell)[n-1].army != e.army { // one eye stands for its army
+			*cell = append(*cell, e)
+		}
+	})
 	r.rows = r.group.AppendRows(r.rows[:0])
 	for _, rows := range r.rows {
 		if !r.position.IsSparse() {
@@ -114,7 +139,7 @@ func (r *radar) sweep() {
 		}
 	}
 	r.aroundEyes(func(cell *[]eye, _ eye) { *cell = (*cell)[:0] })
-	r.eyes = r.eyes[:0]
+	r.eyes, r.armies = r.eyes[:0], r.armies[:0]
 }
 
 // aroundEyes visits the nine cells that each eye may see into.
@@ -132,7 +157,7 @@ func (r *radar) offer(eyes []eye, key core.Key, x, y float64) {
 	reach := r.radius * r.radius
 	var seen *record
 	for _, e := range eyes {
-		if dx, dy := x-e.x, y-e.y; dx*dx+dy*dy <= reach {
+		if e.sees(x, y, reach) || e.army != 0 && r.armies[e.army-1].sees(x, y, reach) {
 			if seen == nil {
 				seen = r.cache.fetch(key)
 			}
@@ -140,6 +165,8 @@ func (r *radar) offer(eyes []eye, key core.Key, x, y float64) {
 		}
 	}
 }
+
+func isFinite(v float64) bool { return math.Abs(v) <= math.MaxFloat64 }
 
 func (r *radar) line(v float64) int { return int(int64(math.Floor(v * r.perUnit))) }
 

@@ -19,6 +19,7 @@ type config struct {
 	inputSize    int
 	inputRate    int
 	inputBurst   int
+	budget       int // bytes in a second, or zero for no limit
 	reconnect    time.Duration
 	timeout      time.Duration
 	err          error // of every bad value
@@ -63,6 +64,8 @@ func SendRate(perSecond int) Option {
 
 // Origins lets pages of other hosts connect, besides those of the server's own. A
 // pattern is a host, perhaps after a scheme, as for [path.Match]: "*.example.com".
+// A page whose address has a port needs that too: "localhost:5173" or "localhost:*".
+// Behind a proxy that rewrites the Host header, list the server's own public host.
 // Programs other than browsers send no origin, and are not checked.
 func Origins(patterns ...string) Option {
 	return func(c *config) {
@@ -108,8 +111,9 @@ func InputSize(bytes int) Option {
 }
 
 // InputRate limits each client's inputs in a second of real time, and how many it
-// may save up and send at once. A client that sends more is put out. The defaults
-// are 120 and 240.
+// may save up and send at once. A client that sends more is put out. Inputs that
+// a stalled network delivers together count as sent over the time of the stall. The
+// defaults are 120 and 240.
 func InputRate(perSecond, burst int) Option {
 	return func(c *config) {
 		c.inputRate, c.inputBurst = perSecond, burst

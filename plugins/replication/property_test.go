@@ -67,8 +67,31 @@ func TestEachMirrorIsItsVisiblePartOfTheServer(t *testing.T) {
 	})
 }
 
-func newScenario(t *rapid.T) *scenario {
-	s := &scenario{host: newHost(t, replication.ReconnectWindow(time.Hour)), t: t, keys: []core.Key{{}}}
+// The budget is 50 bytes an update, so most news waits, and is overtaken by further changes.
+func TestEachMirrorCatchesUpWithinABudget(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		s := newScenario(t, replication.Budget(1000))
+		s.Prioritize(func(_ replication.ID, key core.Key) float64 { return float64(key.Slot() % 3) })
+		for _, seed := range rapid.SliceOfN(rapid.Uint64(), 10, 30).Draw(t, "rounds") {
+			s.dice = rand.New(rand.NewPCG(seed, uint64(s.marks)))
+			for range s.intn(16) {
+				s.change()
+			}
+			s.db.Settle()
+			s.comeAndGo()
+			s.sendToAll()
+			if s.intn(4) == 0 {
+				for slices.ContainsFunc(s.players, func(p *player) bool { return !p.offline && s.Withheld(p.ID()) != 0 }) {
+					s.sendToAll()
+				}
+				s.compare(false)
+			}
+		}
+	})
+}
+
+func newScenario(t *rapid.T, options ...replication.Option) *scenario {
+	s := &scenario{host: newHost(t, append(options, replication.ReconnectWindow(time.Hour))...), t: t, keys: []core.Key{{}}}
 	var err error
 	s.journal, err = s.db.NewJournal()
 	require.NoError(t, err)
@@ -226,7 +249,8 @@ func (s *scenario) comeAndGo() {
 	}
 }
 
-func (s *scenario) verify() {
+func (s *scenario) sendToAll() {
+	s.ForgiveDebts() // or a client might not be due
 	var online []*guest
 	for _, p := range s.players {
 		if !p.offline {
@@ -234,6 +258,15 @@ func (s *scenario) verify() {
 		}
 	}
 	s.send(online...)
+}
+
+func (s *scenario) verify() {
+	s.sendToAll()
+	s.compare(true)
+}
+
+// compare checks each mirror and, if it is verified in every round, what has been on the wire.
+func (s *scenario) compare(wire bool) {
 	for _, p := range s.players {
 		if p.offline {
 			continue
@@ -244,7 +277,9 @@ func (s *scenario) verify() {
 			return owned(key) || public && slices.ContainsFunc(p.rules, func(r rule) bool { return r.picks(p.ID(), key) })
 		})
 		require.Equal(s.t, want, p.describe(p.db.Alive, p.db.Alive))
-		require.Subset(s.t, mark.FindAllString(strings.Join(want, ""), -1), mark.FindAllString(string(p.traffic()), -1), "on the wire")
+		if wire {
+			require.Subset(s.t, mark.FindAllString(strings.Join(want, ""), -1), mark.FindAllString(string(p.traffic()), -1), "on the wire")
+		}
 	}
 }
 

@@ -15,7 +15,9 @@ const (
 	maxWelcome     = 1 << 20
 	maxUpdate      = 64 << 20
 	maxEntities    = 1 << 22 // in one view
-	maxReason      = 123     // bytes that fit in a close frame
+	maxCloseReason = 123     // bytes that fit in a close frame
+	maxReason      = 4 << 10 // bytes of a reasonMessage's text
+	pieceSize      = 8 << 10
 	maxSafeInteger = 1<<53 - 1
 
 	window     = 32 // updates that may be unacknowledged
@@ -29,6 +31,11 @@ type hello struct {
 	Fingerprint string `json:"fingerprint,omitempty"`
 	Credentials string `json:"credentials,omitempty"`
 	Token       string `json:"token,omitempty"`
+
+	Features []string `json:"features,omitempty"`
+	// A client that reconnects by itself repeats its welcome's Holder, and counts its attempts.
+	Holder  uint64 `json:"holder,omitempty"`
+	Attempt uint64 `json:"attempt,omitempty"`
 }
 
 func parseHello(data []byte) (hello, error) {
@@ -51,6 +58,8 @@ type welcome struct {
 	InputSize   int          `json:"inputSize"`
 	Timeout     int64        `json:"timeout"`   // in milliseconds
 	Reconnect   int64        `json:"reconnect"` // likewise
+	Features    []string     `json:"features,omitempty"`
+	Holder      uint64       `json:"holder,omitempty"` // counts the clients that have had the session
 }
 
 // A Cause says why a session ended or was refused. Its value is the status that
@@ -96,6 +105,15 @@ func (c Cause) Error() string {
 	default:
 		return fmt.Sprintf("closed with status %d", int(c))
 	}
+}
+
+// shorten makes text valid UTF-8 of at most so many bytes, which ends in an ellipsis if it was cut.
+func shorten(text string, most int) string {
+	const ellipsis = "…"
+	if text = strings.ToValidUTF8(text, string(unicode.ReplacementChar)); len(text) <= most {
+		return text
+	}
+	return strings.ToValidUTF8(text[:most-len(ellipsis)], "") + ellipsis
 }
 
 // printable makes a peer's text safe to log.

@@ -11,7 +11,6 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
-	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -136,15 +135,6 @@ func runTour(t *testing.T, command func(ctx context.Context, url string) *exec.C
 	assert.Equal(t, []Sample{sent, {}}, echoes)
 }
 
-func lookFor(t *testing.T, names ...string) string {
-	t.Helper()
-	i := slices.IndexFunc(names, func(name string) bool { _, err := exec.LookPath(name); return err == nil })
-	if i < 0 {
-		t.Skipf("the JavaScript client is not tested in %s, which is not installed", names[0])
-	}
-	return names[i]
-}
-
 func nodeWithSockets(t *testing.T) (node string, flags []string) {
 	node = lookFor(t, "node")
 	const hasSockets = "process.exit(+!globalThis.WebSocket)"
@@ -175,11 +165,5 @@ func TestTheScriptsHandlersFindEachUpdateWhole(t *testing.T) {
 }
 
 func TestTheScriptInABrowser(t *testing.T) {
-	browser, profile := lookFor(t, "chromium", "chromium-browser", "google-chrome"), t.TempDir()
-	runTour(t, func(ctx context.Context, url string) *exec.Cmd {
-		return exec.CommandContext(ctx, browser, "--headless", "--no-sandbox", "--disable-gpu", "--no-first-run",
-			"--disable-background-networking", "--disable-component-update", "--no-proxy-server",
-			"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", // it reaches nothing but the test
-			"--user-data-dir="+profile, url)
-	})
+	runTour(t, chromium(t))
 }

@@ -3,6 +3,7 @@ package replication
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -33,7 +34,8 @@ type Server struct {
 	cancel   context.CancelCauseFunc
 	arrivals chan *connection
 	mu       sync.Mutex
-	sockets  int
+	door     door
+	hinted   sync.Once // that a middleware is in the way
 	handlers sync.WaitGroup
 
 	// What the loop uses.
@@ -42,6 +44,7 @@ type Server struct {
 	sessions map[ID]*session
 	tokens   map[tokenHash]*session
 	owners   *owners
+	kicks    []kick
 	inlets   []inlet
 	input    reader
 
@@ -76,7 +79,8 @@ func Attach(room *app.Room, schema Schema, options ...Option) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.arrivals = make(chan *connection, s.maxSockets())
+	s.door.maxIdle, s.door.maxActive = s.maxClients+256, 2*s.maxClients+16 // with room for those that reconnect
+	s.arrivals = make(chan *connection, s.door.maxActive)
 	s.composer.cache = cache{db: db, columns: columns, owner: s.owners.component}
 	s.see, s.composer.value.number = s.composer.see, s.composer.numberOf
 	s.ctx, s.cancel = context.WithCancelCause(context.Background())
@@ -102,6 +106,7 @@ func (s *Server) start(scope *app.Scope) error {
 }
 
 func (s *Server) stop() {
+	s.endKicked(len(s.kicks))
 	s.mu.Lock()
 	s.cancel(ErrStopped)
 	s.mu.Unlock()
@@ -122,43 +127,85 @@ func (s *Server) sendLast(step core.Step) {
 		return
 	}
 	for _, to := range s.seats {
-		if to != nil {
-			to.beat = -1
+		if to != nil && to.conn != nil && to.ending == 0 && to.conn.hasRoom() {
+			s.addLast(to)
 		}
 	}
-	s.send(step)
+	s.sendRound(step)
 }
 
 // send gives an update to each client whose turn it is, and which can take one.
 func (s *Server) send(step core.Step) {
-	s.due = s.due[:0]
+	if len(s.sessions) == 0 {
+		return
+	}
+	now, share := time.Now(), max(s.period, min(step.Delta, time.Second))
 	for _, to := range s.seats {
 		if to == nil || to.conn == nil || to.ending != 0 {
 			continue
 		}
 		beat := int64((s.clock + to.stagger) / s.period)
-		if beat == to.beat || !to.conn.ready() {
+		if beat == to.beat || !to.conn.ready(now) || s.budget != 0 && !to.credit.refill(s.budget, s.clock, share) {
 			s.wakeIn(s.period) // by when every client is due, so that the room can then sleep
 			continue
 		}
-		to.beat, to.turn, to.asked = beat, len(s.due), s.interestsOf(to)
-		s.due = append(s.due, to)
-		for _, interest := range to.asked {
-			if interest.radar != nil {
-				interest.radar.watch(to.turn, s.owners.owned[to.id])
-			}
+		to.beat = beat
+		s.addDue(to)
+	}
+	s.sendRound(step)
+}
+
+// addLast makes a client due for its last update, however recent its previous one is.
+func (s *Server) addLast(to *session) {
+	to.credit.bytes = float64(s.budget)
+	s.addDue(to)
+}
+
+func (s *Server) addDue(to *session) {
+	to.turn, to.asked = len(s.due), s.interestsOf(to)
+	s.due = append(s.due, to)
+	for _, interest := range to.asked {
+		if interest.radar != nil {
+			interest.radar.watch(to.turn, s.owners.owned[to.id])
 		}
 	}
-	if len(s.due) == 0 {
+}
+
+// sendRound sends the updates that are due, and the last ones of the clients that have been
+// kicked, whose connections it then ends.
+func (s *Server) sendRound(step core.Step) {
+	kicked := len(s.kicks) // an interest may add to them
+	for _, k := range s.kicks {
+		if k.session.conn.hasRoom() {
+			s.addLast(k.session)
+		}
+	}
+	s.sendDue(step)
+	s.endKicked(kicked)
+}
+
+// endKicked ends the connections of the first n kicks.
+func (s *Server) endKicked(n int) {
+	for _, k := range s.kicks[:n] {
+		k.late.Stop()
+		k.session.conn.end(k.reason)
+	}
+	s.kicks = slices.Delete(s.kicks, 0, n)
+}
+
+func (s *Server) sendDue(step core.Step) {
+	due := s.due
+	if len(due) == 0 {
 		return
 	}
+	s.due = due[:0] // now, in case an interest panics
 	s.composer.beginRound()
 	s.db.Hold()
-	for _, to := range s.due {
+	for _, to := range due {
 		s.update(to, step)
 	}
 	s.db.Release()
-	clear(s.due)
+	clear(due)
 }
 
 func (s *Server) update(to *session, step core.Step) {
@@ -171,7 +218,11 @@ func (s *Server) update(to *session, step core.Step) {
 		c.filter = interest.filter
 		interest.pick(s, to, s.see)
 	}
-	data, fits := c.finish(<-to.conn.spare, &to.view, step, !to.conn.synced)
+	room, full := unlimited, !to.conn.synced
+	if s.budget != 0 {
+		room = int(to.credit.bytes)
+	}
+	data, fits := c.finish(to.conn.buffer(), &to.view, step, full, room)
 	if !fits {
 		err := fmt.Errorf("%w: a view may have %d entities and %d bytes", ErrLimit, maxEntities, maxUpdate)
 		s.db.Report(fmt.Errorf("replication: client %d: %w", to.id, err))
@@ -179,4 +230,12 @@ func (s *Server) update(to *session, step core.Step) {
 		return
 	}
 	to.conn.post(data)
+	if s.budget != 0 {
+		if to.credit.bytes -= float64(len(data)); full {
+			to.credit.bytes = max(to.credit.bytes, 0) // a client that reconnects is not then kept waiting
+		}
+		if len(to.view.lags) != 0 {
+			s.wakeIn(s.period)
+		}
+	}
 }

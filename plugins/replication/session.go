@@ -26,7 +26,10 @@ type session struct {
 	conn      *connection   // nil while it is dropped
 	expires   time.Duration // if it is
 	ending    Cause         // if it is to leave in the next tick
+	holder    uint64        // counts the clients that have had it: see Resume
+	attempt   uint64        // the holder's latest to reconnect
 
+	credit  credit
 	view    view
 	keyOf   func(number uint64) core.Key
 	shown   []Interest
@@ -42,15 +45,31 @@ type tokenHash [sha256.Size]byte
 
 func hashToken(token string) tokenHash { return sha256.Sum256([]byte(token)) }
 
-// Kick puts a client out, and shows it the reason. No more of its inputs are
-// published, and it is [Left] by the next tick. Kick reports false if there is no
-// such client.
+// A kick is a connected session that is owed its last update.
+type kick struct {
+	session *session
+	reason  error
+	late    *time.Timer // ends the connection if no tick comes, as in a paused room
+}
+
+// Kick puts a client out. The client gets a last update, with what has been written up to
+// the kick, and is then shown the reason. One of more than 4,000 bytes may be cut, and then ends in "…".
+// No more of its inputs are published, and it is [Left] by the next tick. Kick reports
+// false if there is no such client.
 func (s *Server) Kick(client ID, reason string) bool {
 	session, ok := s.sessions[client]
-	if ok {
-		s.expel(session, fmt.Errorf("%w: %s", ErrKicked, reason))
+	if !ok || session.ending != 0 {
+		return ok
 	}
-	return ok
+	err := fmt.Errorf("%w: %s", ErrKicked, reason)
+	if session.conn == nil || !session.conn.synced { // one that has been shown nothing is shown nothing now
+		s.expel(session, err)
+		return true
+	}
+	end := session.conn.end
+	session.ending, s.kicks = ErrKicked, append(s.kicks, kick{session, err, time.AfterFunc(goodbye, func() { end(err) })})
+	s.room.Wake()
+	return true
 }
 
 // expel takes an error that has a Cause.
@@ -74,7 +93,7 @@ func (s *Server) receive(step core.Step) {
 	}
 	for _, session := range s.seats {
 		if session != nil && s.ctx.Err() == nil { // a handler may have removed this system
-			s.attend(session)
+			s.attend(session, step)
 		}
 	}
 	for range len(s.arrivals) {
@@ -82,13 +101,14 @@ func (s *Server) receive(step core.Step) {
 	}
 }
 
-func (s *Server) attend(session *session) {
+func (s *Server) attend(session *session, step core.Step) {
 	if c := session.conn; c != nil {
 		ended := c.ctx.Err() != nil // asked first, so that no input sent before the end is missed
 		for n := len(c.inputs); n > 0 && session.ending == 0; n-- {
 			if err := s.publish(session, <-c.inputs); err != nil {
 				s.expel(session, err)
 			}
+			s.db.Settle() // as between posts: the next input finds what this one has caused
 		}
 		if ended && session.ending == 0 {
 			if session.ending, _ = errors.AsType[Cause](context.Cause(c.ctx)); session.ending == 0 {
@@ -99,7 +119,13 @@ func (s *Server) attend(session *session) {
 	switch {
 	case s.ctx.Err() != nil:
 	case session.ending != 0:
-		s.dismiss(session, session.ending)
+		if len(s.kicks) != 0 { // before Left, whose handlers take away what the client owns
+			s.db.Settle()
+			s.sendRound(step)
+		}
+		if s.ctx.Err() == nil {
+			s.dismiss(session, session.ending)
+		}
 	case session.conn != nil:
 	case s.clock >= session.expires:
 		s.dismiss(session, ErrExpired)
@@ -128,6 +154,7 @@ func (s *Server) publish(from *session, message []byte) error {
 func (s *Server) drop(session *session) {
 	session.conn, session.expires = nil, s.clock+s.reconnect
 	app.BusOf[Dropped](s.db).Publish(Dropped{session.id, session.user})
+	s.db.Settle()
 }
 
 func (s *Server) dismiss(session *session, cause Cause) {
@@ -144,12 +171,13 @@ func (s *Server) dismiss(session *session, cause Cause) {
 func (s *Server) publishLeft(left Left) {
 	s.db.Settle()
 	app.BusOf[Left](s.db).Publish(left)
+	s.db.Settle()
 }
 
 func (s *Server) admit(c *connection) {
 	switch {
 	case c.ctx.Err() != nil: // it gave up waiting
-	case c.token != "":
+	case c.hello.Token != "":
 		s.resume(c)
 	case len(s.sessions) >= s.maxClients:
 		c.end(ErrFull)
@@ -161,8 +189,8 @@ func (s *Server) admit(c *connection) {
 func (s *Server) join(c *connection) {
 	token := rand.Text()
 	session := &session{
-		id: s.newID(), user: c.user, token: hashToken(token), beat: -1,
-		seat: slices.Index(s.seats, nil), allowance: newAllowance(s.inputRate, s.inputBurst),
+		id: s.newID(), user: c.user, token: hashToken(token), beat: -1, holder: 1,
+		seat: slices.Index(s.seats, nil), allowance: newAllowance(s.inputRate, s.inputBurst, time.Now()),
 	}
 	if session.seat < 0 {
 		session.seat, s.seats = len(s.seats), append(s.seats, nil)
@@ -175,14 +203,26 @@ func (s *Server) join(c *connection) {
 	s.seats[session.seat], s.sessions[session.id], s.tokens[session.token] = session, session, session
 	session.attach(c, token)
 	app.BusOf[Joined](s.db).Publish(Joined{session.id, session.user})
+	s.db.Settle()
 }
 
 func (s *Server) resume(c *connection) {
-	session := s.tokens[hashToken(c.token)]
+	session := s.tokens[hashToken(c.hello.Token)]
 	if session == nil || session.user != c.user || session.ending != 0 {
 		c.end(ErrExpired)
 		return
 	}
+	switch {
+	case c.hello.Holder == 0:
+		session.holder++
+	case c.hello.Holder != session.holder: // it never heard that it was replaced
+		c.end(ErrReplaced)
+		return
+	case c.hello.Attempt <= session.attempt: // the network has delayed this one
+		c.end(errStaleAttempt)
+		return
+	}
+	session.attempt = c.hello.Attempt
 	if session.conn != nil { // the client may notice a loss before the server does
 		session.conn.end(ErrReplaced)
 		if s.drop(session); session.ending != 0 { // a subscriber kicked it
@@ -190,13 +230,14 @@ func (s *Server) resume(c *connection) {
 			return
 		}
 	}
-	session.attach(c, c.token)
+	session.attach(c, c.hello.Token)
 	app.BusOf[Reconnected](s.db).Publish(Reconnected{session.id, session.user})
+	s.db.Settle()
 }
 
 func (s *session) attach(c *connection, token string) {
-	s.conn = c
-	c.admitted <- admission{s.id, token, s.allowance}
+	s.conn, s.credit = c, credit{bytes: math.Inf(1)} // which refill cuts to one update's share
+	c.admitted <- admission{s.id, token, s.holder, s.allowance}
 }
 
 // newID returns one that JavaScript's numbers can hold.

@@ -13,15 +13,17 @@ type view struct {
 	numbered  uint64     // the last number given; none is given twice
 	round     uint64     // of the last update
 	keyed     keyedValues
+	lags      map[uint32]lag // by life, the entities whose news the last update had no room for
 }
 
 // A sighting is an entity in a view.
 type sighting struct {
-	record *record
-	number uint64
-	life   uint32
-	owned  bool
-	fresh  bool // the client has none of it
+	record  *record
+	number  uint64
+	life    uint32
+	owned   bool
+	fresh   bool // the client has none of it
+	lagging bool // it has an entry in lags
 }
 
 // keyedValues are the components with keys that a client has, as it has them, in
@@ -37,7 +39,7 @@ type keyedValue struct {
 	number   uint64
 	column   int
 	from, to int
-	named    bool // it holds a forged key, which can pass to another entity while the view stays the same
+	named    bool // it holds a forged key, which can pass to another entity while the view stays the same, or it was withheld
 }
 
 // key returns the entity that a client means by a number, or else zero.
