@@ -1,6 +1,7 @@
 package database_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -96,4 +97,24 @@ func TestAReaderThatNeverAsksStaysSmall(t *testing.T) {
 		}
 	}
 	assert.Zero(t, testing.AllocsPerRun(5, churn))
+}
+
+func TestAFewWritesInALargeWorldAreReadAsWithDebug(t *testing.T) {
+	for _, debug := range []bool{false, true} {
+		db := database.New(database.Debug(debug))
+		number := database.Register[int](db)
+		db.SpawnMany(10_000, number.Of(0))
+		reader := db.NewReader(number)
+		keys := slices.Clone(reader.Read().Spawned)
+		for _, i := range []int{900, 8, 7, 20, 9999} {
+			number.Set(keys[i], 1)
+		}
+		db.Destroy(keys[20]) // the last entity takes its row
+		number.Set(db.Spawn(number.Of(0)), 1)
+		var rows [][2]int
+		for _, run := range reader.Read().Components[0].Written {
+			rows = append(rows, [2]int{run.From, run.To})
+		}
+		assert.Equal(t, [][2]int{{7, 9}, {20, 21}, {900, 901}}, rows)
+	}
 }

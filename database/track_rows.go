@@ -23,6 +23,7 @@ type rowSet struct {
 	rows   []storage.Bitset // by table id
 	tables []uint32         // those whose rows are not empty; they are pinned
 	keys   keySet
+	sorted []uint64 // scratch space for takeFew
 }
 
 // keySet is a KeyMap without its methods. Every package that uses a DB would compile those again
@@ -73,6 +74,9 @@ func (s *rowSet) expandRows(store *storage.Store) {
 // the living ones in except, in the order of storage. A sparse component's runs have one row each.
 func (s *rowSet) take(c *component, except []core.Key, runs []Rows) []Rows {
 	db := c.db
+	if len(s.tables) == 0 && asMap(&s.keys).Len() <= db.store.Count/rowsPerFewKeys && !db.debug {
+		return s.takeFew(c, except, runs)
+	}
 	for key := range asMap(&s.keys).All() {
 		if _, r := db.store.Living(key); r != nil && c.store.Has(key.Slot(), r) {
 			s.addRows(r.Table, int(r.Row), int(r.Row)+1)
@@ -95,6 +99,34 @@ func (s *rowSet) take(c *component, except []core.Key, runs []Rows) []Rows {
 		s.rows[table] = s.rows[table][:0]
 	}
 	s.tables = s.tables[:0]
+	return runs
+}
+
+// rowsPerFewKeys is how many rows' bits cost as much to clear and scan as one key does to sort.
+const rowsPerFewKeys = 256
+
+// takeFew is the fast path for take, for a set with only a few keys. It sorts them, where take would
+// spend time on a bit for every row of their tables.
+func (s *rowSet) takeFew(c *component, except []core.Key, runs []Rows) []Rows {
+	db, keys := c.db, asMap(&s.keys)
+	for _, key := range except {
+		keys.Delete(key)
+	}
+	s.sorted = s.sorted[:0]
+	for key := range keys.All() {
+		if _, r := db.store.Living(key); r != nil && c.store.Has(key.Slot(), r) {
+			s.sorted = append(s.sorted, uint64(r.Table)<<32|uint64(r.Row))
+		}
+	}
+	keys.Clear()
+	slices.Sort(s.sorted)
+	for i, place := range s.sorted {
+		if row := int(uint32(place)); i > 0 && place == s.sorted[i-1]+1 && c.store.Sparse == nil {
+			runs[len(runs)-1].To++
+		} else {
+			runs = append(runs, Rows{db.archetypes.all[place>>32], row, row + 1})
+		}
+	}
 	return runs
 }
 
