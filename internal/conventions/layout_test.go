@@ -24,6 +24,7 @@ var mailboxUsers = []string{"core", "database", "app"}
 // pluginNeeds lists the other plugins that a plugin may import.
 var pluginNeeds = map[string][]string{
 	"cluster":    {"snapshots", "relations", "reactive"},
+	"commits":    {"snapshots"},
 	"inspector":  {"computeds"},
 	"transforms": {"relations"},
 }
@@ -36,8 +37,10 @@ var linkers = map[string][]string{
 	"github.com/prometheus":          {"plugins/inspector/metrics", "examples"},
 	"github.com/nats-io":             {"plugins/cluster", "examples/zones"},
 	"github.com/nats-io/nats-server": {"plugins/cluster/embedded", "examples/zones"},
-	"github.com/fxamacker/cbor":      {"plugins/snapshots", "plugins/cluster", "examples"},
-	"github.com/tailscale/hujson":    {"plugins/snapshots", "plugins/cluster", "examples"},
+	"github.com/fxamacker/cbor":      {"plugins/snapshots", "plugins/cluster", "plugins/commits", "examples"},
+	"github.com/tailscale/hujson":    {"plugins/snapshots", "plugins/cluster", "plugins/commits", "examples"},
+	"go.etcd.io/bbolt":               {"plugins/commits/bolt", "examples/lobby"},
+	"github.com/anishathalye":        {}, // only tests use it
 	"github.com/santhosh-tekuri":     {}, // only tests use it
 	"github.com/go-gl/mathgl":        {"plugins/transforms", "examples"},
 	"gonum.org/v1/gonum":             {"plugins/batches", "examples"},
