@@ -1,11 +1,13 @@
 package main
 
 import (
+	"errors"
 	"os"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/shoal-ecs/shoal/app"
@@ -89,4 +91,21 @@ func TestLimitsMustBePositive(t *testing.T) {
 	config.Spectators = -1
 	_, err := OpenLobby(t.Context(), config)
 	require.ErrorContains(t, err, "positive")
+}
+
+// The files are copied while the lobby runs, as a kill would leave them.
+func TestAnOldTableOpensAndAnAnsweredMoveIsOnDisk(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, config, killed := t.Context(), testConfig(t), testConfig(t)
+		room := apptest.Start(t, app.Name("old"), Nim(config.Wait, config.Turn), snapshots.Plugin(snapshots.Dir(config.Dir)))
+		game, _ := app.ServiceOf[*Game](room.Room)
+		require.NoError(t, errors.Join(game.Join("ann"), game.Join("bob"), room.Close()))
+
+		require.NoError(t, open(t, config).At(ctx, "old", func(g *Game) error { return g.Take("bob", 3) }))
+		require.NoError(t, os.CopyFS(killed.Dir, os.DirFS(config.Dir)))
+		require.NoError(t, open(t, killed).At(ctx, "old", func(g *Game) error {
+			assert.Contains(t, g.Recap(), News{"ann", "to move", 18})
+			return nil
+		}))
+	})
 }

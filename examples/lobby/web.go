@@ -13,6 +13,7 @@ import (
 
 	"github.com/shoal-ecs/shoal/app"
 	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/plugins/commits"
 )
 
 // patience is how long a client may take to send a request, or to read a line.
@@ -47,6 +48,8 @@ func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusNotFound)
 	case errors.Is(err, ErrBusy), errors.Is(err, app.ErrInboxFull):
 		http.Error(w, ErrBusy.Error(), http.StatusServiceUnavailable)
+	case errors.Is(err, commits.ErrUnavailable):
+		http.Error(w, "the lobby cannot save: try again later", http.StatusServiceUnavailable)
 	default:
 		slog.Error("request failed", "error", err)
 		http.Error(w, "the lobby failed: see its log", http.StatusInternalServerError)
