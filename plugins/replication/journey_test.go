@@ -44,7 +44,7 @@ func newJourney(t *testing.T, proxied bool) *journey {
 	j.room, err = app.NewRoom(app.Logger(slog.New(slog.DiscardHandler)))
 	require.NoError(t, err)
 	j.server, err = replication.Attach(j.room, replication.Schema{replication.Public[Position](), replication.Input[Move]()},
-		replication.Timeout(time.Second), replication.Origins("127.0.0.1:*"))
+		replication.Timeout(2*time.Second), replication.Origins("127.0.0.1:*"))
 	require.NoError(t, err)
 	db := j.room.DB()
 	db.SpawnMany(3000, database.Register[Position](db).Of(Position{})) // 63 KB
@@ -67,7 +67,7 @@ func newJourney(t *testing.T, proxied bool) *journey {
 		j.proxy = startCaddy(t, address)
 		address, scheme = j.proxy.address, "https://"
 	}
-	j.relay = apptest.NewRelay(t, address, apptest.Link{Latency: 10 * time.Millisecond, Jitter: 10 * time.Millisecond, Bandwidth: 50_000})
+	j.relay = apptest.NewRelay(t, address, apptest.Link{Latency: 10 * time.Millisecond, Jitter: 10 * time.Millisecond, Bandwidth: 28_000})
 	j.web, j.url = web.URL, scheme+j.relay.Addr()+"/play"
 	return j
 }
@@ -138,6 +138,7 @@ func buildJourney(t *testing.T, environment ...string) string {
 }
 
 func TestTheJourneyOfTheGoClientBehindCaddy(t *testing.T) {
+	t.Parallel()
 	j := newJourney(t, true)
 	program := buildJourney(t)
 	j.run(func(ctx context.Context) *exec.Cmd {
@@ -148,6 +149,7 @@ func TestTheJourneyOfTheGoClientBehindCaddy(t *testing.T) {
 }
 
 func TestTheJourneyOfTheGoClientInChromium(t *testing.T) {
+	t.Parallel()
 	open := chromium(t)
 	program := buildJourney(t, "GOOS=js", "GOARCH=wasm")
 	root, err := exec.CommandContext(t.Context(), "go", "env", "GOROOT").Output()
@@ -162,11 +164,13 @@ func TestTheJourneyOfTheGoClientInChromium(t *testing.T) {
 }
 
 func TestTheJourneyOfTheScriptInChromiumBehindCaddy(t *testing.T) {
+	t.Parallel()
 	open := chromium(t)
 	newJourney(t, true).runScript(open)
 }
 
 func TestTheJourneyOfTheScriptInFirefox(t *testing.T) {
+	t.Parallel()
 	open := firefox(t)
 	newJourney(t, false).runScript(open)
 }

@@ -82,7 +82,7 @@ func TestInputsThatAStallHeldBackAreNoFlood(t *testing.T) {
 }
 
 func TestAClientComesBackFromASilentLoss(t *testing.T) {
-	h := newHost(t, replication.Timeout(500*time.Millisecond))
+	h := newHost(t, replication.Timeout(time.Second))
 	relay := h.behind(t, apptest.Link{Latency: 5 * time.Millisecond})
 	g := h.join()
 	relay.Lose()
