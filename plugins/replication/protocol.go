@@ -7,7 +7,7 @@ import (
 	"unicode"
 )
 
-// The constants of the protocol, which docs/replication.md describes.
+// The constants of the protocol, which docs/protocol.md describes.
 const (
 	protocolVersion = 1
 
