@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"math"
 	"net/http"
 	"net/http/httptest"
 
 	"go.uber.org/fx"
 
 	"github.com/shoal-ecs/shoal/app"
+	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
 	"github.com/shoal-ecs/shoal/groups"
 	"github.com/shoal-ecs/shoal/plugins/replication"
@@ -137,4 +139,22 @@ func ExampleAuthenticate() {
 	_, err = replication.Dial(context.Background(), web.URL, game, database.New(), replication.Credentials("open barley"))
 	fmt.Println(errors.Is(err, replication.ErrDenied), err)
 	// Output: true replication: denied: unknown ticket
+}
+
+func ExampleServer_Prioritize() {
+	room, err := app.NewRoom()
+	check(err)
+	defer room.Close()
+	pos := database.Register[Position](room.DB())
+
+	server, err := replication.Attach(room, game, replication.Budget(20_000)) // bytes a second, for each client
+	check(err)
+	server.Prioritize(func(client replication.ID, key core.Key) float64 {
+		for ship := range server.Owned(client) {
+			here, _ := pos.Get(ship)
+			there, _ := pos.Get(key)
+			return 1 / (1 + math.Hypot(there.X-here.X, there.Y-here.Y))
+		}
+		return 1
+	})
 }
