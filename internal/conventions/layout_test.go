@@ -24,23 +24,23 @@ var mailboxUsers = []string{"core", "database", "app"}
 // pluginNeeds lists the other plugins that a plugin may import.
 var pluginNeeds = map[string][]string{
 	"cluster":    {"snapshots", "relations", "reactive"},
-	"commits":    {"snapshots"},
+	"commits":    {"snapshots", "relations", "reactive"},
 	"inspector":  {"computeds"},
 	"transforms": {"relations"},
 }
 
 // linkers lists, for each heavy dependency, the folders whose packages may link it.
 var linkers = map[string][]string{
-	"go.uber.org/fx":                 {"app", "plugins", "examples"},
-	"go.uber.org/dig":                {"app", "plugins", "examples"},
+	"go.uber.org/fx":                 {"app", "plugins", "examples", "internal/banktest"},
+	"go.uber.org/dig":                {"app", "plugins", "examples", "internal/banktest"},
 	"github.com/coder/websocket":     {"plugins/replication", "examples"},
 	"github.com/prometheus":          {"plugins/inspector/metrics", "examples"},
 	"github.com/nats-io":             {"plugins/cluster", "examples/zones"},
 	"github.com/nats-io/nats-server": {"plugins/cluster/embedded", "examples/zones"},
-	"github.com/fxamacker/cbor":      {"plugins/snapshots", "plugins/cluster", "plugins/commits", "examples"},
-	"github.com/tailscale/hujson":    {"plugins/snapshots", "plugins/cluster", "plugins/commits", "examples"},
+	"github.com/fxamacker/cbor":      {"plugins/snapshots", "plugins/cluster", "plugins/commits", "examples", "internal/banktest"},
+	"github.com/tailscale/hujson":    {"plugins/snapshots", "plugins/cluster", "plugins/commits", "examples", "internal/banktest"},
 	"go.etcd.io/bbolt":               {"plugins/commits/bolt", "examples/lobby"},
-	"github.com/anishathalye":        {}, // only tests use it
+	"github.com/anishathalye":        {"internal/banktest"},
 	"github.com/santhosh-tekuri":     {}, // only tests use it
 	"github.com/go-gl/mathgl":        {"plugins/transforms", "examples"},
 	"gonum.org/v1/gonum":             {"plugins/batches", "examples"},

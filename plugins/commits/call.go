@@ -33,9 +33,9 @@ type call struct {
 func newCall(fn func() error) *call { return &call{fn: fn, outcome: make(chan error, 1)} }
 
 // answerAll tells calls that have run that they are durable, or why they may not be. In that case it withholds
-// their own errors, which may rest on changes that are lost. It returns the emptied list.
-func answerAll(calls []*call, failure error) []*call {
-	for _, c := range calls {
+// their own errors, which may rest on changes that are lost. It empties the list.
+func answerAll(calls *[]*call, failure error) {
+	for _, c := range *calls {
 		switch {
 		case failure == nil:
 			c.outcome <- c.result
@@ -45,7 +45,7 @@ func answerAll(calls []*call, failure error) []*call {
 			c.outcome <- uncertain(failure)
 		}
 	}
-	return nil
+	*calls = nil
 }
 
 // inbox lists the calls that wait in the room's inbox, in the same order. A room that fails drops its
@@ -72,6 +72,15 @@ func (in *inbox) post(room *app.Room, c *call) error {
 		in.last.next = c
 	}
 	in.last = c
+	return nil
+}
+
+func (in *inbox) check() error {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if in.closed {
+		return app.ErrStopped
+	}
 	return nil
 }
 
@@ -179,7 +188,9 @@ func (l *Log) runFirst() {
 	if c == nil { // the log has closed
 		return
 	}
-	if l.guard(c.run); c.ran {
+	l.current = c
+	l.guard(c.run)
+	if l.current = nil; c.ran {
 		l.calls = append(l.calls, c)
 		l.commitIfPaused()
 	}

@@ -90,8 +90,8 @@ func TestAFullStoreAcknowledgesNothingAndTheRoomGoesOn(t *testing.T) {
 			d := new(disk)
 			var reported atomic.Int32
 			s := openShop(t, app.OnDemand(), commits.Plugin(d, commits.Backlog(backlog)), app.OnError(func(err error) {
-				assert.ErrorIs(t, err, syscall.ENOSPC)
 				reported.Add(1)
+				assert.ErrorIs(t, err, syscall.ENOSPC)
 			}))
 			synctest.Wait()
 			d.fail(syscall.ENOSPC)
@@ -188,8 +188,8 @@ func TestARetryGetsTheFirstAnswer(t *testing.T) {
 			for range 3 {
 				retries.Go(func() {
 					coins, err := commits.Request(t.Context(), s.log, "a", s.sell)
-					assert.NoError(t, err)
 					assert.Equal(t, 1, coins)
+					assert.NoError(t, err)
 				})
 			}
 			retries.Wait()

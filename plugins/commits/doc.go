@@ -7,5 +7,5 @@
 //
 // The log holds effects and not inputs, so every system and every [app.Room.Do] is covered as it is. A room
 // starts from its last snapshot and the records after it, with the same keys and the same order of rows.
-// docs/commits.md is the manual.
+// With [Travel], entities also outlive rooms. docs/commits.md and docs/travel.md are the manual.
 package commits

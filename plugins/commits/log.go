@@ -29,21 +29,24 @@ type Log struct {
 	config
 	room    *app.Room
 	store   Store
+	gate    *Gate // nil without Travel
 	inbox   inbox
 	writer  writer
 	commits *core.Source[Commit]
 	posted  atomic.Bool // a call of resume is in the room's inbox
 
 	// The rest is the loop's.
-	recorder   *snapshots.Recorder
-	next       uint64                        // the number of the next record
-	calls      []*call                       // those that have run since the last record
-	answers    answers                       // of the requests that are remembered
-	newAnswers []*answer                     // those since the last record
-	codecs     map[reflect.Type]*codec.Codec // of requests' results
-	relays     []*relay                      // see Durable
-	published  uint64                        // the last record that commits has told of
-	logged     int                           // the bytes of the records since the last snapshot
+	recorder       *snapshots.Recorder
+	loaded, closed bool
+	current        *call                         // the one that is running, or nil
+	next           uint64                        // the number of the next record
+	calls          []*call                       // those that have run since the last record
+	answers        answers                       // of the requests that are remembered
+	newAnswers     []*answer                     // those since the last record
+	codecs         map[reflect.Type]*codec.Codec // of requests' results
+	relays         []*relay                      // see Durable
+	published      uint64                        // the last record that commits has told of
+	logged         int                           // the bytes of the records since the last snapshot
 
 	// These are the room's Uptime at the last snapshot, urgent record and call of commit.
 	snapshotAt, urgentAt, committedAt time.Duration
@@ -154,6 +157,7 @@ func (l *Log) record(force bool) {
 		l.postpone()
 		return
 	}
+	l.endDestroyed()
 	err := snapshots.ErrNeedsBase
 	if hasSnapshot || !l.snapshotIsDue() {
 		err = l.queueDelta()
@@ -169,10 +173,16 @@ func (l *Log) record(force bool) {
 	l.room.Fail(l.cannot("save", err))
 }
 
+func (l *Log) endDestroyed() {
+	if l.gate != nil {
+		l.gate.endDestroyed()
+	}
+}
+
 // postpone leaves the changes for a later record. The calls wait for that, unless the store is failing.
 func (l *Log) postpone() {
 	if err := l.writer.wakeRoomLater(); err != nil {
-		l.calls = answerAll(l.calls, err)
+		answerAll(&l.calls, err)
 	}
 }
 
@@ -181,17 +191,24 @@ func (l *Log) snapshotIsDue() bool {
 }
 
 func (l *Log) queueDelta() error {
-	r := &pending{head: head{Number: l.next, Answers: l.newAnswers}}
-	data, err := r.begin()
+	r := &pending{head: head{Number: l.next, Answers: l.newAnswers}, size: recordOverhead}
+	var info snapshots.DeltaInfo
+	var err error
+	if l.gate != nil && len(l.gate.changed) != 0 { // the writer may have to complete a visit, so it encodes the head
+		r.visits = l.gate.changed
+		r.delta, info, err = l.recorder.AppendDelta(nil)
+	} else if r.data, err = r.begin(); err == nil {
+		r.data, info, err = l.recorder.AppendDelta(r.data)
+		r.data = seal(r.data)
+	}
 	if err != nil {
 		return err
 	}
-	data, info, err := l.recorder.AppendDelta(data)
-	if err != nil {
-		return err
+	r.size += len(r.data) + len(r.delta)
+	for _, v := range r.visits {
+		r.size += len(v.Parcel)
 	}
-	r.data = seal(data)
-	l.logged += r.size()
+	l.logged += r.size
 	l.queue(r, info)
 	return nil
 }
@@ -202,12 +219,20 @@ func (l *Log) queueSnapshot() error {
 		return err
 	}
 	l.logged, l.snapshotAt = 0, l.room.Uptime()
-	l.queue(&pending{head: head{Number: l.next, IsSnapshot: true, Answers: slices.Clone(l.answers.all)}, base: base}, snapshots.DeltaInfo{Entities: true})
+	r := &pending{head: head{Number: l.next, IsSnapshot: true, Answers: slices.Clone(l.answers.all)}, base: base, size: recordOverhead}
+	if l.gate != nil {
+		r.visits = sortedVisits(l.gate.visits)
+	}
+	l.queue(r, snapshots.DeltaInfo{Entities: true})
 	return nil
 }
 
 func (l *Log) queue(r *pending, info snapshots.DeltaInfo) {
 	relayed := slices.ContainsFunc(l.relays, func(r *relay) bool { return r.awaits(l.next) })
+	if l.gate != nil {
+		r.changed, l.gate.changed = l.gate.changed, nil
+		relayed = relayed || slices.ContainsFunc(r.changed, func(v *visit) bool { return v.Ended })
+	}
 	matters := info.Entities || len(l.calls) != 0 || relayed
 	r.tick, r.calls = l.room.Now().Tick, l.calls
 	r.wakesRoom = relayed || matters && (l.commits.Subscribed() || l.commits.Observed())
@@ -230,12 +255,16 @@ func (l *Log) publish() {
 	for _, r := range l.relays {
 		r.release(number)
 	}
+	if l.gate != nil {
+		l.gate.publish(number)
+	}
 	l.commits.Publish(Commit{tick})
 }
 
 // finish ends the log with a snapshot, which has the components that records leave out.
 func (l *Log) finish() {
 	if l.guard(l.room.DB().Settle); l.writer.running() && l.room.Err() == nil {
+		l.endDestroyed()
 		l.room.Fail(l.cannot("save", l.queueSnapshot()))
 	}
 	l.close()
@@ -244,12 +273,20 @@ func (l *Log) finish() {
 
 // close stores the records that wait, and ends the session. It is harmless twice.
 func (l *Log) close() {
+	l.closed = true
 	if err := l.writer.stop(); err != nil && l.room.Err() == nil {
 		l.room.Fail(l.cannot("save", err))
 	}
 	l.recorder.Close()
-	l.calls = answerAll(l.calls, l.stopped())
+	answerAll(&l.calls, l.stopped())
 	l.inbox.close(l.stopped())
+}
+
+// report gives an error to the room's handler. Any goroutine may call it.
+func (l *Log) report(err error) {
+	if l.room.Post(func() { l.room.DB().Report(err) }) != nil {
+		l.room.Logger().Error("commit failed", "error", err)
+	}
 }
 
 func (l *Log) stopped() error {

@@ -9,11 +9,23 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/plugins/snapshots"
 )
 
 // recover opens the session, and replaces the world with what the store has.
-func (l *Log) recover(ctx context.Context) (err error) {
+func (l *Log) recover(ctx context.Context) error {
+	visits := map[core.Key]*visit{}
+	if err := l.load(ctx, visits); err != nil {
+		return err
+	}
+	if l.loaded = true; l.gate != nil {
+		l.gate.resume(visits)
+	}
+	return nil
+}
+
+func (l *Log) load(ctx context.Context, visits map[core.Key]*visit) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, l.timeout)
 	defer cancel()
 	if l.writer.session, err = l.store.Open(ctx, l.name); err != nil {
@@ -35,15 +47,25 @@ func (l *Log) recover(ctx context.Context) (err error) {
 		l.room.Logger().Warn("dropped a torn last record", "world", l.name, "record", last.Number)
 		records = records[:len(records)-1]
 	}
-	snapshot, err := replay(records, l.answers.add)
+	snapshot, err := replay(records, func(h head) {
+		for _, a := range h.Answers {
+			l.answers.add(a)
+		}
+		for _, v := range h.visits {
+			visits[v.name()] = v
+		}
+	})
 	if err != nil {
 		return err
+	}
+	if len(visits) != 0 && l.gate == nil {
+		return errors.New("entities have travelled to or from it, so the room needs commits.Travel")
 	}
 	return snapshots.Unmarshal(l.room.DB(), snapshot, l.saving...)
 }
 
-// replay returns the snapshot that some records amount to, and gives their answers to remember.
-func replay(records []Record, remember func(*answer)) ([]byte, error) {
+// replay returns the snapshot that some records amount to, and gives their heads to remember.
+func replay(records []Record, remember func(head)) ([]byte, error) {
 	type parsed struct {
 		head
 		body []byte
@@ -76,9 +98,7 @@ func replay(records []Record, remember func(*answer)) ([]byte, error) {
 		if err != nil {
 			return nil, fmt.Errorf("record %d: %w", r.Number, err)
 		}
-		for _, a := range r.Answers {
-			remember(a)
-		}
+		remember(r.head)
 	}
 	snapshot, err := merger.Snapshot()
 	if err != nil {

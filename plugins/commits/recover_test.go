@@ -163,7 +163,7 @@ func TestOnlyATornLastRecordIsDropped(t *testing.T) {
 		"record 2: .*missing":             func(d *disk) { d.records = slices.Delete(d.records, 1, 2) },
 		"record 1: .*missing":             func(d *disk) { d.records = d.records[1:] },
 		"record 4: .*written as record 3": func(d *disk) { d.records[3].Data = d.records[2].Data },
-		"record 4: .*version 2":           func(d *disk) { d.records[3].Data = commits.Seal([]byte{2}) },
+		"record 4: .*version 3":           func(d *disk) { d.records[3].Data = commits.Seal([]byte{3}) },
 	} {
 		damaged := d.crash()
 		damage(damaged)
@@ -261,6 +261,8 @@ func FuzzLog(f *testing.F) {
 		return data[:len(data)-4]
 	}
 	f.Add(unsealed(0), unsealed(1), unsealed(2))
+	travel := travelFixture(f).disks["town"].records
+	f.Add(travel[0].Data[:len(travel[0].Data)-4], travel[1].Data[:len(travel[1].Data)-4], []byte{})
 	f.Fuzz(func(t *testing.T, first, second, third []byte) {
 		d := new(disk)
 		for i, data := range [][]byte{first, second, third} {
@@ -270,7 +272,11 @@ func FuzzLog(f *testing.F) {
 		require.NoError(t, err)
 		database.Register[Gold](room.DB(), database.Name("gold"))
 		database.Register[Position](room.DB(), database.Name("position"), database.Sparse())
-		_, err = commits.Attach(room, d)
+		store := newRealm()
+		store.disks[room.Name()] = d
+		log, err := commits.Attach(room, store)
+		require.NoError(t, err)
+		_, err = commits.NewGate(log)
 		require.NoError(t, err)
 		if err = room.Start(); err == nil {
 			require.NoError(t, room.DB().Check())

@@ -20,20 +20,20 @@ import (
 type pending struct {
 	head
 	base      *snapshots.Base // of a snapshot, until the writer has encoded it
+	delta     []byte          // of a record with visits, until the same
 	data      []byte
+	size      int      // in the backlog; a snapshot is limited in another way, since only one waits at a time
+	changed   []*visit // those whose entries are to be stored
 	tick      uint64
 	calls     []*call // those that have yet to be answered
 	wakesRoom bool    // somebody on the loop wants to hear that it is durable
 }
 
-// size is what a record counts for in the backlog. A snapshot is limited in another way: only one waits at a time.
-func (p *pending) size() int {
-	const overhead = 128
-	if p.IsSnapshot {
-		return overhead
-	}
-	return overhead + len(p.data)
-}
+const (
+	recordOverhead = 128 // what a record counts for in the backlog, beyond its bytes
+
+	firstPause, longestPause = 10 * time.Millisecond, time.Second // between tries at a store that fails
+)
 
 type writer struct {
 	log     *Log
@@ -88,9 +88,9 @@ func (w *writer) add(r *pending, urgent bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.failure != nil {
-		r.calls = answerAll(r.calls, w.failure)
+		answerAll(&r.calls, w.failure)
 	}
-	if w.queue, w.bytes = append(w.queue, r), w.bytes+r.size(); r.IsSnapshot {
+	if w.queue, w.bytes = append(w.queue, r), w.bytes+r.size; r.IsSnapshot {
 		w.snapshots++
 	}
 	if w.updateBarrier(); urgent || w.full() {
@@ -146,7 +146,6 @@ func (w *writer) wakeRoomLater() error {
 }
 
 func (w *writer) run(quit <-chan struct{}) error {
-	const firstPause, longestPause = 10 * time.Millisecond, time.Second
 	var retry <-chan time.Time
 	for wake, pause, quitting := w.wake, firstPause, false; ; {
 		select {
@@ -187,6 +186,12 @@ func (w *writer) write() (fatal bool, err error) {
 			w.report(err)
 		}
 	}()
+	ctx, cancel := context.WithTimeout(context.Background(), w.log.timeout)
+	defer cancel()
+	gate, visits := w.log.gate, latestVisits(records)
+	if err := gate.reserveAll(ctx, visits); err != nil {
+		return errors.Is(err, snapshots.ErrCorrupt), err
+	}
 	var batch Batch
 	for _, r := range records {
 		if err := r.encode(); err != nil {
@@ -196,22 +201,23 @@ func (w *writer) write() (fatal bool, err error) {
 			batch.TrimBefore = r.Number
 		}
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), w.log.timeout)
-	defer cancel()
-	err = w.session.Write(ctx, batch)
-	return errors.Is(err, ErrFenced), err
+	if err := w.session.Write(ctx, batch); err != nil {
+		return errors.Is(err, ErrFenced), err
+	}
+	err = forEach(visits, func(v *visit) error { return gate.updateEntry(ctx, v) })
+	return errors.Is(err, snapshots.ErrCorrupt), err
 }
 
 func (p *pending) encode() error {
-	if p.base == nil {
+	if p.data != nil {
 		return nil
 	}
 	data, err := p.begin()
-	if err == nil {
+	if err == nil && p.IsSnapshot {
 		data, err = p.base.AppendBinary(data)
 	}
 	if err == nil {
-		p.data, p.base = seal(data), nil
+		p.data, p.base, p.delta = seal(append(data, p.delta...)), nil, nil
 	}
 	return err
 }
@@ -225,13 +231,13 @@ func (w *writer) finish(written []*pending, err error) (changed bool) {
 		written, w.roomWaits = nil, w.roomWaits && !changed
 		wakeRoom = wakeRoom && changed
 		for _, r := range w.queue {
-			r.calls = answerAll(r.calls, err)
+			answerAll(&r.calls, err)
 		}
 	} else {
 		w.roomWaits = false
 	}
 	for _, r := range written {
-		if w.bytes, w.number, w.tick = w.bytes-r.size(), r.Number, r.tick; r.IsSnapshot {
+		if w.bytes, w.number, w.tick = w.bytes-r.size, r.Number, r.tick; r.IsSnapshot {
 			w.snapshots, w.lastSnapshot = w.snapshots-1, len(r.data)
 		}
 		wakeRoom = wakeRoom || r.wakesRoom
@@ -240,7 +246,7 @@ func (w *writer) finish(written []*pending, err error) (changed bool) {
 	w.updateBarrier()
 	w.mu.Unlock()
 	for _, r := range written {
-		answerAll(r.calls, nil)
+		answerAll(&r.calls, nil)
 	}
 	if wakeRoom {
 		w.log.wakeRoom()
@@ -253,7 +259,7 @@ func (w *writer) report(err error) {
 	l := w.log
 	if err == nil {
 		l.room.Logger().Info("the commit log's store works again", "world", l.name)
-	} else if err = l.cannot("save", err); l.room.Post(func() { l.room.DB().Report(err) }) != nil {
-		l.room.Logger().Error("commit failed", "error", err)
+	} else {
+		l.report(l.cannot("save", err))
 	}
 }

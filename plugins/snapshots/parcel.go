@@ -11,16 +11,21 @@ import (
 // Export is [database.DB.Export] to bytes, for a world in another process. They hold
 // components as a snapshot does, without the transient ones. Unlike a saver's other
 // methods, it and [Saver.Import] may be called inside a loop or a callback.
-func (s *Saver) Export(keys []core.Key) ([]byte, error) {
-	if err := s.catalog.update(); err != nil {
+func (s *Saver) Export(keys []core.Key) ([]byte, error) { return s.catalog.export(keys) }
+
+// Export is like [Saver.Export].
+func (r *Recorder) Export(keys []core.Key) ([]byte, error) { return r.catalog.export(keys) }
+
+func (c *catalog) export(keys []core.Key) ([]byte, error) {
+	if err := c.update(); err != nil {
 		return nil, fmt.Errorf("snapshots: cannot export: %w", err)
 	}
-	parcel, err := s.catalog.db.Export(keys, database.Skip(s.catalog.skips))
+	parcel, err := c.db.Export(keys, database.Skip(c.skips))
 	if err != nil {
 		return nil, err
 	}
-	c := capture{image: database.Image{Tables: parcel.Tables, Names: parcel.Names}, entries: s.catalog.entries, limit: s.catalog.limit}
-	data, err := c.encode(parcelMagic)
+	copied := capture{image: database.Image{Tables: parcel.Tables, Names: parcel.Names}, entries: c.entries, limit: c.limit}
+	data, err := copied.encode(parcelMagic)
 	if err != nil {
 		return nil, fmt.Errorf("snapshots: cannot export: %w", err)
 	}
@@ -30,12 +35,17 @@ func (s *Saver) Export(keys []core.Key) ([]byte, error) {
 // Import is [database.DB.Import] for the bytes of [Saver.Export]. It reads components
 // as a load does, by their names and with the saver's migrations. All the entities
 // are in place before any subscriber runs. If it fails, it spawns nothing.
-func (s *Saver) Import(data []byte) ([]core.Key, error) {
-	parcel, err := s.catalog.parcel(data)
+func (s *Saver) Import(data []byte) ([]core.Key, error) { return s.catalog.importParcel(data) }
+
+// Import is like [Saver.Import].
+func (r *Recorder) Import(data []byte) ([]core.Key, error) { return r.catalog.importParcel(data) }
+
+func (c *catalog) importParcel(data []byte) ([]core.Key, error) {
+	parcel, err := c.parcel(data)
 	if err != nil {
 		return nil, fmt.Errorf("snapshots: cannot import: %w", err)
 	}
-	return s.catalog.db.Import(parcel)
+	return c.db.Import(parcel)
 }
 
 func (c *catalog) parcel(data []byte) (*database.Parcel, error) {

@@ -155,9 +155,10 @@ func (r *Recorder) follow(entries []*entry) {
 		}
 		f.added, r.followed = new(core.KeyMap[struct{}]), append(r.followed, f)
 		r.stops = append(r.stops, e.component.KeyEvents().Subscribe(func(e database.Event) {
-			if e.Type == database.Added {
+			switch e.Type {
+			case database.Added:
 				f.added.Put(e.Key)
-			} else if e.Type == database.Removed {
+			case database.Removed:
 				f.added.Delete(e.Key)
 			}
 		}, core.Derived()))

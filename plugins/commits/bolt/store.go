@@ -17,17 +17,22 @@ import (
 	"go.etcd.io/bbolt"
 
 	"github.com/shoal-ecs/shoal/plugins/commits"
+	"github.com/shoal-ecs/shoal/plugins/commits/internal/waiters"
 	"github.com/shoal-ecs/shoal/plugins/snapshots"
 )
 
-// A Store is a [commits.Store] in one file. The file is open, and locked against other processes, only while a
-// world is. Any goroutine may call its methods.
+// A Store is a [commits.EntityStore] in one file. The file is open, and locked against other processes, only while a
+// world is open or a call is under way. Any goroutine may call its methods.
 type Store struct {
 	path string
 
-	mu   sync.Mutex
-	db   *bbolt.DB       // nil while nobody uses the file
-	open map[string]bool // the worlds that have a session
+	mu    sync.Mutex
+	db    *bbolt.DB       // nil while nobody uses the file
+	open  map[string]bool // the worlds that have a session
+	calls int             // those for entries that are under way, which also keep the file open
+
+	entries sync.RWMutex // is held while entries are read or written
+	waiters waiters.Set
 }
 
 // File returns the store at a path. The first room creates the file, and its folder, for the program's user alone.
@@ -61,7 +66,8 @@ func (s *Store) Worlds(ctx context.Context) (worlds []string, err error) {
 }
 
 // Delete removes a world for good, and fails with [snapshots.ErrLocked] if it is open. In a room, call it from a system's
-// Stop, which comes after the session has closed and before the room's name is free. The file goes with its last world.
+// Stop, which comes after the session has closed and before the room's name is free. The file goes with its last world,
+// unless entities have travelled through it.
 func (s *Store) Delete(ctx context.Context, world string) error {
 	return s.use(ctx, false, func() error {
 		if s.open[world] {
@@ -95,15 +101,25 @@ func (s *Store) use(ctx context.Context, create bool, fn func() error) (err erro
 }
 
 func (s *Store) closeIfUnused() error {
-	if len(s.open) != 0 {
+	if len(s.open) != 0 || s.calls != 0 {
 		return nil
 	}
 	db := s.db
 	s.db = nil
-	if worlds, err := worldsIn(db); err == nil && len(worlds) == 0 {
+	if isEmpty(db) {
 		_ = os.Remove(s.path) // while it is locked; a file that stays is an empty store all the same
 	}
 	return db.Close()
+}
+
+func isEmpty(db *bbolt.DB) (empty bool) {
+	return protect(func() error {
+		return db.View(func(tx *bbolt.Tx) error {
+			first, _ := tx.Cursor().First()
+			empty = first == nil
+			return nil
+		})
+	}) == nil && empty
 }
 
 func (s *Store) failure(err error) error {
@@ -122,6 +138,9 @@ func worldsIn(db *bbolt.DB) (worlds []string, err error) {
 	err = protect(func() error {
 		return db.View(func(tx *bbolt.Tx) error {
 			return tx.ForEach(func(name []byte, bucket *bbolt.Bucket) error {
+				if bucket != nil && (string(name) == entriesBucket || string(name) == waitingBucket) {
+					return nil
+				}
 				world := string(name[:max(len(name)-crc32.Size, 0)])
 				if bucket == nil || !slices.Equal(name, bucketOf(world)) {
 					return fmt.Errorf("%w: the name of world %.100q is damaged, or the file is another program's", snapshots.ErrCorrupt, world)

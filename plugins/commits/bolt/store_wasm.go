@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/plugins/commits"
 )
 
@@ -18,6 +19,17 @@ func File(string) *Store { return new(Store) }
 
 // Open implements [commits.Store], and fails.
 func (*Store) Open(context.Context, string) (commits.Session, error) { return nil, errWasm }
+
+// Entry implements [commits.EntityStore], and fails.
+func (*Store) Entry(context.Context, core.Key) (commits.Entry, error) {
+	return commits.Entry{}, errWasm
+}
+
+// PutEntry implements [commits.EntityStore], and fails.
+func (*Store) PutEntry(context.Context, core.Key, commits.Entry) error { return errWasm }
+
+// Await implements [commits.EntityStore], and fails.
+func (*Store) Await(context.Context, string) ([]core.Key, error) { return nil, errWasm }
 
 // Worlds fails.
 func (*Store) Worlds(context.Context) ([]string, error) { return nil, errWasm }

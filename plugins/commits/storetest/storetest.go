@@ -7,7 +7,7 @@
 //		})
 //	}
 //
-// It cannot tell whether a write would survive a power cut.
+// If the store is a [commits.EntityStore], it checks those rules too. It cannot tell whether a write would survive a power cut.
 package storetest
 
 import (
@@ -42,6 +42,9 @@ func Run(t *testing.T, empty func(t *testing.T) (connect func() commits.Store)) 
 		{"a world has one writer", oneWriter},
 		{"a cancelled write loses nothing", cancelled},
 		{"worlds are written at once", atOnce},
+		{"entries outlast the store", withEntities(entriesOutlast)},
+		{"one of several entries wins", withEntities(oneEntryWins)},
+		{"a world awaits its entries", withEntities(await)},
 	} {
 		t.Run(check.name, func(t *testing.T) { check.run(t, empty(t)) })
 	}
@@ -74,7 +77,9 @@ func expect(t *testing.T, session commits.Session, want []commits.Record) {
 	t.Helper()
 	got, err := session.Read(t.Context())
 	require.NoError(t, err)
-	require.Equal(t, len(want), len(got), "the number of records")
+	if len(got) != len(want) { // require.Len would print them all
+		t.Fatalf("the log has %d records, and should have %d", len(got), len(want))
+	}
 	for i, r := range want {
 		require.Equal(t, r.Number, got[i].Number)
 		require.True(t, bytes.Equal(r.Data, got[i].Data), "record %d has other bytes", r.Number)
