@@ -13,8 +13,8 @@ import (
 )
 
 // check returns an error unless the table's keys are allocated ones, and it has each component
-// once, with a value for each key. It also passes each component to allow, and each key to list.
-func (t Table) check(allow func(*component) error, list func(core.Key) error) error {
+// once, with a value for each key. It also passes each component to allow, and then the keys to list.
+func (t Table) check(allow func(*component) error, list func([]core.Key) error) error {
 	seen := make(map[*component]bool, len(t.Columns))
 	for _, column := range t.Columns {
 		if column.Component == nil {
@@ -36,11 +36,8 @@ func (t Table) check(allow func(*component) error, list func(core.Key) error) er
 		if key.IsForged() || key.KindNumber() == 0 {
 			return fmt.Errorf("%v is not the allocated key of an object", key)
 		}
-		if err := list(key); err != nil {
-			return err
-		}
 	}
-	return nil
+	return list(t.Keys)
 }
 
 // checkNames returns each named entity's name. It fails unless each name suits an entity that is
@@ -76,11 +73,13 @@ func (p *Parcel) check(db *DB) (map[core.Key]core.Key, error) {
 			}
 			_, err := c.translator()
 			return errors.Join(err, db.registry.checkAdoption(c))
-		}, func(key core.Key) error {
-			if listed[key] {
-				return fmt.Errorf("%v is listed twice", key)
+		}, func(keys []core.Key) error {
+			for _, key := range keys {
+				if listed[key] {
+					return fmt.Errorf("%v is listed twice", key)
+				}
+				listed[key] = true
 			}
-			listed[key] = true
 			return nil
 		})
 		if err != nil {
@@ -111,7 +110,7 @@ func (image *Image) check(db *DB) error {
 	}
 	c := imageCheck{db, make([]core.Key, count), make(storage.Bitset, count/64+1)}
 	for _, t := range image.Tables {
-		if err := t.check(c.allow(false), c.useForEntity); err != nil {
+		if err := t.check(c.allow(false), c.useForEntities); err != nil {
 			return err
 		}
 	}
@@ -155,12 +154,14 @@ func (c *imageCheck) use(slot uint32) error {
 	return nil
 }
 
-func (c *imageCheck) useForEntity(key core.Key) error {
-	err := c.use(key.Slot())
-	if err == nil {
+func (c *imageCheck) useForEntities(keys []core.Key) error {
+	for _, key := range keys {
+		if err := c.use(key.Slot()); err != nil {
+			return err
+		}
 		c.living[key.Slot()] = key
 	}
-	return err
+	return nil
 }
 
 func (c *imageCheck) isLiving(key core.Key) bool {
@@ -171,11 +172,13 @@ func (c *imageCheck) checkSparse(tables []Table) error {
 	var components storage.Bitset
 	for _, t := range tables {
 		var holders storage.Bitset
-		err := t.check(c.allow(true), func(key core.Key) error {
-			if !c.isLiving(key) || holders.Has(int(key.Slot())) {
-				return fmt.Errorf("a sparse component is given to %v twice, or there is no such entity", key)
+		err := t.check(c.allow(true), func(keys []core.Key) error {
+			for _, key := range keys {
+				if !c.isLiving(key) || holders.Has(int(key.Slot())) {
+					return fmt.Errorf("a sparse component is given to %v twice, or there is no such entity", key)
+				}
+				holders.Add(int(key.Slot()))
 			}
-			holders.Add(int(key.Slot()))
 			return nil
 		})
 		if err != nil {

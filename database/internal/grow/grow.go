@@ -8,6 +8,7 @@ package grow
 
 import (
 	"math"
+	"runtime"
 	"sync"
 	"time"
 )
@@ -18,6 +19,8 @@ const (
 
 	// minBytes is the size below which an array simply doubles when it is full.
 	minBytes = 4 << 20
+	// pieceBytes is how much [Touch] writes at a time.
+	pieceBytes = 256 << 10
 	// waitPerByte is how long the owner waits for each byte that it adds while the next array is being
 	// made. That keeps a fast owner from running out of room, and spreads the wait evenly.
 	waitPerByte = 16 * time.Nanosecond
@@ -59,6 +62,17 @@ func (a *Ahead) Poll(p *Pool, elementBytes int, prepare func() (use func())) {
 		a.ready = nil
 		use()
 	case <-time.After(time.Duration(Step*elementBytes) * waitPerByte):
+	}
+}
+
+// Touch has write called for the first n elements of a new array, a piece at a time. Clearing
+// memory cannot be preempted, so one long call would hold up the start of a garbage collection,
+// and with it every goroutine.
+func Touch(n, elementBytes int, write func(first, count int)) {
+	piece := max(pieceBytes/elementBytes, 1)
+	for first := 0; first < n; first += piece {
+		write(first, min(piece, n-first))
+		runtime.Gosched()
 	}
 }
 

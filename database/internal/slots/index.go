@@ -133,7 +133,7 @@ func (x *Index) growAhead() {
 	}
 	x.ahead.Poll(x.Pool, recordBytes, func() func() {
 		records := make([]Record, 0, 2*capacity)
-		clear(records[:capacity])
+		grow.Touch(capacity, recordBytes, func(first, n int) { clear(records[first : first+n]) })
 		return func() {
 			if cap(records) > cap(x.Records) {
 				x.Replace(append(records, x.Records...))

@@ -35,7 +35,7 @@ func growAhead(ahead *grow.Ahead, pool *grow.Pool, keys *[]core.Key, columns []C
 		if c, t := &columns[i], columns[i].Type; c.capacity == least {
 			ahead.Poll(pool, rowBytes(columns), func() func() {
 				base := t.allocateColumn(2 * least)
-				t.Clear(base, least)
+				grow.Touch(least, int(t.Size), func(first, n int) { t.Clear(t.Offset(base, first), n) })
 				return func() {
 					if c.capacity < 2*least {
 						c.moveTo(base, len(*keys), 2*least)
@@ -47,7 +47,7 @@ func growAhead(ahead *grow.Ahead, pool *grow.Pool, keys *[]core.Key, columns []C
 	}
 	ahead.Poll(pool, rowBytes(columns), func() func() {
 		next := make([]core.Key, 0, 2*least)
-		clear(next[:least])
+		grow.Touch(least, keySize, func(first, n int) { clear(next[first : first+n]) })
 		return func() {
 			if cap(*keys) < cap(next) {
 				*keys = append(next, *keys...)
