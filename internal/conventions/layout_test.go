@@ -23,7 +23,7 @@ var mailboxUsers = []string{"core", "database", "app"}
 
 // pluginNeeds lists the other plugins that a plugin may import.
 var pluginNeeds = map[string][]string{
-	"cluster":    {"snapshots", "relations", "reactive"},
+	"cluster":    {"snapshots", "commits", "relations", "reactive"},
 	"commits":    {"snapshots", "relations", "reactive"},
 	"inspector":  {"computeds"},
 	"transforms": {"relations"},

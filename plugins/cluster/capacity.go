@@ -9,10 +9,13 @@ package cluster
 //
 // A client cannot ask what the servers have free, so the first node finds out by trying. With 5 GiB free:
 //
-//	create the snapshots' stream with 16 GiB  refused
-//	with 8 GiB                                refused
-//	with 4 GiB                                accepted
-//	shrink it to 2 GiB                        the other streams get part of the rest
+//	create the snapshots' stream with 24 GiB  refused
+//	with 12 GiB, and with 6 GiB               refused
+//	with 3 GiB                                accepted
+//	shrink it to 1 GiB                        the other streams get part of the rest
+//
+// The servers take a second to learn of each other's reservations, and meanwhile accept a stream that does not
+// fit. So the other streams' sizes follow from that one, and are not found by trying.
 
 import (
 	"context"
@@ -62,12 +65,17 @@ func (n *Node) findCapacity(ctx context.Context, replicas int) (int64, error) {
 	if n.capacity != 0 || !n.isClustered() {
 		return n.capacity, nil
 	}
-	stream, err := n.find(ctx, n.objectStream(), func() (err error) {
+	return n.createSized(ctx, n.objectStream(), func(maxBytes int64, metadata map[string]string) error {
+		return errOf(n.js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: n.objectBucket(), Replicas: replicas, MaxBytes: maxBytes, Metadata: metadata}))
+	})
+}
+
+// createSized creates a stream, unless it exists, with the default capacity: at most a third of what the servers have
+// free. It returns the stream's capacity.
+func (n *Node) createSized(ctx context.Context, name string, create func(maxBytes int64, metadata map[string]string) error) (int64, error) {
+	stream, err := n.find(ctx, name, func() (err error) {
 		for capacity := int64(largestDefaultCapacity); capacity >= leastCapacity; capacity /= 2 {
-			if _, err = n.js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{
-				Bucket: n.objectBucket(), Replicas: replicas,
-				MaxBytes: 2*capacity + asideLimit, Metadata: map[string]string{shrinkTo: strconv.FormatInt(capacity, 10)},
-			}); !isTooLarge(err) {
+			if err = create(3*capacity+asideLimit, map[string]string{shrinkTo: strconv.FormatInt(capacity, 10)}); !isTooLarge(err) {
 				break
 			}
 		}
@@ -94,33 +102,38 @@ func (n *Node) warnIfUnlimited(streams ...jetstream.Stream) {
 	}
 }
 
-// checkSpace refuses a snapshot that would fill the stream before it failed, since the saves
+// checkSpace refuses a snapshot that would fill its stream before it failed, since the saves
 // of other rooms would fail meanwhile.
-func (n *Node) checkSpace(ctx context.Context, o object) error {
-	if o.Chunks <= 1 {
+func (n *Node) checkSpace(ctx context.Context, stream jetstream.Stream, size int) error {
+	if size <= payloadLimit {
 		return nil
 	}
 	return n.persist(ctx, func(ctx context.Context) error {
-		info, err := n.chunks.Info(ctx)
+		info, err := stream.Info(ctx)
 		if err != nil {
 			return err
 		}
-		if limit, used := info.Config.MaxBytes, int64(info.State.Bytes); limit > 0 && int64(o.Size) > limit-used {
-			return n.noSpace(fmt.Errorf("it has %d bytes, and %d of %d are in use", o.Size, used, limit))
+		if limit, used := info.Config.MaxBytes, int64(info.State.Bytes); limit > 0 && int64(size) > limit-used {
+			return n.noSpace(stream, fmt.Errorf("it has %d bytes, and %d of %d are in use", size, used, limit))
 		}
 		return nil
 	})
 }
 
-// finalIfFull ends the tries at a write to the snapshots' stream if that, its server or its account is full.
-func (n *Node) finalIfFull(err error) error {
+// finalIfFull ends the tries at a write to a stream if that, its server or its account is full.
+func (n *Node) finalIfFull(stream jetstream.Stream, err error) error {
 	if hasCode(err, accountFull, serverFull, streamFull) {
-		return n.noSpace(err)
+		return n.noSpace(stream, err)
 	}
 	return err
 }
 
-func (n *Node) noSpace(cause error) error {
-	return final{fmt.Errorf("NATS has no space for the snapshot: %w: delete rooms, or raise the limit of the stream %s, "+
-		"its account or its servers", cause, n.objectStream())}
+// noSpace is for the stream of the snapshots, or that of the logs.
+func (n *Node) noSpace(stream jetstream.Stream, cause error) error {
+	what, name := "snapshot", n.objectStream()
+	if stream != n.chunks {
+		what, name = "commit", n.logStreamName()
+	}
+	return final{fmt.Errorf("NATS has no space for the %s: %w: delete rooms, or raise the limit of the stream %s, "+
+		"its account or its servers", what, cause, name)}
 }

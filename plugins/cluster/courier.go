@@ -82,10 +82,7 @@ func (c *courier) purge(ctx context.Context, through uint64) error {
 	if through <= c.purged {
 		return nil
 	}
-	n := c.node
-	err := n.attempt(ctx, 2*n.patience(), func(ctx context.Context) error {
-		return n.handOffs.Purge(ctx, jetstream.WithPurgeSubject(n.subject(handOffSubject, c.room)), jetstream.WithPurgeSequence(through+1))
-	})
+	err := c.node.purge(ctx, c.node.handOffs, c.node.subject(handOffSubject, c.room), through+1)
 	if err == nil {
 		c.purged = through
 	}
@@ -114,7 +111,7 @@ func (c *courier) publish(ctx context.Context, to string, handOffs []handOff) er
 		}); err != nil {
 			return err
 		}
-		c.ledger.published(to, e.HandOffs[len(e.HandOffs)-1].Number)
+		c.ledger.drop(to, e.HandOffs[len(e.HandOffs)-1].Number)
 		handOffs = handOffs[len(e.HandOffs):]
 		_ = n.conn.Publish(n.subject(nudgeSubject, to), nil) // the room also looks by itself
 	}

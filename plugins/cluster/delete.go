@@ -8,7 +8,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// Delete removes a room that has been retired from the directory, with its snapshots.
+// Delete removes a room that has been retired from the directory, with its snapshots or its log.
 // It does nothing if there is no such room, and fails with [ErrInUse] if it has not been
 // retired, is opened meanwhile, or has hand-offs waiting for it. See [Gate.Retire].
 //
@@ -66,5 +66,6 @@ func (n *Node) delete(ctx context.Context, room string, first *target) error {
 	for _, o := range r.Snapshots {
 		_ = n.discard(ctx, o) // a sweep removes what is left
 	}
+	_ = n.withLogs(ctx, func(logs jetstream.Stream) error { return logs.Purge(ctx, jetstream.WithPurgeSubject(n.roomLog(r.ID))) })
 	return nil
 }

@@ -52,7 +52,10 @@ func TestTheDocumentedPermissionsAreEnough(t *testing.T) {
 	p := &process{harbour: &harbour{T: t}, Node: node}
 	north := p.open("north")
 	north.do(func(db *database.DB) { db.Spawn(north.cargo.Of(Cargo{Notes: strings.Repeat("x", 4<<20)})) })
-	north.drainInto(p.open("south"))
+	south := p.logging().open("south")
+	north.drainInto(south)
+	require.NoError(t, south.room.Close())
+	p.open("south")
 	require.NoError(t, node.Close())
 	require.NoError(t, conn.LastError())
 }

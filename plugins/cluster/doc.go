@@ -12,6 +12,7 @@
 //   - Reach NATS: [Connect], any connection of your own, or package embedded.
 //   - Take part: [Join], or [Host] with fx.
 //   - Put a room in the cluster: [Plugin], or [Attach] without fx.
+//   - Lose nothing that was acknowledged: [Commits]. For rooms outside the cluster, [Node.Store].
 //   - Find a room: [Node.Locate], [Node.Locations].
 //   - Resume the rooms of nodes that stop or die: [Node.StandBy].
 //   - End a room: [Gate.Retire], [Node.Retired], [Node.Delete].
@@ -24,7 +25,8 @@
 // A room's snapshot counts once the directory lists it, and only the holder of the
 // room's lease can change that list. So two owners never both commit, however long one
 // was frozen. A room that stops cleanly loses nothing; one that dies goes back to its
-// last snapshot.
+// last snapshot. With [Commits] it goes back only to its last durable tick, and the log
+// itself refuses the writes of an owner that has been replaced.
 //
 // An entity that is sent leaves the world for an outbox, which is saved with it, and is
 // published only when no snapshot that the room could resume from still has it. The

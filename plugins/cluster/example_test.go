@@ -13,6 +13,7 @@ import (
 	"github.com/shoal-ecs/shoal/database"
 	"github.com/shoal-ecs/shoal/plugins/cluster"
 	"github.com/shoal-ecs/shoal/plugins/cluster/embedded"
+	"github.com/shoal-ecs/shoal/plugins/commits"
 	"github.com/shoal-ecs/shoal/plugins/reactive"
 )
 
@@ -112,4 +113,28 @@ func ExampleHost() {
 	check(server.Start(context.Background()))
 	check(server.Stop(context.Background()))
 	// Output: [{north 10.0.0.7:8080 1}]
+}
+
+func ExampleCommits() {
+	folder, err := os.MkdirTemp("", "shoal")
+	check(err)
+	defer os.RemoveAll(folder)
+	conn, closeAll, err := embedded.Connect("", folder)
+	check(err)
+	defer closeAll()
+	ctx := context.Background()
+	node, err := cluster.Join(ctx, conn)
+	check(err)
+	defer node.Close()
+
+	rooms := app.NewRooms(fx.Supply(node), app.Component[Cargo](), cluster.Plugin(cluster.Commits()))
+	room, err := rooms.Open(ctx, "north")
+	check(err)
+	log, _ := app.ServiceOf[*commits.Log](room)
+	err = log.Do(ctx, func() error {
+		room.DB().Spawn(database.Register[Cargo](room.DB()).Of(Cargo{Tons: 40}))
+		return nil
+	})
+	fmt.Println("durable:", err == nil)
+	// Output: durable: true
 }

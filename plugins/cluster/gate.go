@@ -10,6 +10,7 @@ import (
 	"github.com/shoal-ecs/shoal/app"
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
+	"github.com/shoal-ecs/shoal/plugins/commits"
 	"github.com/shoal-ecs/shoal/plugins/reactive"
 	"github.com/shoal-ecs/shoal/plugins/relations"
 	"github.com/shoal-ecs/shoal/plugins/snapshots"
@@ -23,6 +24,7 @@ type Gate struct {
 	room    *app.Room
 	scope   *app.Scope
 	saver   *snapshots.Saver
+	log     *commits.Log // nil for a room that is kept in snapshots
 	store   store
 	ledger  ledger
 	courier courier
@@ -46,7 +48,7 @@ type Gate struct {
 // it saves, and gives the room up to any node that [Node.StandBy] was called on.
 //
 // It does what [snapshots.Attach] does, with the cluster as the store and the options
-// of [Saving], and adds systems whose names begin with "cluster.".
+// of [Saving], or else what [commits.Attach] does; see [Commits]. It adds systems whose names begin with "cluster.".
 func Attach(room *app.Room, node *Node, options ...RoomOption) (g *Gate, err error) {
 	if node == nil {
 		return nil, errors.New("cluster: the node is nil: make one with cluster.Join")
@@ -59,31 +61,41 @@ func Attach(room *app.Room, node *Node, options ...RoomOption) (g *Gate, err err
 	if _, err := db.AddState("cluster", &g.ledger); err != nil {
 		return nil, errors.New("cluster: the room is in a cluster already")
 	}
-	phases := room.Phases()
+	g.store.ledger = &g.ledger
 	if err := room.Add("cluster.lease", app.Logic{Start: g.claim}, app.In(app.Startup), app.First(), app.Priority(300)); err != nil {
 		return nil, err
 	}
-	var c roomConfig
-	for _, option := range options {
-		option(&c)
+	c, attach := configureRoom(options), g.attachSnapshots
+	if c.logged {
+		attach = g.attachLog
 	}
-	if g.saver, err = snapshots.Attach(room, &g.store, c.saving...); err != nil {
+	if err := attach(c); err != nil {
 		return nil, err
 	}
 	if err := errors.Join(
 		room.Add("cluster.loaded", app.Task(g.loaded), app.In(app.Startup), app.First(), app.Priority(100)),
 		room.Add("cluster.open", app.Task(g.open), app.In(app.Startup), app.Last(), app.Priority(-500)),
 		room.Add("cluster.receive", app.Task(g.receive), app.In(app.Input), app.First(), app.Priority(300)),
-		room.Add("cluster.commit", app.Task(g.commit), app.In(phases[len(phases)-1]), app.Last(), app.Priority(-500)),
-		room.Add("cluster.flush", app.Task(g.flush), app.In(app.Shutdown), app.Last(), app.Priority(-500)),
 	); err != nil {
 		return nil, err
 	}
 	return g, nil
 }
 
+func (g *Gate) attachSnapshots(c roomConfig) (err error) {
+	room, phases := g.room, g.room.Phases()
+	if g.saver, err = snapshots.Attach(room, &g.store, c.saving...); err != nil {
+		return err
+	}
+	return errors.Join(
+		room.Add("cluster.commit", app.Task(g.commit), app.In(phases[len(phases)-1]), app.Last(), app.Priority(-500)),
+		room.Add("cluster.flush", app.Task(g.flush), app.In(app.Shutdown), app.Last(), app.Priority(-500)),
+	)
+}
+
 // Saver returns the room's saver. Once a save of it has succeeded, no later owner of
-// the room goes back further, unless that snapshot is damaged. Any goroutine may call it.
+// the room goes back further, unless that snapshot is damaged. With [Commits], the saver only
+// exports and imports, and a save fails: use [Gate.Log]. Any goroutine may call it.
 func (g *Gate) Saver() *snapshots.Saver { return g.saver }
 
 // Term returns a number that is higher than any earlier owner of the room had, or zero
@@ -117,7 +129,7 @@ func (g *Gate) claim(scope *app.Scope) error {
 	ctx, cancel := context.WithTimeoutCause(n.open, limit, overdue(limit.String()))
 	defer cancel()
 	defer context.AfterFunc(scope.Context(), cancel)()
-	l, err := n.claim(ctx, g.room.Name(), brake.extend)
+	l, err := n.claim(ctx, g.room.Name(), g.accept, brake.extend)
 	if err != nil {
 		return fmt.Errorf("cluster: %w", err)
 	}
@@ -133,6 +145,14 @@ func (g *Gate) claim(scope *app.Scope) error {
 		g.release()
 		keeping.Wait()
 	})
+	return nil
+}
+
+// accept refuses a room's entry if this program could not resume the room as it was.
+func (g *Gate) accept(entry *record) error {
+	if entry.Log && g.log == nil {
+		return errNeedsLog
+	}
 	return nil
 }
 

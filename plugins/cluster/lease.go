@@ -19,6 +19,8 @@ type lease struct {
 	term uint64
 	// wasRetired says that the room was retired, or unknown, before the claim.
 	wasRetired bool
+	// wasLogged says that the room was kept in a commit log before the claim.
+	wasLogged bool
 	// ctx ends with the lease, and its cause is [ErrFenced] if that was taken.
 	ctx context.Context
 	end context.CancelCauseFunc
@@ -51,8 +53,8 @@ func (n *Node) read(ctx context.Context, key string) (record, uint64, error) {
 }
 
 // claim takes a room. If the record has a holder, it waits to learn whether that is
-// alive.
-func (n *Node) claim(ctx context.Context, room string, renewed func(time.Time)) (*lease, error) {
+// alive. It leaves alone a room that accept refuses.
+func (n *Node) claim(ctx context.Context, room string, accept func(*record) error, renewed func(time.Time)) (*lease, error) {
 	l := &lease{node: n, key: roomKey(room), renewed: renewed, turn: make(chan struct{}, 1)}
 	holder, heard := rand.Text(), false
 	for {
@@ -64,7 +66,7 @@ func (n *Node) claim(ctx context.Context, room string, renewed func(time.Time)) 
 			return nil, err
 		}
 		if l.revision == 0 {
-			seen = record{Version: recordVersion, Room: room, ID: rand.Text(), Retired: true}
+			seen = record{Room: room, ID: rand.Text(), Retired: true}
 		}
 		if seen.Holder != holder { // or else an attempt that seemed to fail did not
 			if seen.Retired && n.isResuming(room) {
@@ -82,7 +84,10 @@ func (n *Node) claim(ctx context.Context, room string, renewed func(time.Time)) 
 					continue
 				}
 			}
-			l.wasRetired = seen.Retired
+			if err := accept(&seen); err != nil {
+				return nil, err
+			}
+			l.wasRetired, l.wasLogged = seen.Retired, seen.Log
 			seen.Term, seen.Holder, seen.Address, seen.Lease, seen.Retired = seen.Term+1, holder, n.address, n.lease, false
 		}
 		err := n.attempt(ctx, 2*n.patience(), func(ctx context.Context) error { return l.swap(ctx, seen) })

@@ -22,14 +22,17 @@ const (
 // either wholly or not at all.
 //
 // A room may resume from either of two snapshots. So nothing leaves the outbox, and
-// no message is purged from the room's subject, until two saves in a row have it.
+// no message is purged from the room's subject, until two saves in a row have it. A room with a
+// commit log never goes back, so there one durable record is enough.
 type ledger struct {
 	mu sync.Mutex
 	accounts
-	running    bool  // the load is over
-	bytes      int   // in the outbox
-	unreadable error // of the stored accounts
-	sent       bool  // something has left the outbox
+	logged     bool   // the room has a commit log; it is set before the room starts
+	published  uint64 // counts the times that hand-offs have left the outbox
+	refusals   uint64 // counts the hand-offs that have been refused
+	running    bool   // the load is over
+	bytes      int    // in the outbox
+	unreadable error  // of the stored accounts
 
 	read       place  // in the room's subject
 	goal       uint64 // how many of those should be purged without waiting for more
@@ -38,8 +41,8 @@ type ledger struct {
 
 // accounts is the part of a ledger that is saved.
 type accounts struct {
-	// Changes counts what has been sent, received and discarded.
-	Changes uint64 `cbor:"changes"`
+	// Count counts what has been sent, received and discarded.
+	Count uint64 `cbor:"changes"`
 	// Outbox is in the order of sending.
 	Outbox []handOff `cbor:"outbox"`
 	// Received has, by the id of each room that has sent any, the number of the last.
@@ -106,7 +109,7 @@ func (l *ledger) Decode(data []byte) (commit func(), err error) {
 		// The loader may have been told to drop a state that it cannot read. The room must still not start.
 		l.unreadable = fmt.Errorf("cluster: the hand-offs cannot be read, and must not be dropped: %w", err)
 		return nil, l.unreadable
-	case l.running && stored.Changes != l.Changes:
+	case l.running && stored.Count != l.Count:
 		return nil, errors.New("cluster: the room has sent or received an entity since, which would be lost or doubled")
 	}
 	return func() {
@@ -121,6 +124,12 @@ func (l *ledger) Decode(data []byte) (commit func(), err error) {
 // RecordsUndo implements [database.UndoingState], so that no checkpoint marshals the
 // outbox. There is nothing to undo, because each change to the accounts seals the journals.
 func (*ledger) RecordsUndo() {}
+
+// Changes implements [database.CountingState], so that a commit log marshals the ledger only when it has changed.
+func (l *ledger) Changes() (changes uint64) {
+	l.update(func() { changes = l.Count + l.published + l.refusals })
+	return changes
+}
 
 func sizeOf(handOffs []handOff) (bytes int) {
 	for _, h := range handOffs {
@@ -159,8 +168,8 @@ func (l *ledger) hasRoom(queued, bytes int) bool {
 func (l *ledger) send(h handOff) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.Changes++
-	h.Number = l.Changes
+	l.Count++
+	h.Number = l.Count
 	l.Outbox, l.bytes = append(l.Outbox, h), l.bytes+len(h.Parcel)
 }
 
@@ -175,7 +184,7 @@ func (l *ledger) receive(sender string, number uint64) bool {
 	if l.Received == nil {
 		l.Received = map[string]uint64{}
 	}
-	l.Changes++
+	l.Count++
 	l.Received[sender] = number
 	return true
 }
@@ -195,11 +204,19 @@ func (l *ledger) due() (mark, bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	leaving := len(l.Outbox) > 0 && l.Outbox[len(l.Outbox)-1].Number > l.safe.changes
-	return mark{l.Changes, l.read}, leaving || l.safe.read.count < l.goal || l.read.count-l.safe.read.count >= unsavedLimit
+	return mark{l.Count, l.read}, leaving || l.safe.read.count < l.goal || l.read.count-l.safe.read.count >= unsavedLimit
 }
 
-// saved records a save that began at a mark, after the one before had ended.
-func (l *ledger) saved(at mark) { l.update(func() { l.safe, l.once = l.once, at }) }
+// saved records a save that began at a mark, after the one before had ended, or a durable record.
+func (l *ledger) saved(at mark) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.logged {
+		l.safe, l.once = l.once, at
+	} else if at.changes >= l.safe.changes && at.read.count >= l.safe.read.count { // two records may be heard of in either order
+		l.safe = at
+	}
+}
 
 // cleared returns the hand-offs that may leave, and the last message that may be purged.
 func (l *ledger) cleared() ([]handOff, uint64) {
@@ -212,10 +229,10 @@ func (l *ledger) cleared() ([]handOff, uint64) {
 	return slices.Clone(l.Outbox[:end]), l.safe.read.sequence
 }
 
-// published drops the hand-offs to a room, up to a number, since NATS has them.
-func (l *ledger) published(to string, number uint64) {
+// drop removes the hand-offs to a room, up to a number, since NATS has them.
+func (l *ledger) drop(to string, number uint64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.Outbox = slices.DeleteFunc(l.Outbox, func(h handOff) bool { return h.Room == to && h.Number <= number })
-	l.bytes, l.sent = sizeOf(l.Outbox), true
+	l.bytes, l.published = sizeOf(l.Outbox), l.published+1
 }

@@ -100,10 +100,20 @@ type listing struct {
 
 // record reads the directory as an operator would.
 func (h *harbour) record(room string) (l listing) {
+	h.readEntry(room, &l)
+	return l
+}
+
+func (h *harbour) version(room string) int {
+	var entry struct{ Version int }
+	h.readEntry(room, &entry)
+	return entry.Version
+}
+
+func (h *harbour) readEntry(room string, into any) {
 	message, err := h.stream("KV_shoal_rooms").GetLastMsgForSubject(h.Context(), "$KV.shoal_rooms.room."+room)
 	require.NoError(h, err)
-	require.NoError(h, json.Unmarshal(message.Data, &l))
-	return l
+	require.NoError(h, json.Unmarshal(message.Data, into))
 }
 
 // damage takes the chunks of a room's newest snapshot.
@@ -119,6 +129,8 @@ type process struct {
 	conn    *nats.Conn
 	wire    *wire
 	address string
+
+	roomOptions []cluster.RoomOption
 }
 
 func (h *harbour) join(options ...cluster.Option) *process {
@@ -159,7 +171,7 @@ func (p *process) tryOpen(ctx context.Context, name string, options ...fx.Option
 	}
 	z.room, err = app.Open(ctx, append([]fx.Option{
 		app.Name(name), app.OnDemand(), app.Logger(quiet()), app.OnError(report), app.Kinds(ships.Kind), app.Component[Cargo](),
-		fx.Supply(p.Node), cluster.Plugin(), fx.Populate(&z.gate, &z.cargo, &z.tree),
+		fx.Supply(p.Node), cluster.Plugin(p.roomOptions...), fx.Populate(&z.gate, &z.cargo, &z.tree),
 	}, options...)...)
 	return z, err
 }

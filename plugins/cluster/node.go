@@ -71,7 +71,7 @@ func newNode(conn *nats.Conn, options []Option) (n *Node, err error) {
 	if n.js, err = jetstream.New(conn); err != nil {
 		return nil, err
 	}
-	n.window = semaphore.NewWeighted(windowSize)
+	n.window, n.provisioning = semaphore.NewWeighted(windowSize), semaphore.NewWeighted(1)
 	n.directory = directory{longestGap: n.lease / 3, entries: map[string]*entry{}, deleted: map[string]uint64{}, news: make(chan struct{})}
 	n.ctx, n.cancel = context.WithCancelCause(context.Background())
 	n.open, n.shut = context.WithCancelCause(n.ctx)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/shoal-ecs/shoal/plugins/commits"
 	"github.com/shoal-ecs/shoal/plugins/snapshots"
 )
 
@@ -71,11 +72,11 @@ func Lease(d time.Duration) Option { return func(c *config) { c.lease = d } }
 // creates. The default is 3 in a NATS cluster, and otherwise 1.
 func Replicas(n int) Option { return func(c *config) { c.replicas = n } }
 
-// Capacity sets the size limits of the streams that this node creates: so many bytes for snapshots,
+// Capacity sets the size limits of the streams that this node creates: so many bytes each for snapshots and for commit logs,
 // and a quarter of that each for hand-offs and the directory. The servers reserve that space.
 // Allow for three snapshots of each room. The least is 4 MiB.
 //
-// In a NATS cluster the default is 8 GiB, halved until it is at most half of what the servers have free.
+// In a NATS cluster the default is 8 GiB, halved until it is at most a third of what the servers have free.
 // On a single server the default is no limit.
 func Capacity(bytes int64) Option { return func(c *config) { c.capacity = bytes } }
 
@@ -85,7 +86,28 @@ func Logger(log *slog.Logger) Option { return func(c *config) { c.log = log } }
 // A RoomOption configures [Plugin] or [Attach].
 type RoomOption func(*roomConfig)
 
-type roomConfig struct{ saving []snapshots.Option }
+type roomConfig struct {
+	saving  []snapshots.Option
+	logged  bool
+	logging []commits.Option
+}
+
+func configureRoom(options []RoomOption) (c roomConfig) {
+	for _, option := range options {
+		option(&c)
+	}
+	return c
+}
+
+// Commits keeps a room in a commit log in place of snapshots. A fail-over then loses nothing that
+// the room's *[commits.Log] has acknowledged, and a hand-off costs no save of the room.
+//
+// A room that has snapshots moves to the log as it starts. From then on a program without this option, or
+// an earlier release, refuses to open it. The cluster decides what a room starts from, so [commits.From] has no effect.
+func Commits(options ...commits.Option) RoomOption {
+	options = slices.Clone(options)
+	return func(c *roomConfig) { c.logged, c.logging = true, append(c.logging, options...) }
+}
 
 // Saving says how a room is saved, and how hand-offs are read: how often, with which
 // migrations, and without which components.

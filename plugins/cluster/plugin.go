@@ -15,13 +15,17 @@ import (
 )
 
 // Plugin returns the plugin "cluster", which does what [Attach] does and provides the
-// *[Gate] and its [Gate.Saver]. It takes the place of the plugin "snapshots", brings
+// *[Gate] and its [Gate.Saver] or, with [Commits], its [Gate.Log]. It takes the place of the plugins "snapshots" and "commits", brings
 // [relations.Plugin] along, and needs a *[Node]: from [fx.Supply], or [Host] and
 // [app.Share]. One serves any number of rooms.
 func Plugin(options ...RoomOption) *app.Plugin {
 	options = slices.Clone(options)
 	attach := func(room *app.Room, node *Node) (*Gate, error) { return Attach(room, node, options...) }
-	return app.NewPlugin("cluster", relations.Plugin, app.Service(attach), app.Service((*Gate).Saver))
+	keeper := app.Service((*Gate).Saver)
+	if configureRoom(options).logged {
+		keeper = app.Service((*Gate).Log)
+	}
+	return app.NewPlugin("cluster", relations.Plugin, app.Service(attach), keeper)
 }
 
 // Host returns the fx option that joins a program with an [app.Host] to a cluster. It

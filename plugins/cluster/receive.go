@@ -98,7 +98,7 @@ func (g *Gate) admit(h handOff) {
 }
 
 func (g *Gate) refuse(h handOff, reason error) {
-	g.ledger.update(func() { g.ledger.Refused = append(g.ledger.Refused, h) })
+	g.ledger.update(func() { g.ledger.Refused, g.ledger.refusals = append(g.ledger.Refused, h), g.ledger.refusals+1 })
 	g.reasons = append(g.reasons, reason)
 }
 
@@ -167,7 +167,7 @@ func (g *Gate) withdraw(chosen func(index int) bool) (taken []handOff) {
 	}
 	if len(taken) > 0 {
 		g.seal()
-		g.ledger.update(func() { g.ledger.Refused, g.reasons, g.ledger.Changes = kept, reasons, g.ledger.Changes+1 })
+		g.ledger.update(func() { g.ledger.Refused, g.reasons, g.ledger.Count = kept, reasons, g.ledger.Count+1 })
 		g.room.Wake() // for those that waited behind them
 	}
 	return taken

@@ -7,13 +7,14 @@ import (
 )
 
 const (
-	recordVersion = 1
+	// recordVersion is the latest. An entry has version 1 unless it says something that release 1 must not pass over.
+	recordVersion = 2
 	roomKeys      = "room." // followed by a token
 	pulseKey      = "pulse"
 )
 
 // A record is a room's entry in the directory. Only a write that names the entry's
-// present revision replaces it, which is all the fencing there is: a snapshot counts
+// present revision replaces it, which is what fences snapshots: one counts
 // once the record lists it.
 type record struct {
 	Version int    `json:"version"`
@@ -28,6 +29,8 @@ type record struct {
 	Retired bool          `json:"retired,omitempty"`
 	// Snapshots has at most two, newest first.
 	Snapshots []object `json:"snapshots,omitempty"`
+	// Log says that the room is kept in a commit log, and not in snapshots.
+	Log bool `json:"log,omitempty"`
 }
 
 // An object is a snapshot in the object store.
@@ -40,7 +43,12 @@ type object struct {
 
 func roomKey(room string) string { return roomKeys + token(room) }
 
+func (r *record) needsVersion2() bool { return r.Log }
+
 func (r *record) encode() []byte {
+	if r.Version = 1; r.needsVersion2() {
+		r.Version = recordVersion
+	}
 	data, _ := json.Marshal(r) // it holds only strings and numbers
 	return data
 }
@@ -49,9 +57,11 @@ func decodeRecord(key string, data []byte) (r record, err error) {
 	switch err := json.Unmarshal(data, &r); {
 	case r.Version > recordVersion:
 		return r, fmt.Errorf("the directory's entry %s has version %d, and this program reads version %d: use a later release", key, r.Version, recordVersion)
+	case r.Version == recordVersion && err == nil && !r.needsVersion2():
+		return r, fmt.Errorf("the directory's entry %s has version %d for a reason that this program does not know: use a later release", key, r.Version)
 	case err != nil:
 		return r, fmt.Errorf("the directory's entry %s cannot be read: %w", key, err)
-	case r.Version != recordVersion || r.ID == "" || roomKey(r.Room) != key:
+	case r.Version < 1 || r.ID == "" || roomKey(r.Room) != key:
 		return r, fmt.Errorf("the directory's entry %s is not a room's", key)
 	}
 	return r, nil

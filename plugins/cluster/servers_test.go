@@ -19,8 +19,9 @@ import (
 )
 
 // serveThree starts a NATS cluster whose servers may each store so many bytes, and returns the URL of one.
-func serveThree(t *testing.T, maxStore int64) string {
-	var servers []*server.Server
+func serveThree(t *testing.T, maxStore int64) string { return startThree(t, maxStore)[0].ClientURL() }
+
+func startThree(t *testing.T, maxStore int64) (servers []*server.Server) {
 	routes := server.RoutesFromStr("nats://" + freeAddress(t))
 	for i := range 3 {
 		options := &server.Options{
@@ -40,7 +41,7 @@ func serveThree(t *testing.T, maxStore int64) string {
 		}
 		return false
 	}, patience, 10*time.Millisecond)
-	return servers[0].ClientURL()
+	return servers
 }
 
 func freeAddress(t *testing.T) string {

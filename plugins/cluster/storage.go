@@ -10,6 +10,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/semaphore"
 )
 
 // storage is what a cluster keeps in JetStream.
@@ -19,6 +20,12 @@ type storage struct {
 	revisions jetstream.Stream // the one behind records
 	chunks    jetstream.Stream // the one behind the object store
 	handOffs  jetstream.Stream
+	// logs is nil until it is needed, and provisioning guards it.
+	logs         jetstream.Stream
+	provisioning *semaphore.Weighted
+	// These are for the streams that the node creates after it has joined.
+	replicaCount  int
+	foundCapacity int64
 	// standalone says that JetStream has refused replicas, though the server has the name of a
 	// cluster. A leaf node has one even when it is alone.
 	standalone bool
@@ -72,6 +79,7 @@ func (n *Node) provision(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	n.replicaCount, n.foundCapacity = replicas, capacity
 
 	rooms := jetstream.KeyValueConfig{Bucket: n.namespace + "_rooms", Replicas: replicas, MaxBytes: capacity / 4}
 	if n.revisions, err = n.ensure(ctx, "KV_"+rooms.Bucket, func() error { return errOf(n.js.CreateKeyValue(ctx, rooms)) }); err != nil {
@@ -153,6 +161,13 @@ func (n *Node) explainRefusal(err error) error {
 func isMisconfigured(err error) bool {
 	api, ok := errors.AsType[*jetstream.APIError](err)
 	return ok && api.Code != http.StatusServiceUnavailable && api.ErrorCode != jetstream.JSErrCodeStreamNameInUse && api.ErrorCode != noPeers
+}
+
+// purge makes one try at removing a subject's messages before a sequence.
+func (n *Node) purge(ctx context.Context, stream jetstream.Stream, subject string, before uint64) error {
+	return n.attempt(ctx, 2*n.patience(), func(ctx context.Context) error {
+		return stream.Purge(ctx, jetstream.WithPurgeSubject(subject), jetstream.WithPurgeSequence(before))
+	})
 }
 
 // setAside keeps a message that could not be decoded where an operator can find it,

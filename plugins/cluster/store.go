@@ -34,6 +34,9 @@ type store struct {
 const litterLimit = 16
 
 func (s *store) Put(ctx context.Context, _ string, data []byte) error {
+	if s.ledger.logged {
+		return errors.New("the room is kept in a commit log: wait for a call of its commits.Log in place of a save")
+	}
 	if s.lease == nil || !s.ledger.isRunning() {
 		return errors.New("the room has not loaded its world, which this would replace")
 	}
@@ -57,14 +60,14 @@ func (s *store) Put(ctx context.Context, _ string, data []byte) error {
 func (s *store) upload(ctx context.Context, data []byte) (object, error) {
 	for n := s.lease.node; ; {
 		o := newObject(s.lease.key, len(data))
-		if err := n.checkSpace(ctx, o); err != nil {
+		if err := n.checkSpace(ctx, n.chunks, o.Size); err != nil {
 			return o, err
 		}
 		err := n.upload(ctx, o, data)
 		if err != nil {
 			s.discard(n.ctx, o)
 		}
-		if !errors.Is(err, errWrongChunks) {
+		if !errors.Is(err, errOvertaken) {
 			return o, err
 		}
 	}

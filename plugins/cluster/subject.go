@@ -23,6 +23,7 @@ const (
 	handOffSubject = "handoff" // what is on its way to a room
 	nudgeSubject   = "nudge"   // says that there is some
 	streamSubject  = "stream"  // the events of a subject that a user has named
+	commitsSubject = "commits" // followed by "room" or "world" first
 	asideSubject   = "aside"   // followed by the rest of the subject that a message had
 )
 

@@ -4,12 +4,13 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// tidy removes, until the node closes, what crashes leave in the object store and
+// tidy removes, until the node closes, what crashes leave in the object store and among the logs, and
 // what deleted rooms leave in the directory.
 func (n *Node) tidy() {
 	var strays map[string]uint64
@@ -17,13 +18,13 @@ func (n *Node) tidy() {
 		ctx, cancel := context.WithTimeout(n.ctx, time.Minute)
 		var err error
 		if strays, err = n.sweep(ctx, strays); err != nil && n.ctx.Err() == nil {
-			n.log.Warn("cluster: cannot remove unused snapshots", "error", err)
+			n.log.Warn("cluster: cannot remove unused snapshots and logs", "error", err)
 		}
 		cancel()
 	}
 }
 
-// sweep finds the subjects of the object store that no record lists. It purges those
+// sweep finds the subjects of the object store, and of rooms' logs, that no record lists. It purges those
 // that the last sweep found too, and returns the rest.
 func (n *Node) sweep(ctx context.Context, last map[string]uint64) (strays map[string]uint64, err error) {
 	if err := n.purgeMarkers(ctx); err != nil {
@@ -32,20 +33,39 @@ func (n *Node) sweep(ctx context.Context, last map[string]uint64) (strays map[st
 	if strays, err = n.count(ctx, n.chunks, ">"); err != nil {
 		return nil, err
 	}
-	listed, err := n.directory.snapshots()
+	if strays == nil {
+		strays = map[string]uint64{}
+	}
+	var logs jetstream.Stream
+	if err := n.withLogs(ctx, func(stream jetstream.Stream) error {
+		counts, err := n.count(ctx, stream, n.roomLogs()+"*")
+		logs = stream
+		maps.Copy(strays, counts)
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	records, err := n.directory.records()
 	if err != nil {
 		return nil, err
 	}
-	for _, o := range listed {
-		chunks, meta := n.subjectsOf(o)
-		delete(strays, chunks)
-		delete(strays, meta)
+	for _, r := range records {
+		delete(strays, n.roomLog(r.ID))
+		for _, o := range r.Snapshots {
+			chunks, meta := n.subjectsOf(o)
+			delete(strays, chunks)
+			delete(strays, meta)
+		}
 	}
 	maps.DeleteFunc(strays, func(subject string, _ uint64) bool {
 		if _, old := last[subject]; !old || err != nil {
 			return false
 		}
-		err = n.chunks.Purge(ctx, jetstream.WithPurgeSubject(subject))
+		stream := n.chunks
+		if strings.HasPrefix(subject, n.roomLogs()) {
+			stream = logs
+		}
+		err = stream.Purge(ctx, jetstream.WithPurgeSubject(subject))
 		return err == nil
 	})
 	return strays, err
@@ -66,8 +86,8 @@ func (n *Node) purgeMarkers(ctx context.Context) error {
 	return nil
 }
 
-// snapshots returns every object that a record lists, or an error if it cannot be sure.
-func (d *directory) snapshots() (listed []object, err error) {
+// records returns every room's record, or an error if it cannot be sure.
+func (d *directory) records() (all []record, err error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if time.Since(d.lastPulse) > d.longestGap {
@@ -77,7 +97,7 @@ func (d *directory) snapshots() (listed []object, err error) {
 		if e.err != nil {
 			return nil, e.err
 		}
-		listed = append(listed, e.Snapshots...)
+		all = append(all, e.record)
 	}
-	return listed, nil
+	return all, nil
 }

@@ -41,15 +41,17 @@ func (g *Gate) report(err error) {
 }
 
 // commit begins a save if a hand-off waits for one.
-func (g *Gate) commit(core.Step) {
+func (g *Gate) commit(core.Step) { g.saveIfDue(g.saver.Begin, g.report) }
+
+func (g *Gate) saveIfDue(begin func() <-chan error, report func(error)) {
 	at, due := g.ledger.due()
 	if !due || g.saving.Swap(true) {
 		return
 	}
-	result := g.saver.Begin()
+	result := begin()
 	g.saves.Go(func() {
 		if err := <-result; err != nil {
-			g.report(err)
+			report(err)
 			sleep(g.store.lease.ctx, g.node.patience())
 		} else {
 			g.ledger.saved(at)
@@ -63,13 +65,10 @@ func (g *Gate) commit(core.Step) {
 // flush sees the last hand-offs out. Any that it cannot are in the snapshot, for the
 // next owner to send.
 func (g *Gate) flush(core.Step) {
-	g.closed = true
-	if !g.opened || g.room.Err() != nil {
+	if !g.stopTraffic() {
 		return
 	}
-	g.stopWork()
 	g.saves.Wait()
-	g.ledger.hurry()
 	for at, due := g.ledger.due(); due; at, due = g.ledger.due() {
 		if err := <-g.saver.Begin(); err != nil {
 			g.room.Fail(err)
@@ -77,14 +76,34 @@ func (g *Gate) flush(core.Step) {
 		}
 		g.ledger.saved(at)
 	}
-	ctx, cancel := context.WithTimeout(g.store.lease.ctx, g.node.grace())
-	defer cancel()
-	err := g.node.retry(ctx, g.node.grace(), g.node.grace(), g.courier.flush)
-	if err != nil {
-		err = fmt.Errorf("cluster: hand-offs are left for the next owner to send: %w", err)
-	} else if g.ledger.sent { // or the next owner would send them again, perhaps to a room that is gone
+	err := g.sendLast()
+	if err == nil && g.ledger.published > 0 { // or the next owner would send them again, perhaps to a room that is gone
 		err = <-g.saver.Begin()
 	}
 	g.flushed = err == nil
 	g.room.Fail(err)
+}
+
+// stopTraffic ends sending and receiving, and reports whether the room may still be saved.
+func (g *Gate) stopTraffic() bool {
+	if g.closed = true; !g.opened || g.room.Err() != nil {
+		return false
+	}
+	g.stopWork()
+	g.ledger.hurry()
+	return true
+}
+
+// sendLast publishes and purges what the ledger has cleared.
+func (g *Gate) sendLast() error {
+	ctx, cancel := context.WithTimeout(g.store.lease.ctx, g.node.grace())
+	defer cancel()
+	return leftToSend(g.node.retry(ctx, g.node.grace(), g.node.grace(), g.courier.flush))
+}
+
+func leftToSend(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("cluster: hand-offs are left for the next owner to send: %w", err)
 }

@@ -37,8 +37,8 @@ const (
 	slowestLink = 3_000_000 / 8
 )
 
-// errWrongChunks says that an object's chunks are not those that were sent, so it must be sent anew.
-var errWrongChunks = errors.New("the snapshot was not stored as it was sent")
+// errOvertaken says that a subject's messages are not those that were sent. An object must then be sent anew, and a log has another writer.
+var errOvertaken = errors.New("somebody else has changed the subject")
 
 // timeToSend is how long a request with so many bytes takes on the slowest link.
 func timeToSend(size int) time.Duration { return time.Duration(size) * time.Second / slowestLink }
@@ -71,7 +71,7 @@ func (n *Node) upload(ctx context.Context, o object, data []byte) (err error) {
 	chunks, meta := n.subjectsOf(o)
 	var last uint64
 	for chunk := range slices.Chunk(data, payloadLimit) {
-		if last, err = n.appendChunk(ctx, chunks, last, chunk); err != nil {
+		if last, err = n.appendChunk(ctx, n.chunks, chunks, last, chunk); err != nil {
 			return err
 		}
 	}
@@ -88,7 +88,7 @@ func (n *Node) upload(ctx context.Context, o object, data []byte) (err error) {
 	})
 	return n.persist(ctx, func(ctx context.Context) error {
 		message := &nats.Msg{Subject: meta, Data: info, Header: nats.Header{jetstream.MsgRollup: {jetstream.MsgRollupSubject}}}
-		return n.finalIfFull(errOf(n.js.PublishMsg(ctx, message)))
+		return n.finalIfFull(n.chunks, errOf(n.js.PublishMsg(ctx, message)))
 	})
 }
 
@@ -98,14 +98,14 @@ func (n *Node) checkCount(ctx context.Context, subject string, chunks int) error
 	return n.persist(ctx, func(ctx context.Context) error {
 		counts, err := n.count(ctx, n.chunks, subject)
 		if err == nil && counts[subject] != uint64(chunks) {
-			return final{errWrongChunks}
+			return final{errOvertaken}
 		}
 		return err
 	})
 }
 
 // appendChunk stores a chunk exactly once, after the one with the sequence last, and returns its own.
-func (n *Node) appendChunk(ctx context.Context, subject string, last uint64, chunk []byte) (sequence uint64, err error) {
+func (n *Node) appendChunk(ctx context.Context, stream jetstream.Stream, subject string, last uint64, chunk []byte) (sequence uint64, err error) {
 	err = n.transfer(ctx, len(chunk), func(ctx context.Context) error {
 		ack, err := n.js.Publish(ctx, subject, chunk, jetstream.WithExpectLastSequencePerSubject(last))
 		if err == nil {
@@ -113,18 +113,31 @@ func (n *Node) appendChunk(ctx context.Context, subject string, last uint64, chu
 			return nil
 		}
 		if !hasCode(err, wrongLastSequence, writeUnderWay) {
-			return n.finalIfFull(err)
+			return n.finalIfFull(stream, err)
 		}
-		stored, err := n.chunks.GetMsg(ctx, last+1, jetstream.WithGetMsgSubject(subject))
+		stored, err := stream.GetMsg(ctx, last+1, jetstream.WithGetMsgSubject(subject))
+		if errors.Is(err, jetstream.ErrMsgNotFound) && last != 0 {
+			return errors.Join(checkKept(ctx, stream, subject, last), err)
+		}
 		if err != nil {
 			return err
 		}
-		if sequence = stored.Sequence; !bytes.Equal(stored.Data, chunk) {
-			return final{errWrongChunks}
+		if !bytes.Equal(stored.Data, chunk) {
+			return final{errOvertaken}
 		}
+		sequence = stored.Sequence
 		return nil
 	})
 	return sequence, err
+}
+
+// checkKept fails for good if a subject has lost the chunk with the sequence last, after which none can follow that.
+func checkKept(ctx context.Context, stream jetstream.Stream, subject string, last uint64) error {
+	end, err := stream.GetLastMsgForSubject(ctx, subject)
+	if errors.Is(err, jetstream.ErrMsgNotFound) || err == nil && end.Sequence < last {
+		return final{errOvertaken}
+	}
+	return err
 }
 
 // download reads an object's chunks by sequence, so a replica that is behind gives an

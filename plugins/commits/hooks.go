@@ -1,0 +1,26 @@
+package commits
+
+// This file has what another plugin needs to build on a log, as plugins/cluster does.
+
+import (
+	"slices"
+
+	"github.com/shoal-ecs/shoal/plugins/snapshots"
+)
+
+// WhenDurable returns a channel that gets one value: nil once the next record is durable, or else why it may not be.
+// That record has all that has happened so far. Unlike [Log.Flush] it does not wait, and a system or a callback may call it.
+// It is for the goroutine that owns the world.
+func (l *Log) WhenDurable() <-chan error {
+	c := newCall(nil)
+	if l.closed {
+		c.outcome <- l.stopped()
+	} else {
+		l.calls = append(l.calls, c)
+		l.room.Wake() // in case this tick has made its record
+	}
+	return c.outcome
+}
+
+// SavingOptions returns the options that the log saves with, so that a [snapshots.Saver] can export and import in the same way.
+func (l *Log) SavingOptions() []snapshots.Option { return slices.Clone(l.saving) }
