@@ -40,6 +40,7 @@ var linkers = map[string][]string{
 	"github.com/fxamacker/cbor":      {"plugins/snapshots", "plugins/cluster", "plugins/commits", "examples", "internal/banktest"},
 	"github.com/tailscale/hujson":    {"plugins/snapshots", "plugins/cluster", "plugins/commits", "examples", "internal/banktest"},
 	"go.etcd.io/bbolt":               {"plugins/commits/bolt", "examples/lobby"},
+	"github.com/jackc":               {"plugins/commits/postgres", "examples/dungeon"},
 	"github.com/anishathalye":        {"internal/banktest"},
 	"github.com/santhosh-tekuri":     {}, // only tests use it
 	"github.com/go-gl/mathgl":        {"plugins/transforms", "examples"},
