@@ -29,9 +29,11 @@ type RelationTraits struct {
 	Hierarchy bool         // it links children to their parents
 	// Of returns links as a value for a spawn. It takes exactly one, unless Many is set.
 	Of func(links []Link) Value
+	// AppendLinks appends a source's links, in their order. Their data are shallow copies.
+	AppendLinks func(links []Link, source core.Key) []Link
 }
 
-// A Link is an argument of [RelationTraits.Of].
+// A Link is one link of a source, for [RelationTraits].
 type Link struct {
 	Target core.Key
 	Data   any // of the type [RelationTraits.Data], or nil for its zero value

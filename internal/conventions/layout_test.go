@@ -23,10 +23,11 @@ var mailboxUsers = []string{"core", "database", "app"}
 
 // pluginNeeds lists the other plugins that a plugin may import.
 var pluginNeeds = map[string][]string{
-	"cluster":    {"snapshots", "commits", "relations", "reactive"},
-	"commits":    {"snapshots", "relations", "reactive"},
-	"inspector":  {"computeds"},
-	"transforms": {"relations"},
+	"cluster":     {"snapshots", "commits", "relations", "reactive"},
+	"commits":     {"snapshots", "relations", "reactive"},
+	"inspector":   {"computeds"},
+	"replication": {"relations"},
+	"transforms":  {"relations"},
 }
 
 // linkers lists, for each heavy dependency, the folders whose packages may link it.

@@ -175,7 +175,7 @@ func (r *relation) adopt(source core.Key, live bool) {
 			r.store.load(l.edge, l.place)
 			r.addEvent(linked, source, target, l.edge)
 		case x.edges[e].place == unplaced:
-			if l.target = target; live || l.order == 0 {
+			if l.target = target; goesLast || l.order == 0 {
 				l.order = x.edges[e].order
 			} else if l.order != x.edges[e].order {
 				x.reorder(e, l.order)

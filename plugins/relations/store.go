@@ -34,6 +34,7 @@ type store struct {
 
 	grow     func() // adds the data of one more edge
 	copy     func(to, from edgeID)
+	boxed    func(e edgeID) any // returns its data
 	addEvent func(kind eventKind, source, target core.Key, data edgeID)
 	publish  func()
 }
@@ -55,6 +56,7 @@ func newRelation[R any](r *relation, lent *[]link[R]) *Relation[R] {
 	r.store.load = func(e edgeID, place int) { h.data[e] = (*lent)[place].Data }
 	r.store.grow = func() { h.data = append(h.data, h.data[0]) }
 	r.store.copy = func(to, from edgeID) { h.data[to] = h.data[from] }
+	r.store.boxed = func(e edgeID) any { return h.data[e] }
 	r.store.addEvent = func(kind eventKind, source, target core.Key, data edgeID) {
 		pending = append(pending, pendingEvent[R]{Event[R]{source, target, h.data[data], r.db.Origin()}, kind})
 	}

@@ -26,7 +26,7 @@ func (r *relation) keepsOrder(source core.Key) bool {
 func (r *relation) setTraits(data reflect.Type) {
 	r.db.SetTraits(r.component, database.Traits{Relation: &database.RelationTraits{
 		Data: data, Many: r.config.many, Acyclic: r.config.acyclic,
-		Hierarchy: r.config.acyclic && data == reflect.TypeFor[ChildOf](), Of: r.valueOf,
+		Hierarchy: r.config.acyclic && data == reflect.TypeFor[ChildOf](), Of: r.valueOf, AppendLinks: r.appendLinks,
 	}})
 }
 
@@ -44,6 +44,17 @@ func (r *relation) valueOf(links []database.Link) database.Value {
 	}
 	value, _ := r.component.OfAny(component.Interface()) // it has the component's type
 	return value
+}
+
+func (r *relation) appendLinks(links []database.Link, source core.Key) []database.Link {
+	for e := r.index.first(source, asSource); e != 0; e = r.index.edges[e].next[asSource] {
+		l := database.Link{Target: r.index.edges[e].ends[asTarget], Order: r.index.edges[e].order}
+		if r.hasData {
+			l.Data = r.store.boxed(e)
+		}
+		links = append(links, l)
+	}
+	return links
 }
 
 func setLink(to reflect.Value, l database.Link) {

@@ -13,7 +13,6 @@
 package replication
 
 import (
-	"bytes"
 	"cmp"
 	"slices"
 	"time"
@@ -34,12 +33,12 @@ func Budget(bytesPerSecond int) Option {
 // Prioritize sets which entities are sent first when the [Budget] is short. One with twice the
 // priority is sent about twice as often, and even one with none has its turn. Until it is called,
 // or with nil, a client's own entities have 100 and others have 1. The function runs on the
-// loop, and must not change the world. Prioritize panics if the server has no Budget.
+// loop, and must not change the world. Updates are then composed there too. Prioritize panics if the server has no Budget.
 func (s *Server) Prioritize(priority func(client ID, key core.Key) float64) {
 	if s.budget == 0 {
 		panic("replication: Prioritize has no effect without a limit: give the server the option Budget")
 	}
-	s.composer.priority = priority
+	s.priority = priority
 }
 
 const (
@@ -71,38 +70,43 @@ type lag struct {
 // A candidate is an entity with news for the update in hand.
 type candidate struct {
 	lag
-	record   *record
-	sighting *sighting // nil if the client does not have it yet
-	size     int
+	record *record
+	entry  *viewEntry // nil if the client does not have it yet
+	size   int
 }
 
 // ration withholds the news that does not fit in so many bytes. It must be called between
-// writeDepartures and writeArrivals.
-func (c *composer) ration(v *view, room int) {
+// writeDepartures and writeArrivals, so it cannot count the numbers of entities that arrive.
+func (c *composer) ration(room int) {
+	const perEntity, perArrival = 2, 2
+	v := c.view
 	c.candidates = c.candidates[:0]
-	c.behind = v.keyed.values
 	room -= len(c.out.data) + 2
 	total := 0
-	consider := func(r *record, s *sighting) {
+	consider := func(r *record, e *viewEntry, size int) {
 		l, lagging := v.lags[r.life]
 		if !lagging {
 			l.round = v.round
 		}
-		size := c.sizeOfNews(v, r, s, l.round)
-		if s != nil && (s.fresh || s.owned != (r.owner == c.client)) {
-			room -= size // the client would lose the entity, or keep what is no longer its own
-		} else if size != 0 {
-			total += size
-			c.candidates = append(c.candidates, candidate{l, r, s, size})
+		total += size
+		c.candidates = append(c.candidates, candidate{l, r, e, size})
+	}
+	for _, i := range c.visits {
+		e := &v.entries[i]
+		if !c.mayHaveNews(e) {
+			continue
+		}
+		c.encodeEntity(e)
+		switch size := len(c.news) + perEntity; {
+		case e.fresh || e.access != e.sentAccess || c.relinked:
+			room -= size // the client would lose the entity, keep what it may no longer see, or find a cycle of links
+		case len(c.news) != 0:
+			consider(e.record, e, size)
 		}
 	}
-	for i := range v.sightings {
-		consider(v.sightings[i].record, &v.sightings[i])
-	}
-	for _, r := range c.picked {
-		if r.number == 0 {
-			consider(r, nil)
-		}
+	for _, p := range c.arrivals {
+		c.encodeEntity(&viewEntry{record: p.record, access: p.access, fresh: true})
+		consider(p.record, nil, len(c.news)+perEntity+perArrival)
 	}
 	if total > room {
 		c.withhold(c.choose(room))
@@ -135,12 +139,12 @@ func (c *composer) choose(room int) []candidate {
 
 func (c *composer) priorityOf(r *record) float64 {
 	switch {
-	case c.priority != nil:
-		if p := c.priority(c.client, r.key); p > 0 {
+	case c.job.priority != nil:
+		if p := c.job.priority(c.job.client, r.key); p > 0 {
 			return p
 		}
 		return 0 // for NaN too
-	case r.owner == c.client:
+	case r.owner == c.job.client:
 		return ownPriority
 	default:
 		return 1
@@ -152,63 +156,12 @@ func (c *composer) withhold(waiting []candidate) {
 		c.lags = map[uint32]lag{}
 	}
 	for _, w := range waiting {
-		if c.lags[w.record.life] = w.lag; w.sighting != nil {
-			w.sighting.lagging = true
-		} else {
-			w.record.picked = 0
+		if c.lags[w.record.life] = w.lag; w.entry != nil {
+			w.entry.withheld = true
 		}
 	}
-	c.picked = slices.DeleteFunc(c.picked, func(r *record) bool { return r.picked != c.pass })
-}
-
-// sizeOfNews estimates what writeParts would write for an entity, and is zero if that is nothing.
-// It cannot count the numbers of entities that arrive in the same update. It must be called in
-// the order of the sightings.
-func (c *composer) sizeOfNews(v *view, r *record, s *sighting, since uint64) int {
-	const perEntity, perArrival = 2, 2
-	size, unknown := 0, s == nil || s.fresh
-	for i := range r.parts {
-		p := &r.parts[i]
-		switch column := &c.columns[p.column]; {
-		case column.private && r.owner != c.client:
-		case p.present && column.keyed:
-			column.load(r.key)
-			c.value.data = c.keyed.data[:0]
-			column.encode(&c.value, column.value)
-			if c.keyed.data = c.value.data; unknown || !c.hasKeyed(v, s, p, c.value.data) {
-				size += 1 + len(c.value.data)
-			}
-		case unknown && p.present, !unknown && p.changed > since:
-			size += 1 + len(p.data)
-		}
-	}
-	switch {
-	case unknown:
-		return size + perEntity + perArrival
-	case size != 0:
-		return size + perEntity
-	default:
-		return 0
-	}
-}
-
-func (c *composer) hasKeyed(v *view, s *sighting, p *part, data []byte) bool {
-	old, known := c.lastSent(s.number, int(p.column))
-	return known && bytes.Equal(data, v.keyed.data[old.from:old.to])
-}
-
-// catchUp returns the round that the client has a lagging entity as of. It reports false if the
-// entity must wait again.
-func (c *composer) catchUp(v *view, s *sighting) (since uint64, send bool) {
-	if _, waits := c.lags[s.life]; !waits {
-		s.lagging = false
-		return v.lags[s.life].round, true
-	}
-	// The client keeps the keyed components that it has. They are encoded afresh when their turn comes.
-	for c.lastSent(s.number, 0); len(c.behind) != 0 && c.behind[0].number == s.number; c.behind = c.behind[1:] {
-		old, from := c.behind[0], len(c.keyed.data)
-		c.keyed.data = append(c.keyed.data, v.keyed.data[old.from:old.to]...)
-		c.keyed.values = append(c.keyed.values, keyedValue{s.number, old.column, from, len(c.keyed.data), true})
-	}
-	return 0, false
+	c.arrivals = slices.DeleteFunc(c.arrivals, func(p pick) bool {
+		_, waits := c.lags[p.record.life]
+		return waits
+	})
 }

@@ -8,8 +8,10 @@ const PROTOCOL = 1;
 const ACK_EVERY = 8;
 const QUIT = 1000, STOPPED = 1001, MALFORMED = 4000, EXPIRED = 4004;
 const STOPPED_REASON = "the server has stopped"; // a proxy that restarts sends the same status
-const FEATURES = ["pieces", "reasons"];
+const FEATURES = ["pieces", "reasons", "deltas"];
 const PIECE = 2, LAST_PIECE = 3, REASON = 4; // the first bytes of their messages
+const REMOVE = 0, SET = 1, PATCH = 2; // what an update does to a component; 3 is a patch of every field
+const MAX_SPLIT_ARRAY = 4;
 const MAX_UPDATE = 64 << 20;
 const LOST = 3000; // a status that the server takes for a drop
 
@@ -41,6 +43,9 @@ class Client {
 
   #options; #url; #joining; #socket; #welcome; #components; #inputs;
   #online = false; #over = false; #timer; #giveUpAt; #pause; #attempt = 0;
+  #deltas = false;
+  #baselines = new WeakMap(); // by entity and component, the fields as the server last sent them
+  #sources = new Map(); // by relation and target; made when first asked for after an update
 
   constructor(options, resolve, reject) {
     this.#options = options;
@@ -68,6 +73,24 @@ class Client {
     }
     if (this.#online) this.#socket.send(Uint8Array.from(out));
     return this.#online;
+  }
+
+  /**
+   * Returns the entities that have a link of a relation to an entity, oldest link first.
+   * So sources("ChildOf", id) is an entity's children. Do not change the list.
+   */
+  sources(relation, id) {
+    if (!this.#sources.has(relation)) {
+      if (!this.#components.some(({ name }) => name === relation)) throw new TypeError(`the schema has no relation ${relation}`);
+      const links = [...this.entities.values()].flatMap((source) => [source[relation] ?? []].flat().map((link) => ({ source, link })));
+      const byTarget = new Map();
+      for (const { source, link: { Target } } of links.sort((a, b) => a.link.Order - b.link.Order)) {
+        if (!byTarget.has(Target)) byTarget.set(Target, []);
+        byTarget.get(Target).push(source);
+      }
+      this.#sources.set(relation, byTarget);
+    }
+    return this.#sources.get(relation).get(id) ?? [];
   }
 
   /** Leaves the server. */
@@ -116,7 +139,11 @@ class Client {
     if (!welcome.client) return; // a refusal follows
     this.#welcome = welcome;
     ({ client: this.id, token: this.token, fingerprint: this.fingerprint } = welcome);
-    this.#components = welcome.schema.filter(({ role }) => role !== "input");
+    this.#components = welcome.schema.filter(({ role }) => role !== "input").map(({ name, type }) => {
+      type = withSteps(type, [...(new Map(Object.entries(welcome.precisions ?? {})).get(name) ?? [])]);
+      return { name, type, fields: fieldsOf(type) };
+    });
+    this.#deltas = welcome.features?.includes("deltas") ?? false;
     this.#inputs = welcome.schema.filter(({ role }) => role === "input");
   }
 
@@ -171,6 +198,7 @@ class Client {
   #apply(reader) {
     const full = reader.byte() === 1, tick = reader.uint(), time = Number(reader.uint()) / 1e9;
     const gone = new Set(full ? this.entities.keys() : []), spawned = new Set(), changed = [];
+    this.#sources.clear();
     for (const id of reader.ids()) gone.add(id);
     for (const id of reader.ids()) {
       const entity = { id, kind: reader.byte() };
@@ -185,12 +213,18 @@ class Client {
       const entity = this.entities.get(id);
       const before = full ? { ...entity } : undefined; // a reconnection repeats what has not changed
       if (full) for (const { name } of this.#components) delete entity[name];
-      for (let head; (head = reader.uint()); ) {
-        const { name, type } = this.#components[(head - 1) >> 1];
-        if (head & 1) {
-          const value = reader.value(type);
-          entity[name] = full && same(before[name], value) ? before[name] : value;
-        } else delete entity[name];
+      if (full || !this.#baselines.has(entity)) this.#baselines.set(entity, []);
+      const baselines = this.#baselines.get(entity);
+      for (const [number, operation] of reader.heads(this.#deltas)) {
+        const { name, type, fields } = this.#components[number];
+        if (operation === REMOVE) {
+          delete entity[name];
+          delete baselines[number];
+          continue;
+        }
+        baselines[number] = reader.fields(fields, operation, baselines[number]);
+        const value = assemble(type, baselines[number].values.values());
+        entity[name] = full && same(before[name], value) ? before[name] : value;
       }
       if (spawned.has(entity)) continue;
       if (!full || this.#components.some(({ name }) => !Object.is(before[name], entity[name]))) changed.push(entity);
@@ -216,6 +250,41 @@ class Pieces {
     return whole.buffer;
   }
 }
+
+// withSteps turns each float that has a precision into ["steps", type, step]. It takes the steps from a list.
+function withSteps(type, steps) {
+  if (type === "f32" || type === "f64") {
+    const step = steps.shift();
+    return step ? ["steps", type, step] : type;
+  }
+  if (!Array.isArray(type)) return type;
+  const [kind, ...parts] = type;
+  return [kind, ...parts.map((part) => (kind === "struct" ? [part[0], withSteps(part[1], steps)] : withSteps(part, steps)))];
+}
+
+function fromSteps(n, [, float, step]) {
+  const value = step < 1 ? n / (1 / step) : n * step;
+  return float === "f32" ? Math.fround(value) : value;
+}
+
+const isShortArray = (type) => type[0] === "array" && type[2] <= MAX_SPLIT_ARRAY;
+
+// fieldsOf lists the types of the parts that an update can change separately.
+function fieldsOf(type) {
+  if (type[0] === "struct") return type.slice(1).flatMap(([, field]) => fieldsOf(field));
+  return isShortArray(type) ? Array.from({ length: type[2] }).flatMap(() => fieldsOf(type[1])) : [type];
+}
+
+// assemble makes a new value from an iterator over its fields.
+function assemble(type, fields) {
+  if (isShortArray(type)) return Array.from({ length: type[2] }, () => assemble(type[1], fields));
+  if (type[0] !== "struct") return fields.next().value;
+  const struct = {};
+  for (let i = 1; i < type.length; i++) struct[type[i][0]] = assemble(type[i][1], fields);
+  return struct;
+}
+
+const unzigzag = (n) => (n % 2 ? -(n + 1) / 2 : n / 2);
 
 // same compares two decoded values of one type. The server sorts a map's entries.
 function same(a, b) {
@@ -265,6 +334,27 @@ class Reader {
     for (let id = 0, gap; (gap = this.uint()); ) yield (id += gap);
   }
 
+  // heads yields the number and the operation of each component in one entity's news.
+  *heads(deltas) {
+    if (!deltas) for (let head; (head = this.uint()); ) yield [(head - 1) >> 1, head & 1];
+    else for (let head = 0; !(head & 1); ) yield [(head = this.uint()) >> 3, (head >> 1) & 3];
+  }
+
+  // fields returns a component's values, and the number of steps in those with a precision. A patch changes the baseline.
+  fields(types, operation, baseline) {
+    if (operation !== SET && !baseline) throw new TypeError("it changes a component that was not sent");
+    const { values, steps } = operation === SET ? { values: [], steps: [] } : baseline;
+    const mask = operation === PATCH && Array.from({ length: Math.ceil(types.length / 8) }, () => this.byte());
+    types.forEach((type, i) => {
+      if (mask && !((mask[i >> 3] >> (i & 7)) & 1)) return;
+      if (type[0] !== "steps") return void (values[i] = this.value(type));
+      const n = this.uint();
+      steps[i] = n && (steps[i] ?? 0) + unzigzag(n - 1);
+      values[i] = n ? fromSteps(steps[i], type) : this.value(type[1]);
+    });
+    return { values, steps };
+  }
+
   #count() {
     const n = this.uint();
     if (n > this.#view.byteLength - this.#at) throw new RangeError("a count exceeds what follows");
@@ -285,7 +375,11 @@ class Reader {
       case "i8": case "i16": case "i32": case "i64": {
         const n = this.uint();
         if (typeof n === "bigint") return narrow((n >> 1n) ^ -(n & 1n));
-        return n % 2 ? -(n + 1) / 2 : n / 2;
+        return unzigzag(n);
+      }
+      case "steps": {
+        const n = this.uint();
+        return n ? fromSteps(unzigzag(n - 1), type) : this.value(type[1]);
       }
       case "string": return utf8.decoder.decode(this.#bytes());
       case "bytes": return this.#bytes().slice();

@@ -14,7 +14,7 @@ type codec struct {
 	layout any  // the type, as the protocol describes it in JSON
 	least  int  // bytes in the shortest encoding
 	keyed  bool // it holds keys, so each client has its own encoding
-	floats bool // it sends nothing else
+	floats int  // in its layout
 	// indirect says that it sends what a slice, a map or a pointer leads to. That can be
 	// written through any copy of the value, which the database does not notice. The docs promise
 	// that such a write arrives, as changes are found by comparing bytes, so the cache encodes the
@@ -23,12 +23,29 @@ type codec struct {
 
 	encode func(*writer, reflect.Value)
 	decode func(*reader, reflect.Value)
+	// split lists the fields of a struct or of a short array. It is nil for a type that is one field.
+	split func(v reflect.Value, add func(*codec, reflect.Value))
+	float int // if the type is a float, its place among those of its entry, counted from 1
+}
+
+// eachField lists the parts of a value that an update can change separately.
+func (c *codec) eachField(v reflect.Value, add func(*codec, reflect.Value)) {
+	if c.split == nil {
+		add(c, v)
+	} else {
+		c.split(v, add)
+	}
 }
 
 // A compiler makes the codec of one entry.
 type compiler struct {
 	input bool           // the values come from clients, and are checked harder
 	open  []reflect.Type // those that enclose the type in hand
+
+	step  float64            // the precision of the floats in the type in hand
+	steps []float64          // of each float so far
+	named map[string]float64 // the fields of Entry.Precision that have not been met yet
+	path  []string           // the names of the fields that enclose the type in hand
 }
 
 func (c *compiler) compile(t reflect.Type, path string) (*codec, error) {
@@ -50,7 +67,8 @@ func (c *compiler) compile(t reflect.Type, path string) (*codec, error) {
 	case kind >= reflect.Uint && kind <= reflect.Uint64:
 		return uintCodec(t), nil
 	case kind == reflect.Float32 || kind == reflect.Float64:
-		return floatCodec(int(t.Size()), c.input), nil
+		c.steps = append(c.steps, c.step)
+		return floatCodec(int(t.Size()), len(c.steps), c.input), nil
 	case kind == reflect.String:
 		return stringCodec(c.input), nil
 	case kind == reflect.Slice && t.Elem().Kind() == reflect.Uint8:
@@ -82,41 +100,54 @@ func isTypedKey(t reflect.Type) bool {
 	return t.Kind() == reflect.Struct && t.NumField() == 1 && t.Field(0).Type == key && t.Field(0).PkgPath == key.PkgPath()
 }
 
-type field struct {
+type structField struct {
 	*codec
 	name  string
 	index []int
 }
 
 // fields lists what is sent of a struct, with embedded structs flattened.
-func (c *compiler) fields(t reflect.Type, path string, prefix []int) ([]field, error) {
-	var fields []field
+func (c *compiler) fields(t reflect.Type, path string, prefix []int) ([]structField, error) {
+	var fields []structField
 	for f := range t.Fields() {
-		path, index := path+"."+f.Name, slices.Concat(prefix, f.Index)
-		switch tag := f.Tag.Get("replicate"); {
-		case tag == "-" || f.Name == "_":
-		case tag != "":
-			return nil, fmt.Errorf("%s has the tag replicate:%q: the only one is \"-\"", path, tag)
-		case f.Anonymous && f.Type.Kind() == reflect.Struct && !isKey(f.Type):
-			inner, err := c.fields(f.Type, path, index)
-			if err != nil {
-				return nil, err
-			}
-			fields = append(fields, inner...)
-		case !f.IsExported():
-			return nil, unsendable(path, "is not exported")
-		default:
-			codec, err := c.compile(f.Type, path)
-			if err != nil {
-				return nil, err
-			}
-			fields = append(fields, field{codec, f.Name, index})
+		if f.Tag.Get("replicate") == "-" || f.Name == "_" {
+			continue
 		}
+		sent, err := c.field(f, path+"."+f.Name, slices.Concat(prefix, f.Index))
+		if err != nil {
+			return nil, err
+		}
+		fields = append(fields, sent...)
 	}
 	return fields, nil
 }
 
-func (f *field) of(v reflect.Value) reflect.Value {
+// field returns one field or, for an embedded struct, the fields of that.
+func (c *compiler) field(f reflect.StructField, path string, index []int) (fields []structField, err error) {
+	outerStep, outerPath, floats := c.step, c.path, len(c.steps)
+	defer func() { c.step, c.path = outerStep, outerPath }()
+	embedded := f.Anonymous && f.Type.Kind() == reflect.Struct && !isKey(f.Type)
+	if !embedded {
+		c.path = append(c.path, f.Name)
+	}
+	declared, err := c.takePrecision(f, path, embedded)
+	switch {
+	case err != nil:
+	case embedded:
+		fields, err = c.fields(f.Type, path, index)
+	case !f.IsExported():
+		err = unsendable(path, "is not exported")
+	default:
+		fields = []structField{{name: f.Name, index: index}}
+		fields[0].codec, err = c.compile(f.Type, path)
+	}
+	if err == nil && declared && len(c.steps) == floats {
+		err = fmt.Errorf("%s has a precision and no float: remove the precision", path)
+	}
+	return fields, err
+}
+
+func (f *structField) of(v reflect.Value) reflect.Value {
 	for _, i := range f.index {
 		v = v.Field(i)
 	}
@@ -129,7 +160,11 @@ func (c *compiler) structCodec(t reflect.Type, path string) (*codec, error) {
 		return nil, err
 	}
 	whole := &codec{
-		floats: true,
+		split: func(v reflect.Value, add func(*codec, reflect.Value)) {
+			for i := range fields {
+				fields[i].eachField(fields[i].of(v), add)
+			}
+		},
 		encode: func(w *writer, v reflect.Value) {
 			for i := range fields {
 				fields[i].encode(w, fields[i].of(v))
@@ -143,12 +178,12 @@ func (c *compiler) structCodec(t reflect.Type, path string) (*codec, error) {
 	}
 	layout := []any{"struct"}
 	for i, f := range fields {
-		if slices.ContainsFunc(fields[:i], func(other field) bool { return other.name == f.name }) {
+		if slices.ContainsFunc(fields[:i], func(other structField) bool { return other.name == f.name }) {
 			return nil, unsendable(path, "has two fields named "+f.name)
 		}
 		layout = append(layout, []any{f.name, f.layout})
 		whole.least += f.least
-		whole.keyed, whole.floats = whole.keyed || f.keyed, whole.floats && f.floats
+		whole.keyed, whole.floats = whole.keyed || f.keyed, whole.floats+f.floats
 		whole.indirect = whole.indirect || f.indirect
 	}
 	whole.layout = layout

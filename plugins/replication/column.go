@@ -1,11 +1,9 @@
 package replication
 
 import (
-	"encoding/binary"
 	"fmt"
 	"reflect"
 	"slices"
-	"unsafe"
 
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
@@ -15,16 +13,29 @@ import (
 // variable, which spares boxing them.
 type column struct {
 	*codec
-	private bool
-	handle  database.AnyComponent
-	value   reflect.Value
-	memory  []byte // of value, if that is also its encoding
+	name     string
+	private  bool
+	handle   database.AnyComponent
+	relation *database.RelationTraits // nil unless the component holds links
+	value    reflect.Value
+	fields   []field
+	steps    []float64 // the precision of each float in the layout, or nil if all are exact
+	stepped  bool      // a field has a step
 
-	allStale uint64 // on a server: it is stale in each record that was last fetched before this round
+	// On a server:
+	allStale uint64 // it is stale in each record that was last fetched before this round
+	ruleBit  uint64 // its bit in access.shared, or zero if it has no rule
 
 	load    func(core.Key) bool // an entity's value, if it has one
 	replace func(core.Key) bool // likewise
 	of      func() database.Value
+}
+
+// A field is a part of a component that an update can change without the others.
+type field struct {
+	*codec
+	value reflect.Value // within the column's
+	step  float64       // if it is a float with a precision, which is then sent as a difference
 }
 
 //go:noinline
@@ -52,19 +63,15 @@ func newColumn[T any](db *database.DB, e *Entry) (_ column, err error) {
 }
 
 func (c *catalog) columns(db *database.DB) ([]column, error) {
-	littleEndian := binary.NativeEndian.Uint16([]byte{1, 0}) == 1
 	columns := make([]column, len(c.components))
 	for i, e := range c.components {
 		column, err := e.column(db, &e.Entry)
 		if err != nil {
 			return nil, fmt.Errorf("replication: %w", err)
 		}
-		column.codec, column.private = e.codec, e.role == ownerOnly
-		// Positions and their like are most of the traffic. If the floats fill the
-		// type, it has no pointer, padding or omitted field.
-		if littleEndian && e.floats && e.least == int(e.goType.Size()) {
-			column.memory = unsafe.Slice((*byte)(column.value.Addr().UnsafePointer()), e.least)
-		}
+		column.codec, column.name, column.private = e.codec, e.name, e.role == ownerOnly
+		column.eachField(column.value, func(c *codec, v reflect.Value) { column.fields = append(column.fields, field{codec: c, value: v}) })
+		column.setSteps(e.steps)
 		columns[i] = column
 	}
 	return columns, c.checkNamesakes(db, handles(columns))
@@ -89,21 +96,20 @@ func handles(columns []column) []database.AnyComponent {
 	return components
 }
 
-// encoded returns the value's bytes, which last until the column or scratch is next used.
-func (c *column) encoded(scratch *writer) []byte {
-	if c.memory != nil {
-		return c.memory
+func (c *column) setSteps(steps []float64) {
+	c.steps, c.stepped = steps, false
+	for i := range c.fields {
+		f := &c.fields[i]
+		if f.step = 0; steps != nil && f.float != 0 {
+			f.step = steps[f.float-1]
+		}
+		c.stepped = c.stepped || f.step != 0
 	}
+}
+
+// encoded returns the value's bytes, which last until scratch is next used.
+func (c *column) encoded(scratch *writer) []byte {
 	scratch.data = scratch.data[:0]
 	c.encode(scratch, c.value)
 	return scratch.data
-}
-
-func (c *column) read(r *reader) {
-	if c.memory != nil {
-		copy(c.memory, r.take(len(c.memory)))
-		return
-	}
-	c.value.SetZero()
-	c.decode(r, c.value)
 }

@@ -90,11 +90,13 @@ func (c *connection) buffer() []byte {
 	}
 }
 
-func (c *connection) post(update []byte) {
+// expect says that an update is being composed. Its composer will post it.
+func (c *connection) expect() {
 	c.synced = true
 	c.unacknowledged.Add(1)
-	c.updates <- update
 }
+
+func (c *connection) post(update []byte) { c.updates <- update }
 
 // speak writes updates and heartbeats. If that fails, it leaves it to listen to
 // find out why: the client may have said goodbye.

@@ -23,12 +23,20 @@ func (c *compiler) arrayCodec(t reflect.Type, path string) (*codec, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &codec{
+	array := &codec{
 		layout: []any{"array", elem.layout, t.Len()}, least: t.Len() * elem.least,
 		keyed: elem.keyed, floats: elem.floats, indirect: elem.indirect,
 		encode: elem.encodeEach,
 		decode: elem.decodeEach,
-	}, nil
+	}
+	if t.Len() <= maxSplitArray {
+		array.split = func(v reflect.Value, add func(*codec, reflect.Value)) {
+			for i := range v.Len() {
+				elem.eachField(v.Index(i), add)
+			}
+		}
+	}
+	return array, nil
 }
 
 func (c *compiler) sliceCodec(t reflect.Type, path string) (*codec, error) {
@@ -40,7 +48,7 @@ func (c *compiler) sliceCodec(t reflect.Type, path string) (*codec, error) {
 		return nil, unsendable(path, "has elements that hold nothing")
 	}
 	return &codec{
-		layout: []any{"list", elem.layout}, least: 1, keyed: elem.keyed, indirect: true,
+		layout: []any{"list", elem.layout}, least: 1, keyed: elem.keyed, floats: elem.floats, indirect: true,
 		encode: func(w *writer, v reflect.Value) {
 			w.uint(uint64(v.Len()))
 			elem.encodeEach(w, v)
@@ -60,7 +68,7 @@ func (c *compiler) pointerCodec(t reflect.Type, path string) (*codec, error) {
 		return nil, err
 	}
 	return &codec{
-		layout: []any{"optional", elem.layout}, least: 1, keyed: elem.keyed, indirect: true,
+		layout: []any{"optional", elem.layout}, least: 1, keyed: elem.keyed, floats: elem.floats, indirect: true,
 		encode: func(w *writer, v reflect.Value) {
 			if w.bool(!v.IsNil()); !v.IsNil() {
 				elem.encode(w, v.Elem())
@@ -87,6 +95,7 @@ func (c *compiler) mapCodec(t reflect.Type, path string) (*codec, error) {
 	if err != nil {
 		return nil, err
 	}
+	clear(c.steps[len(c.steps)-index.floats:]) // rounding could make two keys equal
 	elem, err := c.compile(t.Elem(), path+"[key]")
 	if err != nil {
 		return nil, err
@@ -100,7 +109,7 @@ func (c *compiler) mapCodec(t reflect.Type, path string) (*codec, error) {
 			return
 		}
 		k, e := reflect.New(t.Key()).Elem(), reflect.New(t.Elem()).Elem()
-		entries, part := make([][]byte, 0, v.Len()), &writer{number: w.number}
+		entries, part := make([][]byte, 0, v.Len()), &writer{number: w.number, steps: w.steps}
 		for entry := v.MapRange(); entry.Next(); {
 			k.SetIterKey(entry)
 			e.SetIterValue(entry)
@@ -136,6 +145,6 @@ func (c *compiler) mapCodec(t reflect.Type, path string) (*codec, error) {
 	}
 	return &codec{
 		layout: []any{"map", index.layout, elem.layout}, least: 1, keyed: index.keyed || elem.keyed, indirect: true,
-		encode: encode, decode: decode,
+		floats: index.floats + elem.floats, encode: encode, decode: decode,
 	}, nil
 }

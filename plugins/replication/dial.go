@@ -63,6 +63,7 @@ func Dial(ctx context.Context, url string, schema Schema, db *database.DB, optio
 	if err != nil {
 		return nil, fmt.Errorf("replication: %w", err)
 	}
+	c.mirror.negotiate(welcome)
 	c.welcome, c.hello.Token, c.hello.Holder = welcome, welcome.Token, welcome.Holder
 	c.ctx, c.end = context.WithCancelCause(context.Background())
 	c.line.Store(first)
@@ -115,7 +116,7 @@ func (c *catalog) parseWelcome(data []byte) (w welcome, err error) {
 	case json.Unmarshal(data, &w) != nil:
 	case w.Fingerprint != c.fingerprint:
 		return w, fmt.Errorf("%w: %s", ErrMismatch, c.difference(w.Schema))
-	case w.Client != 0 && w.Token != "" && w.Timeout > 0:
+	case w.Client != 0 && w.Token != "" && w.Timeout > 0 && c.fits(w.Precisions):
 		return w, nil
 	}
 	return w, fmt.Errorf("%w: the first message is not a welcome", ErrMalformed)

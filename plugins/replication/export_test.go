@@ -58,16 +58,20 @@ func CompileInput(t reflect.Type) error {
 }
 
 // Encoded counts the entities that the server has looked at.
-func (s *Server) Encoded() int { return int(s.composer.lives) }
+func (s *Server) Encoded() int { return int(s.cache.lives) }
 
 // Waiting counts the updates that have arrived and have not been taken.
 func (c *Client) Waiting() int { return len(c.arrived) }
 
 // Withheld counts the entities that a client's last update had no room for.
-func (s *Server) Withheld(client ID) int { return len(s.sessions[client].view.lags) }
+func (s *Server) Withheld(client ID) int {
+	s.finishRound()
+	return len(s.sessions[client].view.lags)
+}
 
 // ForgiveDebts lets each client have its next update, whatever its last one cost.
 func (s *Server) ForgiveDebts() {
+	s.finishRound()
 	for _, session := range s.sessions {
 		session.credit.bytes = max(session.credit.bytes, 0)
 	}

@@ -20,11 +20,12 @@ type features uint32
 const (
 	featurePieces  features = 1 << iota // a large update comes as several messages
 	featureReasons                      // a reason that is too long for a close frame comes before it
+	featureDeltas                       // updates carry the fields that have changed, and floats may have a precision
 
 	allFeatures = 1<<len(featureNames) - 1
 )
 
-var featureNames = [...]string{"pieces", "reasons"}
+var featureNames = [...]string{"pieces", "reasons", "deltas"}
 
 // The first bytes of the server's messages. That of an update is 0 or 1.
 const (

@@ -152,7 +152,7 @@ func (s *Server) welcome(c *connection, a admission) error {
 	text, err := json.Marshal(welcome{
 		Client: a.client, Token: a.token, Fingerprint: s.catalog.fingerprint, Schema: s.catalog.definitions,
 		InputSize: s.inputSize, Timeout: s.timeout.Milliseconds(), Reconnect: s.reconnect.Milliseconds(),
-		Features: features(c.features.Load()).names(), Holder: a.holder,
+		Features: features(c.features.Load()).names(), Holder: a.holder, Precisions: s.catalog.precisions(c.has(featureDeltas)),
 	})
 	if err != nil {
 		return err

@@ -33,6 +33,11 @@ type mirror struct {
 	named    []bool // by column, the components that the entity in hand has news of
 	before   []byte // the encoding of a value that a full update repeats
 	scratch  writer
+	links    []database.Link
+
+	deltas   bool     // the session has that feature
+	received []byte   // scratch: the fields of the component in hand
+	spare    [][]byte // the memory of replicas that have gone
 
 	mu      sync.Mutex // inputs are encoded on any goroutine
 	numbers map[core.Key]uint64
@@ -44,12 +49,27 @@ type replica struct {
 	key    core.Key // zero until it is spawned
 	kind   uint8
 	gone   bool
+
+	received baseline // every field of its components, as the server last sent it
 }
 
 func newMirror(db *database.DB, columns []column) *mirror {
 	m := &mirror{db: db, columns: columns, numbers: map[core.Key]uint64{}, scratch: writer{number: core.Key.Bits}}
 	m.keyOf, m.named = m.key, make([]bool, len(m.columns))
+	for i := range columns {
+		columns[i].setSteps(nil) // the server's count, not the schema's
+	}
 	return m
+}
+
+// negotiate takes what a welcome says about the updates that follow.
+func (m *mirror) negotiate(w welcome) {
+	m.deltas = featuresNamed(w.Features).has(featureDeltas)
+	for i := range m.columns {
+		if c := &m.columns[i]; m.deltas {
+			c.setSteps(w.Precisions[c.name])
+		}
+	}
 }
 
 // readHeader reads the start of an update.
@@ -84,7 +104,7 @@ func (m *mirror) readEntities(r *reader, full bool) {
 			r.fail("it changes an entity that is not in view")
 			break
 		}
-		m.readParts(r, &rest[0], full)
+		m.readComponents(r, &rest[0], full)
 	}
 }
 
@@ -123,7 +143,7 @@ func (m *mirror) readArrivals(r *reader, full bool) {
 		case kind == 0 || kind > math.MaxInt8:
 			r.fail("an entity has no kind")
 		case i == known && len(m.replicas) < 2*maxEntities: // those that depart are still counted
-			m.replicas = append(m.replicas, replica{number: number, kind: kind})
+			m.replicas = append(m.replicas, replica{number: number, kind: kind, received: takeSpare(&m.spare)})
 		case i < known && full && m.replicas[i].number == number:
 			m.replicas[i].gone = false
 		default:
@@ -138,45 +158,37 @@ func (m *mirror) destroyIfGone(i replica) bool {
 		m.mu.Lock()
 		delete(m.numbers, i.key)
 		m.mu.Unlock()
+		if len(m.spare) < maxSpare && !oversized(0, cap(i.received)) {
+			m.spare = append(m.spare, i.received[:0])
+		}
 	}
 	return i.gone
 }
 
-// readParts makes one change of all that is added to and removed from an entity.
-func (m *mirror) readParts(r *reader, i *replica, full bool) {
+// readComponents makes one change of all that is added to and removed from an entity.
+func (m *mirror) readComponents(r *reader, i *replica, full bool) {
 	m.values = m.values[:0]
 	clear(m.named)
-	for head := r.uint(); head != 0; head = r.uint() {
-		n := (head - 1) / 2
-		if n >= uint64(len(m.columns)) || m.named[n] {
+	for more := true; more; {
+		var h head
+		if h, more = r.head(m.deltas); h.op == opNone {
+			break
+		}
+		if h.column >= uint64(len(m.columns)) || m.named[h.column] {
 			r.fail("a component is unknown or repeated")
 			return
 		}
-		c := &m.columns[n]
-		if m.named[n] = true; head%2 == 0 {
-			if c.handle.Has(i.key) {
-				m.values = append(m.values, c.handle.Without())
-			}
-			continue
-		}
-		had := full && c.load(i.key)
-		if had {
-			m.before = append(m.before[:0], c.encoded(&m.scratch)...)
-		}
-		if c.read(r); r.err != nil {
+		m.named[h.column] = true
+		if h.op == opRemove {
+			m.remove(i, int(h.column))
+		} else if m.set(r, i, int(h.column), h.op, full); r.err != nil {
 			return
-		}
-		if had && bytes.Equal(m.before, c.encoded(&m.scratch)) {
-			continue // a reconnection repeats what has not changed
-		}
-		if !c.replace(i.key) {
-			m.values = append(m.values, c.of())
 		}
 	}
 	if full {
-		for n, c := range m.columns {
-			if !m.named[n] && c.handle.Has(i.key) {
-				m.values = append(m.values, c.handle.Without())
+		for n, named := range m.named {
+			if !named {
+				m.remove(i, n)
 			}
 		}
 	}
@@ -184,6 +196,42 @@ func (m *mirror) readParts(r *reader, i *replica, full bool) {
 		m.spawn(i, m.values)
 	} else if len(m.values) != 0 {
 		m.db.Edit(i.key, m.values...)
+	}
+}
+
+func (m *mirror) remove(i *replica, column int) {
+	i.received.remove(column)
+	if handle := m.columns[column].handle; handle.Has(i.key) {
+		m.values = append(m.values, handle.Without())
+	}
+}
+
+// set reads a component's value, or the changes to it.
+func (m *mirror) set(r *reader, i *replica, column int, op operation, full bool) {
+	c := &m.columns[column]
+	had := full && c.load(i.key)
+	if had {
+		m.before = append(m.before[:0], c.encoded(&m.scratch)...)
+	}
+	old, known := i.received.get(column)
+	if op != opSet && !known {
+		r.fail("it changes a component that was not sent")
+		return
+	}
+	if m.received = c.read(r, op, old, m.received[:0]); r.err != nil {
+		return
+	}
+	i.received.set(column, m.received)
+	switch {
+	case had && bytes.Equal(m.before, c.encoded(&m.scratch)): // a reconnection repeats what has not changed
+	case c.relation != nil:
+		if m.links = c.appendLinks(m.links[:0]); len(m.links) == 0 {
+			r.fail("a relation has no link")
+			return
+		}
+		m.values = append(m.values, c.relation.Of(m.links))
+	case !c.replace(i.key):
+		m.values = append(m.values, c.of())
 	}
 }
 
@@ -205,14 +253,22 @@ func (m *mirror) spawn(i *replica, values []database.Value) {
 // key returns the entity that a component refers to. One whose own components come
 // later in the update is spawned bare, and [database.DB.Together] merges them into that spawn.
 func (m *mirror) key(number uint64) core.Key {
-	at, ok := slices.BinarySearchFunc(m.replicas, number, func(i replica, n uint64) int { return cmp.Compare(i.number, n) })
-	if !ok {
+	i := m.replica(number)
+	if i == nil {
 		return core.Key{}
 	}
-	if m.replicas[at].key.IsZero() {
-		m.spawn(&m.replicas[at], nil)
+	if i.key.IsZero() {
+		m.spawn(i, nil)
 	}
-	return m.replicas[at].key
+	return i.key
+}
+
+func (m *mirror) replica(number uint64) *replica {
+	at, ok := slices.BinarySearchFunc(m.replicas, number, func(i replica, n uint64) int { return cmp.Compare(i.number, n) })
+	if !ok {
+		return nil
+	}
+	return &m.replicas[at]
 }
 
 func (m *mirror) number(key core.Key) uint64 {

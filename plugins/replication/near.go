@@ -1,7 +1,6 @@
 package replication
 
 import (
-	"fmt"
 	"math"
 	"slices"
 
@@ -13,161 +12,202 @@ import (
 // Near picks the entities within a radius of any that the client owns. Both are
 // placed by a component, whose coordinates xy returns.
 //
-// Each Near makes one pass over that component in a tick that has updates to send,
-// however many clients it serves, so make one and share it. It panics unless the
-// radius is positive and finite.
+// The coordinates may depend on more than the component, such as the time. So each Near calls
+// xy for every entity in a tick that has updates to send, however many clients it serves: make
+// one and share it. [NearIn] needs no such pass. Near panics unless the radius is positive and finite.
 func Near[T any](position *database.Component[T], radius float64, xy func(T) (x, y float64)) Interest {
-	r := newRadar(position, radius)
-	r.locate = func(key core.Key) (x, y float64, ok bool) {
-		if p, ok := position.Get(key); ok {
-			x, y = xy(p)
+	p := newProximity(position, radius)
+	p.xy = func(key core.Key) (x, y float64, ok bool) {
+		if value, ok := position.Get(key); ok {
+			x, y = xy(value)
 			return x, y, true
 		}
 		return 0, 0, false
 	}
-	r.scan = func(rows database.Rows) {
-		keys := rows.Keys()
-		for i, p := range position.Peek(rows) {
-			x, y := xy(p)
-			if eyes := *r.cell(r.line(x), r.line(y)); len(eyes) != 0 {
-				r.offer(eyes, keys[i], x, y)
+	p.scan = func(rows database.Rows, points []point) {
+		keys, values := rows.Keys(), position.Peek(rows)
+		for i := range values {
+			x, y := xy(values[i])
+			if now := (point{keys[i], x, y}); now != points[i] {
+				if p.moves++; p.moves <= p.maxMoves {
+					p.logMove(points[i].key, now.key)
+				}
+				points[i] = now
 			}
 		}
 	}
-	return Interest{db: position.DB(), radar: r, pick: r.pick}
+	return Interest{db: position.DB(), source: p}
 }
 
-// A radar finds what is near the clients of one round. It puts their few eyes in a
-// grid and looks the many entities up in that, so it keeps nothing per entity. The
-// grid's cells repeat across the plane, which therefore has no bounds.
-type radar struct {
+// A proximity finds what is near the clients of one round. It puts their few viewpoints in a
+// grid, and looks the many entities up in that. The grid's cells repeat across the
+// plane, which therefore has no bounds.
+type proximity struct {
 	position database.AnyComponent
 	radius   float64
 	perUnit  float64
-	locate   func(core.Key) (x, y float64, ok bool)
-	scan     func(database.Rows)
+	xy       func(core.Key) (x, y float64, ok bool)
+	scan     func(database.Rows, []point) // updates the rows' points
+	group    *groups.Group
+	rows     []database.Rows
 
-	cache  *cache
-	eyes   []eye
-	cells  [][]eye
-	armies []army      // of the sessions with more than fewEyes
-	side   int         // of the grid, a power of two
-	found  [][]*record // by a session's turn in the round
-	group  *groups.Group
-	rows   []database.Rows
+	cache           *cache
+	scanned         uint64  // the last round that points are of
+	points          []point // every entity, in the order of storage
+	moves, maxMoves int     // of this round, and how many of them are worth logging
+
+	watchers []watcher
+	cells    [][]watcher
+	trees    []boxTree   // of the clients with more than fewViewpoints
+	side     int         // of the grid, a power of two
+	found    [][]*record // by a job's turn in the round
 }
 
-type eye struct {
+type point struct {
+	key  core.Key
+	x, y float64
+}
+
+// A watcher is a viewpoint in the grid.
+type watcher struct {
 	x, y float64
 	turn int32
-	army int32 // its index in armies plus one, or zero
+	tree int32 // its index in trees plus one, or zero
 }
 
-// sees takes the square of the radius.
-func (e eye) sees(x, y, reach float64) bool {
-	dx, dy := x-e.x, y-e.y
-	return dx*dx+dy*dy <= reach
-}
-
-func newRadar(position database.AnyComponent, radius float64) *radar {
-	if !(radius > 0) || math.IsInf(radius, 0) {
-		panic(fmt.Sprintf("replication: Near has the radius %v: give it a positive, finite one", radius))
-	}
+func newProximity(position database.AnyComponent, radius float64) *proximity {
+	checkRadius(radius)
 	// A cell is a little wider than the radius, so that rounding never puts what is
 	// in reach two cells away.
-	return &radar{
+	return &proximity{
 		position: position, radius: radius, perUnit: 1 / (radius * 1.001),
 		group: groups.New(position.DB(), groups.With(position)),
 	}
 }
 
-// watch adds a session to the next sweep.
-func (r *radar) watch(turn int, owned []core.Key) {
-	for len(r.found) <= turn {
-		r.found = append(r.found, nil)
+func (p *proximity) locate(key core.Key) ([3]float64, bool) {
+	x, y, ok := p.xy(key)
+	return [3]float64{x, y}, ok
+}
+
+func (p *proximity) contains(_ *selector, viewpoints []viewpoint, key core.Key) bool {
+	at, ok := p.locate(key)
+	return ok && anySees(viewpoints, at, p.radius*p.radius)
+}
+
+// follow reads every position, once in a round, and logs those that differ from the last time.
+func (p *proximity) follow(s *selector) uint64 {
+	if p.cache == s.cache && p.scanned == s.round {
+		return 0
 	}
-	r.found[turn] = r.found[turn][:0]
-	if n := len(r.eyes); n != 0 && int(r.eyes[n-1].turn) == turn {
-		return // two of its interests share this radar
+	p.cache, p.watchers, p.trees = s.cache, p.watchers[:0], p.trees[:0]
+	p.moves, p.maxMoves = 0, minChangeLog+s.log.limit
+	count := p.group.Count()
+	for _, gone := range p.points[min(count, len(p.points)):] {
+		s.log.add(gone.key)
 	}
-	first := len(r.eyes)
-	for _, key := range owned {
-		if x, y, ok := r.locate(key); ok && isFinite(x) && isFinite(y) {
-			r.eyes = append(r.eyes, eye{x: x, y: y, turn: int32(turn)})
+	p.points = append(p.points, make([]point, max(0, count-len(p.points)))...)[:count]
+	rest := p.points
+	p.rows = p.group.AppendRows(p.rows[:0])
+	for _, rows := range p.rows {
+		for step := rows.Count(); rows.From < rows.To; rows.From, rest = rows.From+step, rest[step:] {
+			if p.position.IsSparse() {
+				step = 1
+			}
+			p.scan(database.Rows{Archetype: rows.Archetype, From: rows.From, To: rows.From + step}, rest[:step])
 		}
 	}
-	if eyes := r.eyes[first:]; len(eyes) > fewEyes {
-		n := len(r.armies)
-		r.armies = slices.Grow(r.armies, 1)[:n+1] // with the memory of an earlier round's
-		for i := range eyes {
-			eyes[i].army = int32(n + 1)
-		}
-		r.armies[n].build(eyes)
+	p.scanned = s.round
+	return 0
+}
+
+// logMove takes the entities that were and are at one place in storage. The last move that is worth logging
+// stands for all that follow it.
+func (p *proximity) logMove(was, now core.Key) {
+	log := &p.cache.log
+	if log.add(now); was != now && !was.IsZero() {
+		log.add(was)
+	}
+	if p.moves == p.maxMoves {
+		log.forget()
 	}
 }
 
-func (r *radar) pick(s *Server, to *session, _ func(core.Key)) {
-	r.cache = &s.composer.cache
-	r.sweep()
-	s.composer.seeRecords(r.found[to.turn])
+// watch adds a job to the next sweep.
+func (p *proximity) watch(turn int, viewpoints []viewpoint) {
+	for len(p.found) <= turn {
+		p.found = append(p.found, nil)
+	}
+	p.found[turn] = p.found[turn][:0]
+	if n := len(p.watchers); n != 0 && int(p.watchers[n-1].turn) == turn {
+		return // two of its interests share this source
+	}
+	tree := 0
+	if len(viewpoints) > fewViewpoints {
+		tree = len(p.trees) + 1
+		p.trees = slices.Grow(p.trees, 1)[:tree] // with the memory of an earlier round's
+		p.trees[tree-1].build(viewpoints)
+	}
+	for _, v := range viewpoints {
+		p.watchers = append(p.watchers, watcher{v[0], v[1], int32(turn), int32(tree)})
+	}
 }
 
-// sweep finds what the eyes see, and forgets them.
-func (r *radar) sweep() {
-	if len(r.eyes) == 0 {
+func (p *proximity) list(s *selector, _ []viewpoint) {
+	p.sweep()
+	s.seeRecords(p.found[s.turn])
+}
+
+// sweep finds what the watchers see, and forgets them.
+func (p *proximity) sweep() {
+	if len(p.watchers) == 0 {
 		return
 	}
-	for r.side*r.side < max(1024, 16*len(r.eyes)) {
-		r.side = max(1, 2*r.side)
+	for p.side*p.side < max(1024, 16*len(p.watchers)) {
+		p.side = max(1, 2*p.side)
 	}
-	if len(r.cells) != r.side*r.side {
-		r.cells = make([][]eye, r.side*r.side)
+	if len(p.cells) != p.side*p.side {
+		p.cells = make([][]watcher, p.side*p.side)
 	}
-	r.aroundEyes(func(cell *[]eye, e eye) {
-		if n := len(*cell); e.army == 0 || n == 0 || (*cell)[n-1].army != e.army { // one eye stands for its army
-			*cell = append(*cell, e)
+	p.aroundWatchers(func(cell *[]watcher, w watcher) {
+		if n := len(*cell); w.tree == 0 || n == 0 || (*cell)[n-1].tree != w.tree { // one watcher stands for its tree
+			*cell = append(*cell, w)
 		}
 	})
-	r.rows = r.group.AppendRows(r.rows[:0])
-	for _, rows := range r.rows {
-		if !r.position.IsSparse() {
-			r.scan(rows)
-			continue
-		}
-		for row := rows.From; row < rows.To; row++ {
-			r.scan(database.Rows{Archetype: rows.Archetype, From: row, To: row + 1})
+	for i := range p.points {
+		at := &p.points[i]
+		if watchers := *p.cell(p.line(at.x), p.line(at.y)); len(watchers) != 0 {
+			p.offer(watchers, at.key, at.x, at.y)
 		}
 	}
-	r.aroundEyes(func(cell *[]eye, _ eye) { *cell = (*cell)[:0] })
-	r.eyes, r.armies = r.eyes[:0], r.armies[:0]
+	p.aroundWatchers(func(cell *[]watcher, _ watcher) { *cell = (*cell)[:0] })
+	p.watchers, p.trees = p.watchers[:0], p.trees[:0]
 }
 
-// aroundEyes visits the nine cells that each eye may see into.
-func (r *radar) aroundEyes(visit func(*[]eye, eye)) {
-	for _, e := range r.eyes {
-		x, y := r.line(e.x), r.line(e.y)
+// aroundWatchers visits the nine cells that each watcher may see into.
+func (p *proximity) aroundWatchers(visit func(*[]watcher, watcher)) {
+	for _, w := range p.watchers {
+		x, y := p.line(w.x), p.line(w.y)
 		for i := range 9 {
-			visit(r.cell(x+i%3-1, y+i/3-1), e)
+			visit(p.cell(x+i%3-1, y+i/3-1), w)
 		}
 	}
 }
 
 // offer fetches what is seen at once, while the sweep is going through memory in order.
-func (r *radar) offer(eyes []eye, key core.Key, x, y float64) {
-	reach := r.radius * r.radius
+func (p *proximity) offer(watchers []watcher, key core.Key, x, y float64) {
+	reach := p.radius * p.radius
 	var seen *record
-	for _, e := range eyes {
-		if e.sees(x, y, reach) || e.army != 0 && r.armies[e.army-1].sees(x, y, reach) {
+	for _, w := range watchers {
+		if squaredLength(x-w.x, y-w.y, 0) <= reach || w.tree != 0 && p.trees[w.tree-1].sees([3]float64{x, y}, reach) {
 			if seen == nil {
-				seen = r.cache.fetch(key)
+				seen = p.cache.fetch(key)
 			}
-			r.found[e.turn] = append(r.found[e.turn], seen)
+			p.found[w.turn] = append(p.found[w.turn], seen)
 		}
 	}
 }
 
-func isFinite(v float64) bool { return math.Abs(v) <= math.MaxFloat64 }
+func (p *proximity) line(v float64) int { return int(int64(math.Floor(v * p.perUnit))) }
 
-func (r *radar) line(v float64) int { return int(int64(math.Floor(v * r.perUnit))) }
-
-func (r *radar) cell(x, y int) *[]eye { return &r.cells[y&(r.side-1)*r.side+x&(r.side-1)] }
+func (p *proximity) cell(x, y int) *[]watcher { return &p.cells[y&(p.side-1)*p.side+x&(p.side-1)] }

@@ -20,6 +20,7 @@ type config struct {
 	inputRate    int
 	inputBurst   int
 	budget       int // bytes in a second, or zero for no limit
+	inherits     inheritance
 	reconnect    time.Duration
 	timeout      time.Duration
 	err          error // of every bad value

@@ -19,6 +19,7 @@ const (
 	maxReason      = 4 << 10 // bytes of a reasonMessage's text
 	pieceSize      = 8 << 10
 	maxSafeInteger = 1<<53 - 1
+	maxSplitArray  = 4 // each element of an array up to this length is a field of its own
 
 	window     = 32 // updates that may be unacknowledged
 	ackEvery   = 8
@@ -60,6 +61,8 @@ type welcome struct {
 	Reconnect   int64        `json:"reconnect"` // likewise
 	Features    []string     `json:"features,omitempty"`
 	Holder      uint64       `json:"holder,omitempty"` // counts the clients that have had the session
+
+	Precisions map[string][]float64 `json:"precisions,omitempty"` // by component, with the feature "deltas"
 }
 
 // A Cause says why a session ended or was refused. Its value is the status that

@@ -53,8 +53,7 @@ func intCodec(t reflect.Type) *codec {
 		layout: fmt.Sprint("i", width(t)), least: 1,
 		encode: func(w *writer, v reflect.Value) { w.data = binary.AppendVarint(w.data, v.Int()) },
 		decode: func(r *reader, v reflect.Value) {
-			zigzag := r.uint()
-			n := int64(zigzag>>1) ^ -int64(zigzag&1)
+			n := unzigzag(r.uint())
 			if v.OverflowInt(n) {
 				r.fail("an integer is out of range")
 			}
@@ -77,12 +76,23 @@ func uintCodec(t reflect.Type) *codec {
 	}
 }
 
-// floatCodec can insist on finite numbers: one NaN from a client would spread
+// floatCodec insists on finite numbers in an input: one NaN from a client would spread
 // through a simulation.
-func floatCodec(size int, finite bool) *codec {
+func floatCodec(size, place int, input bool) *codec {
+	least := 1 // with a precision
+	if input {
+		least = size
+	}
 	return &codec{
-		layout: fmt.Sprint("f", 8*size), least: size, floats: true,
+		layout: fmt.Sprint("f", 8*size), least: least, floats: 1, float: place,
 		encode: func(w *writer, v reflect.Value) {
+			if w.steps != nil && w.steps[place-1] != 0 {
+				if n, ok := toSteps(v.Float(), w.steps[place-1]); ok {
+					w.uint(zigzag(n) + 1)
+					return
+				}
+				w.byte(0)
+			}
 			if size == 4 {
 				w.data = binary.LittleEndian.AppendUint32(w.data, math.Float32bits(float32(v.Float())))
 			} else {
@@ -90,6 +100,12 @@ func floatCodec(size int, finite bool) *codec {
 			}
 		},
 		decode: func(r *reader, v reflect.Value) {
+			if r.steps != nil && r.steps[place-1] != 0 {
+				if n := r.uint(); n != 0 {
+					v.SetFloat(fromSteps(unzigzag(n-1), r.steps[place-1]))
+					return
+				}
+			}
 			var f float64
 			switch data := r.take(size); len(data) {
 			case 4:
@@ -97,13 +113,16 @@ func floatCodec(size int, finite bool) *codec {
 			case 8:
 				f = math.Float64frombits(binary.LittleEndian.Uint64(data))
 			}
-			if finite && (math.IsNaN(f) || math.IsInf(f, 0)) {
+			if input && (math.IsNaN(f) || math.IsInf(f, 0)) {
 				r.fail("a number is not finite")
 			}
 			v.SetFloat(f)
 		},
 	}
 }
+
+func zigzag(n int64) uint64   { return uint64(n<<1) ^ uint64(n>>63) }
+func unzigzag(n uint64) int64 { return int64(n>>1) ^ -int64(n&1) }
 
 func stringCodec(valid bool) *codec {
 	return &codec{

@@ -20,7 +20,8 @@ import (
 //
 // The types are made of booleans, integers, floats, strings, keys, and structs,
 // arrays, slices, maps and pointers of those. A field that is tagged
-// `replicate:"-"` is left out; any other that cannot be sent is an error.
+// `replicate:"-"` is left out; any other that cannot be sent is an error. The floats in a
+// field that is tagged `replicate:"precision=0.01"` are rounded: see [Entry.Precision].
 type Schema []Entry
 
 // An Entry is one type of a [Schema].
@@ -32,6 +33,9 @@ type Entry struct {
 	options []database.ComponentOption
 	column  func(*database.DB, *Entry) (column, error)
 	inlet   func(*database.DB) inlet
+
+	precisions []precision
+	relation   *relationEntry // nil unless it is a relation
 }
 
 type role string
@@ -81,6 +85,9 @@ func (e Entry) subject() string {
 	if e.defined != nil {
 		return fmt.Sprintf("the defined component %.128q", *e.defined)
 	}
+	if e.relation != nil {
+		return "the relation " + e.relation.data.String()
+	}
 	return e.goType.String()
 }
 
@@ -94,6 +101,9 @@ func (e Entry) hasSubjectOf(other Entry) bool {
 func (e Entry) defaultName() string {
 	if e.defined != nil {
 		return *e.defined
+	}
+	if e.relation != nil {
+		return e.relation.data.Name()
 	}
 	return e.goType.Name()
 }
@@ -143,6 +153,7 @@ type catalog struct {
 type compiled struct {
 	Entry
 	*codec
+	steps []float64 // the precision of each float in the layout, or nil if all are exact
 }
 
 func (s Schema) compile() (*catalog, error) {
@@ -187,12 +198,15 @@ func (c *catalog) add(e Entry) error {
 			return fmt.Errorf("%v and %v are both named %q: rename one with As", other.subject(), e.subject(), e.name)
 		}
 	}
-	codec, err := (&compiler{input: e.role == input}).compile(e.goType, e.goType.String())
+	if e.relation != nil && (len(e.options) != 0 || e.defined != nil) {
+		return fmt.Errorf("%v has Options or Defined, which are only for components: use relations.Stored or As", e.subject())
+	}
+	codec, steps, err := e.compileType()
 	if err != nil {
 		return err
 	}
 	layout, err := json.Marshal(codec.layout)
-	*list = append(*list, compiled{e, codec})
+	*list = append(*list, compiled{e, codec, steps})
 	c.definitions = append(c.definitions, definition{e.name, e.role, layout})
 	return err
 }

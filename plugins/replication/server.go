@@ -3,6 +3,7 @@ package replication
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -48,12 +49,12 @@ type Server struct {
 	inlets   []inlet
 	input    reader
 
-	composer   composer
-	see        func(core.Key)
-	shown      []Interest
-	everything *groups.Group
-	due        []*session
-	rows       []database.Rows
+	shown    []Interest
+	due      []*session
+	cache    cache
+	selector selector
+	pool     pool
+	priority func(ID, core.Key) float64 // nil for the default
 }
 
 // Attach returns a room's server, and adds its systems: "replication.receive",
@@ -81,8 +82,9 @@ func Attach(room *app.Room, schema Schema, options ...Option) (*Server, error) {
 	}
 	s.door.maxIdle, s.door.maxActive = s.maxClients+256, 2*s.maxClients+16 // with room for those that reconnect
 	s.arrivals = make(chan *connection, s.door.maxActive)
-	s.composer.cache = cache{db: db, columns: columns, owner: s.owners.component}
-	s.see, s.composer.value.number = s.composer.see, s.composer.numberOf
+	s.cache.init(db, columns, s.owners, s.inherits)
+	s.selector.init(&s.cache)
+	s.pool.init(&s.cache, room.Wake)
 	s.ctx, s.cancel = context.WithCancelCause(context.Background())
 
 	err = room.Add("replication.receive", app.Logic{Start: s.start, Run: s.receive, Stop: s.stop}, app.In(app.Input), app.First(), app.Priority(200))
@@ -99,13 +101,14 @@ func Attach(room *app.Room, schema Schema, options ...Option) (*Server, error) {
 }
 
 func (s *Server) start(scope *app.Scope) error {
-	s.everything = groups.New(s.db, groups.WithAny(handles(s.composer.columns)...))
-	scope.Defer(s.everything.Release)
+	s.selector.everything = groups.New(s.db, groups.WithAny(handles(s.cache.columns)...))
+	scope.Defer(s.selector.everything.Release)
 	s.owners.start(scope)
 	return nil
 }
 
 func (s *Server) stop() {
+	s.finishRound()
 	s.endKicked(len(s.kicks))
 	s.mu.Lock()
 	s.cancel(ErrStopped)
@@ -114,7 +117,14 @@ func (s *Server) stop() {
 	s.seats = nil
 	clear(s.sessions)
 	clear(s.tokens)
-	s.composer.close()
+	s.closeCache()
+}
+
+// closeCache stops following the world, which is not needed while there is no session.
+func (s *Server) closeCache() {
+	s.finishRound()
+	s.selector.unfollow(math.MaxUint64)
+	s.cache.close()
 }
 
 // wakeIn has a room that ticks on demand do so in time.
@@ -126,6 +136,7 @@ func (s *Server) sendLast(step core.Step) {
 	if s.room.Err() != nil {
 		return
 	}
+	s.finishRound()
 	for _, to := range s.seats {
 		if to != nil && to.conn != nil && to.ending == 0 && to.conn.hasRoom() {
 			s.addLast(to)
@@ -139,18 +150,26 @@ func (s *Server) send(step core.Step) {
 	if len(s.sessions) == 0 {
 		return
 	}
+	if pace := s.room.Pace(); !pace.Manual && !pace.OnDemand && s.pool.busy() && len(s.kicks) == 0 {
+		return // the other cores are behind: clients stay due, and the room keeps its tick rate
+	}
+	s.finishRound()
 	now, share := time.Now(), max(s.period, min(step.Delta, time.Second))
+	waiting := false
 	for _, to := range s.seats {
 		if to == nil || to.conn == nil || to.ending != 0 {
 			continue
 		}
 		beat := int64((s.clock + to.stagger) / s.period)
 		if beat == to.beat || !to.conn.ready(now) || s.budget != 0 && !to.credit.refill(s.budget, s.clock, share) {
-			s.wakeIn(s.period) // by when every client is due, so that the room can then sleep
+			waiting = true
 			continue
 		}
 		to.beat = beat
-		s.addDue(to)
+		s.due = append(s.due, to)
+	}
+	if waiting {
+		s.wakeIn(s.period) // by when every client is due, so that the room can then sleep
 	}
 	s.sendRound(step)
 }
@@ -158,30 +177,23 @@ func (s *Server) send(step core.Step) {
 // addLast makes a client due for its last update, however recent its previous one is.
 func (s *Server) addLast(to *session) {
 	to.credit.bytes = float64(s.budget)
-	s.addDue(to)
-}
-
-func (s *Server) addDue(to *session) {
-	to.turn, to.asked = len(s.due), s.interestsOf(to)
 	s.due = append(s.due, to)
-	for _, interest := range to.asked {
-		if interest.radar != nil {
-			interest.radar.watch(to.turn, s.owners.owned[to.id])
-		}
-	}
 }
 
 // sendRound sends the updates that are due, and the last ones of the clients that have been
 // kicked, whose connections it then ends.
 func (s *Server) sendRound(step core.Step) {
+	s.finishRound()
 	kicked := len(s.kicks) // an interest may add to them
 	for _, k := range s.kicks {
 		if k.session.conn.hasRoom() {
 			s.addLast(k.session)
 		}
 	}
-	s.sendDue(step)
-	s.endKicked(kicked)
+	if s.startRound(step); kicked != 0 {
+		s.finishRound()
+		s.endKicked(kicked)
+	}
 }
 
 // endKicked ends the connections of the first n kicks.
@@ -191,51 +203,4 @@ func (s *Server) endKicked(n int) {
 		k.session.conn.end(k.reason)
 	}
 	s.kicks = slices.Delete(s.kicks, 0, n)
-}
-
-func (s *Server) sendDue(step core.Step) {
-	due := s.due
-	if len(due) == 0 {
-		return
-	}
-	s.due = due[:0] // now, in case an interest panics
-	s.composer.beginRound()
-	s.db.Hold()
-	for _, to := range due {
-		s.update(to, step)
-	}
-	s.db.Release()
-	clear(due)
-}
-
-func (s *Server) update(to *session, step core.Step) {
-	c := &s.composer
-	c.begin(to.id)
-	for _, key := range s.owners.owned[to.id] {
-		c.see(key)
-	}
-	for _, interest := range to.asked {
-		c.filter = interest.filter
-		interest.pick(s, to, s.see)
-	}
-	room, full := unlimited, !to.conn.synced
-	if s.budget != 0 {
-		room = int(to.credit.bytes)
-	}
-	data, fits := c.finish(to.conn.buffer(), &to.view, step, full, room)
-	if !fits {
-		err := fmt.Errorf("%w: a view may have %d entities and %d bytes", ErrLimit, maxEntities, maxUpdate)
-		s.db.Report(fmt.Errorf("replication: client %d: %w", to.id, err))
-		s.expel(to, err)
-		return
-	}
-	to.conn.post(data)
-	if s.budget != 0 {
-		if to.credit.bytes -= float64(len(data)); full {
-			to.credit.bytes = max(to.credit.bytes, 0) // a client that reconnects is not then kept waiting
-		}
-		if len(to.view.lags) != 0 {
-			s.wakeIn(s.period)
-		}
-	}
 }

@@ -31,13 +31,12 @@ type session struct {
 
 	credit  credit
 	view    view
+	job     job
 	keyOf   func(number uint64) core.Key
 	shown   []Interest
 	apart   bool          // shown replaces the server's
-	asked   []Interest    // for the update under way
 	stagger time.Duration // by which its updates are early
 	beat    int64         // the period of its last update
-	turn    int           // among those that are due in this tick
 }
 
 // Sessions are found by a token's hash, so that timing says nothing of tokens.
@@ -162,7 +161,7 @@ func (s *Server) dismiss(session *session, cause Cause) {
 	delete(s.sessions, session.id)
 	delete(s.tokens, session.token)
 	if len(s.sessions) == 0 {
-		s.composer.close()
+		s.closeCache()
 	}
 	s.publishLeft(Left{session.id, session.user, cause})
 }
@@ -197,7 +196,8 @@ func (s *Server) join(c *connection) {
 	}
 	session.stagger = stagger(session.seat, s.period)
 	session.keyOf = func(number uint64) core.Key {
-		s.composer.readChanges() // the entity may have died since the last update, and a rewind given its key to another
+		s.finishRound()
+		s.cache.readChanges() // the entity may have died since the last update, and a rewind given its key to another
 		return session.view.key(number)
 	}
 	s.seats[session.seat], s.sessions[session.id], s.tokens[session.token] = session, session, session

@@ -7,46 +7,46 @@ import (
 	"github.com/shoal-ecs/shoal/core"
 )
 
-// A view is what one client has been sent.
+// A view is what one client has been sent. It belongs to a composer while its session has a job under
+// way, so the loop must call Server.finishRound before it reads one.
 type view struct {
-	sightings []sighting // in the order of their numbers
-	numbered  uint64     // the last number given; none is given twice
-	round     uint64     // of the last update
-	keyed     keyedValues
-	lags      map[uint32]lag // by life, the entities whose news the last update had no room for
+	entries  []viewEntry         // in the order of their numbers
+	numbers  map[core.Key]uint64 // of the entries
+	numbered uint64              // the last number given; none is given twice
+	round    uint64              // of the last update
+	lags     map[uint32]lag      // by life, the entities whose news the last update had no room for
 }
 
-// A sighting is an entity in a view.
-type sighting struct {
-	record  *record
-	number  uint64
-	life    uint32
-	owned   bool
-	fresh   bool // the client has none of it
-	lagging bool // it has an entry in lags
+// A viewEntry is an entity in a view.
+type viewEntry struct {
+	record *record
+	life   uint32 // the record is another entity's, or nobody's, if its life differs
+
+	fresh    bool // the client has none of it
+	gone     bool // it departs in the update in hand
+	withheld bool // the update in hand has no room for its news
+	lagging  bool // the last update had none
+	personal bool // its baseline depends on who the client is, or on what else the client sees
+
+	access, sentAccess access // now, and as of its baseline
+
+	number uint64
+	key    core.Key
+	// The baseline has each component that the client has. Of the fields, it has only those with
+	// keys or a step. For the others, the round in which they changed says enough.
+	baseline baseline
 }
 
-// keyedValues are the components with keys that a client has, as it has them, in
-// the order of entity and column. What they refer to can come into view or leave
-// it while they stay the same, and can change unseen, so only their bytes tell
-// whether the client has news.
-type keyedValues struct {
-	values []keyedValue
-	data   []byte
-}
-
-type keyedValue struct {
-	number   uint64
-	column   int
-	from, to int
-	named    bool // it holds a forged key, which can pass to another entity while the view stays the same, or it was withheld
+// index returns where the entry with a number is.
+func (v *view) index(number uint64) (int, bool) {
+	return slices.BinarySearchFunc(v.entries, number, func(e viewEntry, n uint64) int { return cmp.Compare(e.number, n) })
 }
 
 // key returns the entity that a client means by a number, or else zero.
 func (v *view) key(number uint64) core.Key {
-	i, ok := slices.BinarySearchFunc(v.sightings, number, func(s sighting, n uint64) int { return cmp.Compare(s.number, n) })
-	if !ok || v.sightings[i].life != v.sightings[i].record.life {
+	i, ok := v.index(number)
+	if !ok || v.entries[i].life != v.entries[i].record.life {
 		return core.Key{}
 	}
-	return v.sightings[i].record.key
+	return v.entries[i].key
 }

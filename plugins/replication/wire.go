@@ -11,6 +11,7 @@ import (
 type writer struct {
 	data   []byte
 	number func(core.Key) uint64 // of an entity in the view, or else zero
+	steps  []float64             // the precision of each float of the type, or nil if all are exact
 	lost   bool                  // a key has been written as zero that was not
 }
 
@@ -32,6 +33,8 @@ type reader struct {
 	err  error
 	key  func(number uint64) core.Key // of an entity in the view, or else zero
 	lost bool                         // a key has been read as zero that was not
+
+	steps []float64 // as in a writer
 }
 
 func (r *reader) fail(reason string) {

@@ -25,6 +25,15 @@ type grid struct {
 	points []point
 	places map[core.Key]int32
 	heads  []int32 // a power of two, at least twice the points
+
+	followers []*func(core.Key) // see Index.Follow
+}
+
+// changed must be called for each point that comes, moves or goes.
+func (g *grid) changed(key core.Key) {
+	for _, note := range g.followers {
+		(*note)(key)
+	}
 }
 
 type point struct {
@@ -64,9 +73,13 @@ func (g *grid) put(key core.Key, at mgl64.Vec3) {
 		place = int32(len(g.points))
 		g.places[key], g.points = place, append(g.points, point{at: at, key: key, cell: c})
 		g.link(place)
+		g.changed(key)
 		return
 	}
 	p := &g.points[place]
+	if len(g.followers) != 0 && p.at != at {
+		g.changed(key)
+	}
 	if p.at = at; p.cell != c {
 		g.unlink(place)
 		p.cell = c
@@ -107,6 +120,7 @@ func (g *grid) remove(key core.Key) {
 	if !known {
 		return
 	}
+	g.changed(key)
 	delete(g.places, key)
 	g.unlink(place)
 	last := int32(len(g.points) - 1)

@@ -20,6 +20,9 @@ type Index[V Vec] struct {
 	grid  grid
 	scope scope
 	ends  []func()
+
+	db     *database.DB
+	locate func(core.Key) (V, bool)
 }
 
 // A Hit is something that an [Index] found, and how far away it is.
@@ -86,7 +89,7 @@ func (s *space[T, W, V, R]) newIndex(cell float64, options ...IndexOption) *Inde
 		panic(fmt.Sprintf("transforms: NewIndex with cells of size %v: give about the usual radius of a query", cell))
 	}
 	var v V
-	x := &Index[V]{grid: grid{axes: len(v), size: cell, places: map[core.Key]int32{}}}
+	x := &Index[V]{grid: grid{axes: len(v), size: cell, places: map[core.Key]int32{}}, db: s.db, locate: s.settledPosition}
 	for _, option := range options {
 		option(&x.scope)
 	}
@@ -130,7 +133,10 @@ func (x *Index[V]) Close() {
 	for _, end := range x.ends {
 		end()
 	}
-	*x = Index[V]{}
+	for _, p := range x.grid.points {
+		x.grid.changed(p.key)
+	}
+	*x = Index[V]{db: x.db, locate: x.locate}
 }
 
 // Count returns how many things the index has.
