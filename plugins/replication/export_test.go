@@ -28,6 +28,40 @@ func UpdateDecoder(schema Schema, db *database.DB) (func([]byte) error, error) {
 	return func(message []byte) error { _, err := m.apply(message); return err }, nil
 }
 
+// DeltaDecoder is UpdateDecoder for what follows a welcome.
+func DeltaDecoder(schema Schema, db *database.DB, message []byte) (func([]byte) error, error) {
+	catalog, err := schema.compile()
+	if err != nil {
+		return nil, err
+	}
+	welcome, err := catalog.parseWelcome(message)
+	if err != nil {
+		return nil, err
+	}
+	columns, err := catalog.columns(db)
+	if err != nil {
+		panic(err)
+	}
+	m := newMirror(db, columns)
+	m.negotiate(welcome)
+	return func(message []byte) error { _, err := m.apply(message); return err }, nil
+}
+
+// WithoutFeatures has a client say hello as one of release 1 does.
+func WithoutFeatures() DialOption { return func(d *dialer) { d.hello.Features = nil } }
+
+// PreferPartial has every selection be partial that can be, however much it must check.
+func (s *Server) PreferPartial() { s.selector.slack = 1 << 30 }
+
+// LookedAt counts the entities that the selection of a client's last update has looked at.
+func (s *Server) LookedAt(client ID) int {
+	j := &s.sessions[client].job
+	return max(len(j.picks), len(j.checked))
+}
+
+// Subscriptions counts the sets and indexes that the server follows.
+func (s *Server) Subscriptions() int { return len(s.selector.followed) }
+
 func (s *Server) DecodeInput(message []byte) error {
 	return s.publish(&session{id: 1, keyOf: core.KeyFromBits}, message)
 }

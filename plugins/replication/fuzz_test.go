@@ -60,6 +60,34 @@ func FuzzUpdate(f *testing.F) {
 	})
 }
 
+func FuzzDeltas(f *testing.F) {
+	h, w := newRealmHost(f)
+	a := h.spawn("a", w.body.Of(Body{At: [2]float64{1, 2}}), w.route.Of(Route{[]float64{1, 1e300}}))
+	b := h.spawn("b", w.tree.Under(a), w.body.Of(Body{Aim: a}), h.pos.Of(Position{}))
+	s := h.joinSaying(helloWithDeltas)
+	c := h.spawn("c", h.ownedBy(s.id), w.likes.To(a, Likes{1}), w.likes.To(b, Likes{2}), w.holds.To(a, Holds{}))
+	h.db.Edit(b, w.body.Of(Body{At: [2]float64{1e300, 3}, Health: 1, Aim: c}), h.pos.Of(Position{1, 1}), h.label.Without())
+	h.send()
+	f.Add(s.welcome, s.next(), s.next())
+	f.Fuzz(func(t *testing.T, welcome, first, second []byte) {
+		db := database.New(database.OnError(func(error) {})) // a server can send a cycle of links
+		apply, err := replication.DeltaDecoder(realmSchema, db, welcome)
+		for _, message := range [][]byte{first, second} {
+			if err == nil {
+				err = frugally(t, message, apply)
+			}
+		}
+		require.False(t, db.Held())
+		if err != nil {
+			var cause replication.Cause
+			require.ErrorAs(t, err, &cause)
+			return
+		}
+		require.NoError(t, apply([]byte{1, 0, 0, 0, 0, 0}))
+		require.Zero(t, db.Count(), "after a full update with nothing in it")
+	})
+}
+
 func FuzzInput(f *testing.F) {
 	h := newHost(f)
 	var got []any

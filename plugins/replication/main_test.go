@@ -170,6 +170,7 @@ type host struct {
 	t      tester
 	room   *app.Room
 	url    string
+	schema replication.Schema
 	events []any // of sessions
 	moves  []replication.From[Move]
 }
@@ -179,9 +180,13 @@ func newHost(t tester, options ...replication.Option) *host {
 }
 
 func newHostIn(t tester, mode app.Option, setUp func(*host), options ...replication.Option) *host {
+	return newHostOf(t, schema, mode, setUp, options...)
+}
+
+func newHostOf(t tester, schema replication.Schema, mode app.Option, setUp func(*host), options ...replication.Option) *host {
 	room, err := app.NewRoom(mode, app.Logger(slog.New(slog.DiscardHandler)))
 	require.NoError(t, err)
-	h := &host{world: newWorld(room.DB()), t: t, room: room}
+	h := &host{world: newWorld(room.DB()), t: t, room: room, schema: schema}
 	h.Server, err = replication.Attach(room, schema, options...)
 	require.NoError(t, err)
 	on(h, func(e replication.Joined) { h.events = append(h.events, e) })
@@ -272,7 +277,7 @@ func (h *host) dial(options ...replication.DialOption) (*guest, error) {
 func (h *host) dialInto(db *database.DB, options ...replication.DialOption) (g *guest, err error) {
 	g = &guest{world: newWorld(db), cable: new(cable)}
 	options = append(options, replication.HTTPClient(&http.Client{Transport: &http.Transport{DialContext: g.dial}}))
-	h.during(func() { g.Client, err = replication.Dial(h.t.Context(), h.url, schema, g.db, options...) })
+	h.during(func() { g.Client, err = replication.Dial(h.t.Context(), h.url, h.schema, g.db, options...) })
 	if err == nil {
 		h.t.Cleanup(g.Close)
 	}
@@ -370,9 +375,11 @@ func (h *host) open() *socket {
 	return &socket{Conn: conn, h: h}
 }
 
-func (h *host) joinByHand() *socket {
+func (h *host) joinByHand() *socket { return h.joinSaying(`{"protocol":1}`) }
+
+func (h *host) joinSaying(hello string) *socket {
 	s := h.open()
-	require.NoError(h.t, s.hello(`{"protocol":1}`))
+	require.NoError(h.t, s.hello(hello))
 	var err error
 	h.during(func() { _, s.welcome, err = s.Read(h.t.Context()) })
 	require.NoError(h.t, err)

@@ -67,7 +67,7 @@ func (s *Server) startRound(step core.Step) {
 		to.conn.expect()
 	}
 	clear(due)
-	if p.open(); s.priority != nil {
+	if p.taken.Store(0); s.priority != nil {
 		s.finishRound() // the function reads the world
 	} else {
 		p.start()
@@ -108,19 +108,12 @@ type pool struct {
 	jobs      []*job
 
 	taken   atomic.Int64 // of the jobs
-	pending atomic.Int64 // jobs that have not been composed
 	failed  atomic.Bool  // a job was too large
 	running sync.WaitGroup
 }
 
 func (p *pool) init(cache *cache, wake func()) {
 	p.cache, p.wake, p.composers = cache, wake, []*composer{newComposer(cache)}
-}
-
-// open lets the jobs be taken.
-func (p *pool) open() {
-	p.taken.Store(0)
-	p.pending.Store(int64(len(p.jobs)))
 }
 
 // start leaves one core to the loop, if there are several.
@@ -140,8 +133,6 @@ func (p *pool) start() {
 	}
 }
 
-func (p *pool) busy() bool { return p.pending.Load() != 0 }
-
 // finish does the jobs that nobody has taken, and waits for the others.
 func (p *pool) finish() {
 	p.work(p.composers[0])
@@ -155,7 +146,6 @@ func (p *pool) work(c *composer) {
 }
 
 func (p *pool) do(c *composer, j *job) {
-	defer p.pending.Add(-1)
 	update := c.compose(j)
 	j.buffer, j.size = nil, len(update)
 	if j.tooLarge {

@@ -150,9 +150,6 @@ func (s *Server) send(step core.Step) {
 	if len(s.sessions) == 0 {
 		return
 	}
-	if pace := s.room.Pace(); !pace.Manual && !pace.OnDemand && s.pool.busy() && len(s.kicks) == 0 {
-		return // the other cores are behind: clients stay due, and the room keeps its tick rate
-	}
 	s.finishRound()
 	now, share := time.Now(), max(s.period, min(step.Delta, time.Second))
 	waiting := false

@@ -75,6 +75,7 @@ const (
 func newServer(room *app.Room, seats Seats) (*replication.Server, error) {
 	return replication.Attach(room, Schema,
 		replication.SendRate(30),
+		replication.InheritVisibility(),
 		replication.Authenticate(checkName),
 		replication.MaxClients(int(seats)),
 		replication.InputSize(MaxInputBytes),

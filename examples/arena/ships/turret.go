@@ -21,7 +21,7 @@ var mounts = []space.Vec{{-6, -13}, {-6, 13}}
 
 // A Turret is a child of a ship, and turns a little by itself.
 type Turret struct {
-	Ship core.Key // its parent, for clients, which are not sent relations
+	Ship core.Key // its parent
 }
 
 // aim swivels each turret towards the nearest rival, if that is ahead of its ship.
