@@ -104,12 +104,12 @@ func TestBadPrecisionsAndRelationsAreRefused(t *testing.T) {
 		"Health has a precision and no": replication.Public[Body]().Precision(1, "Health"),
 		"use relations.Stored or As":    replication.Hierarchy().Options(database.Sparse()),
 	} {
-		assert.ErrorContains(t, newServer(t, replication.Schema{entry}), want)
+		require.ErrorContains(t, newServer(t, replication.Schema{entry}), want)
 	}
-	assert.ErrorContains(t, newServer(t, replication.Schema{replication.Hierarchy(), replication.Hierarchy().As("Again")}), "has the relation relations.ChildOf already")
-	assert.ErrorContains(t, replication.CompileInput(reflect.TypeFor[struct {
+	require.ErrorContains(t, newServer(t, replication.Schema{replication.Hierarchy(), replication.Hierarchy().As("Again")}), "has the relation relations.ChildOf already")
+	require.ErrorContains(t, replication.CompileInput(reflect.TypeFor[struct {
 		X float64 `replicate:"precision=1/0"`
 	}]()), "or a precision from 1e-12 to 1e12")
-	assert.NoError(t, newServer(t, replication.Schema{replication.Public[transforms.Transform3D]().Precision(0.01, "Position").Precision(0.001, "Rotation.W", "Rotation.V")}))
+	require.NoError(t, newServer(t, replication.Schema{replication.Public[transforms.Transform3D]().Precision(0.01, "Position").Precision(0.001, "Rotation.W", "Rotation.V")}))
 	assert.Panics(t, func() { replication.Input[Move]().OwnerOnly() })
 }

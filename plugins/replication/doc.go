@@ -19,11 +19,13 @@
 //     [Origins], [MaxClients], [Server.Kick].
 //   - Hear of clients, on the room's buses: [Joined], [Dropped], [Reconnected],
 //     [Left], and their inputs as [From].
-//   - Give a client entities: [Owner], [Server.Owned].
+//   - Give a client entities: [Owner], [Server.Owned], [InheritOwner], [Server.OwnerOf].
+//   - Send links: [Hierarchy], [ToOne], [ToMany].
 //   - Choose what clients see: [Server.Show] and [Server.ShowTo], with [Everything],
-//     [Among], [Near], [Chosen] and [Interest.Where].
-//   - Limit what they are sent: [Budget], [Server.Prioritize].
-//   - Be a client in Go: [Dial], [Client.Next], [Client.System], [Send].
+//     [Among], [Near], [NearIn], [Chosen] and [Interest.Where]. Widen that:
+//     [InheritVisibility], [Server.Share].
+//   - Limit what they are sent: [Entry.Precision], [Budget], [Server.Prioritize].
+//   - Be a client in Go: [Dial], [Client.Next], [Client.System], [Send], [Received], [Rounded].
 //   - Be one in JavaScript: import the server's own URL as a module.
 //
 // # What a client knows

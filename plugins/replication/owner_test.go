@@ -92,7 +92,7 @@ func TestAPanicInAnInterestStopsTheRoomAndLeavesItsWorldUsable(t *testing.T) {
 			require.NoError(t, err)
 			web := httptest.NewServer(server)
 			defer web.Close()
-			g := (&host{world: w, Server: server, t: t, room: room, url: web.URL}).join()
+			g := (&host{world: w, Server: server, t: t, room: room, schema: schema, url: web.URL}).join()
 			w.spawn("ship", w.pos.Of(Position{}), w.ownedBy(g.ID()))
 			server.Show(interest(w))
 			require.ErrorContains(t, room.StepBy(period), "a bug")

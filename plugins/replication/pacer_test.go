@@ -35,7 +35,7 @@ func pace(size int, latency time.Duration, bandwidth func(time.Duration) int) (o
 		if now.After(free) {
 			free = now
 		}
-		probe := false
+		var probe bool
 		if p.sent.updates-p.acknowledged < window && p.ready(now) {
 			free = free.Add(time.Duration(size) * time.Second / time.Duration(bandwidth(elapsed)))
 			oldest, updates, probe = max(oldest, free.Add(latency).Sub(now)), updates+1, p.update(size, now)

@@ -146,7 +146,7 @@ func (s *selector) selectOne(j *job) {
 		if s.family.inherits.visibility {
 			j.checked = append(j.checked, j.polled...) // for their children
 		}
-		for i := 0; i < len(j.checked); i++ { // it grows meanwhile
+		for i := 0; i != len(j.checked); i++ { // it grows meanwhile
 			s.check(j.checked[i])
 		}
 		return
@@ -156,7 +156,7 @@ func (s *selector) selectOne(j *job) {
 	}
 	s.list(false)
 	if s.family.tree != nil {
-		for i := 0; i < len(j.picks); i++ { // it grows meanwhile
+		for i := 0; i != len(j.picks); i++ { // it grows meanwhile
 			s.seeHeirs(j.picks[i])
 		}
 	}
