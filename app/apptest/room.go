@@ -16,7 +16,8 @@ type Room struct {
 	*app.Room
 	t        testing.TB
 	inBubble bool
-	answered bool // the test has been given the room's error
+	answered bool      // the test has been given the room's error
+	polls    *[]func() // of the clients that have joined; a pointer, so that a Room stays comparable
 }
 
 // Start opens a room with the options of [app.Open], and closes it when the test
@@ -33,7 +34,7 @@ func Start(t testing.TB, options ...fx.Option) *Room {
 	if err != nil {
 		t.Fatalf("apptest: the room did not start: %v", err)
 	}
-	r := &Room{Room: room, t: t, inBubble: rest()}
+	r := &Room{Room: room, t: t, inBubble: rest(), polls: new([]func())}
 	t.Cleanup(func() {
 		t.Helper()
 		if err := room.Close(); err != nil && !r.answered {

@@ -108,5 +108,9 @@ func (r *Room) step(delta time.Duration) error {
 		synctest.Wait()
 		defer synctest.Wait()
 	}
-	return r.StepBy(delta)
+	err := r.StepBy(delta)
+	for _, poll := range *r.polls {
+		poll()
+	}
+	return err
 }

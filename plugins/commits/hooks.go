@@ -17,7 +17,9 @@ func (l *Log) WhenDurable() <-chan error {
 		c.outcome <- l.stopped()
 	} else {
 		l.calls = append(l.calls, c)
-		l.room.Wake() // in case this tick has made its record
+		if l.room.Uptime() == l.committedAt { // this tick has made its record, so it takes another
+			l.room.Wake()
+		}
 	}
 	return c.outcome
 }

@@ -21,6 +21,8 @@ import (
 // reconnecting does not fill it.
 type allowance struct {
 	rate, burst float64
+	// calls is the bucket for calls. It has room for all that a client repeats when it reconnects.
+	calls *allowance
 
 	mu       sync.Mutex
 	left     float64
@@ -29,6 +31,12 @@ type allowance struct {
 }
 
 func newAllowance(rate, burst int, now time.Time) *allowance {
+	a := newBucket(rate, burst, now)
+	a.calls = newBucket(rate, max(burst, maxCalls), now)
+	return a
+}
+
+func newBucket(rate, burst int, now time.Time) *allowance {
 	return &allowance{rate: float64(rate), burst: float64(burst), left: float64(burst), asOf: now, readUpTo: now}
 }
 
@@ -48,6 +56,9 @@ func (a *allowance) spend(now time.Time) error {
 
 // caughtUp notes that the client's later messages were all sent after a time.
 func (a *allowance) caughtUp(to time.Time) {
+	if a.calls != nil {
+		a.calls.caughtUp(to)
+	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if to.After(a.readUpTo) {

@@ -3,6 +3,7 @@ package replication
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"reflect"
@@ -42,6 +43,8 @@ type Client struct {
 	spare   chan *bytes.Buffer
 	wake    atomic.Pointer[app.Room]
 	backlog backlog
+	calls   calls
+	local   *local // nil unless it is from Server.Connect
 }
 
 // An arrival is an update that waits to be applied.
@@ -68,6 +71,11 @@ func (c *Client) supersede(lost *line) {
 // Next waits for an update, applies it and settles the world. Once the session is
 // over and its updates are applied, it returns the reason.
 func (c *Client) Next(ctx context.Context) (Update, error) {
+	if c.local != nil {
+		if err := c.local.await(ctx, c); err != nil {
+			return Update{}, err
+		}
+	}
 	for {
 		select {
 		case a, open := <-c.arrived:
@@ -83,6 +91,9 @@ func (c *Client) Next(ctx context.Context) (Update, error) {
 // Poll is [Client.Next] for a program with a loop of its own. It applies the updates
 // that have arrived, without waiting, and returns the last of them, or false.
 func (c *Client) Poll() (last Update, ok bool, err error) {
+	if c.local != nil {
+		c.local.fetch(c)
+	}
 	for range window + 1 { // all that can wait, and the end
 		select {
 		case a, open := <-c.arrived:
@@ -105,7 +116,9 @@ func (c *Client) Poll() (last Update, ok bool, err error) {
 func (c *Client) accept(a arrival, open bool) (update Update, err error) {
 	switch db := c.mirror.db; {
 	case !open:
-		err = context.Cause(c.ctx)
+		if err = context.Cause(c.ctx); !c.backlog.queued { // which may have their replies
+			c.calls.abandon(err)
+		}
 	case db.Held():
 		update, err = c.putOff(a)
 	default:
@@ -133,7 +146,10 @@ func (c *Client) apply(a arrival) (Update, error) {
 // abort ends the session after an update has failed, and drops those that build on it.
 func (c *Client) abort(err error) {
 	c.end(err)
-	c.backlog.updates = nil
+	c.calls.abandon(err)
+	if c.backlog.updates = nil; c.local != nil {
+		c.local.fetch(c)
+	}
 	for range c.arrived {
 	}
 }
@@ -186,19 +202,11 @@ func (c *Client) send(ctx context.Context, value reflect.Value) error {
 	if n < 0 {
 		return errors.New("the schema has no such input")
 	}
-	w := &writer{number: c.mirror.number}
-	w.uint(uint64(n + 1))
-	head, codec := len(w.data), c.catalog.inputs[n].codec
-	if codec.encode(w, value); len(w.data) > c.welcome.InputSize {
-		return fmt.Errorf("%w: it has %d bytes, and the server takes %d", ErrLimit, len(w.data), c.welcome.InputSize)
-	}
-	// What the server would put the client out for is only an error here.
-	check := &reader{data: w.data[head:], key: core.KeyFromBits}
-	codec.decode(check, reflect.New(value.Type()).Elem())
+	message, err := c.encode(binary.AppendUvarint(nil, uint64(n+1)), c.catalog.inputs[n].codec, value)
 	line := c.line.Load()
 	switch {
-	case check.err != nil:
-		return check.err
+	case err != nil:
+		return err
 	case c.ctx.Err() != nil:
 		return context.Cause(c.ctx)
 	case ctx.Err() != nil:
@@ -206,8 +214,27 @@ func (c *Client) send(ctx context.Context, value reflect.Value) error {
 	case line == nil:
 		return ErrOffline
 	}
-	if err := line.socket.Write(ctx, websocket.MessageBinary, w.data); err != nil {
+	if err := line.socket.Write(ctx, websocket.MessageBinary, message); err != nil {
 		return fmt.Errorf("%w: %w", ErrOffline, err)
+	}
+	return nil
+}
+
+// encode appends a value to a message. What the server would put the client out for is only an error here.
+func (c *Client) encode(message []byte, codec *codec, value reflect.Value) ([]byte, error) {
+	w := &writer{data: message, number: c.mirror.number}
+	codec.encode(w, value)
+	if err := c.checkSize(w.data); err != nil {
+		return nil, err
+	}
+	check := &reader{data: w.data[len(message):], key: core.KeyFromBits}
+	codec.decode(check, reflect.New(value.Type()).Elem())
+	return w.data, check.err
+}
+
+func (c *Client) checkSize(message []byte) error {
+	if len(message) > c.welcome.InputSize {
+		return fmt.Errorf("%w: it has %d bytes, and the server takes %d", ErrLimit, len(message), c.welcome.InputSize)
 	}
 	return nil
 }
@@ -222,8 +249,11 @@ func (c *Client) Token() string { return c.welcome.Token }
 func (c *Client) DB() *database.DB { return c.mirror.db }
 
 // Close leaves the server, and waits for the client's goroutines. The mirror keeps
-// its entities. Closing twice is harmless.
+// its entities, and unanswered calls fail. Closing twice is harmless.
 func (c *Client) Close() {
-	c.end(ErrQuit)
+	if c.end(ErrQuit); c.local != nil {
+		c.local.conn.end(ErrQuit)
+	}
 	<-c.stopped
+	c.calls.abandon(context.Cause(c.ctx))
 }

@@ -8,7 +8,9 @@ const PROTOCOL = 1;
 const ACK_EVERY = 8;
 const QUIT = 1000, STOPPED = 1001, MALFORMED = 4000, EXPIRED = 4004;
 const STOPPED_REASON = "the server has stopped"; // a proxy that restarts sends the same status
-const FEATURES = ["pieces", "reasons", "deltas"];
+const FEATURES = ["pieces", "reasons", "deltas", "messages"];
+const REPLY = 0, REFUSAL = 1, EVENT = 2; // the kinds of message at the end of an update
+const MAX_CALLS = 64;
 const PIECE = 2, LAST_PIECE = 3, REASON = 4; // the first bytes of their messages
 const REMOVE = 0, SET = 1, PATCH = 2; // what an update does to a component; 3 is a patch of every field
 const MAX_SPLIT_ARRAY = 4;
@@ -27,6 +29,7 @@ const LOST = 3000; // a status that the server takes for a drop
  * @param {function} [options.onUpdate] Gets { tick, time, full, spawned, changed, destroyed },
  *   with the time in seconds and three lists of entities. The first call comes just
  *   after the promise resolves.
+ * @param {function} [options.onEvent] Gets { name, value }, after the onUpdate of the update that it came with.
  * @param {function} [options.onDrop] The connection is lost, and the client is trying again.
  * @param {function} [options.onReconnect] It has succeeded.
  * @param {function} [options.onClose] Gets { code, reason } when the session is over.
@@ -42,8 +45,10 @@ class Client {
   id; token; fingerprint;
 
   #options; #url; #joining; #socket; #welcome; #components; #inputs;
-  #online = false; #over = false; #timer; #giveUpAt; #pause; #attempt = 0;
+  #online = false; #over; #timer; #giveUpAt; #pause; #attempt = 0;
   #deltas = false;
+  #events; #requests; #received = 0; // the number of the last message
+  #calls = new Map(); #called = 0; // the unanswered calls by number, and the last number
   #baselines = new WeakMap(); // by entity and component, the fields as the server last sent them
   #sources = new Map(); // by relation and target; made when first asked for after an update
 
@@ -67,12 +72,37 @@ class Client {
     if (input < 0) throw new TypeError(`the schema has no input ${name}`);
     const out = [];
     putUint(out, input + 1);
-    encode(out, this.#inputs[input].type, value, name);
+    const message = this.#encode(out, this.#inputs[input], value);
+    if (this.#online) this.#socket.send(message);
+    return this.#online;
+  }
+
+  /**
+   * Sends a request, and resolves to the reply once the entities have the state that it caused. If the
+   * connection drops, the call goes on with the next one, and the server still runs it once.
+   *
+   * If the server refuses, it rejects with an Error that has the server's text, and as its `refusal` the text of the
+   * error that the schema lists, or "". If the session ends first, the Error has that `code` instead.
+   */
+  async call(name, value) {
+    const request = this.#requests.findIndex((request) => request.name === name);
+    if (request < 0) throw new TypeError(`the schema has no request ${name}`);
+    if (this.#over) throw this.#over;
+    if (this.#calls.size === MAX_CALLS) throw new RangeError(`${MAX_CALLS} calls are unanswered`);
+    const out = [0, 1];
+    putUint(out, this.#called + 1);
+    putUint(out, request);
+    const message = this.#encode(out, this.#requests[request], value);
+    if (this.#online) this.#socket.send(message);
+    return new Promise((resolve, reject) => this.#calls.set(++this.#called, { message, type: this.#requests[request].reply, resolve, reject }));
+  }
+
+  #encode(out, { name, type }, value) {
+    encode(out, type, value, name);
     if (out.length > this.#welcome.inputSize) {
       throw new RangeError(`${name} has ${out.length} bytes, and the server takes ${this.#welcome.inputSize}`);
     }
-    if (this.#online) this.#socket.send(Uint8Array.from(out));
-    return this.#online;
+    return Uint8Array.from(out);
   }
 
   /**
@@ -145,22 +175,21 @@ class Client {
     });
     this.#deltas = welcome.features?.includes("deltas") ?? false;
     this.#inputs = welcome.schema.filter(({ role }) => role === "input");
+    [this.#events, this.#requests] = ["event", "request"].map((wanted) => (welcome.messages ?? []).filter(({ role }) => role === wanted));
   }
 
-  #announce(update) {
+  #announce({ events, ...update }) {
     const wasOnline = this.#online;
     this.#online = true;
+    if (!wasOnline) for (const { message } of this.#calls.values()) this.#socket.send(message);
+    const handlers = [() => this.#options.onUpdate?.(update), ...events.map((event) => () => this.#options.onEvent?.(event))];
     if (this.#joining) {
       this.#joining.resolve(this); // whoever awaits it runs first, so that the handler can use the client
       this.#joining = undefined;
-      queueMicrotask(() => this.#options.onUpdate?.(update));
+      queueMicrotask(() => callAll(handlers));
       return;
     }
-    try {
-      if (!wasOnline) this.#options.onReconnect?.();
-    } finally { // no later update repeats what this one spawned and destroyed
-      this.#options.onUpdate?.(update);
-    }
+    callAll(wasOnline ? handlers : [() => this.#options.onReconnect?.(), ...handlers]);
   }
 
   #watch() {
@@ -189,9 +218,11 @@ class Client {
 
   #finish(code, reason) {
     if (this.#over) return;
-    this.#over = true;
+    this.#over = Object.assign(new Error(reason), { code });
+    for (const { reject } of this.#calls.values()) reject(this.#over);
+    this.#calls.clear();
     this.#hangUp(code === QUIT ? QUIT : LOST);
-    if (this.#joining) this.#joining.reject(Object.assign(new Error(reason), { code }));
+    if (this.#joining) this.#joining.reject(this.#over);
     else this.#options.onClose?.({ code, reason });
   }
 
@@ -229,8 +260,46 @@ class Client {
       if (spawned.has(entity)) continue;
       if (!full || this.#components.some(({ name }) => !Object.is(before[name], entity[name]))) changed.push(entity);
     }
-    return { tick, time, full, spawned: [...spawned], changed, destroyed };
+    return { tick, time, full, spawned: [...spawned], changed, destroyed, events: this.#readMessages(reader) };
   }
+
+  // #readMessages settles the calls that are answered at the end of an update, and returns its events.
+  #readMessages(reader) {
+    const events = [];
+    for (let number = reader.done ? 0 : reader.uint(); !reader.done; number++) {
+      const message = reader.part();
+      if (number <= this.#received) continue; // it is repeated after a reconnection
+      this.#received = number;
+      if (message.done) continue; // an event for viewers, which is not repeated
+      const kind = message.uint();
+      if (kind >= EVENT) {
+        const { name, type } = this.#events[kind - EVENT];
+        events.push({ name, value: message.value(type) });
+        continue;
+      }
+      const call = message.uint(), { type, resolve, reject } = this.#calls.get(call);
+      if (kind === REPLY) resolve(message.value(type));
+      if (kind === REFUSAL) {
+        const refusal = message.value("string");
+        reject(Object.assign(new Error(message.value("string")), { refusal }));
+      }
+      this.#calls.delete(call);
+    }
+    return events;
+  }
+}
+
+// callAll goes on if a handler throws, since nothing repeats what the others are to be told. It then throws the first error.
+function callAll(handlers) {
+  const errors = [];
+  for (const handler of handlers) {
+    try {
+      handler();
+    } catch (error) {
+      errors.push(error);
+    }
+  }
+  if (errors.length) throw errors[0];
 }
 
 // Pieces collects an update that comes as several messages.
@@ -304,6 +373,15 @@ class Reader {
 
   constructor(buffer) {
     this.#view = new DataView(buffer);
+  }
+
+  get done() {
+    return this.#at >= this.#view.byteLength;
+  }
+
+  // part reads a length, and returns a reader of so many bytes.
+  part() {
+    return new Reader(this.#bytes().slice().buffer);
   }
 
   #skip(size) {

@@ -39,6 +39,8 @@ type composer struct {
 	shared      []byte // the news and baselines that states refer to
 	sharedRound uint64
 
+	destroyed map[core.Key]uint64 // the numbers of the entities that this update destroys, if it has messages
+
 	candidates []candidate
 	lags       map[uint32]lag // those of this update
 }
@@ -52,7 +54,7 @@ type recordState struct {
 }
 
 func newComposer(cache *cache) *composer {
-	c := &composer{cache: cache, columns: cache.columns, variables: map[*field]reflect.Value{}}
+	c := &composer{cache: cache, columns: cache.columns, variables: map[*field]reflect.Value{}, destroyed: map[core.Key]uint64{}}
 	c.translated.number = func(key core.Key) uint64 { return c.view.numbers[key] }
 	return c
 }
@@ -80,6 +82,7 @@ func (c *composer) compose(j *job) []byte {
 	}
 	c.writeArrivals()
 	c.writeChanges()
+	c.writeMessages()
 
 	v, update := c.view, c.out.data
 	v.round, v.lags, c.lags = c.cache.round, c.lags, v.lags
@@ -157,7 +160,9 @@ func (c *composer) writeDepartures() {
 				c.out.uint(e.number - last)
 				last = e.number
 			}
-			delete(v.numbers, e.key)
+			if delete(v.numbers, e.key); e.record.life != e.life && !c.job.mail.isEmpty() {
+				c.destroyed[e.key] = e.number
+			}
 			if len(c.spare) < maxSpare && !oversized(0, cap(e.baseline)) {
 				c.spare = append(c.spare, e.baseline[:0])
 			}

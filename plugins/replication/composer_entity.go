@@ -56,12 +56,14 @@ func (c *composer) newsOf(e *viewEntry) (news, baseline []byte) {
 
 // shows is the one place that decides whether a client is sent a component of an entity in its view.
 // Whatever it depends on, besides the access, must be part of the job's format.
-func (c *composer) shows(e *viewEntry, column int) bool { return e.access.allows(&c.columns[column]) }
+func (c *composer) shows(e *viewEntry, column int) bool {
+	return e.access.allows(&c.columns[column]) && c.job.format.dialect.componentNumbers[column] >= 0
+}
 
 // writeHead is the one place that writes a component's number.
 func (c *composer) writeHead(column int, op operation) {
 	c.lastHead = len(c.news)
-	c.news = head{uint64(column), op}.appendTo(c.news, c.job.format.deltas)
+	c.news = head{uint64(c.job.format.dialect.componentNumbers[column]), op}.appendTo(c.news, c.job.format.deltas)
 	c.relinked = c.relinked || c.columns[column].relation != nil
 }
 

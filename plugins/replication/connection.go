@@ -25,21 +25,30 @@ type connection struct {
 
 	user      string
 	hello     hello
+	dialect   *dialect
 	admitted  chan admission
 	allowance *allowance
 
-	inputs  chan []byte
-	updates chan []byte // its two buffers go from spare to the loop, to updates, and back
-	spare   chan []byte // each channel has room for a third, which is the last update's
-	synced  bool        // the loop has sent it a full update
+	inputs   chan []byte
+	updates  chan outgoing // its two buffers go from spare to the loop, to updates, and back
+	spare    chan []byte   // each channel has room for a third, which is the last update's
+	synced   bool          // the loop has sent it a full update
+	expected int64         // counts the updates that the loop has begun
 
 	speaking sync.Mutex // held while the welcome or updates are written
 	welcomed bool       // under speaking
+	next     *outgoing  // under speaking: the update that waits for its commit, or nil
 	piece    []byte     // under speaking
 
 	unacknowledged atomic.Int32 // updates
 	pacer          pacer
 	held           chan struct{} // the pacer has held an update back, and may need a probe
+}
+
+// An outgoing update may have to wait until its tick is durable.
+type outgoing struct {
+	data  []byte
+	after *commit // nil if it need not
 }
 
 // An admission is the loop's answer to a connection.
@@ -54,7 +63,7 @@ func (s *Server) newConnection() *connection {
 	c := &connection{
 		meter:    meter{closed: make(chan struct{})},
 		admitted: make(chan admission, 1), allowance: newAllowance(s.inputRate, s.inputBurst, time.Now()),
-		inputs: make(chan []byte, s.inputBurst), updates: make(chan []byte, 3), spare: make(chan []byte, 3),
+		inputs: make(chan []byte, s.inputBurst), updates: make(chan outgoing, 3), spare: make(chan []byte, 3),
 		pacer: pacer{roundTrip: firstRoundTrip, limit: firstLimit}, held: make(chan struct{}, 1),
 	}
 	c.spare <- nil
@@ -93,10 +102,11 @@ func (c *connection) buffer() []byte {
 // expect says that an update is being composed. Its composer will post it.
 func (c *connection) expect() {
 	c.synced = true
+	c.expected++
 	c.unacknowledged.Add(1)
 }
 
-func (c *connection) post(update []byte) { c.updates <- update }
+func (c *connection) post(update outgoing) { c.updates <- update }
 
 // speak writes updates and heartbeats. If that fails, it leaves it to listen to
 // find out why: the client may have said goodbye.
@@ -106,6 +116,10 @@ func (c *connection) speak() {
 	heart := time.NewTicker(c.timeout / 3)
 	defer heart.Stop()
 	for err := error(nil); err == nil; {
+		updates, committed := c.updates, (chan struct{})(nil)
+		if c.next != nil {
+			updates, committed = nil, c.next.after.done
+		}
 		select {
 		case <-c.ctx.Done():
 			return
@@ -116,13 +130,30 @@ func (c *connection) speak() {
 			if c.pacer.probe(time.Now()) {
 				err = c.write(websocket.MessageBinary, nil)
 			}
-		case update := <-c.updates:
-			if err = c.writeUpdate(update); oversized(len(update), cap(update)) {
-				update = nil
+		case update := <-updates:
+			if update.after != nil {
+				c.next = new(update)
+				break
 			}
-			c.spare <- update[:0]
+			err = c.writeUpdate(update.data)
+			c.recycle(update.data)
+		case <-committed:
+			if !c.next.after.ok { // the server has stopped
+				return
+			}
+			err = c.writeUpdate(c.next.data)
+			c.recycle(c.next.data)
+			c.next = nil
 		}
 	}
+}
+
+// recycle gives the loop back the memory of an update that has been written.
+func (c *connection) recycle(update []byte) {
+	if oversized(len(update), cap(update)) {
+		update = nil
+	}
+	c.spare <- update[:0]
 }
 
 // writeUpdate cuts a large update into pieces, if the client takes them. A browser shows nothing
@@ -159,12 +190,32 @@ func (c *connection) flush() {
 	if errors.Is(err, ErrStopped) || errors.Is(err, ErrKicked) {
 		c.speaking.Lock()
 		defer c.speaking.Unlock()
-		for c.welcomed && len(c.updates) != 0 {
-			_ = c.writeUpdate(<-c.updates) // it is about to be closed
+		if c.welcomed {
+			c.writeLast()
 		}
 	}
 	if reason := shorten(err.Error(), maxReason); len(reason) > maxCloseReason && c.has(featureReasons) {
 		_ = c.write(websocket.MessageBinary, append([]byte{reasonMessage}, reason...))
+	}
+}
+
+// writeLast writes the updates that are left, as far as they become durable soon.
+func (c *connection) writeLast() {
+	late := time.After(goodbye / 2)
+	for ; c.next != nil || len(c.updates) != 0; c.next = nil {
+		if c.next == nil {
+			c.next = new(<-c.updates)
+		}
+		if after := c.next.after; after != nil {
+			select {
+			case <-after.done:
+			case <-late:
+			}
+			if !after.isDurable() {
+				return
+			}
+		}
+		_ = c.writeUpdate(c.next.data) // it is about to be closed
 	}
 }
 
@@ -185,12 +236,12 @@ func (c *connection) listen(limit int, wake func()) error {
 				return fmt.Errorf("%w: it answers no heartbeat", ErrMalformed)
 			}
 			c.allowance.caughtUp(asked)
-		case message[0] == ackMessage:
+		case message[0] == ackMessage && !c.isCall(message):
 			if len(message) > 1 || c.unacknowledged.Add(-ackEvery) < 0 {
 				return fmt.Errorf("%w: it acknowledges what was not sent", ErrMalformed)
 			}
 			c.allowance.caughtUp(c.pacer.acknowledge(time.Now()))
-		case !c.spend():
+		case !c.spendFor(message):
 			return nil
 		default:
 			select {
@@ -203,10 +254,23 @@ func (c *connection) listen(limit int, wake func()) error {
 	}
 }
 
+func (c *connection) isCall(message []byte) bool {
+	return len(message) > 1 && message[0] == extendedMessage && message[1] == callMessage && c.has(featureMessages)
+}
+
+func (c *connection) spendFor(message []byte) bool {
+	if c.isCall(message) {
+		return c.spendFrom(c.allowance.calls)
+	}
+	return c.spend()
+}
+
 // spend counts a message that nobody asked for, and ends the connection if it is
 // one too many.
-func (c *connection) spend() bool {
-	err := c.allowance.spend(time.Now())
+func (c *connection) spend() bool { return c.spendFrom(c.allowance) }
+
+func (c *connection) spendFrom(bucket *allowance) bool {
+	err := bucket.spend(time.Now())
 	if err != nil {
 		c.end(err)
 	}

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
@@ -41,12 +42,27 @@ type dialer struct {
 // mirrors into db. It registers the schema's components there, so call it on the
 // goroutine that owns db, after declaring any kinds. ctx limits only the joining.
 func Dial(ctx context.Context, url string, schema Schema, db *database.DB, options ...DialOption) (*Client, error) {
+	c, err := newClient(schema, db, options)
+	if err != nil {
+		return nil, err
+	}
+	c.url = url
+	first, welcome, err := c.connect(ctx, defaultTimeout)
+	if err != nil {
+		return nil, fmt.Errorf("replication: %w", err)
+	}
+	c.start(first, welcome)
+	go c.run(first)
+	return c, nil
+}
+
+func newClient(schema Schema, db *database.DB, options []DialOption) (*Client, error) {
 	catalog, err := schema.compile()
 	if err != nil {
 		return nil, err
 	}
 	c := &Client{
-		dialer:  dialer{url: url, catalog: catalog, hello: hello{Protocol: protocolVersion, Fingerprint: catalog.fingerprint}},
+		dialer:  dialer{catalog: catalog, hello: hello{Protocol: protocolVersion, Fingerprint: catalog.fingerprint}},
 		stopped: make(chan struct{}), arrived: make(chan arrival, window), spare: make(chan *bytes.Buffer, 2),
 	}
 	c.hello.Features = features(allFeatures).names()
@@ -57,18 +73,17 @@ func Dial(ctx context.Context, url string, schema Schema, db *database.DB, optio
 	if err != nil {
 		return nil, err
 	}
-	c.mirror = newMirror(db, columns)
-	c.backlog.turn = newTurn(db)
-	first, welcome, err := c.connect(ctx, defaultTimeout)
-	if err != nil {
-		return nil, fmt.Errorf("replication: %w", err)
-	}
-	c.mirror.negotiate(welcome)
-	c.welcome, c.hello.Token, c.hello.Holder = welcome, welcome.Token, welcome.Holder
+	c.mirror, c.backlog.turn, c.calls.writing = newMirror(db, columns), newTurn(db), make(chan struct{}, 1)
+	c.mirror.inbox.init(db, catalog.events, &c.calls)
+	return c, nil
+}
+
+// start begins the session that a welcome has opened.
+func (c *Client) start(first *line, w welcome) {
+	c.mirror.negotiate(w)
+	c.welcome, c.hello.Token, c.hello.Holder = w, w.Token, w.Holder
 	c.ctx, c.end = context.WithCancelCause(context.Background())
 	c.line.Store(first)
-	go c.run(first)
-	return c, nil
 }
 
 func (d *dialer) connect(ctx context.Context, timeout time.Duration) (*line, welcome, error) {
@@ -115,7 +130,7 @@ func (c *catalog) parseWelcome(data []byte) (w welcome, err error) {
 	switch {
 	case json.Unmarshal(data, &w) != nil:
 	case w.Fingerprint != c.fingerprint:
-		return w, fmt.Errorf("%w: %s", ErrMismatch, c.difference(w.Schema))
+		return w, fmt.Errorf("%w: %s", ErrMismatch, c.difference(slices.Concat(w.Schema, w.Messages)))
 	case w.Client != 0 && w.Token != "" && w.Timeout > 0 && c.fits(w.Precisions):
 		return w, nil
 	}
@@ -160,7 +175,10 @@ func (c *Client) follow(l *line) error {
 		<-ctx.Done()
 		l.hangUp(context.Cause(ctx))
 	})
-	parts.Go(func() { l.reply(ctx) })
+	parts.Go(func() {
+		c.writeCalls(ctx, l)
+		l.reply(ctx)
+	})
 	end(l.explain(c.listen(l)))
 	parts.Wait()
 	return context.Cause(ctx)

@@ -19,14 +19,18 @@
 //     [Origins], [MaxClients], [Server.Kick].
 //   - Hear of clients, on the room's buses: [Joined], [Dropped], [Reconnected],
 //     [Left], and their inputs as [From].
+//   - Tell clients what has happened: [Event], [EmitterOf]. Answer their calls: [Request], [Handle].
+//   - Wait for a commit log: [HandleDurably], [Server.ShowOnlyDurable].
 //   - Give a client entities: [Owner], [Server.Owned], [InheritOwner], [Server.OwnerOf].
 //   - Send links: [Hierarchy], [ToOne], [ToMany].
 //   - Choose what clients see: [Server.Show] and [Server.ShowTo], with [Everything],
 //     [Among], [Near], [NearIn], [Chosen] and [Interest.Where]. Widen that:
 //     [InheritVisibility], [Server.Share].
 //   - Limit what they are sent: [Entry.Precision], [Budget], [Server.Prioritize].
-//   - Be a client in Go: [Dial], [Client.Next], [Client.System], [Send], [Received], [Rounded].
-//   - Be one in JavaScript: import the server's own URL as a module.
+//   - Be a client in Go: [Dial], [Client.Next], [Client.System], [Send], [Call], [Begin], [Received], [Rounded].
+//   - Be one in JavaScript: import the server's own URL as a module. For its types: [Schema.TypeScript].
+//   - Serve clients that have an earlier schema: [AlsoAccept].
+//   - Test with no socket: [Server.Connect], which apptest.Join calls.
 //
 // # What a client knows
 //

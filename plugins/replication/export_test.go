@@ -63,7 +63,21 @@ func (s *Server) LookedAt(client ID) int {
 func (s *Server) Subscriptions() int { return len(s.selector.followed) }
 
 func (s *Server) DecodeInput(message []byte) error {
-	return s.publish(&session{id: 1, keyOf: core.KeyFromBits}, message)
+	return s.publish(&session{id: 1, dialect: s.dialects[""], takesMessages: true, keyOf: core.KeyFromBits}, message)
+}
+
+// MessageDecoder is UpdateDecoder for a client that has made a call of each of the schema's requests.
+func MessageDecoder(schema Schema, db *database.DB) (func([]byte) error, error) {
+	c, err := newClient(schema, db, nil)
+	if err != nil {
+		return nil, err
+	}
+	c.mirror.negotiate(welcome{Features: c.hello.Features, Messages: c.catalog.messages})
+	for i := range c.catalog.requests {
+		request := &c.catalog.requests[i]
+		c.calls.waiting = append(c.calls.waiting, &call{number: uint64(i + 1), request: request, reply: reflect.New(request.replyType).Elem(), finish: func(error) {}})
+	}
+	return func(message []byte) error { _, err := c.mirror.apply(message); return err }, nil
 }
 
 func (s *Server) EncodeInput(number int, value any) []byte {

@@ -18,20 +18,27 @@ import "slices"
 type features uint32
 
 const (
-	featurePieces  features = 1 << iota // a large update comes as several messages
-	featureReasons                      // a reason that is too long for a close frame comes before it
-	featureDeltas                       // updates carry the fields that have changed, and floats may have a precision
+	featurePieces   features = 1 << iota // a large update comes as several messages
+	featureReasons                       // a reason that is too long for a close frame comes before it
+	featureDeltas                        // updates carry the fields that have changed, and floats may have a precision
+	featureMessages                      // updates may end in events and replies, and the client may call
 
 	allFeatures = 1<<len(featureNames) - 1
 )
 
-var featureNames = [...]string{"pieces", "reasons", "deltas"}
+var featureNames = [...]string{"pieces", "reasons", "deltas", "messages"}
 
 // The first bytes of the server's messages. That of an update is 0 or 1.
 const (
 	pieceMessage     = 2
 	lastPieceMessage = 3
 	reasonMessage    = 4
+)
+
+// A client's message of more than one byte that begins with extendedMessage has its kind in the second.
+const (
+	extendedMessage = 0
+	callMessage     = 1
 )
 
 func featuresNamed(names []string) (set features) {

@@ -122,7 +122,8 @@ func (s *Server) greet(c *connection, r *http.Request) error {
 	if c.user, err = s.authenticate(r.WithContext(ctx), hello.Credentials); err != nil {
 		return fmt.Errorf("%w: %s", ErrDenied, err.Error())
 	}
-	if hello.Fingerprint != "" && hello.Fingerprint != s.catalog.fingerprint {
+	if c.dialect = s.dialects[hello.Fingerprint]; c.dialect == nil {
+		c.dialect = s.dialects[""]
 		if err := s.welcome(c, admission{}); err != nil {
 			return err
 		}
@@ -149,13 +150,21 @@ func (s *Server) greet(c *connection, r *http.Request) error {
 }
 
 func (s *Server) welcome(c *connection, a admission) error {
-	text, err := json.Marshal(welcome{
-		Client: a.client, Token: a.token, Fingerprint: s.catalog.fingerprint, Schema: s.catalog.definitions,
-		InputSize: s.inputSize, Timeout: s.timeout.Milliseconds(), Reconnect: s.reconnect.Milliseconds(),
-		Features: features(c.features.Load()).names(), Holder: a.holder, Precisions: s.catalog.precisions(c.has(featureDeltas)),
-	})
+	text, err := json.Marshal(s.welcomeFor(c, a))
 	if err != nil {
 		return err
 	}
 	return c.write(websocket.MessageText, text)
+}
+
+func (s *Server) welcomeFor(c *connection, a admission) welcome {
+	w := welcome{
+		Client: a.client, Token: a.token, Fingerprint: c.dialect.fingerprint, Schema: c.dialect.definitions, Messages: c.dialect.messages,
+		InputSize: s.inputSize, Timeout: s.timeout.Milliseconds(), Reconnect: s.reconnect.Milliseconds(),
+		Features: features(c.features.Load()).names(), Holder: a.holder,
+	}
+	if c.has(featureDeltas) {
+		w.Precisions = c.dialect.precisions
+	}
+	return w
 }

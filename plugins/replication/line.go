@@ -15,9 +15,11 @@ import (
 // A line is a client's end of a socket.
 type line struct {
 	*link
-	applied int          // updates; it belongs to the mirror's goroutine
-	piece   bytes.Buffer // the message in hand, while an update comes in pieces
-	reason  string       // from a reasonMessage
+	applied  int          // updates; it belongs to the mirror's goroutine
+	piece    bytes.Buffer // the message in hand, while an update comes in pieces
+	reason   string       // from a reasonMessage
+	lastCall uint64       // the number of the last call that it has carried; under calls.writing
+	local    *connection  // the server's end, for a client of Server.Connect
 
 	// What the server is owed. A goroutine of its own writes it, so that nobody waits to.
 	answers, acks atomic.Int64
@@ -27,7 +29,11 @@ type line struct {
 }
 
 func (l *line) acknowledge() {
-	if l.applied++; l.applied%ackEvery == 0 {
+	switch l.applied++; {
+	case l.applied%ackEvery != 0:
+	case l.local != nil:
+		l.local.unacknowledged.Add(-ackEvery)
+	default:
 		l.owe(&l.acks)
 	}
 }

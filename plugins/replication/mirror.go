@@ -34,10 +34,11 @@ type mirror struct {
 	before   []byte // the encoding of a value that a full update repeats
 	scratch  writer
 	links    []database.Link
+	inbox    inbox
 
-	deltas   bool     // the session has that feature
-	received []byte   // scratch: the fields of the component in hand
-	spare    [][]byte // the memory of replicas that have gone
+	deltas, messages bool     // the session has those features
+	received         []byte   // scratch: the fields of the component in hand
+	spare            [][]byte // the memory of replicas that have gone
 
 	mu      sync.Mutex // inputs are encoded on any goroutine
 	numbers map[core.Key]uint64
@@ -64,7 +65,8 @@ func newMirror(db *database.DB, columns []column) *mirror {
 
 // negotiate takes what a welcome says about the updates that follow.
 func (m *mirror) negotiate(w welcome) {
-	m.deltas = featuresNamed(w.Features).has(featureDeltas)
+	agreed := featuresNamed(w.Features)
+	m.deltas, m.messages = agreed.has(featureDeltas), agreed.has(featureMessages) && len(w.Messages) != 0
 	for i := range m.columns {
 		if c := &m.columns[i]; m.deltas {
 			c.setSteps(w.Precisions[c.name])
@@ -85,10 +87,15 @@ func (m *mirror) apply(message []byte) (update Update, err error) {
 	if update = readHeader(r); r.err != nil {
 		return Update{}, r.err
 	}
+	var deliveries []func()
 	m.db.Together(func() {
-		m.readEntities(r, update.Full)
+		clear(m.inbox.destroyed)
+		if m.readEntities(r, update.Full); m.messages {
+			deliveries = m.readMessages(r)
+		}
 		err = r.finish() // here, because a subscriber may have the next update applied
 	})
+	m.deliver(deliveries)
 	return update, err
 }
 
@@ -154,7 +161,9 @@ func (m *mirror) readArrivals(r *reader, full bool) {
 
 func (m *mirror) destroyIfGone(i replica) bool {
 	if i.gone {
-		m.db.Destroy(i.key)
+		if m.db.Destroy(i.key); m.messages {
+			m.inbox.destroyed[i.number] = i.key
+		}
 		m.mu.Lock()
 		delete(m.numbers, i.key)
 		m.mu.Unlock()

@@ -23,7 +23,8 @@ type config struct {
 	inherits     inheritance
 	reconnect    time.Duration
 	timeout      time.Duration
-	err          error // of every bad value
+	earlier      []Schema // see AlsoAccept
+	err          error    // of every bad value
 }
 
 const defaultTimeout = 15 * time.Second

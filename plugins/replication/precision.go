@@ -123,17 +123,6 @@ func fromSteps(n int64, step float64) float64 {
 	return float64(n) * step
 }
 
-// precisions returns what a welcome says of them.
-func (c *catalog) precisions(deltas bool) map[string][]float64 {
-	all := map[string][]float64{}
-	for _, e := range c.components {
-		if deltas && e.steps != nil {
-			all[e.name] = e.steps
-		}
-	}
-	return all
-}
-
 // fits reports whether a welcome's precisions are valid for these components.
 func (c *catalog) fits(precisions map[string][]float64) bool {
 	return !slices.ContainsFunc(c.components, func(e compiled) bool {

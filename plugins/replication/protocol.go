@@ -17,6 +17,9 @@ const (
 	maxEntities    = 1 << 22 // in one view
 	maxCloseReason = 123     // bytes that fit in a close frame
 	maxReason      = 4 << 10 // bytes of a reasonMessage's text
+	maxMessage     = 1 << 20 // bytes of an event or a reply
+	maxOutbox      = 4 << 20 // bytes of those that one client may have unacknowledged
+	maxCalls       = 64      // that a client may have unanswered
 	pieceSize      = 8 << 10
 	maxSafeInteger = 1<<53 - 1
 	maxSplitArray  = 4 // each element of an array up to this length is a field of its own
@@ -63,6 +66,7 @@ type welcome struct {
 	Holder      uint64       `json:"holder,omitempty"` // counts the clients that have had the session
 
 	Precisions map[string][]float64 `json:"precisions,omitempty"` // by component, with the feature "deltas"
+	Messages   []definition         `json:"messages,omitempty"`   // the schema's events and requests
 }
 
 // A Cause says why a session ended or was refused. Its value is the status that

@@ -31,10 +31,10 @@ func Hierarchy() Entry {
 }
 
 // OwnerOnly has a relation's links sent only to the [Owner] of their source. Of a [Public] component it
-// makes an [OwnerOnly] one. It panics for an input.
+// makes an [OwnerOnly] one. It panics for an input, an event or a request.
 func (e Entry) OwnerOnly() Entry {
-	if e.role == input {
-		panic("replication: the input " + e.subject() + " has OwnerOnly, which is only for components and relations: remove it")
+	if e.role != "" && !e.role.isComponent() {
+		panic("replication: the " + string(e.role) + " " + e.subject() + " has OwnerOnly, which is only for components and relations: remove it")
 	}
 	e.role = ownerOnly
 	return e

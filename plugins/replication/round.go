@@ -21,6 +21,8 @@ import (
 // A job is one update of one client. Each session has one, which it uses again.
 type job struct {
 	selection
+	mail  mail
+	after *commit // that the update waits for, or nil
 
 	client   ID
 	conn     *connection
@@ -38,7 +40,10 @@ type job struct {
 
 // A format is what the bytes of an entity's news depend on, besides the entity and the client's access
 // to it. Clients with equal formats share them.
-type format struct{ deltas bool }
+type format struct {
+	dialect *dialect
+	deltas  bool
+}
 
 var errViewTooLarge = fmt.Errorf("%w: a view may have %d entities and %d bytes", ErrLimit, maxEntities, maxUpdate)
 
@@ -54,7 +59,7 @@ func (s *Server) startRound(step core.Step) {
 	for _, to := range due {
 		j := &to.job
 		j.client, j.conn, j.view, j.credit, j.full = to.id, to.conn, &to.view, &to.credit, !to.conn.synced
-		j.step, j.format, j.room, j.priority = step, format{deltas: to.conn.has(featureDeltas)}, unlimited, s.priority
+		j.step, j.format, j.room, j.priority = step, format{to.dialect, to.conn.has(featureDeltas)}, unlimited, s.priority
 		if s.budget != 0 {
 			j.room = int(to.credit.bytes)
 		}
@@ -62,7 +67,13 @@ func (s *Server) startRound(step core.Step) {
 	}
 	s.selector.selectAll()
 	p := &s.pool
+	var after *commit
+	if s.showsDurable != nil {
+		after = s.nextCommit(s.showsDurable, nil)
+	}
 	for _, to := range due {
+		s.collect(to)
+		to.job.after = after
 		to.job.buffer, p.jobs = to.conn.buffer(), append(p.jobs, &to.job)
 		to.conn.expect()
 	}
@@ -153,7 +164,7 @@ func (p *pool) do(c *composer, j *job) {
 		j.conn.end(errViewTooLarge)
 		return
 	}
-	if j.conn.post(update); len(j.view.lags) != 0 {
+	if j.conn.post(outgoing{update, j.after}); len(j.view.lags) != 0 {
 		p.wake() // a room that ticks on demand has more to send
 	}
 }

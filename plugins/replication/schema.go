@@ -1,7 +1,6 @@
 package replication
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
@@ -16,7 +15,7 @@ import (
 )
 
 // A Schema lists the types that cross the wire, in any order. A server and its Go
-// clients must have equal ones. It holds no state, so one serves any number of them.
+// clients must have equal ones, but see [AlsoAccept]. It holds no state, so one serves any number of them.
 //
 // The types are made of booleans, integers, floats, strings, keys, and structs,
 // arrays, slices, maps and pointers of those. A field that is tagged
@@ -36,6 +35,10 @@ type Entry struct {
 
 	precisions []precision
 	relation   *relationEntry // nil unless it is a relation
+
+	publisher func(mirror *database.DB, pointer any) (publish func()) // of an event
+	replyType reflect.Type                                            // of a request
+	errs      []error                                                 // likewise
 }
 
 type role string
@@ -44,7 +47,12 @@ const (
 	public    role = "public"
 	ownerOnly role = "owner-only"
 	input     role = "input"
+	event     role = "event"
+	request   role = "request"
 )
+
+// isComponent is true of a relation too.
+func (r role) isComponent() bool { return r == public || r == ownerOnly }
 
 // Public is a component that is sent to every client that sees its entity.
 //
@@ -137,16 +145,19 @@ type inlet struct {
 
 // A definition is an entry as the protocol describes it.
 type definition struct {
-	Name string          `json:"name"`
-	Role role            `json:"role"`
-	Type json.RawMessage `json:"type"`
+	Name  string          `json:"name"`
+	Role  role            `json:"role"`
+	Type  json.RawMessage `json:"type"`
+	Reply json.RawMessage `json:"reply,omitempty"`
 }
 
 // A catalog is a schema that has been checked. A type's number on the wire is its
-// place among the components, or among the inputs.
+// place among the components, the inputs, the events or the requests.
 type catalog struct {
 	components, inputs []compiled
-	definitions        []definition
+	events, requests   []messageType
+	definitions        []definition // of the components and inputs
+	messages           []definition // of the events and requests, which a client of release 1 would take for components
 	fingerprint        string
 }
 
@@ -160,7 +171,7 @@ func (s Schema) compile() (*catalog, error) {
 	entries := append(Schema{OwnerOnly[Owner]()}, s...)
 	for i, e := range entries {
 		if e.goType == nil {
-			return nil, errors.New("replication: the schema has a zero Entry: use Public, OwnerOnly or Input")
+			return nil, errors.New("replication: the schema has a zero Entry: use Public, OwnerOnly, Input, Event or Request")
 		}
 		entries[i].name = cmp.Or(e.name, e.defaultName())
 	}
@@ -171,13 +182,18 @@ func (s Schema) compile() (*catalog, error) {
 			return nil, fmt.Errorf("replication: %w", err)
 		}
 	}
-	text, err := json.Marshal(c.definitions)
+	text, err := json.Marshal(c.all())
 	sum := sha256.Sum256(text)
 	c.fingerprint = hex.EncodeToString(sum[:8])
 	return c, err
 }
 
+func (c *catalog) all() []definition { return slices.Concat(c.definitions, c.messages) }
+
 func (c *catalog) add(e Entry) error {
+	if e.role == event || e.role == request {
+		return c.addMessage(e)
+	}
 	list := &c.components
 	if e.role == input {
 		if list = &c.inputs; len(e.options) != 0 {
@@ -207,7 +223,7 @@ func (c *catalog) add(e Entry) error {
 	}
 	layout, err := json.Marshal(codec.layout)
 	*list = append(*list, compiled{e, codec, steps})
-	c.definitions = append(c.definitions, definition{e.name, e.role, layout})
+	c.definitions = append(c.definitions, definition{Name: e.name, Role: e.role, Type: layout})
 	return err
 }
 
@@ -222,25 +238,40 @@ func (c *catalog) inlets(db *database.DB) []inlet {
 
 // difference names one way in which a server's schema is not this one.
 func (c *catalog) difference(server []definition) string {
-	find := func(list []definition, d definition) int {
-		return slices.IndexFunc(list, func(other definition) bool {
-			return other.Name == d.Name && (other.Role == input) == (d.Role == input)
-		})
+	if missing := c.missingFrom(server); missing != "" {
+		return missing
 	}
-	for _, ours := range c.definitions {
-		i := find(server, ours)
-		if i < 0 {
-			return fmt.Sprintf("the server lacks %s %q", ours.Role, ours.Name)
-		}
-		if theirs := server[i]; theirs.Role != ours.Role || !bytes.Equal(theirs.Type, ours.Type) {
-			return fmt.Sprintf("%q is %s %s here, and %s on the server", ours.Name, ours.Role, ours.Type,
-				printable(fmt.Sprintf("%s %s", theirs.Role, theirs.Type)))
-		}
-	}
+	ours := c.all()
 	for _, theirs := range server {
-		if find(c.definitions, theirs) < 0 {
+		if !slices.ContainsFunc(ours, theirs.hasNameOf) {
 			return fmt.Sprintf("the client lacks %s %q", printable(string(theirs.Role)), theirs.Name)
 		}
 	}
 	return "the schemas differ"
+}
+
+// missingFrom describes an entry that a server's schema lacks or has otherwise. It returns "" if there is none.
+func (c *catalog) missingFrom(server []definition) string {
+	for _, ours := range c.all() {
+		i := slices.IndexFunc(server, ours.hasNameOf)
+		if i < 0 {
+			return fmt.Sprintf("the server lacks %s %q", ours.Role, ours.Name)
+		}
+		if theirs := server[i]; theirs.String() != ours.String() {
+			return fmt.Sprintf("%q is %v here, and %s on the server", ours.Name, ours, printable(theirs.String()))
+		}
+	}
+	return ""
+}
+
+// hasNameOf compares within components, inputs, events or requests.
+func (d definition) hasNameOf(other definition) bool {
+	return d.Name == other.Name && (d.Role == other.Role || d.Role.isComponent() && other.Role.isComponent())
+}
+
+func (d definition) String() string {
+	if d.Reply != nil {
+		return fmt.Sprintf("%s %s with the reply %s", d.Role, d.Type, d.Reply)
+	}
+	return fmt.Sprintf("%s %s", d.Role, d.Type)
 }

@@ -26,9 +26,11 @@ func Plugin(schema Schema, options ...Option) *app.Plugin {
 // are for the one that owns the world.
 type Server struct {
 	config
-	catalog *catalog
-	room    *app.Room
-	db      *database.DB
+	schema   Schema
+	catalog  *catalog
+	dialects map[string]*dialect // by fingerprint
+	room     *app.Room
+	db       *database.DB
 
 	// What connections use.
 	ctx      context.Context // done when the server has stopped
@@ -55,6 +57,12 @@ type Server struct {
 	selector selector
 	pool     pool
 	priority func(ID, core.Key) float64 // nil for the default
+
+	answerers    []*handler // by request; nil for one that has none
+	emitting     *database.Deferred[*message]
+	forViewers   viewerEvents
+	stamped      uint64    // counts the messages
+	showsDurable CommitLog // nil unless updates wait for it
 }
 
 // Attach returns a room's server, and adds its systems: "replication.receive",
@@ -70,9 +78,13 @@ func Attach(room *app.Room, schema Schema, options ...Option) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
+	dialects, err := dialectsOf(catalog, config.earlier)
+	if err != nil {
+		return nil, err
+	}
 	db := room.DB()
 	s := &Server{
-		config: config, catalog: catalog, room: room, db: db,
+		config: config, schema: slices.Clone(schema), catalog: catalog, dialects: dialects, room: room, db: db,
 		sessions: map[ID]*session{}, tokens: map[tokenHash]*session{},
 		owners: newOwners(db), inlets: catalog.inlets(db), shown: []Interest{Everything()},
 	}
@@ -85,6 +97,7 @@ func Attach(room *app.Room, schema Schema, options ...Option) (*Server, error) {
 	s.cache.init(db, columns, s.owners, s.inherits)
 	s.selector.init(&s.cache)
 	s.pool.init(&s.cache, room.Wake)
+	s.answerers, s.emitting = make([]*handler, len(catalog.requests)), s.newEmitting()
 	s.ctx, s.cancel = context.WithCancelCause(context.Background())
 
 	err = room.Add("replication.receive", app.Logic{Start: s.start, Run: s.receive, Stop: s.stop}, app.In(app.Input), app.First(), app.Priority(200))
@@ -152,6 +165,7 @@ func (s *Server) send(step core.Step) {
 	}
 	s.finishRound()
 	now, share := time.Now(), max(s.period, min(step.Delta, time.Second))
+	s.forViewers.trim(s.seats)
 	waiting := false
 	for _, to := range s.seats {
 		if to == nil || to.conn == nil || to.ending != 0 {

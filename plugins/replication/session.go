@@ -1,6 +1,7 @@
 package replication
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
@@ -28,6 +29,12 @@ type session struct {
 	ending    Cause         // if it is to leave in the next tick
 	holder    uint64        // counts the clients that have had it: see Resume
 	attempt   uint64        // the holder's latest to reconnect
+
+	dialect       *dialect // of its latest connection
+	takesMessages bool     // likewise
+	outbox        outbox
+	lastCall      uint64 // the number of the holder's latest call that has run
+	undurable     []undurableReply
 
 	credit  credit
 	view    view
@@ -101,6 +108,7 @@ func (s *Server) receive(step core.Step) {
 }
 
 func (s *Server) attend(session *session, step core.Step) {
+	s.releaseDurable(session)
 	if c := session.conn; c != nil {
 		ended := c.ctx.Err() != nil // asked first, so that no input sent before the end is missed
 		for n := len(c.inputs); n > 0 && session.ending == 0; n-- {
@@ -137,12 +145,16 @@ func (s *Server) attend(session *session, step core.Step) {
 func (s *Server) publish(from *session, message []byte) error {
 	r := &s.input
 	*r = reader{data: message, key: from.keyOf}
+	if bytes.HasPrefix(message, []byte{extendedMessage, callMessage}) {
+		r.take(2)
+		return s.answer(from, r)
+	}
 	number := r.uint() - 1
-	if number >= uint64(len(s.inlets)) {
+	if number >= uint64(len(from.dialect.inputNumbers)) {
 		r.fail("the schema has no such input")
 		return r.err
 	}
-	inlet := s.inlets[number]
+	inlet := s.inlets[from.dialect.inputNumbers[number]]
 	defer inlet.value.SetZero()
 	if inlet.decode(r, inlet.value); r.finish() == nil {
 		inlet.publish(from.id)
@@ -201,7 +213,7 @@ func (s *Server) join(c *connection) {
 		return session.view.key(number)
 	}
 	s.seats[session.seat], s.sessions[session.id], s.tokens[session.token] = session, session, session
-	session.attach(c, token)
+	s.attach(session, c, token)
 	app.BusOf[Joined](s.db).Publish(Joined{session.id, session.user})
 	s.db.Settle()
 }
@@ -214,7 +226,10 @@ func (s *Server) resume(c *connection) {
 	}
 	switch {
 	case c.hello.Holder == 0:
+		s.finishRound() // a composer may have its outbox
 		session.holder++
+		session.outbox.restart()
+		session.lastCall, session.undurable = 0, nil
 	case c.hello.Holder != session.holder: // it never heard that it was replaced
 		c.end(ErrReplaced)
 		return
@@ -230,14 +245,15 @@ func (s *Server) resume(c *connection) {
 			return
 		}
 	}
-	session.attach(c, c.hello.Token)
+	s.attach(session, c, c.hello.Token)
 	app.BusOf[Reconnected](s.db).Publish(Reconnected{session.id, session.user})
 	s.db.Settle()
 }
 
-func (s *session) attach(c *connection, token string) {
-	s.conn, s.credit = c, credit{bytes: math.Inf(1)} // which refill cuts to one update's share
-	c.admitted <- admission{s.id, token, s.holder, s.allowance}
+func (s *Server) attach(to *session, c *connection, token string) {
+	to.conn, to.credit = c, credit{bytes: math.Inf(1)} // which refill cuts to one update's share
+	to.dialect, to.takesMessages, to.outbox.offered = c.dialect, c.has(featureMessages), s.stamped
+	c.admitted <- admission{to.id, token, to.holder, to.allowance}
 }
 
 // newID returns one that JavaScript's numbers can hold.

@@ -18,6 +18,11 @@ type writer struct {
 func (w *writer) byte(b byte)   { w.data = append(w.data, b) }
 func (w *writer) uint(n uint64) { w.data = binary.AppendUvarint(w.data, n) }
 
+func (w *writer) string(s string) {
+	w.uint(uint64(len(s)))
+	w.data = append(w.data, s...)
+}
+
 func (w *writer) bool(b bool) {
 	if b {
 		w.byte(1)
@@ -90,6 +95,8 @@ func (r *reader) count(least int) int {
 	}
 	return int(n)
 }
+
+func (r *reader) string() string { return string(r.take(r.count(1))) }
 
 // next reads an entity's number as its distance from the previous one of a list.
 // It reports false at the list's end.
