@@ -125,9 +125,13 @@ func (h *host) validate() error {
 	for i, t := range h.shared {
 		services[i] = reflect.Zero(t)
 	}
-	common := h.newRooms(services).common
+	rooms := h.newRooms(services)
 	check := func(options []fx.Option) error {
-		return fx.ValidateApp(ownApp(slices.Concat(common, options), new(roomShutdowner)))
+		options, err := rooms.withRecipe(options)
+		if err != nil {
+			return err
+		}
+		return fx.ValidateApp(ownApp(options, new(roomShutdowner)))
 	}
 	if len(h.examples) == 0 {
 		if err := check(nil); err != nil {

@@ -16,6 +16,7 @@ import (
 
 type config struct {
 	name       string
+	recipe     Recipe
 	log        *slog.Logger
 	onError    func(error)
 	onDemand   bool

@@ -20,6 +20,7 @@ var ErrRoomExists = errors.New("app: a room of that name is open already")
 // goroutine.
 type Rooms struct {
 	common []fx.Option
+	sorts  []anySort
 	busy   sync.WaitGroup // rooms being opened, and open ones being watched
 
 	mu     sync.Mutex
@@ -30,13 +31,19 @@ type Rooms struct {
 
 // NewRooms returns a set of rooms that all get the common options. Services that
 // they share go among those, through [fx.Supply], and must be safe for
-// concurrent use.
+// concurrent use. So does each [Sort] of room.
 func NewRooms(common ...fx.Option) *Rooms {
-	return &Rooms{common: slices.Clone(common), byName: map[string]*Room{}}
+	sorts, common := splitSorts(common)
+	return &Rooms{common: common, sorts: sorts, byName: map[string]*Room{}}
 }
 
-// Open is the function [Open], with the common options and then these.
+// Open is the function [Open], with the common options and then these. For a room of
+// some sort, give it [Sort.With].
 func (rs *Rooms) Open(ctx context.Context, name string, options ...fx.Option) (*Room, error) {
+	options, err := rs.withRecipe(options)
+	if err != nil {
+		return nil, err
+	}
 	if err := rs.claim(name); err != nil {
 		return nil, err
 	}
@@ -47,7 +54,7 @@ func (rs *Rooms) Open(ctx context.Context, name string, options ...fx.Option) (*
 			rs.busy.Done()
 		}
 	}()
-	r, err := Open(ctx, slices.Concat(rs.common, options, []fx.Option{Name(name)})...)
+	r, err = Open(ctx, append(options, Name(name))...)
 	if err != nil {
 		return nil, err
 	}
