@@ -25,7 +25,7 @@ func newMonsters(level Level) *Monsters { return &Monsters{10 * level.Depth} }
 
 func ExampleSort() {
 	ctx := context.Background()
-	dungeon := app.NewSort("dungeon", func(level Level) []fx.Option {
+	dungeon := app.NewSort("dungeon", func(Level) []fx.Option {
 		return []fx.Option{app.TickRate(20), app.Service(newMonsters)}
 	})
 	rooms := app.NewRooms(dungeon)

@@ -60,7 +60,7 @@ func (r *realm) cleanUp() error {
 		return err
 	}
 	began := time.Now()
-	for _, pattern := range []string{"KV_%s_rooms", "OBJ_%s_snapshots", "%s_handoffs", "%s_aside"} {
+	for _, pattern := range []string{"KV_%s_rooms", "OBJ_%s_snapshots", "%s_commits", "%s_handoffs", "%s_aside"} {
 		for name := fmt.Sprintf(pattern, r.namespace); ; time.Sleep(100 * time.Millisecond) {
 			err := js.DeleteStream(context.Background(), name)
 			if err == nil || errors.Is(err, jetstream.ErrStreamNotFound) {

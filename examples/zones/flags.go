@@ -15,8 +15,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/shoal-ecs/shoal/app"
 	"github.com/shoal-ecs/shoal/examples/zones/travel"
 	"github.com/shoal-ecs/shoal/plugins/cluster"
+	"github.com/shoal-ecs/shoal/plugins/commits"
 )
 
 // urlVariable stands in for -nats. Unlike a command line, it is hidden from other users.
@@ -37,10 +39,19 @@ type settings struct {
 	processes        int
 	handOffs, faults int
 	join, check      bool
+	commits          bool
 }
 
 func (s settings) nodeOptions(log *slog.Logger) []cluster.Option {
 	return []cluster.Option{cluster.Namespace(s.namespace), cluster.Lease(s.lease), cluster.Logger(log)}
+}
+
+// plugin keeps a zone in snapshots or, with -commits, in a commit log. A traveller's wait changes in every tick, so it is left to snapshots.
+func (s settings) plugin() *app.Plugin {
+	if s.commits {
+		return cluster.Plugin(cluster.Commits(commits.SnapshotOnly[travel.Traveller]()))
+	}
+	return cluster.Plugin()
 }
 
 // parseFlags prints any error that it returns. It quotes nothing that may be a URL.
@@ -52,6 +63,7 @@ func parseFlags(args []string, stderr io.Writer) (settings, error) {
 	flags.StringVar(&s.namespace, "namespace", "zones", "the `name` that keeps this world apart from others in NATS")
 	flags.DurationVar(&s.lease, "lease", 10*time.Second, "how long a process may be silent before it loses its zones; with -check, 1s")
 	flags.BoolVar(&s.join, "join", false, "be one zone process, which stands by for those that are running")
+	flags.BoolVar(&s.commits, "commits", false, "keep the zones in commit logs; a world that has moved to them needs this from then on")
 	flags.IntVar(&s.processes, "processes", 3, "the number of zone processes to start")
 	flags.IntVar(&s.Zones, "zones", 4, "the number of zones")
 	flags.IntVar(&s.Travellers, "travellers", 100, "the number of travellers")
@@ -87,7 +99,7 @@ func parseFlags(args []string, stderr io.Writer) (settings, error) {
 func (s settings) checkMode(given []string) error {
 	for _, name := range given {
 		switch {
-		case s.join && !slices.Contains([]string{"join", "nats", "namespace", "lease"}, name):
+		case s.join && !slices.Contains([]string{"join", "nats", "namespace", "lease", "commits"}, name):
 			return fmt.Errorf("-%s does not go with -join", name)
 		case !s.check && slices.Contains([]string{"handoffs", "faults", "timeout"}, name):
 			return fmt.Errorf("-%s needs -check", name)

@@ -159,9 +159,19 @@ func (c *natsCluster) leader(stream string) (name string) {
 // Every few faults of the check, the leader of one of its streams is killed as well.
 // It is started again at the next fault, but for the last, which is lost for good.
 func TestCheckOnThreeServersThatDie(t *testing.T) {
+	checkOnThreeServers(t, "_rooms", "_snapshots", "_handoffs")
+}
+
+func TestCheckOnCommitLogsAndThreeServersThatDie(t *testing.T) {
+	checkOnThreeServers(t, "_rooms", "_commits", "_handoffs")
+}
+
+// checkOnThreeServers kills the leaders of the streams whose names have those endings.
+func checkOnThreeServers(t *testing.T, endings ...string) {
+	t.Helper()
 	t.Parallel()
 	servers := startNATS(t, 3)
-	c, passes := launchCheck(t, "-nats", servers.url)
+	c, passes := launchCheck(t, "-nats", servers.url, fmt.Sprint("-commits=", slices.Contains(endings, "_commits")))
 	kills, faultsBetween := 2, 1
 	if *long {
 		kills, faultsBetween = 13, 4
@@ -169,7 +179,9 @@ func TestCheckOnThreeServersThatDie(t *testing.T) {
 	nextFault := func() { c.until(func(line string) bool { return strings.HasPrefix(line, "fault") }) }
 
 	nextFault()
-	streams := slices.DeleteFunc(servers.streams(), func(name string) bool { return strings.HasSuffix(name, "_aside") })
+	streams := slices.DeleteFunc(servers.streams(), func(name string) bool {
+		return !slices.Contains(endings, name[strings.LastIndex(name, "_"):])
+	})
 	require.Len(t, streams, 3)
 	for i := range kills {
 		var leaders []string

@@ -32,7 +32,7 @@ func startProcess(s settings) (*process, error) {
 	if err != nil {
 		return nil, err
 	}
-	command := exec.Command(program, "-join", "-namespace", s.namespace, "-lease", s.lease.String())
+	command := exec.Command(program, "-join", "-namespace", s.namespace, "-lease", s.lease.String(), fmt.Sprint("-commits=", s.commits))
 	command.Env = append(os.Environ(), childVariable+"=1", urlVariable+"="+s.url)
 	command.Stderr, command.SysProcAttr = os.Stderr, childAttributes()
 	input, err := command.StdinPipe()

@@ -120,7 +120,7 @@ func populating(plan travel.Plan, zone int) fx.Option {
 
 // open runs a zone in this process, and lets nobody leave it.
 func (r *realm) open(ctx context.Context, node *cluster.Node, zone int, options ...fx.Option) (*app.Room, error) {
-	return app.Open(ctx, append(options, app.Name(travel.ZoneName(zone)), app.Logger(r.log), fx.Supply(node), cluster.Plugin(), travel.Arrivals)...)
+	return app.Open(ctx, append(options, app.Name(travel.ZoneName(zone)), app.Logger(r.log), fx.Supply(node), r.plugin(), travel.Arrivals)...)
 }
 
 // await polls until done holds. It fails if a process has ended by itself.

@@ -37,7 +37,7 @@ func serve(ctx context.Context, s settings, log *slog.Logger, stdout io.Writer) 
 		return unlessStopped(ctx, err)
 	}
 
-	rooms := app.NewRooms(app.Logger(log), fx.Supply(node), cluster.Plugin(), travel.Plugin, reporting(address))
+	rooms := app.NewRooms(app.Logger(log), fx.Supply(node), s.plugin(), travel.Plugin, reporting(address))
 	var opening atomic.Int64
 	node.StandBy(func(ctx context.Context, zone string) error {
 		load := len(rooms.List()) + int(opening.Add(1)) - 1

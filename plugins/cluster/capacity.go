@@ -128,12 +128,9 @@ func (n *Node) finalIfFull(stream jetstream.Stream, err error) error {
 	return err
 }
 
-// noSpace is for the stream of the snapshots, or that of the logs.
 func (n *Node) noSpace(stream jetstream.Stream, cause error) error {
-	what, name := "snapshot", n.objectStream()
-	if stream != n.chunks {
-		what, name = "commit", n.logStreamName()
-	}
+	name := stream.CachedInfo().Config.Name
+	what := map[string]string{n.objectStream(): "snapshot", n.logStreamName(): "commit", n.entityStreamName(): "entity"}[name]
 	return final{fmt.Errorf("NATS has no space for the %s: %w: delete rooms, or raise the limit of the stream %s, "+
 		"its account or its servers", what, cause, name)}
 }

@@ -56,6 +56,9 @@ func (n *Node) delete(ctx context.Context, room string, first *target) error {
 	} else if waiting[subject] > 0 {
 		return final{fmt.Errorf("%w: hand-offs are waiting for it: open it to receive them", ErrInUse)}
 	}
+	if err := n.checkNobodyWaits(ctx, room); err != nil {
+		return err
+	}
 	if revision == 0 {
 		return nil
 	}
@@ -66,6 +69,6 @@ func (n *Node) delete(ctx context.Context, room string, first *target) error {
 	for _, o := range r.Snapshots {
 		_ = n.discard(ctx, o) // a sweep removes what is left
 	}
-	_ = n.withLogs(ctx, func(logs jetstream.Stream) error { return logs.Purge(ctx, jetstream.WithPurgeSubject(n.roomLog(r.ID))) })
+	_ = n.ifStream(ctx, n.logStreamName(), func(logs jetstream.Stream) error { return logs.Purge(ctx, jetstream.WithPurgeSubject(n.roomLog(r.ID))) })
 	return nil
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
 	"github.com/shoal-ecs/shoal/plugins/cluster"
+	"github.com/shoal-ecs/shoal/plugins/commits"
 )
 
 func deployingPage(t *testing.T, pattern string) []string {
@@ -52,10 +53,11 @@ func TestTheDocumentedPermissionsAreEnough(t *testing.T) {
 	p := &process{harbour: &harbour{T: t}, Node: node}
 	north := p.open("north")
 	north.do(func(db *database.DB) { db.Spawn(north.cargo.Of(Cargo{Notes: strings.Repeat("x", 4<<20)})) })
-	south := p.logging().open("south")
+	south := p.logging().open("south", commits.Travel)
 	north.drainInto(south)
+	require.NoError(t, south.bring("ark"))
 	require.NoError(t, south.room.Close())
-	p.open("south")
+	p.open("south", commits.Travel)
 	require.NoError(t, node.Close())
 	require.NoError(t, conn.LastError())
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/shoal-ecs/shoal/app"
 )
 
 // A Location says who owns a room.
@@ -56,6 +58,13 @@ func (n *Node) Retired() (rooms []string) {
 	}
 	slices.Sort(rooms)
 	return rooms
+}
+
+// Recipe returns the sort and settings that a room was last opened with, whether or not it is running. It is zero for a
+// room that has no sort or is unknown. Like [Node.Locate], it never waits.
+func (n *Node) Recipe(room string) app.Recipe {
+	r, _ := n.directory.record(room)
+	return r.recipe()
 }
 
 // A directory is a node's copy of the records, and its sense of who is alive.
@@ -140,6 +149,16 @@ func (d *directory) knowsLater(key string, revision uint64) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return d.entries[key] != nil && d.entries[key].revision > revision
+}
+
+// record returns a room's record, if it has one that can be read.
+func (d *directory) record(room string) (record, bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if e := d.entries[roomKey(room)]; e != nil && e.err == nil {
+		return e.record, true
+	}
+	return record{}, false
 }
 
 func (d *directory) has(room string) bool { return d.knowsLater(roomKey(room), 0) }

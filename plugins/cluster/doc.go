@@ -14,9 +14,10 @@
 //   - Put a room in the cluster: [Plugin], or [Attach] without fx.
 //   - Lose nothing that was acknowledged: [Commits]. For rooms outside the cluster, [Node.Store].
 //   - Find a room: [Node.Locate], [Node.Locations].
-//   - Resume the rooms of nodes that stop or die: [Node.StandBy].
+//   - Resume the rooms of nodes that stop or die: [Node.StandBy], [Node.Recipe].
 //   - End a room: [Gate.Retire], [Node.Retired], [Node.Delete].
 //   - Move entities: [Gate.Send], [Arrived], [Gate.Refused].
+//   - Put entities away, and find them: [commits.Travel] beside [Commits], and [commits.Where] with [Node.Store].
 //   - Carry a stream to other processes: [Publish] and [Observe], or in systems
 //     [Publisher] and [From]. What is lost on the way is a [Gap].
 //

@@ -129,6 +129,9 @@ func (g *Gate) claim(scope *app.Scope) error {
 	ctx, cancel := context.WithTimeoutCause(n.open, limit, overdue(limit.String()))
 	defer cancel()
 	defer context.AfterFunc(scope.Context(), cancel)()
+	if err := g.startTravel(ctx, scope); err != nil {
+		return fmt.Errorf("cluster: %w", err)
+	}
 	l, err := n.claim(ctx, g.room.Name(), g.accept, brake.extend)
 	if err != nil {
 		return fmt.Errorf("cluster: %w", err)
@@ -148,11 +151,18 @@ func (g *Gate) claim(scope *app.Scope) error {
 	return nil
 }
 
-// accept refuses a room's entry if this program could not resume the room as it was.
+// accept refuses a room's entry if this program could not resume the room as it was. Otherwise it notes there how the room is opened.
 func (g *Gate) accept(entry *record) error {
-	if entry.Log && g.log == nil {
+	recipe := g.room.Recipe()
+	switch {
+	case entry.Log && g.log == nil:
 		return errNeedsLog
+	case entry.Sort != "" && entry.Sort != recipe.Sort:
+		return fmt.Errorf("the room is of the sort %q: open it with that sort's With, or with the Option of Node.Recipe", entry.Sort)
+	case entry.Sort != "" && entry.Settings != recipe.Settings && g.node.isResuming(g.room.Name()):
+		return errors.New("the room was to be resumed, but with other settings than it has: open it with the Option of Node.Recipe")
 	}
+	entry.Travel, entry.Sort, entry.Settings = g.travel() != nil, recipe.Sort, recipe.Settings
 	return nil
 }
 
@@ -164,8 +174,7 @@ func (g *Gate) release() {
 	l := g.store.lease
 	g.closed = true
 	g.stopWork()
-	retired := g.flushed && g.retiring.Load() || !g.opened && l.wasRetired
-	if err := l.release(retired); err != nil && g.room.Err() == nil && !errors.Is(err, ErrFenced) {
+	if err := l.release(g.opened, g.flushed && g.retiring.Load()); err != nil && g.room.Err() == nil && !errors.Is(err, ErrFenced) {
 		g.room.Fail(fmt.Errorf("cluster: the room was saved, but its lease is left to run out: %w", err))
 	}
 	g.saves.Wait()

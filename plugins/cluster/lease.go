@@ -17,10 +17,8 @@ type lease struct {
 	key  string
 	id   string // the room's
 	term uint64
-	// wasRetired says that the room was retired, or unknown, before the claim.
-	wasRetired bool
-	// wasLogged says that the room was kept in a commit log before the claim.
-	wasLogged bool
+	// found is the record before the claim. A room that was unknown counts as retired.
+	found record
 	// ctx ends with the lease, and its cause is [ErrFenced] if that was taken.
 	ctx context.Context
 	end context.CancelCauseFunc
@@ -53,7 +51,7 @@ func (n *Node) read(ctx context.Context, key string) (record, uint64, error) {
 }
 
 // claim takes a room. If the record has a holder, it waits to learn whether that is
-// alive. It leaves alone a room that accept refuses.
+// alive. accept may change the record, or refuse it.
 func (n *Node) claim(ctx context.Context, room string, accept func(*record) error, renewed func(time.Time)) (*lease, error) {
 	l := &lease{node: n, key: roomKey(room), renewed: renewed, turn: make(chan struct{}, 1)}
 	holder, heard := rand.Text(), false
@@ -84,10 +82,10 @@ func (n *Node) claim(ctx context.Context, room string, accept func(*record) erro
 					continue
 				}
 			}
+			l.found = seen
 			if err := accept(&seen); err != nil {
 				return nil, err
 			}
-			l.wasRetired, l.wasLogged = seen.Retired, seen.Log
 			seen.Term, seen.Holder, seen.Address, seen.Lease, seen.Retired = seen.Term+1, holder, n.address, n.lease, false
 		}
 		err := n.attempt(ctx, 2*n.patience(), func(ctx context.Context) error { return l.swap(ctx, seen) })
@@ -178,10 +176,16 @@ func (l *lease) keep() {
 }
 
 // release ends the lease, and spares the next owner the wait for it to run out.
-func (l *lease) release(retired bool) error {
+// A room that never opened gets back what it had before the claim.
+func (l *lease) release(opened, retired bool) error {
 	l.releasing.Store(true)
 	defer l.end(nil)
 	ctx, cancel := context.WithTimeout(l.ctx, l.node.grace())
 	defer cancel()
-	return l.write(ctx, func(r *record) { r.Holder, r.Address, r.Lease, r.Retired = "", "", 0, retired })
+	return l.write(ctx, func(r *record) {
+		r.Holder, r.Address, r.Lease, r.Retired = "", "", 0, retired
+		if !opened {
+			r.Retired, r.Travel, r.Sort, r.Settings = l.found.Retired, l.found.Travel, l.found.Sort, l.found.Settings
+		}
+	})
 }

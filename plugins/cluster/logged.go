@@ -28,8 +28,8 @@ var errNeedsLog = errors.New("the room is kept in a commit log: give cluster.Plu
 func (g *Gate) attachLog(c roomConfig) (err error) {
 	room, phases := g.room, g.room.Phases()
 	g.ledger.logged = true
-	if g.log, err = commits.Attach(room, roomStore{&g.store}, slices.Concat(
-		[]commits.Option{commits.Saving(c.saving...)}, c.logging, []commits.Option{commits.From(&g.store)})...); err != nil {
+	if g.log, err = commits.Attach(room, roomStore{g.node.Store(), &g.store}, slices.Concat(
+		[]commits.Option{commits.Saving(c.saving...)}, c.logging, []commits.Option{commits.From(&g.store), commits.Name(room.Name())})...); err != nil {
 		return err
 	}
 	g.saver = snapshots.New(room.DB(), &g.store, g.log.SavingOptions()...)
@@ -64,16 +64,24 @@ func (g *Gate) flushLog() error {
 	return g.sendLast()
 }
 
-// A roomStore is the [commits.Store] of one room, whatever world it is asked for.
-type roomStore struct{ *store }
+// A roomStore is the [commits.EntityStore] of one room, whatever world it is asked to open.
+type roomStore struct {
+	*Store
+	snapshots *store
+}
 
 func (r roomStore) Open(ctx context.Context, _ string) (commits.Session, error) {
-	l := r.lease
+	l := r.snapshots.lease
+	if !l.found.Log {
+		if err := r.checkNoWorld(ctx, l.found.Room); err != nil {
+			return nil, err
+		}
+	}
 	s, err := l.node.openSession(ctx, l.ctx, l.node.roomLog(l.id), l.term)
 	if err != nil {
 		return nil, err
 	}
-	return &roomSession{session: s, store: r.store, moved: l.wasLogged}, nil
+	return &roomSession{session: s, store: r.snapshots, moved: l.found.Log}, nil
 }
 
 type roomSession struct {

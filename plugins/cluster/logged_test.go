@@ -83,10 +83,13 @@ func TestAFrozenOwnerCannotCommitToTheLog(t *testing.T) {
 }
 
 // reopen waits until a room's last owner has lost it.
-func (p *process) reopen(name string) (z *zone) {
+func (p *process) reopen(name string, options ...fx.Option) (z *zone) {
 	p.Helper()
 	err := cluster.ErrOwned
-	p.until("the lease runs out", func() bool { z, err = p.tryOpen(p.Context(), name); return !errors.Is(err, cluster.ErrOwned) })
+	p.until("the lease runs out", func() bool {
+		z, err = p.tryOpen(p.Context(), name, options...)
+		return !errors.Is(err, cluster.ErrOwned)
+	})
 	require.NoError(p, err)
 	return z
 }

@@ -6,14 +6,14 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/nats-io/nats.go/jetstream"
-
 	"github.com/shoal-ecs/shoal/plugins/commits"
 )
 
 // A Store keeps commit logs in a cluster's JetStream, for rooms that list [commits.Plugin] and are not
-// part of the cluster. Opening a world fences whoever had it open. Its worlds are apart from the cluster's rooms,
-// whatever their names: for those, see [Commits]. Its methods are safe on any goroutine.
+// part of the cluster. Opening a world fences whoever had it open. For the cluster's own rooms, see [Commits].
+//
+// It also has the entries of [commits.Travel], which its worlds and the cluster's rooms share. So [commits.Where] finds
+// an entity in any of them, and a world cannot have the name of a room that has a log. Its methods are safe on any goroutine.
 type Store struct{ node *Node }
 
 // Store returns the node's store of commit logs. Close the rooms that use it before the node.
@@ -21,6 +21,9 @@ func (n *Node) Store() *Store { return &Store{n} }
 
 // Open implements [commits.Store].
 func (s *Store) Open(ctx context.Context, world string) (commits.Session, error) {
+	if room, _ := s.node.directory.record(world); room.Log {
+		return nil, errors.New("cluster: a room of the cluster has that name: open it with cluster.Plugin and cluster.Commits")
+	}
 	session, err := s.node.openSession(ctx, s.node.ctx, s.node.worldLog(world), 0)
 	if err != nil {
 		return nil, fmt.Errorf("cluster: %w", err)
@@ -34,11 +37,7 @@ func (s *Store) Delete(ctx context.Context, world string) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, n.grace(), overdue(n.grace().String()))
 	defer cancel()
 	// A purge that arrives late must not take a later world of the same name, so it names the end of this one.
-	end := &session{node: n, subject: n.worldLog(world)}
-	var err error
-	if end.stream, err = n.logStream(ctx); err == nil {
-		err = end.findEnd(ctx)
-	}
+	end, err := s.findEnd(ctx, world)
 	if end.last != 0 {
 		err = n.persist(ctx, func(ctx context.Context) error { return n.purge(ctx, end.stream, end.subject, end.last+1) })
 	}
@@ -48,7 +47,23 @@ func (s *Store) Delete(ctx context.Context, world string) error {
 	return nil
 }
 
-func (c *config) logStreamName() string { return c.namespace + "_commits" }
+// findEnd returns a session that cannot write, and whose last is zero if the world has no log.
+func (s *Store) findEnd(ctx context.Context, world string) (end *session, err error) {
+	end = &session{node: s.node, subject: s.node.worldLog(world), closed: true}
+	if end.stream, err = s.node.logStream(ctx); err == nil {
+		err = end.findEnd(ctx)
+	}
+	return end, err
+}
+
+// checkNoWorld keeps a room of the cluster from hiding a world of the same name, and from taking its entities.
+func (s *Store) checkNoWorld(ctx context.Context, room string) error {
+	end, err := s.findEnd(ctx, room)
+	if end.last != 0 {
+		return errors.New("Node.Store has a world of that name: give the room another, or remove that world with Store.Delete")
+	}
+	return err
+}
 
 // roomLogs is what the subjects of rooms' logs begin with. The rest is the room's id, so a new room of an old name has a new log.
 func (c *config) roomLogs() string { return c.namespace + "." + commitsSubject + ".room." }
@@ -58,53 +73,4 @@ func (c *config) roomLog(id string) string { return c.roomLogs() + token(id) }
 // worldLog returns the subject of a world of a [Store], whose name may be too long for one.
 func (c *config) worldLog(world string) string {
 	return fmt.Sprintf("%s.%s.world.%x", c.namespace, commitsSubject, sha256.Sum256([]byte(world)))
-}
-
-// logStream returns the stream of the logs. It is created when it is first needed, so that a cluster without logs reserves no space for them.
-func (n *Node) logStream(ctx context.Context) (jetstream.Stream, error) {
-	if n.provisioning.Acquire(ctx, 1) != nil {
-		return nil, context.Cause(ctx)
-	}
-	defer n.provisioning.Release(1)
-	var err error
-	if n.logs == nil {
-		err = n.setUp(ctx, n.provisionLogs)
-	}
-	return n.logs, err
-}
-
-func (n *Node) provisionLogs(ctx context.Context) error {
-	name := n.logStreamName()
-	create := func(maxBytes int64, metadata map[string]string) error {
-		return errOf(n.js.CreateStream(ctx, jetstream.StreamConfig{
-			Name: name, Subjects: []string{n.namespace + "." + commitsSubject + ".>"}, Replicas: n.replicaCount,
-			MaxBytes: maxBytes, Metadata: metadata, MaxMsgSize: windowSize, Discard: jetstream.DiscardNew,
-		}))
-	}
-	if n.foundCapacity == 0 && n.isClustered() { // release 1 has created the other streams
-		if _, err := n.createSized(ctx, name, create); err != nil {
-			return err
-		}
-	}
-	stream, err := n.ensure(ctx, name, func() error { return create(n.foundCapacity, nil) })
-	if err != nil {
-		return err
-	}
-	if c := stream.CachedInfo().Config; c.MaxMsgsPerSubject > 0 || c.AllowDirect || c.DenyPurge {
-		return final{fmt.Errorf("the stream %s must have no max_msgs_per_subject, allow_direct or deny_purge", name)}
-	}
-	n.warnIfUnlimited(stream)
-	n.logs = stream
-	return nil
-}
-
-// withLogs calls fn with the stream of the logs, if there is one.
-func (n *Node) withLogs(ctx context.Context, fn func(jetstream.Stream) error) error {
-	stream, err := n.js.Stream(ctx, n.logStreamName())
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	return fn(stream)
 }

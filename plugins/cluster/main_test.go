@@ -18,12 +18,16 @@ import (
 	"github.com/shoal-ecs/shoal/app"
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
+	"github.com/shoal-ecs/shoal/internal/banktest"
 	"github.com/shoal-ecs/shoal/plugins/cluster"
 	"github.com/shoal-ecs/shoal/plugins/cluster/embedded"
 	"github.com/shoal-ecs/shoal/plugins/relations"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	banktest.TellIfAsked(openBranch)
+	goleak.VerifyTestMain(m)
+}
 
 const (
 	// shortLease is for nodes that a test means to outlive. Others have ten times that, so

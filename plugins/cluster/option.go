@@ -103,7 +103,7 @@ func configureRoom(options []RoomOption) (c roomConfig) {
 // the room's *[commits.Log] has acknowledged, and a hand-off costs no save of the room.
 //
 // A room that has snapshots moves to the log as it starts. From then on a program without this option, or
-// an earlier release, refuses to open it. The cluster decides what a room starts from, so [commits.From] has no effect.
+// an earlier release, refuses to open it. The cluster decides what a room starts from, and its name, so [commits.From] and [commits.Name] have no effect.
 func Commits(options ...commits.Option) RoomOption {
 	options = slices.Clone(options)
 	return func(c *roomConfig) { c.logged, c.logging = true, append(c.logging, options...) }

@@ -30,7 +30,7 @@ func Plugin(options ...RoomOption) *app.Plugin {
 
 // Host returns the fx option that joins a program with an [app.Host] to a cluster. It
 // provides the *[Node], given a *[nats.Conn], and has it stand by to resume any room in
-// the program's [app.Rooms], with their common options alone.
+// the program's [app.Rooms], with their common options and those of its [app.Sort].
 func Host(options ...Option) fx.Option {
 	options = slices.Clone(options)
 	join := func(lifecycle fx.Lifecycle, conn *nats.Conn) (*Node, *nodeCloser, error) {
@@ -44,7 +44,9 @@ func Host(options ...Option) fx.Option {
 	}
 	standBy := func(lifecycle fx.Lifecycle, c *nodeCloser, rooms *app.Rooms) {
 		lifecycle.Append(fx.StartStopHook(func() {
-			c.node.StandBy(func(ctx context.Context, room string) error { return errOf(rooms.Open(ctx, room)) })
+			c.node.StandBy(func(ctx context.Context, room string) error {
+				return errOf(rooms.Open(ctx, room, c.node.Recipe(room).Option()))
+			})
 		}, c.lead))
 	}
 	return fx.Module("cluster", fx.Provide(join), fx.Invoke(standBy))

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"time"
+
+	"github.com/shoal-ecs/shoal/app"
 )
 
 const (
@@ -31,6 +33,11 @@ type record struct {
 	Snapshots []object `json:"snapshots,omitempty"`
 	// Log says that the room is kept in a commit log, and not in snapshots.
 	Log bool `json:"log,omitempty"`
+	// Travel says that the room's last owner had commits.Travel.
+	Travel bool `json:"travel,omitempty"`
+	// Sort and Settings are the room's [app.Recipe].
+	Sort     string `json:"sort,omitempty"`
+	Settings string `json:"settings,omitempty"`
 }
 
 // An object is a snapshot in the object store.
@@ -43,7 +50,9 @@ type object struct {
 
 func roomKey(room string) string { return roomKeys + token(room) }
 
-func (r *record) needsVersion2() bool { return r.Log }
+func (r *record) needsVersion2() bool { return r.Log || r.Sort != "" }
+
+func (r *record) recipe() app.Recipe { return app.Recipe{Sort: r.Sort, Settings: r.Settings} }
 
 func (r *record) encode() []byte {
 	if r.Version = 1; r.needsVersion2() {

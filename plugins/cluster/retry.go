@@ -22,6 +22,9 @@ func (o overdue) Error() string { return "NATS did not finish within " + string(
 
 func (overdue) Unwrap() error { return context.DeadlineExceeded }
 
+// firstPause comes before the first repeat of a request.
+const firstPause = 5 * time.Millisecond
+
 // patience is how long a small request gets. NATS drops those that arrive while a
 // stream has no leader, so an owner must ask several times within its lease.
 func (c *config) patience() time.Duration { return c.lease / 4 }
@@ -41,7 +44,7 @@ func (n *Node) setUp(ctx context.Context, try func(context.Context) error) error
 // no more than the work can need: a try that NATS has dropped is waited out in full,
 // however soon NATS is back.
 func (n *Node) retry(ctx context.Context, limit, longest time.Duration, try func(context.Context) error) error {
-	for pause := 5 * time.Millisecond; ; pause = min(2*pause, n.patience()/4) {
+	for pause := firstPause; ; pause = min(2*pause, n.patience()/4) {
 		err := n.attempt(ctx, limit, try)
 		if err == nil || isFinal(err) {
 			return err
@@ -80,6 +83,16 @@ func isFinal(err error) bool {
 // isConflict reports whether a write was refused for expecting another revision.
 func isConflict(err error) bool {
 	return errors.Is(err, jetstream.ErrKeyRevisionMismatch) || errors.Is(err, jetstream.ErrKeyExists)
+}
+
+// endingWith returns a context that ends with either of two, and has the cause of that one.
+func endingWith(ctx, other context.Context) (context.Context, func()) {
+	ctx, end := context.WithCancelCause(ctx)
+	if other.Err() != nil {
+		end(context.Cause(other))
+	}
+	stop := context.AfterFunc(other, func() { end(context.Cause(other)) })
+	return ctx, func() { stop(); end(nil) }
 }
 
 // sleep reports whether it slept to the end.

@@ -46,13 +46,9 @@ type piece struct {
 }
 
 func decodeSegment(data []byte) (s segment, err error) {
-	switch err := cbor.Unmarshal(data, &s); {
-	case s.Version > segmentVersion:
-		return s, fmt.Errorf("it has version %d, and this program reads version %d: use a later release", s.Version, segmentVersion)
-	case err != nil:
-		return s, fmt.Errorf("%w: %w", snapshots.ErrCorrupt, err)
-	case s.Version != segmentVersion:
-		return s, fmt.Errorf("%w: it is not part of a commit log", snapshots.ErrCorrupt)
+	err = cbor.Unmarshal(data, &s)
+	if err = checkVersion(s.Version, segmentVersion, err); err != nil {
+		return s, err
 	}
 	for _, p := range s.Pieces {
 		if p.Size > math.MaxInt32+1 || p.Offset > p.Size || len(p.Data) == 0 || uint64(len(p.Data)) > p.Size-p.Offset {
@@ -60,6 +56,19 @@ func decodeSegment(data []byte) (s segment, err error) {
 		}
 	}
 	return s, nil
+}
+
+// checkVersion returns the error for a message that was decoded with err. A later version may have another form, so that comes first.
+func checkVersion(version, latest int, err error) error {
+	switch {
+	case version > latest:
+		return fmt.Errorf("it has version %d, and this program reads version %d: use a later release", version, latest)
+	case err != nil:
+		return fmt.Errorf("%w: %w", snapshots.ErrCorrupt, err)
+	case version < 1:
+		return fmt.Errorf("%w: it has no version", snapshots.ErrCorrupt)
+	}
+	return nil
 }
 
 // A cursor is a place in a log: the next byte to write.

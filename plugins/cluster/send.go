@@ -41,6 +41,8 @@ type departure struct {
 // Inside a loop or a callback it takes its turn in the queue, and a failure that shows
 // only then goes to the room's error handler. If the entity or a child of it has been
 // spawned in that queue, its setups and its prefab's children come first.
+//
+// Between rooms that list [commits.Travel], a named entity goes by [commits.Gate.Send], whose rules then apply.
 func (g *Gate) Send(key core.Key, room string) (err error) {
 	db := g.room.DB()
 	allocated, alive := db.Writable(key)
@@ -56,6 +58,8 @@ func (g *Gate) Send(key core.Key, room string) (err error) {
 		err = errors.New("the room has yet to load its world: send it in the Startup phase or later")
 	case g.goingBack == database.ByRestore:
 		err = errors.New("the world is being restored, which may bring it back: send it afterwards")
+	case g.goesByEntry(allocated, room):
+		return g.travel().Send(key, room)
 	case !g.ledger.hasRoom(g.queued, g.packed):
 		err = ErrFull
 	default:
@@ -137,6 +141,9 @@ func (g *Gate) fillOutbox() {
 
 // pack takes a party out of the world.
 func (g *Gate) pack(d *departure, party []core.Key) error {
+	if err := g.checkNoEntries(party); err != nil {
+		return err
+	}
 	parcel, err := g.saver.Export(party)
 	switch {
 	case err != nil:

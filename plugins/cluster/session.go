@@ -109,10 +109,9 @@ func (s *session) call(ctx context.Context, fn func(context.Context) error) erro
 	if s.closed {
 		return errSessionClosed
 	}
-	ctx, end := context.WithCancelCause(ctx)
-	defer end(nil)
-	defer context.AfterFunc(s.ctx, func() { end(context.Cause(s.ctx)) })()
-	err := context.Cause(s.ctx)
+	ctx, end := endingWith(ctx, s.ctx)
+	defer end()
+	err := context.Cause(ctx)
 	if err == nil {
 		err = fn(ctx)
 	}

@@ -18,7 +18,7 @@ const resumeLimit = 4
 // StandBy has the node resume rooms that have lost their owner, until stop is called or
 // it closes. It calls open, on other goroutines, with the name of each: one that was
 // stopped but not retired, or whose lease has run out. open should open the room with
-// [Plugin], or return nil to leave it to others. It is asked again after a [Lease], or
+// [Plugin] and its [Node.Recipe], or return nil to leave it to others. It is asked again after a [Lease], or
 // when the room has lost another owner.
 //
 // Every node that stands by may try. One succeeds, and the rest get [ErrOwned]. Any

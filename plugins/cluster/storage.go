@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync/atomic"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -20,9 +21,9 @@ type storage struct {
 	revisions jetstream.Stream // the one behind records
 	chunks    jetstream.Stream // the one behind the object store
 	handOffs  jetstream.Stream
-	// logs is nil until it is needed, and provisioning guards it.
-	logs         jetstream.Stream
-	provisioning *semaphore.Weighted
+	// These are nil until they are needed. provisioning lets one goroutine at a time find or create them.
+	logs, entities lateStream
+	provisioning   *semaphore.Weighted
 	// These are for the streams that the node creates after it has joined.
 	replicaCount  int
 	foundCapacity int64
@@ -30,6 +31,8 @@ type storage struct {
 	// cluster. A leaf node has one even when it is alone.
 	standalone bool
 }
+
+type lateStream = atomic.Pointer[jetstream.Stream]
 
 const (
 	backlogLimit = 65536    // messages on their way to one room
@@ -44,10 +47,12 @@ func (n *Node) isClustered() bool { return !n.standalone && n.conn.ConnectedClus
 
 // isTooOld is true before 2.10, which added sync_interval, the metadata of streams, and the
 // raft_group by which [Node.count] tells that a replica has answered.
-func isTooOld(version string) bool {
-	var major, minor int
-	_, err := fmt.Sscanf(version, "%d.%d", &major, &minor)
-	return err == nil && (major < 2 || major == 2 && minor < 10)
+func isTooOld(version string) bool { return isBefore(version, 2, 10) }
+
+func isBefore(version string, major, minor int) bool {
+	var first, second int
+	_, err := fmt.Sscanf(version, "%d.%d", &first, &second)
+	return err == nil && (first < major || first == major && second < minor)
 }
 
 // checkServer refuses a server that a node cannot work with.

@@ -24,6 +24,7 @@ const (
 	nudgeSubject   = "nudge"   // says that there is some
 	streamSubject  = "stream"  // the events of a subject that a user has named
 	commitsSubject = "commits" // followed by "room" or "world" first
+	entitySubject  = "entity"  // see entries.go
 	asideSubject   = "aside"   // followed by the rest of the subject that a message had
 )
 

@@ -37,7 +37,7 @@ func (n *Node) sweep(ctx context.Context, last map[string]uint64) (strays map[st
 		strays = map[string]uint64{}
 	}
 	var logs jetstream.Stream
-	if err := n.withLogs(ctx, func(stream jetstream.Stream) error {
+	if err := n.ifStream(ctx, n.logStreamName(), func(stream jetstream.Stream) error {
 		counts, err := n.count(ctx, stream, n.roomLogs()+"*")
 		logs = stream
 		maps.Copy(strays, counts)

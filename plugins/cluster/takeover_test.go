@@ -9,6 +9,11 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.uber.org/fx"
+
+	"github.com/shoal-ecs/shoal/app"
+	"github.com/shoal-ecs/shoal/plugins/cluster"
+	"github.com/shoal-ecs/shoal/plugins/commits"
 )
 
 // A dump is a stream as a fixture has it.
@@ -85,4 +90,26 @@ func expectRelease1sShips(p *process) {
 		}
 	}
 	require.NoError(p, p.Close())
+}
+
+// The fixture's rooms have logs and commits.Travel, and their process was killed. The room "cave" is a dungeon of depth 3. It has
+// "moored" and "tracked", and had put "docked" away. It had sent "by entry" and a ship without a name to "port", which had never run.
+func TestVersion2IsRead(t *testing.T) {
+	h := newHarbour(t)
+	h.restore("testdata/version2.json")
+	p := h.join().logging()
+	var cave zone
+	rooms := app.NewRooms(app.Logger(quiet()), app.Kinds(ships.Kind), app.Component[Cargo](), fx.Supply(p.Node), cluster.Plugin(p.roomOptions...), commits.Travel, dungeon)
+	room, err := rooms.Open(t.Context(), "cave", p.Recipe("cave").Option(), fx.Populate(&cave.gate, &cave.cargo))
+	require.NoError(t, err)
+	cave.harbour, cave.room = h, room
+	assert.Equal(t, app.Recipe{Sort: "dungeon", Settings: `{"Depth":3}`}, room.Recipe())
+	assert.Equal(t, []int{1, 40, 2}, []int{cave.tons("moored"), cave.tons("tracked"), cave.count()})
+	assert.Equal(t, []string{"cave", "away", "port"}, []string{p.where("tracked"), p.where("docked"), p.where("by entry")})
+
+	port := p.open("port", commits.Travel)
+	h.until("both arrive", func() bool { return port.count() == 2 })
+	require.NoError(t, port.bring("docked"))
+	assert.Equal(t, []int{41, 42}, []int{port.tons("docked"), port.tons("by entry")})
+	h.expect(p.session(), batchOf(1, 10, 20))
 }

@@ -22,11 +22,14 @@ func (n *Node) beat() {
 }
 
 // follow keeps the copy true until the node closes, and calls loaded whenever it has
-// read all of the bucket.
+// read all of the bucket. A server that is too slow for a short lease gets longer at each try, or the node could never join.
 func (n *Node) follow(loaded func()) {
-	for {
+	shortest := min(n.lease, setUpPatience)
+	for limit := shortest; ; {
 		if n.conn.IsConnected() {
-			n.watch(loaded)
+			this := limit
+			limit = min(2*limit, setUpPatience)
+			n.watch(this, func() { limit = shortest; loaded() })
 		}
 		if !sleep(n.ctx, n.lease/20) {
 			return
@@ -35,11 +38,11 @@ func (n *Node) follow(loaded func()) {
 }
 
 // watch returns when the bucket falls silent. A watcher that has lost its server
-// would take ten seconds to find that out.
-func (n *Node) watch(loaded func()) {
+// would take ten seconds to find that out. limit is for each step of the loading.
+func (n *Node) watch(limit time.Duration, loaded func()) {
 	ctx, cancel := context.WithCancel(n.ctx)
 	defer cancel()
-	silence := time.AfterFunc(min(n.lease, setUpPatience), cancel)
+	silence := time.AfterFunc(limit, cancel)
 	defer silence.Stop()
 	watcher, err := n.records.WatchAll(ctx)
 	if err != nil {
@@ -48,7 +51,10 @@ func (n *Node) watch(loaded func()) {
 	defer n.tasks.Go(func() { drain(watcher) })
 	found := map[string]bool{} // nil once all is loaded
 	for {
-		silence.Reset(n.lease / 2)
+		if found == nil {
+			limit = 0
+		}
+		silence.Reset(max(n.lease/2, limit))
 		var update jetstream.KeyValueEntry
 		open := false
 		select {

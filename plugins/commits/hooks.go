@@ -5,6 +5,7 @@ package commits
 import (
 	"slices"
 
+	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/plugins/snapshots"
 )
 
@@ -26,3 +27,13 @@ func (l *Log) WhenDurable() <-chan error {
 
 // SavingOptions returns the options that the log saves with, so that a [snapshots.Saver] can export and import in the same way.
 func (l *Log) SavingOptions() []snapshots.Option { return slices.Clone(l.saving) }
+
+// Gate returns the room's gate, or nil if it has none; see [Travel]. Once the room has started, any goroutine may call it.
+func (l *Log) Gate() *Gate { return l.gate }
+
+// Tracks reports whether the store knows of an entity in this room, because it has come through the gate or been created
+// by [Gate.Bring]. If such an entity leaves in any other way, it counts as destroyed. It is for the goroutine that owns the world.
+func (g *Gate) Tracks(key core.Key) bool {
+	name, named := g.db.NameOf(key)
+	return named && g.visits[name] != nil && !g.visits[name].Ended
+}

@@ -60,3 +60,25 @@ func FuzzCut(f *testing.F) {
 		require.Equal(t, batch.Records, records)
 	})
 }
+
+// FuzzStored gives any bytes to the readers of an entity's entry and of a room's. What they accept must survive being written again.
+func FuzzStored(f *testing.F) {
+	entry, err := encode(storedEntry{Version: entryVersion, Revision: 3, For: []byte("north"), Writer: 7, Data: []byte{1}})
+	require.NoError(f, err)
+	f.Add(entry)
+	f.Add([]byte(`{"version":2,"room":"north","id":"N","term":3,"log":true,"travel":true,"sort":"dungeon","settings":"{}"}`))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if e, err := decodeEntry(data); err == nil {
+			written, err := encode(e)
+			require.NoError(t, err)
+			again, err := decodeEntry(written)
+			require.NoError(t, err)
+			require.Equal(t, e, again)
+		}
+		if r, err := decodeRecord("room.north", data); err == nil {
+			again, err := decodeRecord("room.north", r.encode())
+			require.NoError(t, err)
+			require.Equal(t, r.encode(), again.encode())
+		}
+	})
+}
