@@ -45,7 +45,7 @@ class Client {
   id; token; fingerprint;
 
   #options; #url; #joining; #socket; #welcome; #components; #inputs;
-  #online = false; #over; #timer; #giveUpAt; #pause; #attempt = 0;
+  #online = false; #early = false; #over; #timer; #giveUpAt; #pause; #attempt = 0;
   #deltas = false;
   #events; #requests; #received = 0; // the number of the last message
   #calls = new Map(); #called = 0; // the unanswered calls by number, and the last number
@@ -186,9 +186,10 @@ class Client {
     if (this.#joining) {
       this.#joining.resolve(this); // whoever awaits it runs first, so that the handler can use the client
       this.#joining = undefined;
-      queueMicrotask(() => callAll(handlers));
-      return;
+      this.#early = true;
+      queueMicrotask(() => (this.#early = false));
     }
+    if (this.#early) return queueMicrotask(() => callAll(handlers)); // node delivers several messages in one task
     callAll(wasOnline ? handlers : [() => this.#options.onReconnect?.(), ...handlers]);
   }
 

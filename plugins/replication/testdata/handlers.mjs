@@ -23,6 +23,7 @@ const first = nextSocket();
 const joining = connect({
   url: "http://127.0.0.1/",
   onUpdate({ spawned }) {
+    if (client.id !== 1) console.log("a handler cannot use the client");
     for (const { id, Target } of spawned) {
       if (client.entities.get(Target).Target) console.log(id, "leads to", Target);
     }
@@ -34,7 +35,10 @@ const joining = connect({
 });
 let socket = await first;
 socket.greet();
-setTimeout(() => socket.show(2, 1)); // as from a socket, once the promise is awaited
+setTimeout(() => { // as from a socket, once the promise is awaited; node delivers both before the promise's reactions run
+  socket.show(2, 1);
+  socket.show(2, 1);
+});
 const client = await joining;
 
 const second = nextSocket();
