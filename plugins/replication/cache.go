@@ -51,23 +51,25 @@ type cache struct {
 	roots   []core.Key
 }
 
-// A record is an entity, as of the last round that fetched it.
+// A record is an entity, as of the last round that fetched it. What each client's update reads
+// comes first, to share a cache line.
 type record struct {
-	picked uint64 // the last selection that had it in view; only the loop uses this
-	round  uint64 // the last that fetched it; likewise
-	owner  ID
-	rules  uint64    // the bits of the rules that its components have
-	stale  columnSet // those to read from the world at the next fetch
-	public bool      // it has a public component, other than a relation
+	picked  uint64 // the last selection that had it in view; only the loop uses this
+	owner   ID
+	rules   uint64 // the bits of the rules that its components have
+	changed uint64 // the last round in which a component changed, came or went
+	refers  keyFilter
+	index   int32  // small, and unique among the living records
+	life    uint32 // tells it from other entities of its slot, whose keys may repeat across histories
+	public  bool   // it has a public component, other than a relation
+	parent  bool   // it has children, and the server has inheritance
+
 	// polled says that what clients get of it can change without a write: it has an indirect
 	// component, a forged key or a rule. Each fetch then logs it for the next round.
 	polled bool
-
-	index   int32  // small, and unique among the living records
-	life    uint32 // tells it from other entities of its slot, whose keys may repeat across histories
-	changed uint64 // the last round in which a component changed, came or went
-	refers  keyFilter
-	key     core.Key
+	stale  columnSet // those to read from the world at the next fetch
+	round  uint64    // the last that fetched it
+	key    core.Key
 
 	components []component // in the order of their columns
 }
@@ -238,7 +240,7 @@ func (c *cache) fetch(key core.Key) *record {
 		if r.polled {
 			c.log.add(r.key)
 		}
-		r.round = c.round
+		r.round, r.parent = c.round, c.family.tree != nil && c.family.tree.ChildCount(r.key) != 0
 		c.seen++
 	}
 	return r

@@ -3,6 +3,7 @@ package replication
 import (
 	"reflect"
 	"slices"
+	"sync/atomic"
 
 	"github.com/shoal-ecs/shoal/core"
 )
@@ -11,7 +12,8 @@ import (
 type composer struct {
 	cache   *cache
 	columns []column
-	run     func() // its goroutine's function, made once
+	run     func()      // its goroutine's function, made once
+	queued  atomic.Bool // that goroutine has been asked for, and has not started
 
 	job    *job
 	view   *view
@@ -54,19 +56,22 @@ type recordState struct {
 }
 
 func newComposer(cache *cache) *composer {
-	c := &composer{cache: cache, columns: cache.columns, variables: map[*field]reflect.Value{}, destroyed: map[core.Key]uint64{}}
+	c := &composer{
+		cache: cache, columns: cache.columns, baseline: baseline{}, shared: []byte{}, // not nil: see newsOf
+		variables: map[*field]reflect.Value{}, destroyed: map[core.Key]uint64{},
+	}
 	c.translated.number = func(key core.Key) uint64 { return c.view.numbers[key] }
 	return c
 }
 
 // compose returns the update that takes a job's view to what has been selected for it. If it finds
 // a limit passed, it sets the job's tooLarge, and leaves the view of no further use.
-func (c *composer) compose(j *job) []byte {
+func (c *composer) compose(j *job, buffer []byte) []byte {
 	if j.tooLarge {
 		return nil
 	}
 	c.begin(j)
-	c.out.data = j.buffer
+	c.out.data = buffer
 	c.out.bool(j.full)
 	c.out.uint(j.step.Tick)
 	c.out.uint(uint64(j.step.Elapsed))
@@ -112,8 +117,7 @@ func (c *composer) begin(j *job) {
 
 // match finds out whether an entry stays in the view.
 func (c *composer) match(e *viewEntry) {
-	if r := e.record; r.life == e.life && c.states[r.index].picked == c.pass {
-		m := &c.states[r.index]
+	if m := &c.states[e.index]; m.picked == c.pass && e.record.life == e.life {
 		m.known, e.access, e.fresh = true, m.access, c.job.full
 	} else {
 		e.gone = true
@@ -131,7 +135,7 @@ func (c *composer) matchAll() {
 func (c *composer) matchChecked() {
 	matchKey := func(key core.Key) {
 		if number, ok := c.view.numbers[key]; ok {
-			i, _ := c.view.index(number)
+			i, _ := c.view.find(number)
 			c.match(&c.view.entries[i])
 		}
 	}
@@ -188,7 +192,7 @@ func (c *composer) listVisits() {
 		return
 	}
 	for _, p := range c.job.picks {
-		i, _ := c.view.index(c.view.numbers[p.record.key])
+		i, _ := c.view.find(c.view.numbers[p.record.key])
 		c.visits = append(c.visits, i)
 	}
 	slices.Sort(c.visits)
@@ -205,7 +209,7 @@ func (c *composer) writeArrivals() {
 		v.numbered++
 		v.numbers[r.key], c.visits = v.numbered, append(c.visits, len(v.entries))
 		v.entries = append(v.entries, viewEntry{
-			record: r, life: r.life, key: r.key, number: v.numbered, access: p.access, fresh: true, baseline: takeSpare(&c.spare),
+			record: r, index: r.index, life: r.life, key: r.key, number: v.numbered, access: p.access, fresh: true, baseline: takeSpare(&c.spare),
 		})
 	}
 	var last uint64
@@ -232,8 +236,10 @@ func (c *composer) writeChanges() {
 				c.out.uint(e.number - last)
 				c.out.data, last = append(c.out.data, news...), e.number
 			}
-			e.baseline, e.sentAccess, e.personal = append(e.baseline[:0], baseline...), e.access, isPersonal(e)
-			e.fresh, e.lagging = false, false
+			if baseline != nil {
+				e.baseline = append(e.baseline[:0], baseline...)
+			}
+			e.sentAccess, e.personal, e.fresh, e.lagging = e.access, isPersonal(e), false, false
 		}
 	}
 	c.out.byte(0)

@@ -14,6 +14,7 @@ import (
 type sharedNews struct {
 	round, since       uint64
 	format             format
+	sameBaseline       bool
 	start, middle, end uint32 // in composer.shared
 }
 
@@ -37,19 +38,24 @@ func (c *composer) since(e *viewEntry) uint64 {
 }
 
 // newsOf is encodeEntity, except that it uses what it has encoded for another client if it can.
+// The baseline is nil if it is known to stay as it is.
 func (c *composer) newsOf(e *viewEntry) (news, baseline []byte) {
 	if e.personal || isPersonal(e) {
 		c.encodeEntity(e)
 		return c.news, c.baseline
 	}
-	s, since := &c.states[e.record.index].shared, c.since(e)
+	s, since := &c.states[e.index].shared, c.since(e)
 	if s.round == c.sharedRound && s.since == since && s.format == c.job.format {
+		if s.sameBaseline {
+			return c.shared[s.start:s.middle], nil
+		}
 		return c.shared[s.start:s.middle], c.shared[s.middle:s.end]
 	}
 	c.encodeEntity(e)
 	if start := len(c.shared); len(c.news) <= maxSharedNews && start < maxShared {
+		same := !e.fresh && bytes.Equal(c.baseline, e.baseline)
 		c.shared = append(append(c.shared, c.news...), c.baseline...)
-		*s = sharedNews{c.sharedRound, since, c.job.format, uint32(start), uint32(start + len(c.news)), uint32(len(c.shared))}
+		*s = sharedNews{c.sharedRound, since, c.job.format, same, uint32(start), uint32(start + len(c.news)), uint32(len(c.shared))}
 	}
 	return c.news, c.baseline
 }

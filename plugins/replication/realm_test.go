@@ -18,6 +18,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/shoal-ecs/shoal/app"
+	"github.com/shoal-ecs/shoal/app/apptest"
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
 	"github.com/shoal-ecs/shoal/groups"
@@ -349,10 +350,17 @@ func (s *saga) comeAndGo() {
 	s.scenario.comeAndGo()
 }
 
-func (s *saga) compare() {
+func (s *saga) clients() (ids []replication.ID) {
+	for _, p := range s.players {
+		ids = append(ids, p.ID())
+	}
+	return ids
+}
+
+func (s *saga) compare(t require.TestingT) {
 	for _, p := range s.players {
 		if mirror := realmOf(p.world); !p.offline {
-			require.Equal(s.t, sortedTexts(s.realm.portraits(s.sightOf(p.ID(), p.rules))), sortedTexts(mirror.portraits(mirror.wholeSight())))
+			require.Equal(t, sortedTexts(s.realm.portraits(s.sightOf(p.ID(), p.rules))), sortedTexts(mirror.portraits(mirror.wholeSight())))
 		}
 	}
 }
@@ -364,11 +372,7 @@ func TestEachMirrorIsItsVisiblePartOfARealm(t *testing.T) {
 				s := newSaga(t, rapid.Uint64().Draw(t, "seed"), options...)
 				s.t = t
 				for range 40 {
-					var owners []replication.ID
-					for _, p := range s.players {
-						owners = append(owners, p.ID())
-					}
-					s.changeSome(owners)
+					s.changeSome(s.clients())
 					s.comeAndGo()
 					if s.sendToAll(); options != nil && s.intn(4) != 0 {
 						continue
@@ -376,10 +380,45 @@ func TestEachMirrorIsItsVisiblePartOfARealm(t *testing.T) {
 					for slices.ContainsFunc(s.players, func(p *player) bool { return !p.offline && s.Withheld(p.ID()) != 0 }) {
 						s.sendToAll()
 					}
-					s.compare()
+					s.compare(t)
 				}
 			})
 		})
+	}
+}
+
+// Here nothing waits for the clients. So the world changes while updates are composed, and clients
+// skip different rounds, as their windows fill and their connections come and go.
+func TestEachMirrorConvergesAfterABadNetwork(t *testing.T) {
+	for seed := range uint64(6) {
+		s := newSaga(t, seed)
+		relay := s.behind(t, apptest.Link{Latency: time.Millisecond, Jitter: 2 * time.Millisecond})
+		for i := range 4 {
+			p := &player{rules: s.chooseRules()}
+			p.guest, s.players = s.join([]replication.DialOption{replication.WithoutFeatures()}[:i/3]...), append(s.players, p)
+		}
+		for range 4 {
+			for range 60 {
+				s.changeSome(s.clients())
+				require.NoError(t, s.room.StepBy(period))
+				_, _, err := s.players[s.intn(4)].Poll()
+				require.NoError(t, err)
+				if fault := s.intn(40); fault < 3 {
+					[]func(){relay.Stall, relay.Resume, relay.Cut}[fault]()
+				}
+			}
+			relay.Resume()
+			for _, p := range s.players {
+				from := s.room.Now().Tick
+				s.until(func() bool {
+					require.NoError(t, s.room.StepBy(period/10))
+					update, _, err := p.Poll()
+					require.NoError(t, err)
+					return update.Tick > from
+				})
+			}
+			s.compare(t)
+		}
 	}
 }
 

@@ -33,7 +33,6 @@ type job struct {
 	full     bool // the update assumes nothing of what the client has
 	room     int  // bytes that the update may have, or unlimited
 	priority func(ID, core.Key) float64
-	buffer   []byte
 
 	size int // of the update, once it is composed
 }
@@ -73,8 +72,7 @@ func (s *Server) startRound(step core.Step) {
 	}
 	for _, to := range due {
 		s.collect(to)
-		to.job.after = after
-		to.job.buffer, p.jobs = to.conn.buffer(), append(p.jobs, &to.job)
+		to.job.after, p.jobs = after, append(p.jobs, &to.job)
 		to.conn.expect()
 	}
 	clear(due)
@@ -134,12 +132,15 @@ func (p *pool) start() {
 		if i == len(p.composers) {
 			c := newComposer(p.cache)
 			c.run = func() {
-				defer p.running.Done()
-				p.work(c)
+				if c.queued.Swap(false) {
+					defer p.running.Done()
+					p.work(c)
+				}
 			}
 			p.composers = append(p.composers, c)
 		}
 		p.running.Add(1)
+		p.composers[i].queued.Store(true)
 		go p.composers[i].run()
 	}
 }
@@ -147,6 +148,11 @@ func (p *pool) start() {
 // finish does the jobs that nobody has taken, and waits for the others.
 func (p *pool) finish() {
 	p.work(p.composers[0])
+	for _, c := range p.composers[1:] {
+		if c.queued.Swap(false) { // on busy cores, its goroutine might not start for a long time
+			p.running.Done()
+		}
+	}
 	p.running.Wait()
 }
 
@@ -157,9 +163,8 @@ func (p *pool) work(c *composer) {
 }
 
 func (p *pool) do(c *composer, j *job) {
-	update := c.compose(j)
-	j.buffer, j.size = nil, len(update)
-	if j.tooLarge {
+	update := c.compose(j, j.conn.buffer())
+	if j.size = len(update); j.tooLarge {
 		p.failed.Store(true)
 		j.conn.end(errViewTooLarge)
 		return

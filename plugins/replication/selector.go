@@ -40,7 +40,10 @@ type selection struct {
 type pick struct {
 	record *record
 	access access
-	index  int32 // the record's
+
+	// Copies of the record's, which spare a cache miss.
+	index  int32
+	parent bool
 }
 
 // viewpointsOf returns the positions from which the client looks for one of its interests.
@@ -208,18 +211,18 @@ func (s *selector) pick(r *record) bool {
 	}
 	access, visible := s.accessOf(s.job.client, r)
 	if visible {
-		r.picked, s.job.picks = s.pass, append(s.job.picks, pick{r, access, r.index})
+		r.picked, s.job.picks = s.pass, append(s.job.picks, pick{r, access, r.index, r.parent})
 	}
 	return visible
 }
 
 // seeHeirs picks the children that a client sees because it sees their parent, or owns it.
-func (s *selector) seeHeirs(parent pick) {
+func (s *selector) seeHeirs(p pick) {
 	f := &s.family
-	if !f.inherits.visibility && !parent.access.owned {
+	if !p.parent || !f.inherits.visibility && !p.access.owned {
 		return
 	}
-	for _, child := range f.children.Neighbors(parent.record.key) {
+	for _, child := range f.children.Neighbors(p.record.key) {
 		if f.inherits.visibility || !f.owner.Has(child) {
 			s.see(child)
 		}

@@ -56,6 +56,7 @@ type Server struct {
 	cache    cache
 	selector selector
 	pool     pool
+	quota    quota
 	priority func(ID, core.Key) float64 // nil for the default
 
 	answerers    []*handler // by request; nil for one that has none
@@ -163,11 +164,15 @@ func (s *Server) send(step core.Step) {
 	if len(s.sessions) == 0 {
 		return
 	}
+	began, last := time.Now(), len(s.pool.jobs)
 	s.finishRound()
 	now, share := time.Now(), max(s.period, min(step.Delta, time.Second))
+	if pace := s.room.Pace(); !pace.Manual && !pace.OnDemand {
+		s.quota.adapt(last, now.Sub(began), pace.Delta)
+	}
 	s.forViewers.trim(s.seats)
 	waiting := false
-	for _, to := range s.seats {
+	for to := range s.quota.inTurn(s.seats) {
 		if to == nil || to.conn == nil || to.ending != 0 {
 			continue
 		}
@@ -177,7 +182,9 @@ func (s *Server) send(step core.Step) {
 			continue
 		}
 		to.beat = beat
-		s.due = append(s.due, to)
+		if s.due = append(s.due, to); len(s.due) == s.quota.updates {
+			break
+		}
 	}
 	if waiting {
 		s.wakeIn(s.period) // by when every client is due, so that the room can then sleep

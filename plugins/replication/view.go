@@ -21,6 +21,7 @@ type view struct {
 type viewEntry struct {
 	record *record
 	life   uint32 // the record is another entity's, or nobody's, if its life differs
+	index  int32  // the record's
 
 	fresh    bool // the client has none of it
 	gone     bool // it departs in the update in hand
@@ -37,14 +38,14 @@ type viewEntry struct {
 	baseline baseline
 }
 
-// index returns where the entry with a number is.
-func (v *view) index(number uint64) (int, bool) {
+// find returns where the entry with a number is.
+func (v *view) find(number uint64) (int, bool) {
 	return slices.BinarySearchFunc(v.entries, number, func(e viewEntry, n uint64) int { return cmp.Compare(e.number, n) })
 }
 
 // key returns the entity that a client means by a number, or else zero.
 func (v *view) key(number uint64) core.Key {
-	i, ok := v.index(number)
+	i, ok := v.find(number)
 	if !ok || v.entries[i].life != v.entries[i].record.life {
 		return core.Key{}
 	}
