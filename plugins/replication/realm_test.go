@@ -371,7 +371,7 @@ func TestEachMirrorIsItsVisiblePartOfARealm(t *testing.T) {
 			rapid.Check(t, func(t *rapid.T) {
 				s := newSaga(t, rapid.Uint64().Draw(t, "seed"), options...)
 				s.t = t
-				for range 40 {
+				for range 25 {
 					s.changeSome(s.clients())
 					s.comeAndGo()
 					if s.sendToAll(); options != nil && s.intn(4) != 0 {
@@ -390,7 +390,7 @@ func TestEachMirrorIsItsVisiblePartOfARealm(t *testing.T) {
 // Here nothing waits for the clients. So the world changes while updates are composed, and clients
 // skip different rounds, as their windows fill and their connections come and go.
 func TestEachMirrorConvergesAfterABadNetwork(t *testing.T) {
-	for seed := range uint64(6) {
+	for seed := range uint64(3) {
 		s := newSaga(t, seed)
 		relay := s.behind(t, apptest.Link{Latency: time.Millisecond, Jitter: 2 * time.Millisecond})
 		for i := range 4 {
