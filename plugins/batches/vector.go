@@ -3,6 +3,7 @@ package batches
 import (
 	"fmt"
 	"reflect"
+	"runtime"
 	"unsafe"
 
 	"gonum.org/v1/gonum/floats"
@@ -53,10 +54,17 @@ func countFloats(t, f reflect.Type, path string) (int, error) {
 }
 
 // AddScaled does dst[i] += src[i] * k, on vector instructions where gonum has
-// them (amd64). It panics if the lengths differ.
+// them (amd64). Each product is rounded before it is added, so the bits are the same
+// on every processor. It panics if the lengths differ.
 func AddScaled(dst, src []float64, k float64) {
 	if len(dst) != len(src) {
 		panic(fmt.Sprintf("batches: AddScaled of %d floats to %d: the two components must have as many fields", len(src), len(dst)))
 	}
-	floats.AddScaled(dst, k, src)
+	if runtime.GOARCH == "amd64" {
+		floats.AddScaled(dst, k, src)
+		return
+	}
+	for i, x := range src { // gonum's own loop would be fused
+		dst[i] += float64(x * k)
+	}
 }

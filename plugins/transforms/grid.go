@@ -8,6 +8,7 @@ import (
 	"github.com/go-gl/mathgl/mgl64"
 
 	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/plugins/transforms/internal/unfused"
 )
 
 const (
@@ -198,7 +199,7 @@ func ordered(a, b mgl64.Vec3) bool { return a[0] <= b[0] && a[1] <= b[1] && a[2]
 // around returns a box that holds every point whose computed distance is within
 // a radius. The margins cover rounding, and squares that underflow.
 func around(centre mgl64.Vec3, radius float64) (low, high mgl64.Vec3) {
-	reach := radius*(1+1e-9) + 1e-150
+	reach := unfused.Mul(radius, 1+1e-9) + 1e-150
 	corner := mgl64.Vec3{reach, reach, reach}
 	return centre.Sub(corner), centre.Add(corner)
 }
@@ -217,7 +218,7 @@ func (g *grid) within(hits []Hit, centre mgl64.Vec3, radius float64, k int) []Hi
 	}
 	low, high := around(centre, radius)
 	g.scan(low, high, func(p *point) {
-		if distance := p.at.Sub(centre).Len(); distance <= radius {
+		if distance := unfused.Len(p.at.Sub(centre)); distance <= radius {
 			if hits = append(hits, Hit{p.key, distance}); len(hits)-start >= 2*k {
 				trim()
 			}

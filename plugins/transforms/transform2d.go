@@ -4,6 +4,8 @@ import (
 	"math"
 
 	"github.com/go-gl/mathgl/mgl64"
+
+	"github.com/shoal-ecs/shoal/plugins/transforms/internal/unfused"
 )
 
 // A Transform2D scales, then rotates, then moves. As a component it places an
@@ -16,14 +18,14 @@ type Transform2D struct {
 
 // Direction returns the unit vector that t faces along: where it takes +X.
 func (t Transform2D) Direction() mgl64.Vec2 {
-	sin, cos := math.Sincos(t.Rotation)
-	return mgl64.Vec2{cos, sin}.Mul(sign(t.explicit().Scale[0]))
+	sin, cos := unfused.Sincos(t.Rotation)
+	return unfused.Scale2(mgl64.Vec2{cos, sin}, sign(t.explicit().Scale[0]))
 }
 
 // LookAt returns t turned to face a point, or as it is if it stands on the point.
 func (t Transform2D) LookAt(target mgl64.Vec2) Transform2D {
 	if way := target.Sub(t.Position).Mul(sign(t.explicit().Scale[0])); way != (mgl64.Vec2{}) {
-		t.Rotation = math.Atan2(way[1], way[0])
+		t.Rotation = unfused.Atan2(way[1], way[0])
 	}
 	return t
 }
@@ -91,14 +93,14 @@ func (w World2D) ToLocal(point mgl64.Vec2) (mgl64.Vec2, bool) {
 }
 
 // VectorToWorld is [World2D.ToWorld] for an offset or a velocity.
-func (w World2D) VectorToWorld(v mgl64.Vec2) mgl64.Vec2 { return w.Basis.Mul2x1(v) }
+func (w World2D) VectorToWorld(v mgl64.Vec2) mgl64.Vec2 { return unfused.Apply2(&w.Basis, v) }
 
 // VectorToLocal is [World2D.ToLocal] for an offset or a velocity.
 func (w World2D) VectorToLocal(v mgl64.Vec2) (mgl64.Vec2, bool) {
 	// Cramer's rule, since Mat2.Inv takes any small scale for zero.
 	x, y := w.Basis.Cols()
-	area := w.Basis.Det()
-	local := mgl64.Vec2{mgl64.Mat2FromCols(v, y).Det() / area, mgl64.Mat2FromCols(x, v).Det() / area}
+	area := unfused.Area(x, y)
+	local := mgl64.Vec2{unfused.Area(v, y) / area, unfused.Area(x, v) / area}
 	if !finite(local[:]...) {
 		return mgl64.Vec2{}, false
 	}
@@ -116,7 +118,8 @@ func (w World2D) child(t Transform2D) (child World2D) {
 }
 
 // place2D sets w to the world transform of t beneath a parent, which may be nil. It
-// works on single numbers, because copying vectors takes longer than the arithmetic.
+// works on single numbers, because copying vectors takes longer than the arithmetic. The
+// conversions keep products from being fused; see package unfused.
 func place2D(w, parent *World2D, t *Transform2D) {
 	x, y, scaleX, scaleY := t.Position[0], t.Position[1], t.Scale[0], t.Scale[1]
 	if scaleX == 0 && scaleY == 0 {
@@ -125,22 +128,23 @@ func place2D(w, parent *World2D, t *Transform2D) {
 	rotation := t.Rotation
 	sin, cos := rotation, 1.0
 	if rotation != 0 {
-		sin, cos = math.Sincos(rotation)
+		sin, cos = unfused.Sincos(rotation)
 	}
 	a, b, c, d := cos*scaleX, sin*scaleX, -sin*scaleY, cos*scaleY
 	if parent != nil {
 		m := &parent.Basis
-		x, y = m[0]*x+m[2]*y+parent.Position[0], m[1]*x+m[3]*y+parent.Position[1]
-		rotation = parent.Rotation + rotation*sign(parent.Scale[0])*sign(parent.Scale[1])
+		x, y = float64(m[0]*x)+float64(m[2]*y)+parent.Position[0], float64(m[1]*x)+float64(m[3]*y)+parent.Position[1]
+		rotation = parent.Rotation + float64(rotation*sign(parent.Scale[0])*sign(parent.Scale[1]))
 		if t.Rotation == 0 || parent.even() {
 			scaleX, scaleY = parent.Scale[0]*scaleX, parent.Scale[1]*scaleY
 		} else {
 			var stretch mgl64.Vec2
-			rotation, stretch = decompose2D(m.Mul2x1(mgl64.Vec2{cos, sin}), m.Mul2x1(mgl64.Vec2{-sin, cos}),
+			rotation, stretch = decompose2D(unfused.Apply2(m, mgl64.Vec2{cos, sin}), unfused.Apply2(m, mgl64.Vec2{-sin, cos}),
 				parent.Scale[0]*parent.Scale[1], sign(parent.Scale[0]), rotation)
 			scaleX, scaleY = stretch[0]*scaleX, stretch[1]*scaleY
 		}
-		a, b, c, d = m[0]*a+m[2]*b, m[1]*a+m[3]*b, m[0]*c+m[2]*d, m[1]*c+m[3]*d
+		a, b = float64(m[0]*a)+float64(m[2]*b), float64(m[1]*a)+float64(m[3]*b)
+		c, d = float64(m[0]*c)+float64(m[2]*d), float64(m[1]*c)+float64(m[3]*d)
 	}
 	w.Position[0], w.Position[1], w.Rotation, w.Scale[0], w.Scale[1] = x, y, rotation, scaleX, scaleY
 	w.Basis[0], w.Basis[1], w.Basis[2], w.Basis[3] = a, b, c, d
@@ -151,7 +155,7 @@ func (w World2D) relative(t Transform2D) (Transform2D, bool) {
 	scale := mgl64.Vec2{t.Scale[0] / w.Scale[0], t.Scale[1] / w.Scale[1]}
 	rotation := w.mirror(t.Rotation - w.Rotation)
 	if ok = ok && finite(scale[:]...); ok && rotation != 0 && !w.even() {
-		sin, cos := math.Sincos(t.Rotation)
+		sin, cos := unfused.Sincos(t.Rotation)
 		x, _ := w.VectorToLocal(mgl64.Vec2{cos, sin})
 		y, _ := w.VectorToLocal(mgl64.Vec2{-sin, cos})
 		rotation, scale = decompose2D(x, y, 1/(w.Scale[0]*w.Scale[1]), sign(w.Scale[0]), rotation)

@@ -4,6 +4,8 @@ import (
 	"math"
 
 	"github.com/go-gl/mathgl/mgl64"
+
+	"github.com/shoal-ecs/shoal/plugins/transforms/internal/unfused"
 )
 
 // A Transform3D scales, then rotates, then moves. As a component it places an
@@ -19,7 +21,8 @@ type Transform3D struct {
 // Direction returns the unit vector that t faces along: where it takes -Z.
 func (t Transform3D) Direction() mgl64.Vec3 {
 	t = t.explicit()
-	return t.Rotation.Rotate(mgl64.Vec3{0, 0, -sign(t.Scale[2])})
+	_, _, z := unfused.Axes(t.Rotation)
+	return mgl64.Vec3{}.Sub(unfused.Scale(z, sign(t.Scale[2]))) // negating would give -0
 }
 
 // LookAt returns t turned to face a point, with its top as near to up as can be,
@@ -27,34 +30,34 @@ func (t Transform3D) Direction() mgl64.Vec3 {
 // sight, it picks another.
 func (t Transform3D) LookAt(target, up mgl64.Vec3) Transform3D {
 	scale := t.explicit().Scale
-	z := t.Position.Sub(target).Mul(sign(scale[2])).Normalize()
+	z := unfused.Unit(t.Position.Sub(target).Mul(sign(scale[2])))
 	if !finite(z[:]...) {
 		return t
 	}
-	x := up.Mul(sign(scale[1])).Cross(z)
-	if x.LenSqr() <= 1e-16*up.LenSqr() {
-		if x = (mgl64.Vec3{0, 1, 0}).Cross(z); math.Abs(z[1]) > 0.5 {
-			x = mgl64.Vec3{0, 0, 1}.Cross(z)
+	x := unfused.Cross(up.Mul(sign(scale[1])), z)
+	if unfused.Dot(x, x) <= 1e-16*unfused.Dot(up, up) {
+		if x = unfused.Cross(mgl64.Vec3{0, 1, 0}, z); math.Abs(z[1]) > 0.5 {
+			x = unfused.Cross(mgl64.Vec3{0, 0, 1}, z)
 		}
 	}
 	// mgl64.QuatLookAtV is a camera's view, the inverse of this, and tilts with up.
-	y := z.Cross(x).Normalize()
-	t.Rotation = mgl64.Mat4ToQuat(mgl64.Mat3FromCols(y.Cross(z), y, z).Mat4())
+	y := unfused.Unit(unfused.Cross(z, x))
+	t.Rotation = unfused.FromAxes(unfused.Cross(y, z), y, z)
 	return t
 }
 
 // World returns the world transform of something that has t and no parent.
 func (t Transform3D) World() World3D {
 	t = t.explicit()
-	x, y, z := turnedAxes(t.Rotation)
-	return World3D{t.Position, t.Rotation, t.Scale, mgl64.Mat3FromCols(x.Mul(t.Scale[0]), y.Mul(t.Scale[1]), z.Mul(t.Scale[2]))}
+	x, y, z := unfused.Axes(t.Rotation)
+	return World3D{t.Position, t.Rotation, t.Scale, mgl64.Mat3FromCols(unfused.Scale(x, t.Scale[0]), unfused.Scale(y, t.Scale[1]), unfused.Scale(z, t.Scale[2]))}
 }
 
 func (t Transform3D) explicit() Transform3D {
 	if t.Scale == (mgl64.Vec3{}) {
 		t.Scale = mgl64.Vec3{1, 1, 1}
 	}
-	t.Rotation = t.Rotation.Normalize()
+	t.Rotation = unfused.Normalize(t.Rotation)
 	return t
 }
 
@@ -107,14 +110,15 @@ func (w World3D) ToLocal(point mgl64.Vec3) (mgl64.Vec3, bool) {
 }
 
 // VectorToWorld is [World3D.ToWorld] for an offset or a velocity.
-func (w World3D) VectorToWorld(v mgl64.Vec3) mgl64.Vec3 { return w.Basis.Mul3x1(v) }
+func (w World3D) VectorToWorld(v mgl64.Vec3) mgl64.Vec3 { return unfused.Apply(&w.Basis, v) }
 
 // VectorToLocal is [World3D.ToLocal] for an offset or a velocity.
 func (w World3D) VectorToLocal(v mgl64.Vec3) (mgl64.Vec3, bool) {
 	// Cramer's rule, since Mat3.Inv takes any small scale for zero.
 	x, y, z := w.Basis.Cols()
-	volume := x.Dot(y.Cross(z))
-	local := mgl64.Vec3{v.Dot(y.Cross(z)) / volume, v.Dot(z.Cross(x)) / volume, v.Dot(x.Cross(y)) / volume}
+	yz, zx, xy := unfused.Cross(y, z), unfused.Cross(z, x), unfused.Cross(x, y)
+	volume := unfused.Dot(x, yz)
+	local := mgl64.Vec3{unfused.Dot(v, yz) / volume, unfused.Dot(v, zx) / volume, unfused.Dot(v, xy) / volume}
 	if !finite(local[:]...) {
 		return mgl64.Vec3{}, false
 	}
@@ -131,12 +135,12 @@ func (w World3D) child(t Transform3D) World3D {
 	own := t.World()
 	child := World3D{
 		Position: w.ToWorld(own.Position),
-		Rotation: w.Rotation.Mul(w.mirror(own.Rotation)).Normalize(),
+		Rotation: unfused.Normalize(unfused.Compose(w.Rotation, w.mirror(own.Rotation))),
 		Scale:    times3D(w.Scale, own.Scale),
-		Basis:    w.Basis.Mul3(own.Basis),
+		Basis:    unfused.Product(&w.Basis, &own.Basis),
 	}
 	if own.Rotation.V != (mgl64.Vec3{}) && w.uneven() {
-		x, y, z := turnedAxes(own.Rotation)
+		x, y, z := unfused.Axes(own.Rotation)
 		rotation, stretch := decompose3D([3]mgl64.Vec3{w.VectorToWorld(x), w.VectorToWorld(y), w.VectorToWorld(z)}, w.Scale, child.Rotation)
 		child.Rotation, child.Scale = rotation, times3D(stretch, own.Scale)
 	}
@@ -155,10 +159,10 @@ func place3D(w, parent *World3D, t *Transform3D) {
 func (w World3D) relative(t Transform3D) (Transform3D, bool) {
 	position, ok := w.ToLocal(t.Position)
 	scale := mgl64.Vec3{t.Scale[0] / w.Scale[0], t.Scale[1] / w.Scale[1], t.Scale[2] / w.Scale[2]}
-	rotation := w.mirror(w.Rotation.Conjugate().Mul(t.Rotation))
+	rotation := w.mirror(unfused.Compose(w.Rotation.Conjugate(), t.Rotation))
 	if ok = ok && finite(scale[:]...); ok && rotation.V != (mgl64.Vec3{}) && w.uneven() {
 		var axes [3]mgl64.Vec3
-		axes[0], axes[1], axes[2] = turnedAxes(t.Rotation)
+		axes[0], axes[1], axes[2] = unfused.Axes(t.Rotation)
 		for i, axis := range axes {
 			axes[i], _ = w.VectorToLocal(axis)
 		}

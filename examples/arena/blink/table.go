@@ -5,6 +5,7 @@ import (
 
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
+	"github.com/shoal-ecs/shoal/examples/arena/space"
 	"github.com/shoal-ecs/shoal/plugins/attributes"
 	"github.com/shoal-ecs/shoal/plugins/timeline"
 	"github.com/shoal-ecs/shoal/plugins/transforms"
@@ -37,7 +38,7 @@ func (t *Table) Use(key core.Key) {
 	}
 	kine := t.plane.Kine(key)
 	if from, ok := kine.Transform(); ok {
-		kine.SetPosition(from.Position.Add(from.Direction().Mul(ability.Range)))
+		kine.SetPosition(from.Position.Add(space.Scale(from.Direction(), ability.Range)))
 		ability.ReadyAt = t.line.Now() + ability.Wait
 		t.Set(key, ability)
 	}

@@ -62,15 +62,15 @@ func steer(c Components, field *space.Field) app.Logic {
 		dt := pass.Delta.Seconds()
 		t.Rotation = turnTowards(t.Rotation, helm.Course, turnRate*dt)
 
-		force := v.Mul(-drag)
+		force := space.Scale(v.Vec, -drag)
 		if helm.Thrust {
-			force = force.Add(t.Direction().Mul(thrust))
+			force = force.Add(space.Scale(t.Direction(), thrust))
 		}
-		if past := t.Position.Len() - field.Radius(); past > 0 {
-			force = force.Sub(t.Position.Normalize().Mul(past * rimSpring))
+		if past := space.Length(t.Position) - field.Radius(); past > 0 {
+			force = force.Sub(space.Polar(space.Angle(t.Position), past*rimSpring))
 		}
-		v.Vec = v.Add(force.Mul(dt))
-		t.Position = t.Position.Add(v.Mul(dt))
+		v.Vec = v.Add(space.Scale(force, dt))
+		t.Position = t.Position.Add(space.Scale(v.Vec, dt))
 	})
 }
 
@@ -87,9 +87,9 @@ func bounce(c Components) app.Logic {
 		body, _ := c.Body.Get(contact.Body)
 
 		out := space.Polar(space.Angle(t.Position.Sub(centre.Vec)), 1)
-		t.Position = centre.Add(out.Mul(body.Radius + Radius))
-		if closing := drift.Sub(v.Vec).Dot(out); closing > 0 {
-			v.Vec = v.Add(out.Mul(closing * (1 + bounciness)))
+		t.Position = centre.Add(space.Scale(out, body.Radius+Radius))
+		if closing := space.Dot(drift.Sub(v.Vec), out); closing > 0 {
+			v.Vec = v.Add(space.Scale(out, closing*(1+bounciness)))
 		}
 		c.Contact.Remove(ship)
 	})

@@ -21,7 +21,7 @@ func (f *Field) Dice(tick uint64, key core.Key) Dice {
 
 // Between returns a number from low up to high.
 func (d *Dice) Between(low, high float64) float64 {
-	return low + (high-low)*float64(d.pcg.Uint64()>>11)/(1<<53)
+	return low + float64((high-low)*float64(d.pcg.Uint64()>>11)/(1<<53))
 }
 
 // Angle returns a direction, in radians.

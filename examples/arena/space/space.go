@@ -86,7 +86,7 @@ func scatter(db *database.DB, c Components, field *Field) app.Logic {
 // newBody makes small bodies more often than large ones.
 func newBody(dice *Dice) Body {
 	size := dice.Between(0, 1)
-	return Body{Radius: MinRadius + (MaxRadius-MinRadius)*size*size}
+	return Body{Radius: MinRadius + float64((MaxRadius-MinRadius)*size*size)}
 }
 
 // move adds velocities to positions, on vector instructions.

@@ -55,11 +55,11 @@ func wander(swarm Swarm, table *blink.Table, radar *ships.Radar, field *space.Fi
 		dt := step.Delta.Seconds()
 		for wisp, t := range swarm.All() {
 			dice := field.Dice(step.Tick, wisp)
-			t.Rotation += dice.Between(-whim, whim) * dt
-			if t.Position.Len() > habitat {
+			t.Rotation += float64(dice.Between(-whim, whim) * dt)
+			if space.Length(t.Position) > habitat {
 				*t = t.LookAt(space.Vec{})
 			}
-			t.Position = t.Position.Add(t.Direction().Mul(speed * dt))
+			t.Position = t.Position.Add(space.Polar(t.Rotation, speed*dt))
 			if ship, ok := radar.Nearest(t.Position, wisp); ok && ship.Distance < shyRange {
 				table.Use(wisp)
 			}
