@@ -27,7 +27,7 @@ func Pipe[T, U any](
 	sink func(U) error,
 	options ...core.ObserveOption,
 ) (stop func()) {
-	pipeline := core.Pipe(s.ctx, stream, build, sink, options...)
+	pipeline := core.Pipe(s.ctx, stream, build, sink, append(slices.Clip(options), core.ObserveFor(s.Actor()))...)
 	s.pipelines = append(slices.DeleteFunc(s.pipelines, func(p *core.Pipeline) bool { return isClosed(p.Done()) }), pipeline)
 	report := sync.OnceFunc(func() {
 		err := pipeline.Wait()

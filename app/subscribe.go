@@ -20,9 +20,13 @@ func Subscribe[T any](s *Scope, stream *core.Stream[T], fn func(T), options ...c
 	if fn == nil {
 		panic("app: Subscribe to " + stream.Name() + " with a nil function")
 	}
+	actor := s.Actor()
 	return s.own(stream.Subscribe(func(event T) {
 		if s.Active() {
+			actor.Act()
 			fn(event)
+		} else {
+			actor.Skip()
 		}
 	}, s.asActor(options)...))
 }

@@ -7,6 +7,9 @@ type Actor struct {
 	hub  *Hub
 	name string
 	rank int
+
+	selective bool
+	skipped   bool // in the innermost run; it is right only while tracing
 }
 
 // NewActor returns an actor of rank 0.
@@ -31,11 +34,36 @@ func (a *Actor) Run(fn func()) {
 	outer, cause := h.running, h.cause
 	h.running = a
 	if h.Tracing() {
-		h.Record(SpanRun, a.name, Key{})
+		a.runTraced(fn)
+	} else {
+		fn()
 	}
-	fn()
 	h.running, h.cause = outer, cause
 }
+
+func (a *Actor) runTraced(fn func()) {
+	h, outer := a.hub, a.skipped
+	forEvent := h.cause != 0 && h.cause == h.lastEvent
+	h.record(SpanRun, a.name, Key{})
+	run := h.cause
+	a.skipped = a.selective
+	if fn(); a.skipped && forEvent {
+		h.cause = run
+		h.Note(SpanSkip, a.name, Key{})
+	}
+	a.skipped = outer
+}
+
+// Skip tells a trace that the actor does not act on the event that it is running for,
+// as when a filter rejects that. The run then ends with a [SpanSkip].
+func (a *Actor) Skip() { a.skipped = true }
+
+// SkipByDefault has each of the actor's runs count as skipped unless it calls [Actor.Act].
+// It suits an actor that has many reasons to skip an event.
+func (a *Actor) SkipByDefault() { a.selective = true }
+
+// Act is the opposite of [Actor.Skip].
+func (a *Actor) Act() { a.skipped = false }
 
 // Running returns the innermost actor that is running, or nil.
 func (h *Hub) Running() *Actor { return h.running }

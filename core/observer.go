@@ -28,7 +28,11 @@ type ObserveOption func(*observeConfig)
 type observeConfig struct {
 	batches, events int
 	onEnd           []func(error)
+	owner           *Actor
 }
+
+// ObserveFor is [For] for an observer.
+func ObserveFor(actor *Actor) ObserveOption { return func(c *observeConfig) { c.owner = actor } }
 
 // Backlog sets how far an observer may fall behind. It is ended when more than
 // the given number of batches wait for it and those hold more than the given
@@ -70,6 +74,7 @@ func (o *observer) start(ctx context.Context, batched bool, options []ObserveOpt
 	for _, option := range options {
 		option(&o.observeConfig)
 	}
+	o.sub.state.owner = o.owner
 	if batched {
 		o.out = make(chan rxgo.Item, 1)
 	} else {

@@ -10,7 +10,7 @@ import (
 // A StreamInfo says who listens to a stream.
 type StreamInfo struct {
 	Name        string
-	Actors      []string // the names of those that subscribed [As] one, sorted
+	Actors      []string // the names of those that listen [As] one or [For] one, sorted
 	Subscribers int      // with or without an actor
 	Observers   int
 }
@@ -67,7 +67,7 @@ func (r *subscriberList) describe() StreamInfo {
 	defer r.mu.Unlock()
 	info := StreamInfo{Name: r.name, Subscribers: int(r.subscribers.Load()), Observers: int(r.observers.Load())}
 	for _, sub := range r.all {
-		if actor := sub.Actor(); actor != nil && !sub.Ended() {
+		if actor := cmp.Or(sub.Actor(), sub.state.owner); actor != nil && !sub.Ended() {
 			info.Actors = append(info.Actors, actor.name)
 		}
 	}

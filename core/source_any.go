@@ -82,8 +82,8 @@ func (s *AnySource) PublishTo(sub *AnySubscriber, event any) {
 	}
 	hub := s.stream.list.hub
 	cause := hub.cause
-	if hub.Tracing() && !sub.IsObserver() {
-		hub.Record(SpanEvent, s.Name(), Key{})
+	if hub.Tracing() {
+		hub.RecordEvent(s.Name(), Key{}, sub)
 	}
 	s.recipient, s.event = sub, event
 	hub.protect(s.send)

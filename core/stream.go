@@ -20,6 +20,10 @@ type SubscribeOption func(*subscription)
 // those of other actors by rank.
 func As(actor *Actor) SubscribeOption { return func(s *subscription) { s.order.actor = actor } }
 
+// For says that a subscriber only keeps events, for an actor to handle later. Traces and
+// [Hub.DescribeStreams] then name that actor. Unlike [As], it does not change when the subscriber runs.
+func For(actor *Actor) SubscribeOption { return func(s *subscription) { s.owner = actor } }
+
 // Derived marks a subscriber that keeps derived state, such as an index or a total, rather
 // than running logic. It hears of each change of a world before any logic does, so that logic
 // finds its state true, and a runaway cascade drops neither its events nor what it queues.

@@ -41,6 +41,7 @@ type subscription struct {
 	order    Order
 	list     *subscriberList
 	observer *observer
+	owner    *Actor // see For
 }
 
 // Deliver is [Subscriber.Deliver], for a pointer to the event.
@@ -69,7 +70,15 @@ func (s *AnySubscriber) Run(deliver func()) {
 
 // Wants reports whether the subscriber has not ended, and any condition from [If] holds.
 func (s *AnySubscriber) Wants() bool {
-	return inlined(func() bool { return !s.state.ended.Load() && (s.state.wanted == nil || s.state.wanted()) })
+	return inlined(func() bool { return !s.state.ended.Load() && (s.state.wanted == nil || s.state.wanted() || s.skip()) })
+}
+
+// skip returns false.
+func (s *AnySubscriber) skip() bool {
+	if actor := s.state.order.actor; actor != nil {
+		actor.Skip()
+	}
+	return false
 }
 
 // inlined calls fn. The compiler does not count the body of a function literal against the function

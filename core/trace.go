@@ -10,9 +10,13 @@ type SpanType uint8
 
 // The types of span.
 const (
-	SpanRun    SpanType = iota + 1 // an actor ran
-	SpanChange                     // an entity was spawned, edited or destroyed
-	SpanEvent                      // a stream gave an event to a subscriber
+	SpanRun     SpanType = iota + 1 // an actor ran
+	SpanChange                      // an entity was spawned, edited or destroyed
+	SpanEvent                       // a stream gave an event to a subscriber
+	SpanSkip                        // the actor whose run is the cause did not act on its event; see [Actor.Skip]
+	SpanHandOff                     // the event that is the cause was kept for an actor to handle later; see [For]
+	SpanUpdate                      // derived state was brought up to date
+	SpanWrite                       // a component was written; see database.DB.TraceWrites
 )
 
 // A Span is one thing that happened. Following Cause leads back, across queues,
@@ -20,13 +24,15 @@ const (
 type Span struct {
 	ID, Cause SpanID
 	Type      SpanType
-	Name      string // of the actor, the change or the stream
+	Name      string // of the actor, the change, the stream, the derived state or the component
 	Key       Key    // the entity concerned, if any
 }
 
 type tracer struct {
 	hooks       []*func(Span)
 	last, cause SpanID
+	lastEvent   SpanID
+	recipient   *AnySubscriber // while the hooks are told of an event
 }
 
 // Trace sends every span to hook, which must not touch the world, until stop is
@@ -68,6 +74,39 @@ func (h *Hub) record(t SpanType, name string, key Key) {
 	}
 	h.cause = h.last
 }
+
+// Note is [Hub.Record] for a span that causes nothing.
+func (h *Hub) Note(t SpanType, name string, key Key) {
+	if h.Tracing() {
+		h.note(t, name, key)
+	}
+}
+
+func (h *Hub) note(t SpanType, name string, key Key) {
+	cause := h.cause
+	h.record(t, name, key)
+	h.cause = cause
+}
+
+// RecordEvent is [Hub.Record] for an event that a subscriber is about to be given. It
+// leaves out observers, unless they observe for an actor.
+func (h *Hub) RecordEvent(stream string, key Key, to *AnySubscriber) {
+	owner := to.state.owner
+	if !h.Tracing() || to.IsObserver() && owner == nil {
+		return
+	}
+	h.recipient = to
+	h.record(SpanEvent, stream, key)
+	h.recipient, h.lastEvent = nil, h.last
+	if owner != nil {
+		h.note(SpanHandOff, owner.name, Key{})
+	}
+}
+
+// Recipient returns the subscriber that the [SpanEvent] which a hook is being told of is
+// for, or nil. An event has a span for each subscriber, and this tells those apart from
+// the spans of several events.
+func (h *Hub) Recipient() *AnySubscriber { return h.recipient }
 
 // Cause returns the span that is under way. Keep it with work that is put off,
 // and pass it to [Hub.SetCause] when that work is done.

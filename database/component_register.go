@@ -169,6 +169,9 @@ func (db *DB) register(handle AnyComponent, pointer any, options []ComponentOpti
 	db.store.AddType(&c.store, c.goType, config.sparse)
 	c.findCloner()
 	c.openStreams()
+	if len(db.tracker.traced) != 0 {
+		c.setTracked(trackedByTrace, true)
+	}
 	c.set, c.setEach, c.unset = r.newTerm(c, sets), r.newTerm(c, setsEach), r.newTerm(c, unsets)
 	c.adder, c.remover = db.findShape([]Value{{term: c.set}}), db.findShape([]Value{{term: c.unset}})
 	r.components = append(r.components, c)

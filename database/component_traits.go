@@ -27,6 +27,10 @@ type RelationTraits struct {
 	Many      bool         // a source may have several targets
 	Acyclic   bool         // no chain of links may lead back to its start
 	Hierarchy bool         // it links children to their parents
+	// DiesWithTarget is set if a source is destroyed when a target of its is.
+	DiesWithTarget bool
+	// Graph is the links, as leading from sources to their targets.
+	Graph LinkGraph
 	// Of returns links as a value for a spawn. It takes exactly one, unless Many is set.
 	Of func(links []Link) Value
 	// AppendLinks appends a source's links, in their order. Their data are shallow copies.

@@ -324,11 +324,11 @@ func asAnyEvents(c AnyComponent) func(handler any) func(Event) {
 func (db *DB) arrange(hooks []hook) {
 	slices.SortStableFunc(hooks, func(a, b hook) int { return a.sub.Order().Compare(b.sub.Order()) })
 	for i, h := range hooks {
-		if db.hub.Tracing() && !h.sub.IsObserver() {
+		if db.hub.Tracing() {
 			name := spanName(h.stream, h.what)
 			hooks[i].deliver = func(event Event) {
 				cause := db.hub.Cause()
-				db.hub.Record(core.SpanEvent, name, event.Key)
+				db.hub.RecordEvent(name, event.Key, h.sub)
 				h.deliver(event)
 				db.hub.SetCause(cause)
 			}

@@ -169,8 +169,8 @@ func (r *round) serve(l *listener) {
 		}
 		r.checked, r.stale = r.stale, false
 		db.hub.SetCause(r.run.cause)
-		if db.hub.Tracing() && !l.sub.IsObserver() {
-			db.hub.Record(core.SpanEvent, spanName(l.stream, Changed), r.run.keys[r.next])
+		if db.hub.Tracing() {
+			db.hub.RecordEvent(spanName(l.stream, Changed), r.run.keys[r.next], l.sub)
 		}
 		db.protect(deliver)
 	}

@@ -44,6 +44,7 @@ func audienceOf(sub *core.AnySubscriber) audience {
 const (
 	trackedByReader uint32 = 1 << (int(audiences) + iota)
 	trackedByJournal
+	trackedByTrace
 )
 
 // tracker is a world's writes that have yet to be delivered.
@@ -54,6 +55,8 @@ type tracker struct {
 	withRuns []*writeSet      // the sets that may refer to entities by row
 	withRows []*rowSet        // likewise, of readers
 	pinned   []*storage.Table // the tables that they may refer to
+
+	traced []core.Key // see TraceWrites; once for each call
 }
 
 // tracking is a component's part of that.
@@ -78,7 +81,7 @@ func (c *component) journaled() bool { return c.tracked.Load()&trackedByJournal 
 func (c *component) updateAudiences() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	tracked := c.tracked.Load() & (trackedByReader | trackedByJournal)
+	tracked := c.tracked.Load() & (trackedByReader | trackedByJournal | trackedByTrace)
 	for _, source := range c.streams.changeSources() {
 		derived, logic := source.SubscriberCounts()
 		for a, listens := range [audiences]bool{derived > 0, logic > 0, source.Observed()} {
@@ -90,7 +93,7 @@ func (c *component) updateAudiences() {
 	c.tracked.Store(tracked)
 }
 
-// setTracked sets or clears trackedByReader or trackedByJournal.
+// setTracked sets or clears one of the bits that are no audience's.
 func (c *component) setTracked(bit uint32, on bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -117,6 +120,9 @@ func (c *component) noteWrite(tracked uint32, key core.Key, r *slots.Record) {
 	for i := 0; tracked&trackedByReader != 0 && i < len(c.readers); i++ {
 		asMap(&c.readers[i].keys).Put(key)
 	}
+	if tracked&trackedByTrace != 0 {
+		c.traceWrite(key)
+	}
 }
 
 // noteKeys is noteWrite for those of some entities that have the component.
@@ -140,6 +146,9 @@ func (c *component) noteRows(tracked uint32, rows Rows) {
 	}
 	if tracked&trackedByJournal != 0 {
 		db.undo.RecordRows(&c.store, &rows.Archetype.table, rows.From, rows.To)
+	}
+	if tracked&trackedByTrace != 0 {
+		c.traceRows(rows)
 	}
 	t, table, stamp := &db.tracker, &rows.Archetype.table, db.stamp()
 	for set := range c.setsFor(tracked) {

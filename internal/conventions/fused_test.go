@@ -18,10 +18,10 @@ import (
 var crossBuilds = flag.Bool("cross", false, "run the tests that compile for other processors, which takes minutes the first time")
 
 var (
-	fusedInstruction = regexp.MustCompile(`\((\S+)\)\t(V?FN?M(?:ADD|SUB)\w+)\t`)
+	fusedInstruction = regexp.MustCompile(`\((\S+)\)\t(FN?M(?:ADD|SUB)\w+)\t`)
 	arithmeticCall   = regexp.MustCompile(`\((\S+)\)\t(?:CALL|JMP)\t((?:math|math/cmplx|github.com/go-gl/\S+|gonum.org/\S+)\.\S+|math/rand\S+(?:Norm|Exp)Float64)\(SB\)`)
 	// These have one right answer, or only move numbers about, so it does not matter how they are compiled.
-	exactFunction = regexp.MustCompile(`^math\.(?i:arch)?(?i:abs|ceil|floor|trunc|round|mod|modf|remainder|frexp|ldexp|nextafter|min|max|sqrt)$` +
+	exactFunction = regexp.MustCompile(`^math\.(?i:arch)?(?i:float64bits|float64frombits|abs|ceil|floor|trunc|round|mod|modf|remainder|frexp|ldexp|nextafter|min|max|sqrt)$` +
 		`|mgl64\.\(?\*?\w+\)?\.(Mat[234]|SetCol|Cols|String)$|^gonum.org/v1/gonum/internal/asm/f64.AxpyUnitaryTo$`)
 )
 
@@ -29,13 +29,18 @@ var (
 var mayFuse = []string{
 	"plugins/replication",                         // rates in real time, and what each client is sent
 	"plugins/snapshots/internal/scenes/scalar.go", // reading a duration that is given in days
+	"plugins/cluster", "plugins/commits",          // these only move bytes, and their drivers take long to compile
 }
 
-// fusions compiles packages for a target. It returns their fused instructions, and their calls of
-// other libraries' arithmetic, which may be fused out of sight.
-func fusions(t *testing.T, target string, packages ...string) (found []string) {
+func isExempt(path string) bool {
+	return slices.ContainsFunc(mayFuse, func(exempt string) bool { return strings.HasPrefix(path, module+exempt) })
+}
+
+// fusions compiles packages for arm64, where the compiler fuses more than for amd64. It returns their fused
+// instructions, and their calls of other libraries' arithmetic, which may be fused out of sight.
+func fusions(t *testing.T, packages ...string) (found []string) {
 	command := exec.CommandContext(t.Context(), "go", append([]string{"build", "-trimpath", "-gcflags=-S", "-o", os.DevNull}, packages...)...)
-	command.Dir, command.Env = root, append(os.Environ(), append(strings.Fields(target), "GOOS=linux", "CGO_ENABLED=0")...)
+	command.Dir, command.Env = root, append(os.Environ(), "GOARCH=arm64", "GOOS=linux", "CGO_ENABLED=0")
 	listing, err := command.CombinedOutput()
 	require.NoError(t, err, "%.2000s", listing)
 	var function string
@@ -43,16 +48,19 @@ func fusions(t *testing.T, target string, packages ...string) (found []string) {
 		if name, _, starts := strings.Cut(line, " STEXT"); starts {
 			function = name
 		}
+		if strings.Contains(line, "\tTEXT\t") && strings.Contains(line, "WRAPPER") {
+			function = "" // the compiler makes one for each method of an embedded vector, called or not
+		}
 		var match []string
 		if strings.Contains(line, "FM") || strings.Contains(line, "FNM") {
 			match = fusedInstruction.FindStringSubmatch(line)
 		} else if strings.Contains(line, "\tmath") || strings.Contains(line, "\tgithub.com/go-gl") || strings.Contains(line, "\tgonum") {
 			match = arithmeticCall.FindStringSubmatch(line)
 		}
-		if match == nil || exactFunction.MatchString(match[2]) {
+		if match == nil || function == "" || exactFunction.MatchString(match[2]) {
 			continue
 		}
-		if !slices.ContainsFunc(mayFuse, func(path string) bool { return strings.HasPrefix(match[1], module+path) }) {
+		if !isExempt(match[1]) {
 			found = append(found, function+": "+match[2]+" at "+match[1])
 		}
 	}
@@ -64,18 +72,15 @@ func TestNoArithmeticIsFused(t *testing.T) {
 	if !*crossBuilds {
 		t.Skip("needs -cross")
 	}
-	for _, target := range []string{"GOARCH=arm64", "GOARCH=amd64 GOAMD64=v3"} {
-		t.Run(target, func(t *testing.T) {
-			planted := strings.Join(fusions(t, target, "./internal/conventions/testdata/fused"), "\n")
-			for _, function := range []string{"Plain", "Inlined", "Called"} {
-				require.Contains(t, planted, "fused."+function+":")
-			}
-			require.NotContains(t, planted, "fused.Rounded:")
-
-			found := fusions(t, target, "./core/...", "./database/...", "./groups/...", "./app/...", "./plugins/...", "./examples/arena/...")
-			assert.Empty(t, strings.Join(found, "\n"), "round each product that feeds a sum, as in float64(x*y) + z")
-		})
+	planted := strings.Join(fusions(t, "./internal/conventions/testdata/fused"), "\n")
+	for _, function := range []string{"Plain", "Inlined", "Called", "Library"} {
+		require.Contains(t, planted, "fused."+function+":")
 	}
+	require.NotContains(t, planted, "fused.Rounded:")
+
+	packages := goList(t, "./core/...", "./database/...", "./groups/...", "./app/...", "./plugins/...", "./examples/arena/...")
+	found := fusions(t, slices.DeleteFunc(packages, isExempt)...)
+	assert.Empty(t, strings.Join(found, "\n"), "round each product that feeds a sum, as in float64(x*y) + z")
 }
 
 // Rule 14.

@@ -133,6 +133,7 @@ func (g *graph) runJobs() {
 			g.changeMembers(next.step)
 		} else {
 			hub.SetCause(g.jobs.take().cause)
+			next.node.traceUpdate()
 			next.node.job()
 		}
 	}
@@ -154,6 +155,11 @@ func (g *graph) changeMembers(step int) {
 		t.node.prepare()
 	}
 	for _, t := range g.batch {
+		hub := g.db.Hub()
+		cause := hub.Cause()
+		hub.SetCause(t.cause)
+		t.node.traceUpdate()
+		hub.SetCause(cause)
 		t.node.job()
 	}
 	clear(g.batch)

@@ -108,7 +108,9 @@ type sink struct {
 // newCollection takes the job that keeps the collection true.
 func newCollection(name string, t *valueType, job *node) *collection {
 	c := &collection{graph: job.graph, name: name, signal: job.graph.newNode(name, job), values: newPool(t)}
-	c.parts.whole = c.signal
+	if c.parts.whole = c.signal; job.name == name {
+		job.peek = c.peek
+	}
 	return c
 }
 

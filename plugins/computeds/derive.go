@@ -34,7 +34,7 @@ func derive(component database.AnyComponent, source anyCollection, get, set func
 	}
 	d := &deriver{graph: g, component: component, get: get, set: set, found: c.values.typ.newBox().address, source: c}
 	d.job = g.newJob(name, d.recheck, c.signal)
-	d.job.repairs = true
+	d.job.repairs, d.job.peek = true, c.peek
 	g.catalog.add(d.job, c.name)
 	g.derived[component] = d.job
 	g.db.SetTraits(component, database.Traits{Derived: true})

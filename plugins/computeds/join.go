@@ -69,6 +69,7 @@ func openJoin(a, b anyCollection, options []Option, bind bindFunc) anyJoin {
 	name := named(options, "join of "+a.title()+" and "+b.title())
 	g := sharedGraph(name, a.db(), b.db())
 	j.signal = g.newNode(name, j.sources[left].signal, j.sources[right].signal)
+	j.signal.peek = j.peek
 	g.catalog.add(j.signal, a.title(), b.title())
 	for side, c := range j.sources {
 		j.detach[side] = c.attach(sink{apply: func(changes []change) {

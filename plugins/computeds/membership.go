@@ -47,6 +47,9 @@ func (m *membership) open(name string, source *node, rules membershipRules, all 
 	m.job.phase, m.job.prepare = membersPhase, m.warnLeavers
 	m.signal = g.newNode(name, m.job)
 	m.parts.whole = m.signal
+	if m.job.peek = m.peek; source.name == name && source.peek == nil { // the catalog may list either
+		source.peek = m.peek
+	}
 }
 
 func (m *membership) streams() *database.Streams { return m.feed.Streams() }

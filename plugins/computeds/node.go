@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
 )
 
@@ -44,6 +45,7 @@ type node struct {
 
 	sources []string // for Describe: what it follows other than by reading
 	retired bool     // for Describe: it has been closed
+	peek    peeker   // for Peek; nil unless it has contents
 
 	inputs  []input
 	readers map[*node]struct{} // their order is lost in the agendas
@@ -162,6 +164,9 @@ func (n *node) update() {
 		n.forgetInputs()
 		if n.compute == nil || n.compute() {
 			n.version++
+			if n.compute != nil && !n.isShadow {
+				n.traceUpdate()
+			}
 		}
 	}
 	n.dirty, n.suspect = false, false
@@ -171,6 +176,8 @@ func (n *node) update() {
 		g.report.Request()
 	}
 }
+
+func (n *node) traceUpdate() { n.graph.db.Hub().Note(core.SpanUpdate, n.name, core.Key{}) }
 
 func (n *node) stale() bool { return n.dirty || n.suspect }
 

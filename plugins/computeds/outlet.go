@@ -142,8 +142,8 @@ func (v *value) deliver(sub *core.AnySubscriber, result box) {
 	db := v.node.graph.db
 	hub := db.Hub()
 	cause := hub.Cause()
-	if hub.Tracing() && !sub.IsObserver() {
-		hub.Record(core.SpanEvent, v.node.name, core.Key{})
+	if hub.Tracing() {
+		hub.RecordEvent(v.node.name, core.Key{}, sub)
 	}
 	db.Protect(func() { sub.Deliver(last.pointer) })
 	hub.SetCause(cause)

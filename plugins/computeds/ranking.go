@@ -129,6 +129,7 @@ func newRanking(name string, source anyCollection, limit int, compare comparison
 		r.job.prepare = r.warnLeaversByKey
 	}
 	r.openList(name, list)
+	r.list.node.peek = r.peek
 	r.detach = c.attach(sink{warn: r.warn, apply: r.apply})
 	c.graph.initialize(name, func() {
 		r.placeAll()

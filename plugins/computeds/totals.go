@@ -53,7 +53,10 @@ func newTotals[K comparable, N Number](name string, labels, amounts anyCollectio
 			}
 			t.diffs.Publish(d)
 		})
-	t.untyped.open(name, func(sub *core.AnySubscriber) {
+	all := func(yield func(label, total any) bool) {
+		t.All()(func(label K, total N) bool { return yield(label, total) })
+	}
+	t.untyped.open(name, all, func(sub *core.AnySubscriber) {
 		t.All()(func(label K, total N) bool {
 			db.Protect(func() { sub.Deliver(&Diff[K, N]{Key: label, Type: database.Added, Origin: db.Origin(), New: total}) })
 			return true
@@ -150,7 +153,7 @@ func (t *totals) count() int {
 	return t.published
 }
 
-func (t *totals) open(name string, greet func(*core.AnySubscriber)) {
+func (t *totals) open(name string, all func(yield func(label, total any) bool), greet func(*core.AnySubscriber)) {
 	g, amount := t.labels.graph, t.amounts.values.typ
 	if t.amounts.graph != g {
 		panic("computeds: " + name + ": the collections belong to different worlds: take both from one")
@@ -158,6 +161,7 @@ func (t *totals) open(name string, greet func(*core.AnySubscriber)) {
 	t.deposits, t.old = newPool(amount), amount.newBox().address
 	t.job = g.newJob(name, t.catchUp, t.labels.signal, t.amounts.signal)
 	t.parts.whole = g.newNode(name, t.job)
+	t.job.peek = func(limit int) Contents { return firstOf("totals", t.published, limit, all) }
 	g.catalog.add(t.job, t.labels.name, t.amounts.name)
 	g.greetInTurn(t.diffs.Source(), greet)
 	t.detach = []func(){t.labels.attach(sink{apply: t.note}), t.amounts.attach(sink{apply: t.note})}

@@ -70,7 +70,7 @@ type anyJoin interface {
 
 // An anyTotals is a *totals.
 type anyTotals interface {
-	open(name string, greet func(*core.AnySubscriber))
+	open(name string, all func(yield func(label, total any) bool), greet func(*core.AnySubscriber))
 	newBucket(label address) *bucket
 	track(*bucket) bool
 	sort([]*bucket)

@@ -108,7 +108,7 @@ func newValue(g *graph, name string, t *valueType, compute func(address), source
 	v := &value{node: n, typ: t, compute: compute, result: t.newBox(), next: t.newBox()}
 	v.out.source, v.out.due = core.NewAnySource(g.db.Hub(), name), t.newBox()
 	v.out.source.OnSubscribe(v.greet)
-	n.dirty, n.value = true, v
+	n.dirty, n.value, n.peek = true, v, v.peek
 	n.compute = func() bool { return !v.closed && v.store(n, v.result, v.run()) }
 	return v
 }

@@ -41,6 +41,8 @@ func (in *Inspector) routes() http.Handler {
 		"GET /api/components":   (*probe).components,
 		"GET /api/entities":     (*probe).search,
 		"GET /api/entity":       (*probe).entity,
+		"GET /api/writes":       (*probe).lastWrites,
+		"GET /api/computed":     (*probe).computed,
 		"GET /api/schedule":     (*probe).schedule,
 		"GET /api/reactions":    (*probe).reactions,
 		"GET /api/recording":    (*probe).recorded,
@@ -54,6 +56,7 @@ func (in *Inspector) routes() http.Handler {
 		"PATCH /api/component":  in.inRoom((*probe).editComponent),
 		"POST /api/component":   in.inRoom((*probe).addComponent),
 		"DELETE /api/component": in.inRoom((*probe).removeComponent),
+		"POST /api/undo":        in.inRoom((*probe).undo),
 		"POST /api/pause":       in.atRoom(pause),
 		"POST /api/step":        in.atRoom(step),
 		"POST /api/resume":      in.atRoom(resume),
@@ -119,7 +122,7 @@ func (in *Inspector) inRoom(answer endpoint) http.Handler {
 			return
 		}
 		query := r.URL.Query()
-		p, err := in.find(query.Get("room"))
+		p, err := in.find(query)
 		if err != nil {
 			reply(w, nil, err)
 			return
@@ -129,8 +132,18 @@ func (in *Inspector) inRoom(answer endpoint) http.Handler {
 	})
 }
 
-// find returns the named room's probe. The name of an only room may be left out.
-func (in *Inspector) find(name string) (*probe, error) {
+// find returns the probe that a request is for. It refuses one that was meant for an earlier
+// world, in which keys meant other entities.
+func (in *Inspector) find(query url.Values) (*probe, error) {
+	p, err := in.named(query.Get("room"))
+	if err == nil && query.Has("world") && query.Get("world") != p.id {
+		return nil, refuse(http.StatusConflict, "nothing was changed, because the room has been replaced by a new world")
+	}
+	return p, err
+}
+
+// named returns a room's probe. The name of an only room may be left out.
+func (in *Inspector) named(name string) (*probe, error) {
 	probes := in.attached()
 	if name == "" && len(probes) == 1 {
 		return probes[0], nil

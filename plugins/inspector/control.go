@@ -27,7 +27,7 @@ func resume(_ context.Context, room *app.Room) error {
 // atRoom runs a control, and answers with the status that follows.
 func (in *Inspector) atRoom(act control) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		p, err := in.find(r.URL.Query().Get("room"))
+		p, err := in.find(r.URL.Query())
 		if err != nil {
 			reply(w, nil, err)
 			return

@@ -11,7 +11,8 @@
 // through the room's inbox, so it sees a settled world, and an edit is an ordinary
 // write that fires the usual events. The inspector adds no system. Ticks are timed
 // only until ten seconds after the last request, and traced only during a
-// recording, so with no page open it does nothing in a tick.
+// recording or until ten seconds after an entity was last shown. So with no page open
+// it does nothing in a tick.
 //
 // # Safety
 //

@@ -1,7 +1,6 @@
 package inspector
 
 import (
-	"errors"
 	"net/http"
 	"reflect"
 
@@ -18,8 +17,9 @@ type identity struct {
 
 type entityReport struct {
 	identity
-	Components []part   `json:"components"`
-	Groups     []string `json:"groups"`
+	Components []part        `json:"components"`
+	Groups     []string      `json:"groups"`
+	Links      []linksReport `json:"links,omitempty"`
 }
 
 func (p *probe) identify(key core.Key) identity {
@@ -81,9 +81,9 @@ func (p *probe) entity(r request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	report := entityReport{p.identify(key), []part{}, []string{}}
+	report := entityReport{p.identify(key), []part{}, []string{}, p.linksOf(key)}
 	for _, c := range p.db.ComponentsOf(key) {
-		shown := view(valueOf(c, key), mostParts)
+		shown := (&viewer{budget: mostParts}).show(valueOf(c, key), access{fixed: p.db.Traits(c).Derived})
 		shown.Name = c.Name()
 		report.Components = append(report.Components, shown)
 	}
@@ -93,74 +93,4 @@ func (p *probe) entity(r request) (any, error) {
 		}
 	}
 	return report, nil
-}
-
-func (p *probe) editComponent(r request) (any, error) {
-	var edit struct {
-		Path []string `json:"path"`
-		Text *string  `json:"text"`
-	}
-	if err := r.decode(&edit); err != nil {
-		return nil, err
-	}
-	if edit.Text == nil {
-		return nil, refuse(http.StatusBadRequest, `the body has no "text"`)
-	}
-	key, c, err := p.target(r, true)
-	if err != nil {
-		return nil, err
-	}
-	value := valueOf(c, key)
-	if err := patch(value, edit.Path, *edit.Text); err != nil {
-		return nil, refuse(http.StatusUnprocessableEntity, "cannot edit %s: %v", c.Name(), err)
-	}
-	return p.set(key, c, value)
-}
-
-func (p *probe) addComponent(r request) (any, error) {
-	key, c, err := p.target(r, false)
-	if err != nil {
-		return nil, err
-	}
-	return p.set(key, c, reflect.Zero(c.Type()))
-}
-
-func (p *probe) removeComponent(r request) (any, error) {
-	key, c, err := p.target(r, true)
-	if err != nil {
-		return nil, err
-	}
-	return p.change(func() { c.Remove(key) })
-}
-
-func (p *probe) destroy(r request) (any, error) {
-	key, err := p.entityOf(r)
-	if err != nil {
-		return nil, err
-	}
-	return p.change(func() { p.db.Destroy(key) })
-}
-
-func (p *probe) set(key core.Key, c database.AnyComponent, v reflect.Value) (any, error) {
-	value, err := c.OfAny(v.Interface())
-	if err != nil {
-		return nil, err
-	}
-	return p.change(func() { p.db.Edit(key, value) })
-}
-
-// change runs an edit, and all that reacts to it. A reaction that panics at a
-// value which a person typed is reported, and does not stop the room.
-func (p *probe) change(edit func()) (any, error) {
-	err := p.db.Guard(func() {
-		p.editor.Run(func() {
-			edit()
-			p.db.Settle()
-		})
-	})
-	if panicked, ok := errors.AsType[*core.PanicError](err); ok {
-		p.db.Report(err)
-		return nil, refuse(http.StatusUnprocessableEntity, "the edit was made, but %s panicked: %v", panicked.In, panicked.Value)
-	}
-	return struct{}{}, err
 }

@@ -14,13 +14,14 @@ import (
 
 	"github.com/shoal-ecs/shoal/app"
 	"github.com/shoal-ecs/shoal/core"
+	"github.com/shoal-ecs/shoal/internal/browsertest"
 	"github.com/shoal-ecs/shoal/plugins/inspector"
 	"github.com/shoal-ecs/shoal/plugins/reactive"
 	"github.com/shoal-ecs/shoal/plugins/timeline"
 )
 
 func TestThePage(t *testing.T) {
-	browser := startBrowser(t)
+	browser := browsertest.Start(t)
 	for name, test := range map[string]func(*testing.T, *rod.Browser){
 		"find and edit":  findAndEditAnEntity,
 		"pause and step": pauseAndStep,
@@ -30,6 +31,19 @@ func TestThePage(t *testing.T) {
 		"cuts":           seeWhatIsLeftOut,
 		"large cascades": readLargeCascades,
 		"rewind":         readCascadesAcrossARewind,
+		"computeds":      openComputeds,
+		"links":          followAndEditLinks,
+		"who ran":        seeWhoRan,
+		"own names":      findThingsByTheirNames,
+		"last writer":    seeWhoWrote,
+		"tiny numbers":   readTinyNumbers,
+		"silence":        noticeSilenceAndARestart,
+		"slips":          slipsChangeNothing,
+		"live data":      liveDataDisturbsNothing,
+		"undo":           undoEdits,
+		"tabs":           returnToATab,
+		"slowest":        findTheSlowestSystem,
+		"phone":          tapARowOnAPhone,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, browser) })
 	}
@@ -42,109 +56,109 @@ func findAndEditAnEntity(t *testing.T, browser *rod.Browser) {
 		g.db.SpawnMany(300, g.position.Of(Position{}), g.health.Of(Health{500}))
 		g.cargo.Set(g.blue, newCrate())
 	})
-	b := open(t, browser, g.url)
-	b.find(".tile", "1,000,302")
-	b.shoot("world")
+	b := browsertest.Open(t, browser, g.url)
+	b.Find(".tile", "1,000,302")
+	b.Shoot("world")
 
-	b.click("#to-entities", "")
-	b.enter("#page", "99999") // which is past the last
-	b.find("tr.pick:last-child:nth-child(2)", "")
-	b.choose("#with", "Health")
-	b.find("#total", "302 entities")
-	b.click("#next", "")
-	b.find(`#page[value="2"]`, "")
-	b.choose("#with", "Pilot")
-	b.find("tbody:not(:has(tr:nth-child(3)))", "red")
-	b.click("tr.pick", "blue")
-	b.find("#entity", "Stock")
-	b.shoot("entities")
+	b.Click("#to-entities", "")
+	b.Enter("#page", "99999") // which is past the last
+	b.Find("tr.pick:last-child:nth-child(2)", "")
+	b.Choose("#with", "Health")
+	b.Find("#total", "302 entities")
+	b.Click("#next", "")
+	b.Find(`#page[value="2"]`, "")
+	b.Choose("#with", "Pilot")
+	b.Find("tbody:not(:has(tr:nth-child(3)))", "red")
+	b.Click("tr.pick", "blue")
+	b.Find("#entity", "Stock")
+	b.Shoot("entities")
 
 	// What is being typed outlasts a change to the world.
 	const points = `[data-id=Health] input[name=Points]`
-	b.write(points, "55")
+	b.Write(points, "55")
 	g.do(func() { g.pilot.Set(g.blue, Pilot{"navy"}) })
-	b.find("tr.pick", "navy")
-	require.NoError(t, b.page.Keyboard.Type(input.Enter))
-	b.find("tr.pick", "{55}")
+	b.Find("tr.pick", "navy")
+	require.NoError(t, b.Page.Keyboard.Type(input.Enter))
+	b.Find("tr.pick", "{55}")
 	assert.Equal(t, 55, g.points(g.blue))
 
-	b.enter(points, "lots")
-	b.find("#notice:not([hidden])", `"lots" is not a valid int`)
+	b.Enter(points, "lots")
+	b.Find("#notice:not([hidden])", `"lots" is not a valid int`)
 	assert.Equal(t, 55, g.points(g.blue))
 
-	b.choose("#add", "Burning")
-	b.find("#entity", "{Health, Burning}")
-	b.click("[data-id=Burning] button", "Remove")
-	b.find("#add", "Burning")
+	b.Choose("#add", "Burning")
+	b.Find("#entity", "{Health, Burning}")
+	b.Click("[data-id=Burning] button", "Remove")
+	b.Find("#add", "Burning")
 	g.do(func() { g.db.Destroy(g.blue) })
-	b.find("#entity", "there is no entity")
+	b.Find("#entity", "there is no entity")
 }
 
 func pauseAndStep(t *testing.T, browser *rod.Browser) {
 	g := newGame(t, inspector.Editable())
 	g.do(func() { g.db.SpawnMany(100_000, g.position.Of(Position{})) })
-	b := open(t, browser, g.url+"#panel=schedule")
-	b.find("#state", "paused")
+	b := browsertest.Open(t, browser, g.url+"#panel=schedule")
+	b.Find("#state", "paused")
 	g.step(200)
-	b.click("#resume", "")
-	b.find("#state", "running")
-	b.find(".plot rect:nth-child(205)", "")
-	b.click("#pause", "")
-	b.find("#state", "paused")
+	b.Click("#resume", "")
+	b.Find("#state", "running")
+	b.Find(".plot rect:nth-child(205)", "")
+	b.Click("#pause", "")
+	b.Find("#state", "paused")
 
 	now := func() (step core.Step) {
 		g.do(func() { step = g.room.Now() })
 		return step
 	}
 	before := now().Tick
-	b.click("#step", "")
-	b.find(`#tick`, b.eval(fmt.Sprintf(`(%d).toLocaleString("en")`, before+1)))
+	b.Click("#step", "")
+	b.Find(`#tick`, b.Eval(fmt.Sprintf(`(%d).toLocaleString("en")`, before+1)))
 	assert.Equal(t, before+1, now().Tick)
 	assert.Equal(t, "the inbox,fire,drift,death,alarm,wreck,scoreboard,commentary",
-		b.eval(`[...document.querySelectorAll("td .chip")].map((e) => e.textContent)`))
-	b.shoot("schedule")
+		b.Eval(`[...document.querySelectorAll("td .chip")].map((e) => e.textContent)`))
+	b.Shoot("schedule")
 }
 
 func readACascade(t *testing.T, browser *rod.Browser) {
 	g := newGame(t, inspector.Editable())
 	g.do(func() { g.db.Edit(g.red, g.burning.Of(Burning{}), g.health.Of(Health{80})) })
-	b := open(t, browser, g.url+"#panel=causes")
-	b.click("#record", "")
-	b.find("#progress", "0 of 3")
-	b.click("#step", "")
-	b.find("#progress", "1 of 3")
-	b.click("#step", "")
+	b := browsertest.Open(t, browser, g.url+"#panel=causes")
+	b.Click("#record", "")
+	b.Find("#progress", "0 of 3")
+	b.Click("#step", "")
+	b.Find("#progress", "1 of 3")
+	b.Click("#step", "")
 	red := g.red.String()
 	assert.Equal(t, []string{
 		"fire ran", "Health was set on " + red, "so death ran", "removed Health from " + red,
 		"so " + red + " joined {Pilot, not Health}", "so wreck ran",
-	}, b.causes("wreck ran"))
-	b.click("#stop", "")
-	b.find("#progress", "Recorded 2 ticks")
-	b.click(".fold[aria-expanded]", "")
-	b.find(".span", "6 effects")
-	b.shoot("causes")
+	}, causes(t, b, "wreck ran"))
+	b.Click("#stop", "")
+	b.Find("#progress", "Recorded 2 ticks")
+	b.Click(".fold[aria-expanded]", "")
+	b.Find(".span", "6 effects")
+	b.Shoot("causes")
 
-	b.enter("#filter", "commentary")
-	b.find(".match", "commentary")
-	assert.NotContains(t, b.eval(`document.querySelector("main").innerText`), "wreck")
+	b.Enter("#filter", "commentary")
+	b.Find(".match", "commentary")
+	assert.NotContains(t, b.Eval(`document.querySelector("main").innerText`), "wreck")
 
-	b.click("#to-reactions", "")
-	b.find(".node.computed", "count of")
-	b.shoot("reactions")
-	b.click(".node.system", "wreck")
-	b.find(".facts li", "{Pilot, not Health} triggers wreck")
-	b.find(".facts li", "wreck wrote Burning")
-	b.find(".edge.write", "")
-	b.shoot("reactions-chosen")
+	b.Click("#to-reactions", "")
+	b.Find(".node.computed", "count of")
+	b.Shoot("reactions")
+	b.Click(".node.system", "wreck")
+	b.Find(".facts li", "{Pilot, not Health} triggers wreck")
+	b.Find(".facts li", "wreck wrote Burning")
+	b.Find(".edge.write", "")
+	b.Shoot("reactions-chosen")
 
 	// Many like cascades take one row, until they are asked for.
-	b.click("#to-causes", "")
-	b.click("#record", "")
-	b.find("#progress", "0 of 3")
+	b.Click("#to-causes", "")
+	b.Click("#record", "")
+	b.Find("#progress", "0 of 3")
 	g.do(func() { g.db.SpawnMany(30, g.position.Of(Position{})) })
-	b.click(".span button", "and 29 more like it")
-	b.find(".tree .tree li:nth-child(30)", "spawned")
+	b.Click(".span button", "and 29 more like it")
+	b.Find(".tree .tree li:nth-child(30)", "spawned")
 }
 
 func showValuesAsText(t *testing.T, browser *rod.Browser) {
@@ -159,17 +173,17 @@ func showValuesAsText(t *testing.T, browser *rod.Browser) {
 		g.pilot.Set(g.red, Pilot{markup})
 		assert.NoError(t, g.room.Add(markup, app.Logic{}))
 	})
-	b := open(t, browser, g.url+"#panel=entities&key="+g.red.String())
+	b := browsertest.Open(t, browser, g.url+"#panel=entities&key="+g.red.String())
 	for _, text := range []string{markup, "a cycle", "a func cannot be shown", "not a finite number"} {
-		b.find("#entity", text)
+		b.Find("#entity", text)
 	}
-	b.shoot("oddities")
+	b.Shoot("oddities")
 	const forbidden = `document.querySelector("#injected, #entity input, #destroy, #step:enabled")`
-	assert.Equal(t, "null", b.eval(forbidden))
+	assert.Equal(t, "null", b.Eval(forbidden))
 	for _, panel := range []string{"schedule", "reactions"} {
-		b.click("#to-"+panel, "")
-		b.find("#"+panel, markup)
-		assert.Equal(t, "null", b.eval(forbidden))
+		b.Click("#to-"+panel, "")
+		b.Find("#"+panel, markup)
+		assert.Equal(t, "null", b.Eval(forbidden))
 	}
 }
 
@@ -179,12 +193,12 @@ func lookWithAToken(t *testing.T, browser *rod.Browser) {
 	other := newRoom(t, app.Name("annex"), app.OnDemand())
 	require.NoError(t, g.in.Attach(other))
 	require.NoError(t, other.Start())
-	b := open(t, browser, strings.Replace(g.url, "//", "//anyone:"+password+"@", 1))
-	b.find("#world", "{Pilot, Health}")
-	b.choose("#room", "annex")
-	b.find("#world", "There are no groups")
+	b := browsertest.Open(t, browser, strings.Replace(g.url, "//", "//anyone:"+password+"@", 1))
+	b.Find("#world", "{Pilot, Health}")
+	b.Choose("#room", "annex")
+	b.Find("#world", "There are no groups")
 	require.NoError(t, g.in.Close())
-	b.find(".problem:not([hidden])", "does not answer")
+	b.Find(".problem:not([hidden])", "does not answer")
 }
 
 func seeWhatIsLeftOut(t *testing.T, browser *rod.Browser) {
@@ -200,18 +214,18 @@ func seeWhatIsLeftOut(t *testing.T, browser *rod.Browser) {
 	require.NoError(t, g.in.Attach(hasty))
 	require.NoError(t, hasty.Start())
 
-	b := open(t, browser, g.url+"#room=lobby")
-	b.find("h2", "56 more are not shown")
-	b.choose("#room", "hasty")
-	b.click("#to-schedule", "")
-	b.find("h2", "earlier ones are not shown")
-	b.click("#to-reactions", "")
-	b.find(".node.system text", strings.Repeat("x", 33)+"…")
+	b := browsertest.Open(t, browser, g.url+"#room=lobby")
+	b.Find("h2", "56 more are not shown")
+	b.Choose("#room", "hasty")
+	b.Click("#to-schedule", "")
+	b.Find("h2", "earlier ones are not shown")
+	b.Click("#to-reactions", "")
+	b.Find(".node.system text", strings.Repeat("x", 33)+"…")
 }
 
 func readLargeCascades(t *testing.T, browser *rod.Browser) {
 	g := newGame(t)
-	b := open(t, browser, g.url+"#panel=causes")
+	b := browsertest.Open(t, browser, g.url+"#panel=causes")
 	// Each level has its width, and no two runs are alike.
 	runs := 0
 	var grow func(widths []int)
@@ -231,11 +245,11 @@ func readLargeCascades(t *testing.T, browser *rod.Browser) {
 	} {
 		g.ok("POST api/recording", "")
 		g.do(func() { grow(c.widths) })
-		b.find("li > button, .hint", c.note)
-		assert.Equal(t, c.rows, b.eval(`document.querySelectorAll(".span").length`))
+		b.Find("li > button, .hint", c.note)
+		assert.Equal(t, c.rows, b.Eval(`document.querySelectorAll(".span").length`))
 	}
 	g.do(func() { g.db.SpawnMany(20_000, g.position.Of(Position{})) })
-	b.find("#progress", "before it was full")
+	b.Find("#progress", "before it was full")
 }
 
 func readCascadesAcrossARewind(t *testing.T, browser *rod.Browser) {
@@ -256,7 +270,19 @@ func readCascadesAcrossARewind(t *testing.T, browser *rod.Browser) {
 	g.do(func() { assert.NoError(t, line.Rewind(g.room.Pace().Delta)) })
 	stepAndSpawn()
 	g.ok("DELETE api/recording", "")
-	b := open(t, browser, g.url+"#panel=causes")
-	b.find("#progress", "before it was stopped")
-	assert.Equal(t, "Tick 2,Tick 3,Tick 2", b.eval(`[...document.querySelectorAll("#causes h2")].map((h) => h.textContent).join()`))
+	b := browsertest.Open(t, browser, g.url+"#panel=causes")
+	b.Find("#progress", "before it was stopped")
+	assert.Equal(t, "Tick 2,Tick 3,Tick 2", b.Eval(`[...document.querySelectorAll("#causes h2")].map((h) => h.textContent).join()`))
+}
+
+// causes returns the sentences that lead to one in the tree, from its root.
+func causes(t *testing.T, b browsertest.Tab, sentence string) []string {
+	t.Helper()
+	result, err := b.Find(".sentence", sentence).Eval(`() => {
+		const lines = [];
+		for (let item = this.closest("li"); item; item = item.parentElement.closest("li")) lines.unshift(item.querySelector(".sentence").textContent);
+		return lines.join("\n");
+	}`)
+	require.NoError(t, err)
+	return strings.Split(result.Value.Str(), "\n")
 }

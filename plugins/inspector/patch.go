@@ -6,18 +6,19 @@ import (
 	"fmt"
 	"reflect"
 	"strconv"
+	"strings"
 	"time"
 )
 
-// patch sets the part of v that a path of names leads to. v must be a settable
+// patch calls set with the part of v that a path of names leads to. v must be a settable
 // copy. Each slice, map and pointer on the way is replaced by a copy too, so that
 // nothing changes for whoever shares it, nor at all if the patch fails.
-func patch(v reflect.Value, path []string, text string) error {
+func patch(v reflect.Value, path []string, set func(leaf reflect.Value) error) error {
 	if isLeaf(v) {
 		if len(path) > 0 {
 			return noPart(v, path[0])
 		}
-		return parse(v, text)
+		return set(v)
 	}
 	if len(path) > deepest {
 		return fmt.Errorf("a path has at most %d names", deepest)
@@ -39,15 +40,15 @@ func patch(v reflect.Value, path []string, text string) error {
 			v = copyOf(v.Elem())
 			defer boxed.Set(v)
 		default:
-			return patchWithin(v, path, text)
+			return patchWithin(v, path, set)
 		}
 	}
 	return errors.New("the value is nested too deeply to edit")
 }
 
-func patchWithin(v reflect.Value, path []string, text string) error {
+func patchWithin(v reflect.Value, path []string, set func(leaf reflect.Value) error) error {
 	if isLeaf(v) {
-		return patch(v, path, text)
+		return patch(v, path, set)
 	}
 	if len(path) == 0 {
 		return fmt.Errorf("a %v cannot be set as a whole: name one of its parts", v.Type())
@@ -58,7 +59,7 @@ func patchWithin(v reflect.Value, path []string, text string) error {
 		for field, value := range v.Fields() {
 			// An unexported embedded struct may still have exported fields.
 			if field.Name == name && (field.IsExported() || field.Anonymous && value.Kind() == reflect.Struct) {
-				return patch(value, rest, text)
+				return patch(value, rest, set)
 			}
 		}
 	case reflect.Slice, reflect.Array:
@@ -66,7 +67,7 @@ func patchWithin(v reflect.Value, path []string, text string) error {
 			if v.Kind() == reflect.Slice {
 				v.Set(reflect.AppendSlice(reflect.MakeSlice(v.Type(), 0, v.Len()), v))
 			}
-			return patch(v.Index(i), rest, text)
+			return patch(v.Index(i), rest, set)
 		}
 	case reflect.Map:
 		if key := reflect.New(v.Type().Key()).Elem(); isLeaf(key) && parse(key, name) == nil && v.MapIndex(key).IsValid() {
@@ -74,7 +75,7 @@ func patchWithin(v reflect.Value, path []string, text string) error {
 			for k, e := range v.Seq2() {
 				entries.SetMapIndex(k, e)
 			}
-			err := patch(element, rest, text)
+			err := patch(element, rest, set)
 			entries.SetMapIndex(key, element)
 			v.Set(entries)
 			return err
@@ -110,7 +111,8 @@ func isParsable(t reflect.Type) bool {
 	return !isTextual(t) || reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]())
 }
 
-// parse is the inverse of format, but refuses numbers that are not finite.
+// parse is the inverse of format, but refuses numbers that are not finite. Spaces around
+// anything but a string are ignored.
 func parse(v reflect.Value, text string) (err error) {
 	defer survive(&err)
 	t := v.Type()
@@ -120,7 +122,14 @@ func parse(v reflect.Value, text string) (err error) {
 	if isTextual(t) {
 		v.SetZero() // or the method might write to memory that is shared
 		unmarshaler, _ := reflect.TypeAssert[encoding.TextUnmarshaler](v.Addr())
-		return unmarshaler.UnmarshalText([]byte(text))
+		err := unmarshaler.UnmarshalText([]byte(text))
+		if trimmed := strings.TrimSpace(text); err != nil && trimmed != text {
+			return parse(v, trimmed)
+		}
+		return err
+	}
+	if t.Kind() != reflect.String {
+		text = strings.TrimSpace(text)
 	}
 	scalar, err := parseScalar(v, text)
 	switch {

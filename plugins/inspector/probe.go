@@ -2,6 +2,7 @@ package inspector
 
 import (
 	"context"
+	"crypto/rand"
 	"net/http"
 	"sync/atomic"
 	"time"
@@ -27,14 +28,18 @@ type probe struct {
 	db      *database.DB
 	editor  *core.Actor
 	waiting chan struct{}
+	id      string // tells this world from any that had its name before
 
 	stopwatch
+	undoStack
+	writes    writeLog
 	recording *recording // the latest, if any
 	stopTrace func()     // nil unless a recording is tracing the world
 }
 
 func newProbe(room *app.Room) *probe {
-	p := &probe{room: room, db: room.DB(), waiting: make(chan struct{}, mostWaiting)}
+	p := &probe{room: room, db: room.DB(), waiting: make(chan struct{}, mostWaiting), id: rand.Text()}
+	p.writes.probe = p
 	p.editor = p.db.Hub().NewActor("the inspector")
 	room.Overruns().Subscribe(p.noteOverrun)
 	return p
@@ -95,12 +100,15 @@ type statusReport struct {
 	Entities  int           `json:"entities"`
 	Inbox     int           `json:"inbox"`
 	Recording progress      `json:"recording,omitzero"`
+	World     string        `json:"world"`
+	Undo      string        `json:"undo,omitempty"`
 }
 
 func (p *probe) status(request) (any, error) {
 	p.keepTiming()
 	now := p.room.Now()
 	report := statusReport{Tick: now.Tick, Elapsed: now.Elapsed, Paused: p.room.Paused(), Entities: p.db.Count(), Inbox: p.room.InboxDepth()}
+	report.World, report.Undo = p.id, p.nextUndo()
 	if p.recording != nil {
 		report.Recording = p.recording.progress
 	}

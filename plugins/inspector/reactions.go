@@ -157,8 +157,14 @@ func (p *probe) drawWrites(g *picture, senders senders, derived map[string]bool)
 		actor, direct := actors[s.Cause]
 		if s.Type == core.SpanRun && s.Name != p.editor.Name() {
 			actors[s.ID] = s.Name
+			// An actor that is no node, such as a timeline's rule, writes for the system that runs it.
+			if _, drawn := g.places[node{systemKind, s.Name}]; !drawn && direct {
+				if _, drawn = g.places[node{systemKind, actor}]; drawn {
+					actors[s.ID] = actor
+				}
+			}
 		}
-		if !direct || s.Type == core.SpanRun || drawn[[2]string{actor, s.Name}] {
+		if !direct || s.Type != core.SpanChange && s.Type != core.SpanEvent || drawn[[2]string{actor, s.Name}] {
 			continue
 		}
 		drawn[[2]string{actor, s.Name}] = true
@@ -177,10 +183,13 @@ func (p *probe) writtenBy(s span, senders senders) (written []node) {
 		}
 		return written
 	}
-	for c := range p.db.Components() { // a change is named like "edit +Position -Stunned"
-		if name := s.Name + " "; strings.Contains(name, " +"+c.Name()+" ") || strings.Contains(name, " -"+c.Name()+" ") {
+	for c := range p.db.Components() {
+		if hasTerm(s.Name, "+"+c.Name()) || hasTerm(s.Name, "-"+c.Name()) {
 			written = append(written, node{componentKind, c.Name()})
 		}
 	}
 	return written
 }
+
+// hasTerm takes the name of a change, such as "edit +Position -Stunned".
+func hasTerm(change, term string) bool { return strings.Contains(change+" ", " "+term+" ") }

@@ -38,7 +38,8 @@ type progress struct {
 
 type span struct {
 	core.Span
-	tick uint64
+	tick      uint64
+	recipient *core.AnySubscriber // of an event
 }
 
 func (p *probe) record(r request) (any, error) {
@@ -100,17 +101,18 @@ func (r *recording) note(s core.Span) {
 		}
 	}
 	switch {
-	case r.Ended != "":
+	case r.Ended != "", s.Type == core.SpanWrite: // those are of the entities that somebody has open
+	case s.Type == core.SpanSkip && s.Cause == r.idle.ID, s.Type == core.SpanHandOff && s.Cause == r.reading:
 	case s.Type == core.SpanEvent && isInstrument(s.Name):
 		r.reading = s.ID
 	case s.Type == core.SpanRun && (s.Cause == 0 || s.Cause == r.reading):
-		r.idle = span{s, r.now}
+		r.idle = span{Span: s, tick: r.now}
 	default:
 		if s.Cause == r.idle.ID && s.Cause != 0 {
 			r.keep(r.idle)
 			r.idle = span{}
 		}
-		r.keep(span{s, r.now})
+		r.keep(span{s, r.now, r.room.DB().Hub().Recipient()})
 	}
 }
 

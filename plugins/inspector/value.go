@@ -29,7 +29,8 @@ type part struct {
 	Name     string `json:"name,omitempty"`
 	Type     string `json:"type"`
 	Text     string `json:"text,omitempty"`
-	Note     string `json:"note,omitempty"` // why something is not shown, or is odd
+	Note     string `json:"note,omitempty"`   // why something is not shown, or is odd
+	Number   bool   `json:"number,omitempty"` // whatever its type is called
 	Editable bool   `json:"editable,omitempty"`
 	Parts    []part `json:"parts,omitempty"`
 }
@@ -164,6 +165,7 @@ func showLeaf(v reflect.Value, by access) part {
 	default:
 		p.Text, p.Editable = text, !by.fixed && v.CanInterface() && isParsable(v.Type())
 	}
+	p.Number = (v.CanInt() || v.CanUint() || v.CanFloat()) && !isTextual(v.Type()) && v.Type() != reflect.TypeFor[time.Duration]()
 	if v.CanFloat() && !isFinite(v.Float()) {
 		p.Note = "not a finite number"
 	}
@@ -261,11 +263,15 @@ func (p part) brief() string {
 		if text = strings.Join(inner, ", "); len(inner) > 1 || len(p.Parts[0].Parts) == 0 {
 			text = "{" + text + "}"
 		}
-	} else if x, err := strconv.ParseFloat(text, 64); err == nil && strings.HasPrefix(p.Type, "float") {
+	} else if x, err := strconv.ParseFloat(text, 64); err == nil && p.Number && strings.ContainsAny(text, ".e") {
 		text = strconv.FormatFloat(x, 'g', 5, 64)
 	}
 	if runes := []rune(text); len(runes) > briefRunes || text == "" && p.Note != "" {
-		return string(runes[:min(len(runes), briefRunes)]) + "…"
+		text = string(runes[:min(len(runes), briefRunes)])
+		if end := strings.LastIndex(text, ", "); end >= 0 && len(p.Parts) > 0 && strings.ContainsAny(text[len(text)-1:], "0123456789.e+-") {
+			text = text[:end+len(", ")] // a number without its end would mislead
+		}
+		return text + "…"
 	}
 	return text
 }

@@ -20,12 +20,14 @@ type worldReport struct {
 }
 
 type componentReport struct {
-	Name   string `json:"name"`
-	Type   string `json:"type"`
-	Size   int    `json:"size"`
-	Sparse bool   `json:"sparse"`
-	Count  int    `json:"count"`
-	Bytes  int    `json:"bytes"`
+	Name     string `json:"name"`
+	Type     string `json:"type"`
+	Size     int    `json:"size"`
+	Sparse   bool   `json:"sparse"`
+	Count    int    `json:"count"`
+	Bytes    int    `json:"bytes"`
+	Derived  bool   `json:"derived,omitempty"`
+	Relation bool   `json:"relation,omitempty"`
 }
 
 type archetypeReport struct {
@@ -75,7 +77,10 @@ func (p *probe) components(request) (any, error) {
 func (p *probe) describeComponents() []componentReport {
 	reports := []componentReport{}
 	for c := range p.db.Components() {
-		reports = append(reports, componentReport{c.Name(), c.Type().String(), int(c.Type().Size()), c.IsSparse(), c.Count(), c.Bytes()})
+		traits := p.db.Traits(c)
+		reports = append(reports, componentReport{
+			c.Name(), c.Type().String(), int(c.Type().Size()), c.IsSparse(), c.Count(), c.Bytes(), traits.Derived, traits.Relation != nil,
+		})
 	}
 	return reports
 }

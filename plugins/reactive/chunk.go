@@ -53,6 +53,7 @@ func (r *reactor) eachChunk(keys []core.Key, fn func(from, to int)) {
 		for next++; next < len(keys) && r.takes(keys[next]); {
 			next++
 		}
+		r.actor.Act()
 		r.db.Protect(func() { fn(from, next) })
 	}
 }

@@ -170,6 +170,7 @@ func (l *lifecycle) handlers() (joined, leaving func(database.Event)) {
 			l.putOff(e)
 			return
 		}
+		r.actor.Act()
 		if l.setup(e.Key); m == nil || l.teardown == nil || r.stopped || r.db.Journal() != nil {
 			l.owe(e.Key)
 			return
@@ -184,6 +185,7 @@ func (l *lifecycle) handlers() (joined, leaving func(database.Event)) {
 			return
 		}
 		*m = unmarked
+		r.actor.Act()
 		l.teardown(e.Key)
 	}
 	return joined, leaving
@@ -240,6 +242,7 @@ func (l *lifecycle) qualifies(key core.Key) bool {
 
 // setUp owes no teardown for a setup that panics.
 func (l *lifecycle) setUp(key core.Key) {
+	l.actor.Act()
 	l.setup(key)
 	l.owe(key)
 }
@@ -267,6 +270,7 @@ func (l *lifecycle) leave(e database.Event) {
 	case l.collects:
 		l.putOffLeaving(e)
 	default:
+		l.actor.Act()
 		l.teardown(key)
 	}
 }

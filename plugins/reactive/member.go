@@ -76,6 +76,7 @@ func Values[T any](component *database.Component[T]) Trigger[T] {
 			r, everyone := l.reactor, l.hasEveryHolder(component)
 			return component.Changed().Subscribe(func(e database.ValueEvent[T]) {
 				if r.wantsOrigin() && (everyone || r.members.Contains(e.Key)) && !r.db.Doomed(e.Key) && r.scope.Active() && r.holds(e.Key) {
+					r.actor.Act()
 					handler(e.Key, e.Value)
 				}
 			}, l.as()), nil

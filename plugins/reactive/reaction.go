@@ -114,6 +114,7 @@ func toMember(k kind, members database.Members, t trigger, sample, typed any, fn
 		}
 		re.handler = func(key core.Key, value any) {
 			if !r.db.Doomed(key) && r.holds(key) {
+				r.actor.Act()
 				fn(key, value)
 			}
 		}
@@ -161,6 +162,9 @@ func (re *reaction) start(t trigger, sample any) (err error) {
 
 func (re *reaction) runNow(key core.Key, value any) {
 	if re.scope.Active() || re.flushing {
+		if re.members == nil { // else the handler has tests of its own
+			re.actor.Act()
+		}
 		re.db.Hold()
 		re.handler(key, value)
 		re.db.Release()

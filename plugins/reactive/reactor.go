@@ -18,6 +18,7 @@ var errShared = errors.New("reactive: this logic is running already: call its co
 type reactor struct {
 	config
 	scope    *app.Scope
+	actor    *core.Actor // the scope's. Call its Act before a handler, or a trace shows the event as skipped.
 	room     *app.Room
 	db       *database.DB
 	cleanups []func()
@@ -71,7 +72,8 @@ func system(k kind, members database.Members, options []Option, start func(*reac
 					return err
 				}
 			}
-			r = &reactor{config: c, scope: scope, room: scope.Room(), db: db, members: members}
+			r = &reactor{config: c, scope: scope, actor: scope.Actor(), room: scope.Room(), db: db, members: members}
+			r.actor.SkipByDefault()
 			scope.Defer(r.stop)
 			if c.collects {
 				if err := r.joinClock(); err != nil {
@@ -141,7 +143,7 @@ func (r *reactor) followMembers(joined, leaving func(database.Event)) (stop func
 }
 
 // as makes a subscription take the system's place in the app's order.
-func (r *reactor) as() core.SubscribeOption { return core.As(r.scope.Actor()) }
+func (r *reactor) as() core.SubscribeOption { return core.As(r.actor) }
 
 // wantsOrigin reports whether the system runs for the event being delivered.
 func (r *reactor) wantsOrigin() bool { return r.allOrigins || r.db.Origin() == database.Live }

@@ -137,7 +137,7 @@ func Through[U, T any](stream *core.Stream[T], build func(context.Context, rxgo.
 		pipeline := core.Pipe(ctx, stream, build, func(result U) error {
 			rxgo.Of(result).SendContext(ctx, results)
 			return nil
-		})
+		}, core.ObserveFor(l.actor))
 		go func() {
 			defer close(results)
 			if err := pipeline.Wait(); err != nil && ctx.Err() == nil {

@@ -27,6 +27,7 @@ func (r *relation) setTraits(data reflect.Type) {
 	r.db.SetTraits(r.component, database.Traits{Relation: &database.RelationTraits{
 		Data: data, Many: r.config.many, Acyclic: r.config.acyclic,
 		Hierarchy: r.config.acyclic && data == reflect.TypeFor[ChildOf](), Of: r.valueOf, AppendLinks: r.appendLinks,
+		DiesWithTarget: r.config.dies, Graph: direction{r, asSource},
 	}})
 }
 

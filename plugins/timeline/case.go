@@ -47,9 +47,9 @@ func watch[T any](r *rule, component *database.Component[T]) {
 			for _, key := range run.Keys {
 				r.touch(key)
 			}
-		}, core.Derived()),
-		component.Added().Subscribe(touch, core.Derived()),
-		component.Removed().Subscribe(touch, core.Derived()))
+		}, core.Derived(), core.For(r.owner)),
+		component.Added().Subscribe(touch, core.Derived(), core.For(r.owner)),
+		component.Removed().Subscribe(touch, core.Derived(), core.For(r.owner)))
 }
 
 // grown returns s with an element at the index.

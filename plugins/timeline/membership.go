@@ -50,14 +50,14 @@ func (r *rule) watchGroups() {
 				if !r.outdated {
 					r.join(e.Key, side)
 				}
-			}, core.Derived()),
+			}, core.Derived(), core.For(r.owner)),
 			group.Removed().Subscribe(func(e database.Event) {
 				if !r.outdated {
 					r.leave(e.Key, side)
 				} else if len(r.active) != 0 && !isHistoryEvent(e) {
 					r.setDepartures(append(r.departures, departure{e.Key, side}))
 				}
-			}, core.Derived()))
+			}, core.Derived(), core.For(r.owner)))
 	}
 }
 

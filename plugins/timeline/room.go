@@ -72,7 +72,7 @@ func System(rules ...Rule) app.Logic {
 			return err
 		}
 		for _, rule := range rules {
-			remove, err := t.Add(rule)
+			remove, err := t.add(rule, scope.Actor())
 			if err != nil {
 				return err
 			}

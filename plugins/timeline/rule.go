@@ -73,8 +73,9 @@ type rule struct {
 	index    int32
 	arity    int
 	actor    *core.Actor
-	grid     *grid // nil without Near
-	subject  Case  // reused for every prediction
+	owner    *core.Actor // what traces name: the actor of its system or, with none, its own
+	grid     *grid       // nil without Near
+	subject  Case        // reused for every prediction
 	latest   Prediction
 	reads    []bool // by component id
 	cleanups []func()
@@ -87,13 +88,17 @@ type rule struct {
 // Add starts a rule, from now until remove is called. Cases that hold already
 // begin at the next [Timeline.AdvanceTo]; those that are active at the removal get
 // no End. Events of one moment run in the order in which their rules were added.
-func (t *Timeline) Add(definition Rule) (remove func(), err error) {
+func (t *Timeline) Add(definition Rule) (remove func(), err error) { return t.add(definition, nil) }
+
+// add takes the actor of the system that the rule belongs to, or nil.
+func (t *Timeline) add(definition Rule, system *core.Actor) (remove func(), err error) {
 	if err := definition.check(t); err != nil {
 		return nil, fmt.Errorf("timeline: cannot add rule %q: %w", definition.Name, err)
 	}
 	r := &rule{Rule: definition, timeline: t, index: int32(len(t.rules)), arity: len(definition.For)}
 	r.For, r.RepeatWithin = slices.Clone(r.For), cmp.Or(r.RepeatWithin, time.Microsecond)
 	r.actor, r.subject.rule = t.db.Hub().NewActor(fmt.Sprintf("rule %q", r.Name)), r
+	r.owner = cmp.Or(system, r.actor)
 	if r.Near != nil {
 		if r.grid, err = r.Near.newGrid(r); err != nil {
 			return nil, fmt.Errorf("timeline: cannot add rule %q: %w", r.Name, err)
@@ -149,6 +154,15 @@ func (r *rule) refuse(k *keys, err error) {
 	}
 }
 
+func (r *rule) run(handler func(Event), event Event) {
+	run := func() { r.actor.Run(func() { handler(event) }) }
+	if r.owner != r.actor && r.timeline.db.Hub().Tracing() {
+		r.owner.Run(run)
+	} else {
+		run()
+	}
+}
+
 // happen runs a fresh entry, whose time it is.
 func (r *rule) happen(e *entry) error {
 	if e.what == crossing {
@@ -180,7 +194,7 @@ func (r *rule) happen(e *entry) error {
 		r.begin(&e.keys)
 	}
 	if handler != nil {
-		r.actor.Run(func() { handler(event) })
+		r.run(handler, event)
 		t.settle()
 	}
 	// If a member was changed, that has led to a new prediction already.

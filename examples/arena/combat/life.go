@@ -30,7 +30,7 @@ func arm(db *database.DB, c Components) app.Logic {
 func wound(db *database.DB, c Components, line *timeline.Timeline, hits *app.Bus[Hit]) app.Logic {
 	struck := reactive.On(hits.Stream()).For(func(hit Hit) core.Key { return hit.Ship })
 	return reactive.ToData(flying(db, c), struck, func(ship core.Key, hit Hit) {
-		if shield, _ := c.Shield.Ref(ship); !shield.absorb(line.Now()) {
+		if shield, ok := c.Shield.Ref(ship); !ok || !shield.absorb(line.Now()) {
 			health, _ := c.Health.Get(ship)
 			c.Health.Set(ship, Health{Points: health.Points - 1, LastHitBy: hit.By})
 		}

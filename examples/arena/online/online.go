@@ -88,8 +88,10 @@ func newServer(room *app.Room, seats Seats) (*replication.Server, error) {
 // checkName admits anybody whose credentials will do as a name.
 func checkName(_ *http.Request, credentials string) (string, error) {
 	name := strings.TrimSpace(credentials)
-	unprintable := func(r rune) bool { return !unicode.IsPrint(r) }
-	if name == "" || utf8.RuneCountInString(name) > MaxNameLength || strings.ContainsFunc(name, unprintable) {
+	// Spaces of every width are graphic. Persian and emoji also need the two joiners, which are not.
+	unprintable := func(r rune) bool { return !unicode.IsGraphic(r) && !unicode.Is(unicode.Join_Control, r) }
+	visible := func(r rune) bool { return unicode.IsPrint(r) && r != ' ' }
+	if !strings.ContainsFunc(name, visible) || utf8.RuneCountInString(name) > MaxNameLength || strings.ContainsFunc(name, unprintable) {
 		return "", fmt.Errorf("a name is 1 to %d printable characters", MaxNameLength)
 	}
 	return name, nil

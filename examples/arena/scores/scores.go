@@ -38,8 +38,8 @@ func newLeaderboard(db *database.DB, pilot *database.Component[ships.Pilot], sco
 	pilots := groups.New(db, groups.With(pilot, score))
 	standings := computeds.Map2(pilots, pilot, score, func(p ships.Pilot, s Score) Standing {
 		return Standing{p.Name, s.Points}
-	})
-	return computeds.Top(standings, Places, func(a, b Standing) int { return b.Points - a.Points })
+	}, computeds.Name("standings"))
+	return computeds.Top(standings, Places, func(a, b Standing) int { return b.Points - a.Points }, computeds.Name("leaderboard"))
 }
 
 func enrol(db *database.DB, pilot *database.Component[ships.Pilot], score *database.Component[Score]) app.Logic {

@@ -1,7 +1,8 @@
 // Why did this run? Recorded ticks, with each cascade as a tree.
 
-import { chip, count, field, h, plural, short } from "./dom.js";
-import { act, get, go, linkTo, redraw } from "./session.js";
+import { count, field, h, plural, short } from "./dom.js";
+import { sentence } from "./sentence.js";
+import { act, get, go, redraw } from "./session.js";
 
 export const title = "Why did this run?";
 
@@ -18,7 +19,7 @@ const folded = new Set();
 const extended = new Map();
 
 export async function load({ status, place }) {
-  const identity = `${status.recording?.serial} ${place.get("room")}`;
+  const identity = `${status.recording?.serial} ${status.world}`;
   const version = JSON.stringify(status.recording);
   const filter = place.get("filter");
   if (identity !== held.identity || filter !== held.filter) [folded, extended].forEach((each) => each.clear());
@@ -34,15 +35,15 @@ function grow(spans) {
   for (const span of spans.toReversed()) {
     span.parent = byID.get(span.cause);
     // "Removed Health, so it lost Health" says nothing unless something follows.
-    const echo = span.weight === 1 && span.kind === "component" && span.parent?.type === "change";
+    const echo = span.effects.length === 0 && span.kind === "component" && span.parent?.type === "change";
     if (!span.parent || echo) continue;
     span.parent.effects.push(span);
-    span.parent.weight += span.weight;
+    if (span.type !== "update") span.parent.weight += span.weight;
   }
   // Spans have one shape if their cascades differ only in the entities.
   const shapes = new Map();
   for (const span of spans.toReversed()) {
-    const shape = JSON.stringify([span.type, span.name, span.phase, span.effects.reverse().map((effect) => effect.shape)]);
+    const shape = JSON.stringify([span.type, span.name, span.phase, span.skipped, span.effects.reverse().map((effect) => effect.shape)]);
     if (!shapes.has(shape)) shapes.set(shape, shapes.size);
     span.shape = shapes.get(shape);
   }
@@ -65,9 +66,9 @@ export function draw({ recording, roots }, { place, status }) {
         [1, 3, 10, 30, 100].map((n) => h("option", { value: n, selected: n === ticksWanted }, plural(n, "tick")))),
       field({ id: "filter", value: filter, placeholder: "Filter by a key or a name", "aria-label": "Filter" }, (text) => go({ filter: text.trim() || null })),
       h("span.dim", { id: "progress" }, progress(recording, status)))),
-    ticks.map(([visit, spans]) => h("section.card", h("h2", `Tick ${count(spans[0].tick)}`), branches(`visit ${visit}`, spans, view, 0))),
+    roots.length > 0 && filter !== "" && view.matches.size === 0 && h("p.hint", { id: "unmatched" }, "Nothing in the recording matches the filter. This is all of it."),
+    ticks.map(([visit, spans]) => h("section.card", { "data-id": visit }, h("h2", `Tick ${count(spans[0].tick)}`), branches(`visit ${visit}`, spans, view, 0))),
     view.rows <= 0 && h("p.hint", "There is more than fits here. Filter, or fold some cascades."),
-    roots.length > 0 && ticks.length === 0 && h("p.hint", "Nothing in the recording matches the filter."),
   ];
 }
 
@@ -82,6 +83,7 @@ function select(spans, filter) {
   if (filter === "") return { shows: () => true, matches: new Set() };
   const text = filter.toLowerCase();
   const matches = new Set(spans.filter(({ key, name }) => key === filter || [name, short(name)].some((each) => each.toLowerCase().includes(text))));
+  if (matches.size === 0) return { shows: () => true, matches };
   const shown = new Set(matches);
   for (const span of spans) if (shown.has(span.parent)) shown.add(span);
   for (const span of spans.toReversed()) if (shown.has(span) && span.parent) shown.add(span.parent);
@@ -113,36 +115,12 @@ function branch({ span, rest }, view, depth) {
     if (!folded.delete(span.id)) folded.add(span.id);
     redraw();
   };
-  return h("li",
+  return h("li", { "data-id": span.id },
     h("div.span", { class: view.matches.has(span) && "match" },
-      effects.length > 0 ? h("button.fold", { onclick: toggle, "aria-expanded": `${open}`, "aria-label": "Effects" }, open ? "▾" : "▸") : h("span.fold", "·"),
-      h("span.sentence", span.parent && span.parent.type !== "run" && h("span.dim", "so "), sentence(span)),
+      effects.length > 0 ? h("button.fold", { "data-repeats": true, onclick: toggle, "aria-expanded": `${open}`, "aria-label": "Effects" }, open ? "▾" : "▸") : h("span.fold", "·"),
+      sentence(span, span.parent),
       span.parent && span.tick !== span.parent.tick && h("small", `in tick ${count(span.tick)}`),
-      !open && h("small", plural(span.weight - 1, "effect")),
+      !open && h("small", plural(span.weight - 1 || effects.length, "effect")),
       rest),
     open && effects.length > 0 && branches(span.id, effects, view, depth + 1));
-}
-
-function sentence({ type, kind, name, phase, key }) {
-  const entity = key ? h("a.key", { href: linkTo("entities", { key }) }, key) : "an entity";
-  if (type === "run") return [chip("system", name), " ran"];
-  if (type === "change") return change(name, entity);
-  const sender = chip(kind, name);
-  if (kind === "stream" && name === "entity") return [entity, { added: " was born", removing: " was about to end" }[phase] ?? " ended"];
-  if (!phase || kind === "stream") return [sender, kind === "computed" ? " changed" : " fired", key && [" for ", entity]];
-  if (phase === "changed") return [sender, " was set on ", entity];
-  const verbs = kind === "component" ? { added: "gained", removing: "was about to lose", removed: "lost" }
-    : { added: "joined", removing: "was about to leave", removed: "left" };
-  return [entity, ` ${verbs[phase] ?? "had an event of"} `, sender];
-}
-
-// change words a name such as "edit +Position -Stunned".
-function change(name, entity) {
-  const [action, ...terms] = name.trim().split(/ (?=[+-])/);
-  const list = (sign) => terms.filter((term) => term[0] === sign).map((term) => [chip("component", term.slice(1)), " "]);
-  const [set, removed] = [list("+"), list("-")];
-  if (action === "spawn") return ["spawned ", entity, set.length > 0 && [" with ", set]];
-  if (action === "destroy") return ["destroyed ", entity];
-  return [set.length > 0 && ["set ", set], set.length > 0 && removed.length > 0 && "and ", removed.length > 0 && ["removed ", removed],
-    removed.length > 0 ? "from " : "on ", entity];
 }

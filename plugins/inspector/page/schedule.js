@@ -1,7 +1,7 @@
 // The systems in their order, and where the time of a tick goes.
 
 import { card, chip, count, duration, h, table, tile } from "./dom.js";
-import { get } from "./session.js";
+import { get, link } from "./session.js";
 
 export const title = "Schedule";
 export const load = () => get("schedule");
@@ -10,21 +10,26 @@ const slots = 240; // ticks that the server keeps
 const sum = (times) => times.reduce((a, b) => a + b, 0);
 const mean = (times) => sum(times) / Math.max(times.length, 1);
 const most = (times) => Math.max(0, ...times);
+const microseconds = (time) => (time / 1000).toLocaleString("en", { minimumFractionDigits: 1, maximumFractionDigits: 1 });
 
-export function draw({ budget = false, systems, ticks, overruns, overrunCount }) {
+export function draw({ budget = false, systems, ticks, overruns, overrunCount }, { place }) {
   const took = ticks.map((t) => t.took);
   const inbox = { name: "the inbox", phase: "inbox", enabled: true, took: ticks.map((t) => t.inbox) };
   const early = systems.filter((s) => s.phase === "startup" || s.phase === "early");
   const ordered = [...early, inbox, ...systems.slice(early.length)];
   const earlier = overrunCount - overruns.length;
-  const rows = ordered.map((s, i) => {
+  const measure = { mean, most }[place.get("sort")];
+  const sorted = measure ? ordered.toSorted((a, b) => measure(b.took) - measure(a.took)) : ordered;
+  const heading = (label, sort) => h("th", { class: sort && "number", "aria-sort": (measure ? place.get("sort") : null) === sort && (sort ? "descending" : "ascending") },
+    h("a", { id: `by-${sort ?? "order"}`, href: link({ sort }), title: sort ? "Slowest first" : "In the order they run" }, label));
+  const rows = sorted.map((s, i) => {
     const timed = most(s.took) > 0;
-    return h("tr", { class: !s.enabled && "dim" },
-      h("td.phase", s.phase !== ordered[i - 1]?.phase && s.phase),
+    return h("tr", { "data-id": s.name, class: !s.enabled && "dim" },
+      h("td.phase", (measure || s.phase !== sorted[i - 1]?.phase) && s.phase),
       h("td", chip(s === inbox ? "stream" : "system", s.name), !s.enabled && h("small", "disabled")),
       h("td.spark", timed && sparkline(s.took)),
-      h("td.number", timed ? duration(mean(s.took)) : "–"),
-      h("td.number", timed ? duration(most(s.took)) : "–"),
+      h("td.number", timed ? microseconds(mean(s.took)) : "–"),
+      h("td.number", timed ? microseconds(most(s.took)) : "–"),
       h("td.share", h("meter", { value: sum(s.took), max: Math.max(sum(took), 1), "aria-label": "Share of the tick" })));
   });
   return [
@@ -37,8 +42,8 @@ export function draw({ budget = false, systems, ticks, overruns, overrunCount })
     card("Time per tick", ticks.length > 0 && `ticks ${count(ticks[0].tick)} to ${count(ticks.at(-1).tick)}`,
       ticks.length > 0 ? plot(ticks, ordered, budget) : h("p.empty", "Ticks are timed while this page is open. None has run yet.")),
     h("div.columns.wide",
-      card("Systems", "in the order they run; a time includes the reactions that the system set off",
-        table(["Phase", "System", "Time per tick", "#Mean", "#Most", "Share"], rows)),
+      card("Systems", `${measure ? "slowest first" : "in the order they run"}; a time includes the reactions that the system set off`,
+        table([h("th.phase", "Phase"), heading("System", null), h("th.spark", "Time per tick"), heading("Mean, µs", "mean"), heading("Most, µs", "most"), h("th.share", "Share")], rows)),
       card("Overruns", earlier > 0 ? `latest first; ${count(earlier)} earlier ones are not shown` : "latest first",
         table(["#Tick", "#Took", "#Skipped"], overruns.toReversed().map((o) =>
           h("tr", [count(o.tick), duration(o.took), count(o.skipped)].map((text) => h("td.number", text)))), "None so far. Ticks that are stepped do not count."))),

@@ -19,32 +19,58 @@ export function go(changes) {
   location.hash = link(changes);
 }
 
+const patience = 7000; // ms; the server gives up on a room sooner
+export const silence = "The program does not answer. Trying again…";
+
 export async function call(method, path, parameters = {}, body = undefined) {
   const query = link({ room: place().get("room"), ...parameters }, new URLSearchParams()).slice(1);
   // The page's own URL may hold a password, which fetch refuses.
   const url = new URL(`api/${path}?${query}`, location.origin + location.pathname);
-  const response = await fetch(url, { method, body: JSON.stringify(body) }).catch(() => {
-    throw new Error("The program does not answer. Trying again…");
-  });
-  const answer = await response.json();
+  let response, answer;
+  try {
+    response = await fetch(url, { method, body: JSON.stringify(body), signal: AbortSignal.timeout(patience) });
+    answer = await response.json();
+  } catch {
+    throw new Error(silence);
+  }
   if (!response.ok) throw Object.assign(new Error(answer.error), { status: response.status });
   return answer;
 }
 
 export const get = (path, parameters) => call("GET", path, parameters);
 
-// act makes a change, tells the user if it fails, and has the page catch up.
+// explain turns the refusal of one part of a panel into data, so that the rest is still drawn.
+export function explain(error) {
+  if (![400, 404, 422].includes(error.status)) throw error;
+  return { problem: error.message };
+}
+
+// world is the id of the world that is on the screen. Changes are for that one alone.
+export const world = { id: undefined };
+const underWay = new Set();
+
+// act makes a change, tells the user what came of it, and has the page catch up.
 export async function act(method, path, parameters, body) {
-  const notice = document.getElementById("notice");
-  notice.hidden = true;
-  notice.onclick = () => (notice.hidden = true);
+  const request = JSON.stringify([method, path, parameters, body]);
+  if (underWay.has(request) && path !== "step") return;
+  underWay.add(request);
+  notify();
   try {
-    await call(method, path, parameters, body);
+    const { note, key } = await call(method, path, { ...parameters, world: world.id }, body);
+    notify(note, "note");
+    if (key && place().get("panel") === "entities") go({ key });
   } catch (error) {
-    notice.textContent = error.message;
-    notice.hidden = false;
+    if (error.status) notify(error.message);
+    else notify("The program did not answer, so the change may or may not have been made.", "unanswered");
   }
+  underWay.delete(request);
   dispatchEvent(new Event("stale"));
+}
+
+// notify shows a message until it is clicked. With none, it takes the last away.
+export function notify(message, kind = "") {
+  const notice = document.getElementById("notice");
+  Object.assign(notice, { hidden: !message, textContent: message ?? "", className: kind, onclick: () => notify() });
 }
 
 // redraw shows the data that the page has again, after a change of view.

@@ -7,12 +7,12 @@ export const title = "World";
 export const load = () => get("world");
 
 export function draw(world, { status }) {
-  const row = (search, label, item) => h("tr",
+  const row = (search, label, item) => h("tr", { "data-id": JSON.stringify(search) },
     h("td", h("a.chips", { href: linkTo("entities", search) }, label)),
     h("td.share", h("meter", { value: item.count, max: Math.max(world.entities, 1), "aria-label": "Share of all entities" })),
     h("td.number", count(item.count)),
     h("td.number", bytes(item.bytes)));
-  const headings = (first) => [first, "", "#Entities", "#Memory"];
+  const headings = (first) => [first, h("th.share"), "#Entities", "#Memory"];
   const hidden = world.archetypeCount - world.archetypes.length;
   return [
     h("div.tiles",

@@ -18,32 +18,34 @@ export function place({ Base, Terms: [[x, y], [vx, vy]] }, time) {
 
 const pose = ({ Position: [x, y], Rotation }) => ({ x, y, heading: Rotation });
 
+// frameOf expects no entity to be whole, since the inspector can take any component away. What
+// has no place is left out. It returns null while the player's own ship is.
 export function frameOf(entities, time) {
   const all = [...entities.values()];
-  const having = (component) => all.filter((entity) => component in entity);
-  const [board] = having("Arena");
-  const [own] = having("Owner");
-  const turrets = having("Turret");
+  const having = (...components) => all.filter((entity) => components.every((component) => component in entity));
+  const only = (component) => having(component)[0]?.[component];
+  const [own] = having("Owner", "Pilot", "Transform");
+  const turrets = having("Turret", "Transform");
   if (!own) return null;
-  const { ReadyAt, Wait } = own.Gauge.Blink;
+  const { ReadyAt, Wait } = own.Gauge?.Blink ?? {};
   return {
     time,
-    rim: board.Arena.Rim,
+    rim: only("Arena")?.Rim ?? 0,
     you: own.id,
-    points: own.Score.Points,
-    blink: Math.min(1, 1 - (seconds(ReadyAt) - time) / seconds(Wait)), // 1 when it is ready
-    leaders: board.Leaders.Best.map(({ Key, Value }) => ({ key: Key, name: Value.Name, points: Value.Points })),
-    news: board.News.Lines,
-    wisps: board.Wisps.At.map(([x, y], key) => ({ key, x, y, heading: 0 })),
-    bodies: having("Body").map(({ id, Track, Body }) => ({ key: id, track: Track, r: Body.Radius, ...place(Track, time) })),
-    shots: having("Shot").map(({ Track, Shot }) => ({ track: Track, by: { key: Shot.By, name: entities.get(Shot.By)?.Pilot.Name ?? "" } })),
-    ships: having("Pilot").map((ship) => ({
+    points: own.Score?.Points ?? 0,
+    blink: Wait ? Math.min(1, 1 - (seconds(ReadyAt) - time) / seconds(Wait)) : 1, // 1 when it is ready
+    leaders: (only("Leaders")?.Best ?? []).map(({ Key, Value }) => ({ key: Key, name: Value.Name, points: Value.Points })),
+    news: only("News")?.Lines ?? [],
+    wisps: (only("Wisps")?.At ?? []).map(([x, y], key) => ({ key, x, y, heading: 0 })),
+    bodies: having("Body", "Track").map(({ id, Track, Body }) => ({ key: id, track: Track, r: Math.max(Body.Radius, 0), ...place(Track, time) })),
+    shots: having("Shot", "Track").map(({ Track, Shot }) => ({ track: Track, by: { key: Shot.By, name: entities.get(Shot.By)?.Pilot?.Name ?? "" } })),
+    ships: having("Pilot", "Transform").map((ship) => ({
       key: ship.id,
       ...pose(ship.Transform),
       name: ship.Pilot.Name,
-      thrust: ship.Helm.Thrust,
-      health: ship.Health.Points / fullHealth,
-      shield: valueAt(ship.Shield.Charge, time) / fullCharge,
+      thrust: ship.Helm?.Thrust ?? false,
+      health: Number(ship.Health?.Points ?? 0) / fullHealth,
+      shield: ship.Shield ? valueAt(ship.Shield.Charge, time) / fullCharge : 0,
       wreck: ship.Wreck ? Math.max(seconds(ship.Wreck.Until) - time, 0.01) : 0,
       turrets: turrets.filter(({ Turret }) => Turret.Ship === ship.id).map(({ Transform }) => pose(Transform)),
     })),

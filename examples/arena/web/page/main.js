@@ -13,16 +13,30 @@ let clock = 0;
 let heard = 0; // the number of the last line of news
 let client;
 let sent;
+let lastUpdate; // when it came, or the player asked to join; undefined outside a game
+let lastFrame; // when the last update came that had the own ship in it
+let dropped = false;
+const longestGap = 1000; // ms between the updates of a world that is running
+
+// A browser may refuse its storage, and then the name is only forgotten.
+function withStorage(use) {
+  try {
+    use(localStorage);
+  } catch {}
+}
+withStorage((storage) => ($("#name").value ||= storage.getItem("name") ?? ""));
 
 $("form").addEventListener("submit", async (event) => {
   event.preventDefault();
   $("form").hidden = true;
+  withStorage((storage) => storage.setItem("name", $("#name").value));
+  lastUpdate = lastFrame = performance.now();
   try {
     client = await connect({
       credentials: $("#name").value,
       onUpdate: ({ time }) => receive(frameOf(client.entities, time)),
-      onDrop: () => ($("#banner").textContent = "Reconnecting"),
-      onReconnect: () => (sent = undefined),
+      onDrop: () => (dropped = true),
+      onReconnect: () => ([sent, dropped] = [undefined, false]),
       onClose: ({ reason }) => disconnected(reason),
     });
   } catch (error) {
@@ -36,10 +50,20 @@ setInterval(() => {
   const text = JSON.stringify(helm);
   if (helm && text !== sent) client?.send("Helm", helm);
   sent = text;
+  if ($("#banner").textContent !== banner()) $("#banner").textContent = banner();
 }, 1000 / 30);
 
+// A paused world sends nothing, so the page cannot tell it from one that is held up.
+function banner() {
+  const wreck = own(frames.at(-1))?.wreck;
+  if (dropped) return "Reconnecting";
+  if (performance.now() - lastUpdate > longestGap) return "The world is paused, or is not answering";
+  if (lastUpdate - lastFrame > longestGap) return "Your ship is out of sight";
+  return wreck ? `Shot down. Back in ${Math.ceil(wreck)}` : "";
+}
+
 function disconnected(reason) {
-  [client, frames, heard] = [undefined, [], 0];
+  [client, frames, heard, lastUpdate, dropped] = [undefined, [], 0, undefined, false];
   for (const id of ["#leaders", "#news", "#banner"]) $(id).replaceChildren();
   $("#problem").textContent = `Disconnected: ${reason}.`;
   $("form").hidden = false;
@@ -55,7 +79,9 @@ function element(tag, ...children) {
 const own = (frame) => frame?.ships.find((ship) => ship.key === frame.you);
 
 function receive(frame) {
+  lastUpdate = performance.now();
   if (!frame) return;
+  lastFrame = lastUpdate;
   frames = [...frames.slice(-15), frame];
   for (const line of frame.news.filter((line) => line.Number > heard)) {
     heard = line.Number;
@@ -71,9 +97,6 @@ function receive(frame) {
     row.classList.toggle("you", key === frame.you);
     return row;
   }));
-  const wreck = own(frame).wreck;
-  const banner = wreck ? `Shot down. Back in ${Math.ceil(wreck)}` : "";
-  if ($("#banner").textContent !== banner) $("#banner").textContent = banner;
 }
 
 // blend returns the scene at a time between two frames.

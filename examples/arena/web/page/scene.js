@@ -35,7 +35,7 @@ export function react(from, to) {
     const radius = next.get(body.key)?.r ?? (body.r < 13 ? 0 : body.r); // a small one that has gone was shattered
     if (radius < body.r) burst(body, "#9db8f0", 14, 110 + body.r * 3);
   }
-  from.wisps.forEach((wisp, i) => blinked(wisp, to.wisps[i]) && streaks.push({ from: wisp, to: to.wisps[i], tint: wispTint, life: 1 }));
+  from.wisps.forEach((wisp, i) => to.wisps[i] && blinked(wisp, to.wisps[i]) && streaks.push({ from: wisp, to: to.wisps[i], tint: wispTint, life: 1 }));
   for (const before of from.ships) {
     const ship = next.get(before.key);
     if (!ship || before.wreck) continue;

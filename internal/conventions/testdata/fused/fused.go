@@ -9,7 +9,11 @@ import (
 
 func Plain(x, y, z float64) float64 { return x*y + z }
 
-func Inlined(v, w mgl64.Vec2) mgl64.Vec2 { return v.Add(w.Mul(3)) }
+func product(x, y float64) float64 { return x * y }
+
+func Inlined(x, y, z float64) float64 { return product(x, y) + z }
+
+func Library(q mgl64.Quat) mgl64.Quat { return q.Normalize() }
 
 func Called(x float64) float64 { return math.Sin(x) }
 

@@ -1,11 +1,11 @@
-package inspector_test
+// Package browsertest drives pages in a real browser, for tests.
+package browsertest
 
 import (
 	"flag"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -20,8 +20,8 @@ import (
 
 var screenshots = flag.String("screenshots", "", "a directory to save a picture of each panel in")
 
-// startBrowser runs the Chromium that is on PATH until the test ends.
-func startBrowser(t *testing.T) *rod.Browser {
+// Start runs the Chromium that is on PATH until the test ends.
+func Start(t *testing.T) *rod.Browser {
 	var program string
 	for _, name := range []string{"chromium", "chromium-browser", "google-chrome"} {
 		if program == "" {
@@ -48,14 +48,15 @@ func startBrowser(t *testing.T) *rod.Browser {
 	return browser
 }
 
-// A tab is the page in a browser. Its methods wait for what they need, and the
+// A Tab is a page in a browser. Its methods wait for what they need, and the
 // test fails if the page throws, or asks anything of another origin.
-type tab struct {
+type Tab struct {
 	t    *testing.T
-	page *rod.Page
+	Page *rod.Page
 }
 
-func open(t *testing.T, browser *rod.Browser, url string) tab {
+// Open opens a URL in a new tab, until the test ends.
+func Open(t *testing.T, browser *rod.Browser, url string) Tab {
 	page, err := browser.Page(proto.TargetCreateTarget{})
 	require.NoError(t, err)
 	require.NoError(t, page.SetViewport(&proto.EmulationSetDeviceMetricsOverride{Width: 1200, Height: 760}))
@@ -74,65 +75,73 @@ func open(t *testing.T, browser *rod.Browser, url string) tab {
 		assert.NoError(t, page.Close())
 	})
 	require.NoError(t, page.Navigate(url))
-	return tab{t, page}
+	return Tab{t, page}
 }
 
-// find waits for an element whose text includes text.
-func (b tab) find(selector, text string) *rod.Element {
+// Find waits for an element whose text includes text.
+func (b Tab) Find(selector, text string) *rod.Element {
 	b.t.Helper()
 	const script = `(selector, text) => [...document.querySelectorAll(selector)].find((e) => e.textContent.includes(text)) ?? null`
-	element, err := b.page.Timeout(20 * time.Second).ElementByJS(rod.Eval(script, selector, text))
+	element, err := b.Page.Timeout(20 * time.Second).ElementByJS(rod.Eval(script, selector, text))
 	if err != nil {
-		require.NoError(b.t, err, "no %s with %q in:\n%s", selector, text, b.eval(`document.body.innerText`))
+		require.NoError(b.t, err, "no %s with %q in:\n%s", selector, text, b.Eval(`document.body.innerText`))
 	}
 	return element
 }
 
-func (b tab) eval(expression string) string {
+// Eval returns the value of a JavaScript expression, as text.
+func (b Tab) Eval(expression string) string {
 	b.t.Helper()
-	result, err := b.page.Eval("() => String(" + expression + ")")
+	result, err := b.Page.Eval("() => String(" + expression + ")")
 	require.NoError(b.t, err)
 	return result.Value.Str()
 }
 
-func (b tab) click(selector, text string) {
+// Click clicks what [Tab.Find] finds.
+func (b Tab) Click(selector, text string) {
 	b.t.Helper()
-	require.NoError(b.t, b.find(selector, text).Click(proto.InputMouseButtonLeft, 1))
+	require.NoError(b.t, b.Find(selector, text).Click(proto.InputMouseButtonLeft, 1))
 }
 
-func (b tab) choose(selector, option string) {
+// Choose picks an option of a list.
+func (b Tab) Choose(selector, option string) {
 	b.t.Helper()
-	require.NoError(b.t, b.find(selector, option).Select([]string{option}, true, rod.SelectorTypeText))
+	require.NoError(b.t, b.Find(selector, option).Select([]string{option}, true, rod.SelectorTypeText))
 }
 
-func (b tab) write(selector, text string) {
+// Write replaces the text of a box.
+func (b Tab) Write(selector, text string) {
 	b.t.Helper()
-	box := b.find(selector, "")
+	box := b.Find(selector, "")
 	require.NoError(b.t, box.SelectAllText())
 	require.NoError(b.t, box.Input(text))
 }
 
-func (b tab) enter(selector, text string) {
+// Enter is [Tab.Write] followed by the Enter key.
+func (b Tab) Enter(selector, text string) {
 	b.t.Helper()
-	b.write(selector, text)
-	require.NoError(b.t, b.page.Keyboard.Type(input.Enter))
+	b.Write(selector, text)
+	b.Press(input.Enter)
 }
 
-// causes returns the sentences that lead to one in the tree, from its root.
-func (b tab) causes(sentence string) []string {
+// Press presses keys, one after the other.
+func (b Tab) Press(keys ...input.Key) {
 	b.t.Helper()
-	result, err := b.find(".sentence", sentence).Eval(`() => {
-		const lines = [];
-		for (let item = this.closest("li"); item; item = item.parentElement.closest("li")) lines.unshift(item.querySelector(".sentence").textContent);
-		return lines.join("\n");
-	}`)
-	require.NoError(b.t, err)
-	return strings.Split(result.Value.Str(), "\n")
+	require.NoError(b.t, b.Page.Keyboard.Type(keys...))
 }
 
-func (b tab) shoot(name string) {
+// Await waits until a JavaScript expression is true.
+func (b Tab) Await(condition string) {
+	b.t.Helper()
+	if err := b.Page.Timeout(20 * time.Second).Wait(rod.Eval("() => Boolean(" + condition + ")")); err != nil {
+		require.NoError(b.t, err, "never %s in:\n%s", condition, b.Eval(`document.body.innerText`))
+	}
+}
+
+// Shoot saves a picture of the tab, if -screenshots is given.
+func (b Tab) Shoot(name string) {
 	if *screenshots != "" {
-		picture, err := b.page.Screenshot(false, nil)
+		picture, err := b.Page.Screenshot(false, nil)
 		require.NoError(b.t, err)
 		require.NoError(b.t, os.WriteFile(filepath.Join(*screenshots, name+".png"), picture, 0o644))
 	}
