@@ -36,7 +36,7 @@ func newTurn(db *database.DB) *database.Deferred[*Client] {
 // putOff adds an update to the backlog, and returns what its start says.
 func (c *Client) putOff(a arrival) (Update, error) {
 	b, r := &c.backlog, reader{data: a.message.Bytes()}
-	update := readHeader(&r)
+	update, _ := c.mirror.readHeader(&r)
 	if b.updates = append(b.updates, a); !b.queued {
 		b.queued = true
 		b.turn.Call(c)

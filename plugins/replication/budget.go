@@ -100,6 +100,8 @@ func (c *composer) ration(room int) {
 		switch size := len(c.news) + perEntity; {
 		case e.fresh || e.access != e.sentAccess || c.relinked:
 			room -= size // the client would lose the entity, keep what it may no longer see, or find a cycle of links
+		case e.access.owned && c.job.predicts:
+			room -= size // the client compares it with its prediction for this tick
 		case len(c.news) != 0:
 			consider(e.record, e, size)
 		}

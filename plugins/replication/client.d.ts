@@ -14,6 +14,8 @@ export interface Update {
   time: number;
   /** This is the first update of a connection. */
   full: boolean;
+  /** The tick of the latest stamped input that it includes, or 0. */
+  input: number;
   spawned: Entity[];
   changed: Entity[];
   destroyed: Entity[];
@@ -43,6 +45,33 @@ export interface CallError extends Error {
   code?: number;
 }
 
+export interface View {
+  /** Runs the ticks that are due, and returns the entities as they are to be drawn now. */
+  frame(): Map<Id, Entity>;
+  /** The server's time, in seconds, that the last frame showed of other entities. */
+  readonly time: number;
+  readonly corrections: number;
+}
+
+type Mutable<T> = T extends ReadonlyMap<unknown, unknown> | Uint8Array ? T : T extends object ? { -readonly [Key in keyof T]: Mutable<T[Key]> } : T;
+
+/** One of this client's entities, for a step to change. */
+export type OwnEntity = Mutable<Entity>;
+
+export interface Tick {
+  tick: number;
+  /** In seconds. */
+  delta: number;
+  /** The tick has run before, so it should make no sound. */
+  replaying: boolean;
+  spawn(components: Partial<Components>): OwnEntity;
+}
+
+export interface Prediction {
+  input(): TickInput;
+  step(own: Map<Id, OwnEntity>, input: Required<TickInput> | undefined, tick: Tick): void;
+}
+
 export interface Client {
   readonly entities: ReadonlyMap<Id, Entity>;
   readonly id: number;
@@ -53,6 +82,7 @@ export interface Client {
   call<Name extends keyof Requests>(name: Name, value?: Requests[Name]): Promise<Replies[Name]>;
   /** Returns the entities that have a link of a relation to an entity, oldest link first. */
   sources(relation: Relation, id: Id): readonly Entity[];
+  view(prediction?: Prediction): View;
   close(): void;
 }
 

@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/coder/websocket"
 
@@ -35,16 +36,17 @@ type Client struct {
 	mirror  *mirror
 	welcome welcome // the first
 
-	ctx     context.Context // done when the session is over
-	end     context.CancelCauseFunc
-	stopped chan struct{} // closed when its goroutines are
-	line    atomic.Pointer[line]
-	arrived chan arrival
-	spare   chan *bytes.Buffer
-	wake    atomic.Pointer[app.Room]
-	backlog backlog
-	calls   calls
-	local   *local // nil unless it is from Server.Connect
+	ctx       context.Context // done when the session is over
+	end       context.CancelCauseFunc
+	stopped   chan struct{} // closed when its goroutines are
+	line      atomic.Pointer[line]
+	arrived   chan arrival
+	spare     chan *bytes.Buffer
+	wake      atomic.Pointer[app.Room]
+	backlog   backlog
+	roundTrip time.Duration // of the first handshake
+	calls     calls
+	local     *local // nil unless it is from Server.Connect
 }
 
 // An arrival is an update that waits to be applied.

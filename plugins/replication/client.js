@@ -8,7 +8,7 @@ const PROTOCOL = 1;
 const ACK_EVERY = 8;
 const QUIT = 1000, STOPPED = 1001, MALFORMED = 4000, EXPIRED = 4004;
 const STOPPED_REASON = "the server has stopped"; // a proxy that restarts sends the same status
-const FEATURES = ["pieces", "reasons", "deltas", "messages"];
+const FEATURES = ["pieces", "reasons", "deltas", "messages", "prediction"];
 const REPLY = 0, REFUSAL = 1, EVENT = 2; // the kinds of message at the end of an update
 const MAX_CALLS = 64;
 const PIECE = 2, LAST_PIECE = 3, REASON = 4; // the first bytes of their messages
@@ -26,7 +26,7 @@ const LOST = 3000; // a status that the server takes for a drop
  * @param {string} [options.credentials] For the server's Authenticate hook.
  * @param {string} [options.token] Of a session to take over.
  * @param {string} [options.fingerprint] Of the only schema to accept.
- * @param {function} [options.onUpdate] Gets { tick, time, full, spawned, changed, destroyed },
+ * @param {function} [options.onUpdate] Gets { tick, time, full, input, spawned, changed, destroyed },
  *   with the time in seconds and three lists of entities. The first call comes just
  *   after the promise resolves.
  * @param {function} [options.onEvent] Gets { name, value }, after the onUpdate of the update that it came with.
@@ -49,6 +49,7 @@ class Client {
   #deltas = false;
   #events; #requests; #received = 0; // the number of the last message
   #calls = new Map(); #called = 0; // the unanswered calls by number, and the last number
+  #latest; #view; #roundTrip; // the last update, what client.view has made, and the first handshake's milliseconds
   #baselines = new WeakMap(); // by entity and component, the fields as the server last sent them
   #sources = new Map(); // by relation and target; made when first asked for after an update
 
@@ -123,6 +124,37 @@ class Client {
     return this.#sources.get(relation).get(id) ?? [];
   }
 
+  /**
+   * Returns what to draw: a View that interpolates other entities and, if it is given the two functions, predicts this client's own.
+   *
+   * @param {function} [options.input] Returns the value of the schema's input with EachTick. It is called for each tick.
+   * @param {function} [options.step] Gets (own, input, { tick, delta, replaying, spawn }), and must do to own, a Map of this client's
+   *   entities, what the server's systems do in that tick. input is undefined in a tick that has none.
+   */
+  view({ input, step } = {}) {
+    const info = this.#welcome.prediction, entry = this.#inputs.find(({ name }) => name === info?.input);
+    if (this.#view) throw new TypeError("the client has a view already");
+    if (!input !== !step) throw new TypeError("prediction needs both input and step");
+    if (step && !entry) throw new TypeError("the server's schema has no input with EachTick");
+    const send = (tick, seen, corrected, value) => {
+      const out = [0, 2];
+      for (const n of [tick, Math.round(seen * 1e9), Number(corrected)]) putUint(out, n);
+      const message = this.#encode(out, entry, value);
+      if (this.#online) this.#socket.send(message);
+    };
+    const decoded = (value) => { // so that the step gets what the server's systems do
+      const out = [];
+      encode(out, entry.type, value, entry.name);
+      return new Reader(Uint8Array.from(out).buffer).value(entry.type);
+    };
+    const marks = new Map(Object.entries(info?.interpolated ?? {}));
+    const components = this.#components.map(({ name, type }) => ({
+      name, type, predicted: info?.predicted?.includes(name), blender: marks.has(name) && new Blender(type, marks.get(name)),
+    }));
+    const predictor = step && new Predictor(this, components, { step, send, input: () => decoded(input()) }, info.tick / 1e9, this.#roundTrip / 1000);
+    return (this.#view = new View(this, components, predictor, this.#latest));
+  }
+
   /** Leaves the server. */
   close() {
     this.#finish(QUIT, "the client left");
@@ -134,10 +166,11 @@ class Client {
     const pieces = new Pieces();
     let applied = 0, longReason;
     this.#watch();
-    socket.onopen = () => socket.send(JSON.stringify({
+    let greetedAt;
+    socket.onopen = () => (greetedAt = performance.now(), socket.send(JSON.stringify({
       protocol: PROTOCOL, fingerprint: this.fingerprint, credentials: this.#options.credentials, token: this.token,
       features: FEATURES, holder: this.#welcome?.holder, attempt: this.#welcome && ++this.#attempt,
-    }));
+    })));
     socket.onclose = ({ code, reason }) => {
       if (code >= MALFORMED || (code === STOPPED && reason === STOPPED_REASON)) this.#finish(code, longReason ?? reason);
       else this.#lose();
@@ -147,6 +180,7 @@ class Client {
       let update;
       try {
         const bytes = typeof data === "string" ? undefined : new Uint8Array(data);
+        if (!bytes) this.#roundTrip ??= performance.now() - greetedAt;
         if (!bytes) this.#greet(JSON.parse(data));
         else if (bytes[0] === REASON) longReason = utf8.decoder.decode(bytes.subarray(1));
         else if (bytes[0] === LAST_PIECE) update = this.#apply(new Reader(pieces.add(bytes).join()));
@@ -229,6 +263,8 @@ class Client {
 
   #apply(reader) {
     const full = reader.byte() === 1, tick = reader.uint(), time = Number(reader.uint()) / 1e9;
+    const stamps = this.#welcome.prediction?.input, input = stamps ? reader.uint() : 0;
+    const latest = stamps && reader.uint(), feedback = latest && { tick: latest, cameAt: reader.uint() };
     const gone = new Set(full ? this.entities.keys() : []), spawned = new Set(), changed = [];
     this.#sources.clear();
     for (const id of reader.ids()) gone.add(id);
@@ -261,7 +297,9 @@ class Client {
       if (spawned.has(entity)) continue;
       if (!full || this.#components.some(({ name }) => !Object.is(before[name], entity[name]))) changed.push(entity);
     }
-    return { tick, time, full, spawned: [...spawned], changed, destroyed, events: this.#readMessages(reader) };
+    this.#latest = { tick, time, full, feedback };
+    this.#view?.arrive(this.#latest);
+    return { tick, time, full, input, spawned: [...spawned], changed, destroyed, events: this.#readMessages(reader) };
   }
 
   // #readMessages settles the calls that are answered at the end of an update, and returns its events.
@@ -287,6 +325,261 @@ class Client {
       this.#calls.delete(call);
     }
     return events;
+  }
+}
+
+// What follows does as the Go client's interpolate.go and predict.go, which explain it. Times are in seconds.
+const JITTER_WINDOW = 5, LONGEST_GAP = 1, SMOOTHING_TIME = 0.15, MAX_LEAD = 128;
+const clock = () => performance.now() / 1000;
+
+class View {
+  /** The server's time that the last frame showed of other entities. */
+  time;
+  #client; #components; #predictor; #snapshots = []; #gaps = new Peak(); #drawnAt = clock();
+
+  constructor(client, components, predictor, update) {
+    [this.#client, this.#predictor, this.#components] = [client, predictor, components.filter(({ blender }) => blender)];
+    this.arrive(update);
+  }
+
+  /** Counts the updates that have shown the prediction to be wrong. */
+  get corrections() {
+    return this.#predictor?.corrections ?? 0;
+  }
+
+  /** Runs the ticks that are due, and returns the entities as they are to be drawn now, by id. Call it for each frame. */
+  frame() {
+    const now = clock(), delta = now - this.#drawnAt, snapshots = this.#snapshots;
+    this.#drawnAt = now;
+    this.#predictor?.catchUp(now, this.time);
+    const behind = now - (this.#gaps.max ?? -Infinity) - (this.time + delta);
+    this.time += delta + (Math.abs(behind) > LONGEST_GAP ? behind : Math.min(Math.max(behind, -delta / 4), delta / 10));
+    this.time = Math.min(this.time, snapshots.at(-1).time);
+    while (snapshots[1]?.time <= this.time) snapshots.shift();
+
+    const [from, to = from] = snapshots, share = to === from ? 0 : Math.max(0, (this.time - from.time) / (to.time - from.time));
+    const shown = new Map();
+    for (const [id, latest] of this.#client.entities) {
+      const entity = { ...latest };
+      for (const { name, blender } of this.#components) {
+        if (!(name in entity)) continue;
+        const a = from.entities.get(id)?.[name], b = to.entities.get(id)?.[name];
+        if (a !== undefined && b !== undefined) entity[name] = a === b ? a : blender.add(a, blender.difference(a, b), share);
+        else entity[name] = snapshots.find(({ entities }) => name in (entities.get(id) ?? {})).entities.get(id)[name];
+      }
+      shown.set(id, entity);
+    }
+    this.#predictor?.show(shown, now);
+    return shown;
+  }
+
+  arrive(update) {
+    const { time, full } = update, last = this.#snapshots.at(-1), now = clock();
+    if (!last || time < last.time) [this.#snapshots, this.#gaps, this.time] = [[], new Peak(), time];
+    else if (!full) {
+      const gap = now - Math.max(last.time, time - LONGEST_GAP);
+      if (gap < this.#gaps.max - LONGEST_GAP / 2) this.#gaps = new Peak();
+      this.#gaps.add(now, gap);
+    }
+    const entities = new Map([...this.#client.entities].map(([id, entity]) => [id, { ...entity }]));
+    this.#snapshots.push({ time, entities });
+    while (this.#snapshots[0].time < time - JITTER_WINDOW) this.#snapshots.shift(); // a hidden page draws no frames
+    this.#predictor?.arrive(update, now);
+  }
+}
+
+class Predictor {
+  corrections = 0;
+  #client; #components; #predicted; #hooks; #delta; #roundTrip;
+  #own = new Map(); #past = new Map(); // the entities now; and by tick, its input and the entities after it
+  #tick = 0; #confirmed = 0; #update; #lead; #outliers = 0;
+  #steps; #skippedAt = -Infinity; #lastInput; #unreported = false;
+  #errors = new Map(); #correctedAt = -Infinity; // by id and component, how far what was shown is from the prediction
+
+  constructor(client, components, hooks, delta, roundTrip) {
+    [this.#client, this.#components, this.#hooks, this.#delta, this.#roundTrip] = [client, components, hooks, delta, roundTrip];
+    this.#predicted = components.filter(({ predicted }) => predicted);
+    this.#steps = Math.floor(clock() / delta);
+  }
+
+  arrive(update, now) {
+    const STALL = 12, PATIENCE = 4, sentAt = this.#past.get(update.feedback?.tick)?.sentAt;
+    this.#update = { ...update, step: Math.floor(now / this.#delta) };
+    if (sentAt === undefined) return;
+    const lead = update.feedback.cameAt - sentAt;
+    if (lead > this.#lead.max + STALL && ++this.#outliers <= PATIENCE) return;
+    this.#lead.add(now, lead);
+    this.#outliers = 0;
+  }
+
+  catchUp(now, seen) {
+    const MOST = 8, due = Math.floor(now / this.#delta); // after a longer pause, the ticks between have no input
+    if (this.#update) this.#reconcile(this.#update, now);
+    this.#update = undefined;
+    for (this.#steps = Math.max(this.#steps, due - MOST); this.#steps < due; ) this.#advance(++this.#steps, seen);
+  }
+
+  #advance(step, seen) {
+    const MARGIN = 2, SLACK = 2, FAR = 30, input = this.#hooks.input(), steady = same(input, this.#lastInput);
+    let behind = step + this.#lead.max + MARGIN - (this.#tick + 1), count = 1;
+    this.#lastInput = input;
+    if (behind > SLACK) {
+      for (; behind > SLACK && this.#tick + 1 < this.#confirmed + MAX_LEAD; behind--) this.#run({});
+      count += Math.min(behind, SLACK);
+    } else if (behind > 0 && steady) count++;
+    else if (behind < -FAR || (behind < -SLACK && steady && step - this.#skippedAt >= FAR)) [count, this.#skippedAt] = [0, step];
+    for (; count > 0 && this.#tick < this.#confirmed + MAX_LEAD; count--) {
+      this.#hooks.send(this.#tick + 1, seen, this.#unreported, input);
+      this.#unreported = false;
+      this.#run({ input, sentAt: step }); // a slow frame sends it later than that, which the lead then allows for
+    }
+  }
+
+  // A predicted spawn has a negative id, which is the same in a replay.
+  #run(record, replaying = false) {
+    const tick = ++this.#tick, own = this.#own;
+    let spawned = 0;
+    const spawn = (components) => {
+      const entity = { kind: 1, ...components, id: -(tick * 1024 + spawned++), Owner: { Client: this.#client.id } };
+      return own.set(entity.id, entity), entity;
+    };
+    this.#hooks.step(own, record.input, { tick, delta: this.#delta, replaying, spawn });
+    this.#past.set(tick, { ...record, own: structuredClone(own) });
+  }
+
+  #reconcile({ tick, step }, now) {
+    const CAUTION = 4, then = tick > this.#confirmed && this.#past.get(tick)?.own, stalled = this.#tick >= this.#confirmed + MAX_LEAD;
+    const sent = [...this.#client.entities.values()].filter(({ Owner }) => Owner), present = this.#tick, before = this.#own;
+    this.#confirmed = tick;
+    if (!then || stalled) {
+      [this.#tick, this.#past, this.#lead, this.#errors] = [tick, new Map(), new Peak(), new Map()];
+      this.#lead.add(now, tick - step + Math.ceil(this.#roundTrip / this.#delta) + CAUTION);
+      this.#own = new Map(sent.map((entity) => [entity.id, this.#merge(before.get(entity.id), entity)]));
+      return;
+    }
+    for (const old of this.#past.keys()) if (old <= tick - MAX_LEAD) this.#past.delete(old);
+
+    const spawns = new Set([...then.values()].filter(({ id }) => id < 0));
+    const pairs = sent.map((theirs) => ({ theirs, ours: then.get(theirs.id) ?? this.#match(spawns, theirs) }));
+    const wrong = spawns.size > 0 || pairs.some(({ ours, theirs }) => ours && !this.#agrees(ours, theirs));
+    if (wrong) [this.corrections, this.#unreported] = [this.corrections + 1, true];
+    if (!wrong && then.size === sent.length && sent.every(({ id }) => then.has(id))) {
+      for (const theirs of sent) if (before.has(theirs.id)) before.set(theirs.id, this.#merge(before.get(theirs.id), theirs, true));
+      return;
+    }
+    [this.#tick, this.#own] = [tick, new Map(pairs.map(({ ours, theirs }) => [theirs.id, this.#merge(ours, theirs)]))];
+    while (this.#tick < present) this.#run(this.#past.get(this.#tick + 1), true);
+    this.#smooth(before, new Map(pairs.map(({ ours, theirs }) => [theirs.id, ours?.id])), now);
+  }
+
+  #match(spawns, theirs) {
+    const alike = [...spawns].filter((ours) => this.#predicted.every(({ name }) => name in ours === name in theirs));
+    const found = alike.find((ours) => this.#agrees(ours, theirs)) ?? alike[0];
+    return spawns.delete(found), found;
+  }
+
+  #agrees(ours, theirs) {
+    return this.#predicted.every(({ name, type }) => name in ours === name in theirs && (!(name in ours) || near(type, ours[name], theirs[name], 1)));
+  }
+
+  // #merge returns the server's entity, with the properties that only the step knows. Predicted values that round to the server's stay.
+  #merge(ours = {}, theirs, keepPredicted = false) {
+    const entity = { ...ours, id: theirs.id, kind: theirs.kind };
+    for (const { name, type, predicted } of this.#components) {
+      if (predicted && (keepPredicted || (name in ours && name in theirs && near(type, ours[name], theirs[name], 0.5)))) continue;
+      if (name in theirs) entity[name] = theirs[name];
+      else delete entity[name];
+    }
+    return structuredClone(entity);
+  }
+
+  #smooth(before, oldIds, now) {
+    const errors = new Map();
+    for (const [id, entity] of this.#own) {
+      const old = before.get(oldIds.get(id) ?? id), shown = old && this.#shown(old, now);
+      if (!old) continue;
+      const smoothed = this.#predicted.filter(({ name, blender }) => blender && name in entity && name in shown);
+      errors.set(id, new Map(smoothed.map(({ name, blender }) => [name, blender.difference(entity[name], shown[name])])));
+    }
+    [this.#errors, this.#correctedAt] = [errors, now];
+  }
+
+  #shown(own, now) {
+    const entity = structuredClone(own), left = 1 - (now - this.#correctedAt) / SMOOTHING_TIME;
+    for (const { name, blender } of left > 0 ? this.#predicted : []) {
+      if (blender && name in entity) entity[name] = blender.add(entity[name], this.#errors.get(own.id)?.get(name), left);
+    }
+    return entity;
+  }
+
+  show(shown, now) {
+    for (const [id, entity] of shown) {
+      if (!entity.Owner) continue;
+      const own = this.#own.has(id) ? this.#shown(this.#own.get(id), now) : {};
+      for (const { name } of this.#predicted) {
+        if (name in own) entity[name] = own[name];
+        else delete entity[name];
+      }
+    }
+    for (const [id, own] of this.#own) if (id < 0) shown.set(id, this.#shown(own, now));
+  }
+}
+
+// near compares a predicted value with the server's. A rounded float may be so many steps out.
+function near(type, ours, theirs, steps) {
+  switch (typeof type === "string" ? type : type[0]) {
+    case "steps": return Math.abs(ours - theirs) <= steps * type[2] || Object.is(ours, theirs);
+    case "f32": return Math.fround(ours) === theirs || Object.is(ours, theirs);
+    case "struct": return type.slice(1).every(([name, field]) => near(field, ours?.[name], theirs[name], steps));
+    case "array": case "list": return ours?.length === theirs.length && theirs.every((item, i) => near(type[1], ours[i], item, steps));
+    default: return ours === theirs || same(ours, theirs);
+  }
+}
+
+// A Blender works on the floats of a component that are reached through structs and arrays alone.
+class Blender {
+  #jump; #leaves = [];
+
+  constructor(type, { jump, angles = [] }) {
+    this.#jump = jump || Infinity;
+    const visit = (type, path) => {
+      if (type === "f32" || type === "f64" || type[0] === "steps") {
+        this.#leaves.push({ path: [0, ...path], angle: angles.includes(path.filter((step) => typeof step === "string").join(".")) });
+      }
+      if (type[0] === "struct") for (const [name, field] of type.slice(1)) visit(field, [...path, name]);
+      if (type[0] === "array") for (let i = 0; i < type[2]; i++) visit(type[1], [...path, i]);
+    };
+    visit(type, []);
+  }
+
+  // difference returns a number for each float, or undefined for a teleport.
+  difference(from, to) {
+    const at = (value, path) => path.reduce((part, step) => part[step], [value]), TURN = 2 * Math.PI;
+    const all = this.#leaves.map(({ path, angle }) => {
+      const d = at(to, path) - at(from, path);
+      return angle ? d - TURN * Math.round(d / TURN) : Math.abs(d) <= this.#jump ? d : NaN;
+    });
+    return all.every(Number.isFinite) ? all : undefined;
+  }
+
+  add(value, difference, share) {
+    if (!difference) return value;
+    const holder = [structuredClone(value)];
+    this.#leaves.forEach(({ path }, i) => (path.slice(0, -1).reduce((part, step) => part[step], holder)[path.at(-1)] += difference[i] * share));
+    return holder[0];
+  }
+}
+
+// A Peak is the largest sample of the last few seconds, or else the latest one.
+class Peak {
+  #samples = [];
+
+  get max() {
+    return this.#samples[0]?.value;
+  }
+
+  add(at, value) {
+    this.#samples = [...this.#samples.filter((sample) => sample.value > value && sample.at >= at - JITTER_WINDOW), { at, value }];
   }
 }
 

@@ -22,12 +22,16 @@ type column struct {
 	steps    []float64 // the precision of each float in the layout, or nil if all are exact
 	stepped  bool      // a field has a step
 
+	predicted bool
+	blender   *blender // nil unless it is interpolated
+
 	// On a server:
 	allStale uint64 // it is stale in each record that was last fetched before this round
 	ruleBit  uint64 // its bit in access.shared, or zero if it has no rule
 
-	load    func(core.Key) bool // an entity's value, if it has one
-	replace func(core.Key) bool // likewise
+	load    func(core.Key) bool                      // an entity's value, if it has one
+	replace func(core.Key) bool                      // likewise
+	past    func(core.Key, database.Checkpoint) bool // is load, as of a checkpoint; nil for a relation
 	of      func() database.Value
 }
 
@@ -51,6 +55,7 @@ func newColumn[T any](db *database.DB, e *Entry) (_ column, err error) {
 		handle: c,
 		value:  variable(value),
 		load:   func(key core.Key) (ok bool) { *value, ok = c.Get(key); return ok },
+		past:   func(key core.Key, at database.Checkpoint) (ok bool) { *value, ok = c.Past(key, at); return ok },
 		replace: func(key core.Key) bool {
 			old, ok := c.Ref(key)
 			if ok {
@@ -70,6 +75,7 @@ func (c *catalog) columns(db *database.DB) ([]column, error) {
 			return nil, fmt.Errorf("replication: %w", err)
 		}
 		column.codec, column.name, column.private = e.codec, e.name, e.role == ownerOnly
+		column.predicted, column.blender = e.predicted, e.blender
 		column.eachField(column.value, func(c *codec, v reflect.Value) { column.fields = append(column.fields, field{codec: c, value: v}) })
 		column.setSteps(e.steps)
 		columns[i] = column

@@ -75,6 +75,9 @@ func (c *composer) compose(j *job, buffer []byte) []byte {
 	c.out.bool(j.full)
 	c.out.uint(j.step.Tick)
 	c.out.uint(uint64(j.step.Elapsed))
+	if j.conn.stamps {
+		j.feedback.write(&c.out)
+	}
 	if j.partial {
 		c.matchChecked()
 	} else {

@@ -25,6 +25,8 @@ type connection struct {
 
 	user      string
 	hello     hello
+	stamps    bool   // it may stamp an input, and its updates have feedback
+	local     *local // nil unless its client is from Server.Connect
 	dialect   *dialect
 	admitted  chan admission
 	allowance *allowance
@@ -236,7 +238,7 @@ func (c *connection) listen(limit int, wake func()) error {
 				return fmt.Errorf("%w: it answers no heartbeat", ErrMalformed)
 			}
 			c.allowance.caughtUp(asked)
-		case message[0] == ackMessage && !c.isCall(message):
+		case message[0] == ackMessage && !c.isCall(message) && !c.isStamped(message):
 			if len(message) > 1 || c.unacknowledged.Add(-ackEvery) < 0 {
 				return fmt.Errorf("%w: it acknowledges what was not sent", ErrMalformed)
 			}
@@ -256,6 +258,10 @@ func (c *connection) listen(limit int, wake func()) error {
 
 func (c *connection) isCall(message []byte) bool {
 	return len(message) > 1 && message[0] == extendedMessage && message[1] == callMessage && c.has(featureMessages)
+}
+
+func (c *connection) isStamped(message []byte) bool {
+	return len(message) > 1 && message[0] == extendedMessage && message[1] == stampedMessage && c.stamps
 }
 
 func (c *connection) spendFor(message []byte) bool {

@@ -36,6 +36,8 @@ type dialer struct {
 	http    *http.Client
 	hello   hello
 	catalog *catalog
+
+	latency, jitter time.Duration // see Delayed
 }
 
 // Dial joins the server at a ws, wss, http or https URL, and returns a client that
@@ -46,7 +48,9 @@ func Dial(ctx context.Context, url string, schema Schema, db *database.DB, optio
 	if err != nil {
 		return nil, err
 	}
-	c.url = url
+	if c.url = url; c.latency != 0 || c.jitter != 0 {
+		return nil, errors.New("replication: Delayed is for Server.Connect: to delay a socket, use apptest.NewRelay")
+	}
 	first, welcome, err := c.connect(ctx, defaultTimeout)
 	if err != nil {
 		return nil, fmt.Errorf("replication: %w", err)
@@ -83,6 +87,7 @@ func (c *Client) start(first *line, w welcome) {
 	c.mirror.negotiate(w)
 	c.welcome, c.hello.Token, c.hello.Holder = w, w.Token, w.Holder
 	c.ctx, c.end = context.WithCancelCause(context.Background())
+	c.roundTrip = first.greeting
 	c.line.Store(first)
 }
 
@@ -112,6 +117,8 @@ func milliseconds(n int64) time.Duration {
 }
 
 func (d *dialer) greet(l *line) (welcome, error) {
+	began := time.Now()
+	defer func() { l.greeting = time.Since(began) }()
 	text, err := json.Marshal(d.hello)
 	if err == nil {
 		err = l.write(websocket.MessageText, text)

@@ -29,6 +29,7 @@
 //   - Limit what they are sent: [Entry.Precision], [Budget], [Server.Prioritize].
 //   - Be a client in Go: [Dial], [Client.Next], [Client.System], [Send], [Call], [Begin], [Received], [Rounded].
 //   - Be one in JavaScript: import the server's own URL as a module. For its types: [Schema.TypeScript].
+//   - Hide the round trip: [Entry.Interpolated], [Client.Interpolate], [Entry.EachTick], [Entry.Predicted], [Predict], [NewHistory].
 //   - Serve clients that have an earlier schema: [AlsoAccept].
 //   - Test with no socket: [Server.Connect], which apptest.Join calls.
 //

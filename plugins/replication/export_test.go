@@ -146,3 +146,19 @@ func (r *recording) Reader(context.Context) (websocket.MessageType, io.Reader, e
 	r.messages = r.messages[1:]
 	return websocket.MessageBinary, bytes.NewReader(first), nil
 }
+
+// Welcome returns the one that the client was given.
+func (c *Client) Welcome() any { return c.welcome }
+
+// Exchange passes the messages of another implementation through a client of Connect, and returns the updates that have come for it.
+func (c *Client) Exchange(sent [][]byte) (updates [][]byte) {
+	for _, message := range sent {
+		_ = c.local.Write(c.ctx, websocket.MessageBinary, message)
+	}
+	for c.local.fetch(c); len(c.arrived) != 0; {
+		a := <-c.arrived
+		a.line.acknowledge()
+		updates = append(updates, a.message.Bytes())
+	}
+	return updates
+}

@@ -18,15 +18,16 @@ import "slices"
 type features uint32
 
 const (
-	featurePieces   features = 1 << iota // a large update comes as several messages
-	featureReasons                       // a reason that is too long for a close frame comes before it
-	featureDeltas                        // updates carry the fields that have changed, and floats may have a precision
-	featureMessages                      // updates may end in events and replies, and the client may call
+	featurePieces     features = 1 << iota // a large update comes as several messages
+	featureReasons                         // a reason that is too long for a close frame comes before it
+	featureDeltas                          // updates carry the fields that have changed, and floats may have a precision
+	featureMessages                        // updates may end in events and replies, and the client may call
+	featurePrediction                      // the client may stamp an input with a tick, and updates say how those have arrived
 
 	allFeatures = 1<<len(featureNames) - 1
 )
 
-var featureNames = [...]string{"pieces", "reasons", "deltas", "messages"}
+var featureNames = [...]string{"pieces", "reasons", "deltas", "messages", "prediction"}
 
 // The first bytes of the server's messages. That of an update is 0 or 1.
 const (
@@ -39,6 +40,7 @@ const (
 const (
 	extendedMessage = 0
 	callMessage     = 1
+	stampedMessage  = 2
 )
 
 func featuresNamed(names []string) (set features) {

@@ -130,7 +130,7 @@ func (s *Server) greet(c *connection, r *http.Request) error {
 		return fmt.Errorf("%w: the server's schema is %s, and the client's another", ErrMismatch, s.catalog.fingerprint)
 	}
 
-	c.hello = hello
+	c.hello, c.stamps = hello, s.takesStamps(c)
 	select {
 	case s.arrivals <- c:
 		s.room.Wake()
@@ -165,6 +165,9 @@ func (s *Server) welcomeFor(c *connection, a admission) welcome {
 	}
 	if c.has(featureDeltas) {
 		w.Precisions = c.dialect.precisions
+	}
+	if c.has(featurePrediction) {
+		w.Prediction = s.predictionFor(c.dialect)
 	}
 	return w
 }

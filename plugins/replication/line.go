@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/coder/websocket"
 )
@@ -15,11 +16,12 @@ import (
 // A line is a client's end of a socket.
 type line struct {
 	*link
-	applied  int          // updates; it belongs to the mirror's goroutine
-	piece    bytes.Buffer // the message in hand, while an update comes in pieces
-	reason   string       // from a reasonMessage
-	lastCall uint64       // the number of the last call that it has carried; under calls.writing
-	local    *connection  // the server's end, for a client of Server.Connect
+	applied  int           // updates; it belongs to the mirror's goroutine
+	piece    bytes.Buffer  // the message in hand, while an update comes in pieces
+	reason   string        // from a reasonMessage
+	greeting time.Duration // from the hello to the welcome
+	lastCall uint64        // the number of the last call that it has carried; under calls.writing
+	local    *connection   // the server's end, for a client of Server.Connect
 
 	// What the server is owed. A goroutine of its own writes it, so that nobody waits to.
 	answers, acks atomic.Int64

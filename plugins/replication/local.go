@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/coder/websocket"
 
@@ -31,8 +33,9 @@ func (s *Server) Connect(mirror *database.DB, options ...DialOption) (*Client, e
 	if err != nil {
 		return nil, fmt.Errorf("replication: %w", err)
 	}
-	c.local = &local{server: s, conn: conn}
-	c.start(&line{link: &link{socket: c.local, sever: c.local.overflow}, local: conn}, s.welcomeFor(conn, admission))
+	c.local = &local{server: s, conn: conn, latency: c.latency, jitter: c.jitter, dice: rand.New(rand.NewPCG(1, uint64(len(s.sessions))))}
+	conn.local = c.local
+	c.start(&line{link: &link{socket: c.local, sever: func() {}}, local: conn, greeting: 2*c.latency + c.jitter}, s.welcomeFor(conn, admission))
 	close(c.stopped)
 	return c, nil
 }
@@ -42,6 +45,7 @@ func (s *Server) admitLocal(h hello) (*connection, admission, error) {
 	c := s.newConnection()
 	c.hello, c.dialect = h, s.dialects[""]
 	c.features.Store(allFeatures)
+	c.stamps = s.takesStamps(c)
 	request, err := http.NewRequestWithContext(c.ctx, http.MethodGet, "/", http.NoBody)
 	if err == nil {
 		c.user, err = s.authenticate(request, h.Credentials)
@@ -56,48 +60,80 @@ func (s *Server) admitLocal(h hello) (*connection, admission, error) {
 	return c, <-c.admitted, nil
 }
 
+// Delayed has a client of [Server.Connect] behave as on a slow link. Each input, call and update takes latency of the room's
+// time, and up to jitter more, and they stay in order. The delays are the same in every run.
+func Delayed(latency, jitter time.Duration) DialOption {
+	return func(d *dialer) { d.latency, d.jitter = max(latency, 0), max(jitter, 0) }
+}
+
 // A local stands in for the network and the goroutines between a client and its connection.
 type local struct {
 	socket // nil: only Write is used
 	server *Server
 	conn   *connection
 	ended  bool
+
+	latency, jitter time.Duration
+	dice            *rand.Rand
+	up, down        []packet
+}
+
+// A packet is a message on its way.
+type packet struct {
+	data []byte
+	due  time.Duration // in the room's Uptime
+}
+
+func (l *local) newPacket(data []byte) packet {
+	return packet{slices.Clone(data), l.server.room.Uptime() + l.latency + time.Duration(l.dice.Int64N(int64(l.jitter)+1))}
 }
 
 // Write passes an input or a call to the server.
 func (l *local) Write(_ context.Context, _ websocket.MessageType, message []byte) error {
-	select {
-	case l.conn.inputs <- slices.Clone(message):
+	if l.conn.ctx.Err() == nil {
+		l.up = append(l.up, l.newPacket(message))
 		l.server.room.Wake()
-	default:
-		l.overflow()
 	}
 	return nil
 }
 
-func (l *local) overflow() {
-	l.conn.end(fmt.Errorf("%w: more than %d messages at once", ErrLimit, cap(l.conn.inputs)))
+// deliver gives the server the messages that have reached it.
+func (l *local) deliver() {
+	for ; len(l.up) != 0 && l.up[0].due <= l.server.room.Uptime(); l.up = l.up[1:] {
+		select {
+		case l.conn.inputs <- l.up[0].data:
+		default:
+			l.conn.end(fmt.Errorf("%w: more than %d messages at once", ErrLimit, cap(l.conn.inputs)))
+		}
+	}
+	if len(l.up) != 0 {
+		l.server.wakeIn(l.up[0].due - l.server.room.Uptime())
+	}
 }
 
-// fetch gives a client the updates that the server has made, and then the session's end.
+// fetch gives a client the updates that have reached it, and then the session's end.
 func (l *local) fetch(c *Client) {
 	if l.ended {
 		return
 	}
 	l.server.finishRound()
 	conn := l.conn
-	for len(c.arrived) < cap(c.arrived) {
-		if conn.next == nil && len(conn.updates) != 0 {
+	for conn.next != nil || len(conn.updates) != 0 {
+		if conn.next == nil {
 			conn.next = new(<-conn.updates)
 		}
-		if conn.next == nil || conn.next.after != nil && !conn.next.after.isDurable() {
+		if conn.next.after != nil && !conn.next.after.isDurable() {
 			break
 		}
-		c.arrived <- arrival{bytes.NewBuffer(slices.Clone(conn.next.data)), c.line.Load()}
+		l.down = append(l.down, l.newPacket(conn.next.data))
 		conn.recycle(conn.next.data)
 		conn.next = nil
 	}
-	if conn.ctx.Err() != nil {
+	over := conn.ctx.Err() != nil // after which the room may not tick again
+	for ; len(l.down) != 0 && len(c.arrived) < cap(c.arrived) && (over || l.down[0].due <= l.server.room.Uptime()); l.down = l.down[1:] {
+		c.arrived <- arrival{bytes.NewBuffer(l.down[0].data), c.line.Load()}
+	}
+	if over {
 		c.end(context.Cause(conn.ctx))
 	}
 	if l.ended = c.ctx.Err() != nil; l.ended {

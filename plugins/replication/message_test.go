@@ -417,7 +417,7 @@ left 4
 
 func TestTheDeclarationsPassTheCompiler(t *testing.T) {
 	tsc, folder := lookFor(t, "tsc"), t.TempDir()
-	declarations, err := append(replication.Schema{replication.Hierarchy(), replication.Public[Purse]().Defined("a \"b\"\u2028")}, talking...).TypeScript()
+	declarations, err := append(replication.Schema{replication.Hierarchy(), replication.Input[Controls]().EachTick(), replication.Public[Purse]().Defined("a \"b\"\u2028")}, talking...).TypeScript()
 	require.NoError(t, err)
 	require.NoError(t, os.CopyFS(folder, os.DirFS("testdata/typescript")))
 	require.NoError(t, os.WriteFile(filepath.Join(folder, "play.d.ts"), []byte(declarations), 0o600))

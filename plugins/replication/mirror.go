@@ -20,6 +20,8 @@ type Update struct {
 	Elapsed time.Duration
 	// Full is set on the first update of each connection.
 	Full bool
+	// Input is the tick that a [Predictor] stamped the latest input with which this update includes, or zero.
+	Input uint64
 }
 
 // A mirror applies updates to a database.
@@ -34,7 +36,13 @@ type mirror struct {
 	before   []byte // the encoding of a value that a full update repeats
 	scratch  writer
 	links    []database.Link
-	inbox    inbox
+
+	latest        Update // the last that has been applied, or the one in hand
+	applied       uint64 // counts those
+	stamps        bool   // updates have feedback on stamped inputs
+	interpolation interpolation
+	predictor     *predictor // nil if there is none
+	inbox         inbox
 
 	deltas, messages bool     // the session has those features
 	received         []byte   // scratch: the fields of the component in hand
@@ -52,6 +60,8 @@ type replica struct {
 	gone   bool
 
 	received baseline // every field of its components, as the server last sent it
+	blended  []*blended
+	twin     *twin // nil unless a predictor has copied it
 }
 
 func newMirror(db *database.DB, columns []column) *mirror {
@@ -67,6 +77,7 @@ func newMirror(db *database.DB, columns []column) *mirror {
 func (m *mirror) negotiate(w welcome) {
 	agreed := featuresNamed(w.Features)
 	m.deltas, m.messages = agreed.has(featureDeltas), agreed.has(featureMessages) && len(w.Messages) != 0
+	m.stamps = w.Prediction != nil && w.Prediction.Input != ""
 	for i := range m.columns {
 		if c := &m.columns[i]; m.deltas {
 			c.setSteps(w.Precisions[c.name])
@@ -75,8 +86,13 @@ func (m *mirror) negotiate(w welcome) {
 }
 
 // readHeader reads the start of an update.
-func readHeader(r *reader) Update {
-	return Update{Full: r.bool(), Tick: r.uint(), Elapsed: time.Duration(r.uint() & math.MaxInt64)}
+func (m *mirror) readHeader(r *reader) (update Update, f feedback) {
+	update = Update{Full: r.bool(), Tick: r.uint(), Elapsed: time.Duration(r.uint() & math.MaxInt64)}
+	if m.stamps {
+		f.read(r)
+		update.Input = f.included
+	}
+	return update, f
 }
 
 // apply makes an update one change of the world, so that a subscriber which hears of one
@@ -84,9 +100,15 @@ func readHeader(r *reader) Update {
 func (m *mirror) apply(message []byte) (update Update, err error) {
 	r := &m.in
 	*r = reader{data: message, key: m.keyOf}
-	if update = readHeader(r); r.err != nil {
+	update, feedback := m.readHeader(r)
+	if r.err != nil {
 		return Update{}, r.err
 	}
+	if m.interpolation.arrive(m.latest, update); m.predictor != nil {
+		m.predictor.hear(feedback)
+	}
+	m.latest = update
+	m.applied++
 	var deliveries []func()
 	m.db.Together(func() {
 		clear(m.inbox.destroyed)
@@ -164,6 +186,9 @@ func (m *mirror) destroyIfGone(i replica) bool {
 		if m.db.Destroy(i.key); m.messages {
 			m.inbox.destroyed[i.number] = i.key
 		}
+		if i.twin != nil {
+			m.predictor.depart(i.twin)
+		}
 		m.mu.Lock()
 		delete(m.numbers, i.key)
 		m.mu.Unlock()
@@ -201,18 +226,28 @@ func (m *mirror) readComponents(r *reader, i *replica, full bool) {
 			}
 		}
 	}
-	if i.key.IsZero() {
+	if i.twin != nil {
+		i.twin.stale = true
+	}
+	switch {
+	case i.key.IsZero() && m.predictor != nil && m.adopt(i):
+	case i.key.IsZero():
 		m.spawn(i, m.values)
-	} else if len(m.values) != 0 {
+	case len(m.values) != 0:
 		m.db.Edit(i.key, m.values...)
 	}
 }
 
 func (m *mirror) remove(i *replica, column int) {
 	i.received.remove(column)
-	if handle := m.columns[column].handle; handle.Has(i.key) {
+	i.stopBlending(column)
+	if handle := m.columns[column].handle; handle.Has(i.key) && !m.predicts(i, column) {
 		m.values = append(m.values, handle.Without())
 	}
+}
+
+func (m *mirror) predicts(i *replica, column int) bool {
+	return i.twin != nil && m.predictor.predicts(i, column)
 }
 
 // set reads a component's value, or the changes to it.
@@ -232,7 +267,9 @@ func (m *mirror) set(r *reader, i *replica, column int, op operation, full bool)
 	}
 	i.received.set(column, m.received)
 	switch {
-	case had && bytes.Equal(m.before, c.encoded(&m.scratch)): // a reconnection repeats what has not changed
+	case m.predicts(i, column):
+	case had && !i.isBlending(column) && bytes.Equal(m.before, c.encoded(&m.scratch)): // a reconnection repeats what has not changed
+	case m.blendLater(i, column):
 	case c.relation != nil:
 		if m.links = c.appendLinks(m.links[:0]); len(m.links) == 0 {
 			r.fail("a relation has no link")
@@ -244,19 +281,27 @@ func (m *mirror) set(r *reader, i *replica, column int, op operation, full bool)
 	}
 }
 
-// spawn gives the entity its kind, so that typed keys hold in the mirror.
 func (m *mirror) spawn(i *replica, values []database.Value) {
-	if i.kind != core.Entity().Number() {
-		kind, declared := m.db.Kind(i.kind)
-		if !declared {
-			kind = core.NewKind[replica](i.kind, fmt.Sprint("replicated kind ", i.kind)).Kind
-		}
-		values = append(values, database.OfKind(kind))
-	}
-	i.key = m.db.Spawn(values...)
+	i.key = m.db.Spawn(append(values, kindValues(m.db, i.kind)...)...)
+	m.setNumber(i)
+}
+
+func (m *mirror) setNumber(i *replica) {
 	m.mu.Lock()
+	defer m.mu.Unlock()
 	m.numbers[i.key] = i.number
-	m.mu.Unlock()
+}
+
+// kindValues gives a new entity the server's kind, so that typed keys hold in a client's worlds.
+func kindValues(db *database.DB, number uint8) []database.Value {
+	if number == core.Entity().Number() {
+		return nil
+	}
+	kind, declared := db.Kind(number)
+	if !declared {
+		kind = core.NewKind[replica](number, fmt.Sprint("replicated kind ", number)).Kind
+	}
+	return []database.Value{database.OfKind(kind)}
 }
 
 // key returns the entity that a component refers to. One whose own components come

@@ -23,6 +23,7 @@ type config struct {
 	inherits     inheritance
 	reconnect    time.Duration
 	timeout      time.Duration
+	maxLag       time.Duration
 	earlier      []Schema // see AlsoAccept
 	err          error    // of every bad value
 }
@@ -39,6 +40,7 @@ func newConfig(options []Option) (config, error) {
 		inputBurst:   240,
 		reconnect:    30 * time.Second,
 		timeout:      defaultTimeout,
+		maxLag:       500 * time.Millisecond,
 	}
 	for _, option := range options {
 		option(&c)

@@ -19,15 +19,19 @@ type Owner struct{ Client ID }
 // Owned yields the entities whose [Owner] is a client, even one that has left. It is
 // a loop, so structural changes are queued until it ends. An entity that changes
 // hands is lost at once, and gained once the world has settled, as it has before each [Left].
-func (s *Server) Owned(client ID) iter.Seq[core.Key] {
+func (s *Server) Owned(client ID) iter.Seq[core.Key] { return Owned(s.db, client) }
+
+// Owned is [Server.Owned] for a system that runs both on a server and under [Predict]. In any other world it yields nothing.
+func Owned(db *database.DB, client ID) iter.Seq[core.Key] {
+	o := ownersOf(db)
 	return func(yield func(core.Key) bool) {
-		s.db.Hold()
-		for _, key := range s.owners.owned[client] {
-			if owner, _ := s.owners.component.Get(key); owner.Client == client && !yield(key) {
+		db.Hold()
+		for _, key := range o.owned[client] {
+			if owner, _ := o.component.Get(key); owner.Client == client && !yield(key) {
 				break
 			}
 		}
-		s.db.Release()
+		db.Release()
 	}
 }
 
@@ -45,6 +49,8 @@ type ownership struct {
 	client ID
 	index  int
 }
+
+func ownersOf(db *database.DB) *owners { return database.Local(db, newOwners) }
 
 func newOwners(db *database.DB) *owners {
 	return &owners{component: database.Register[Owner](db), owned: map[ID][]core.Key{}, places: map[core.Key]ownership{}}

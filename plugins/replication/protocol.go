@@ -19,6 +19,7 @@ const (
 	maxReason      = 4 << 10 // bytes of a reasonMessage's text
 	maxMessage     = 1 << 20 // bytes of an event or a reply
 	maxOutbox      = 4 << 20 // bytes of those that one client may have unacknowledged
+	maxStamp       = 20      // bytes before the value of a stamped input
 	maxCalls       = 64      // that a client may have unanswered
 	pieceSize      = 8 << 10
 	maxSafeInteger = 1<<53 - 1
@@ -67,6 +68,7 @@ type welcome struct {
 
 	Precisions map[string][]float64 `json:"precisions,omitempty"` // by component, with the feature "deltas"
 	Messages   []definition         `json:"messages,omitempty"`   // the schema's events and requests
+	Prediction *predictionInfo      `json:"prediction,omitempty"` // with that feature
 }
 
 // A Cause says why a session ended or was refused. Its value is the status that

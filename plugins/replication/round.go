@@ -21,8 +21,10 @@ import (
 // A job is one update of one client. Each session has one, which it uses again.
 type job struct {
 	selection
-	mail  mail
-	after *commit // that the update waits for, or nil
+	feedback feedback
+	predicts bool // the client stamps its inputs
+	mail     mail
+	after    *commit // that the update waits for, or nil
 
 	client   ID
 	conn     *connection
@@ -72,6 +74,7 @@ func (s *Server) startRound(step core.Step) {
 	}
 	for _, to := range due {
 		s.collect(to)
+		to.job.feedback, to.job.predicts = to.inputs.takeFeedback(), to.inputs.waiting != nil
 		to.job.after, p.jobs = after, append(p.jobs, &to.job)
 		to.conn.expect()
 	}

@@ -36,6 +36,9 @@ type Entry struct {
 	precisions []precision
 	relation   *relationEntry // nil unless it is a relation
 
+	eachTick, predicted bool
+	blending            *blending // nil unless it is interpolated
+
 	publisher func(mirror *database.DB, pointer any) (publish func()) // of an event
 	replyType reflect.Type                                            // of a request
 	errs      []error                                                 // likewise
@@ -164,7 +167,8 @@ type catalog struct {
 type compiled struct {
 	Entry
 	*codec
-	steps []float64 // the precision of each float in the layout, or nil if all are exact
+	steps   []float64 // the precision of each float in the layout, or nil if all are exact
+	blender *blender  // nil unless it is interpolated
 }
 
 func (s Schema) compile() (*catalog, error) {
@@ -191,6 +195,9 @@ func (s Schema) compile() (*catalog, error) {
 func (c *catalog) all() []definition { return slices.Concat(c.definitions, c.messages) }
 
 func (c *catalog) add(e Entry) error {
+	if err := c.checkPrediction(e); err != nil {
+		return err
+	}
 	if e.role == event || e.role == request {
 		return c.addMessage(e)
 	}
@@ -221,8 +228,12 @@ func (c *catalog) add(e Entry) error {
 	if err != nil {
 		return err
 	}
+	blender, err := newBlender(e)
+	if err != nil {
+		return err
+	}
 	layout, err := json.Marshal(codec.layout)
-	*list = append(*list, compiled{e, codec, steps})
+	*list = append(*list, compiled{e, codec, steps, blender})
 	c.definitions = append(c.definitions, definition{Name: e.name, Role: e.role, Type: layout})
 	return err
 }

@@ -59,6 +59,8 @@ type Server struct {
 	quota    quota
 	priority func(ID, core.Key) float64 // nil for the default
 
+	histories []*history
+
 	answerers    []*handler // by request; nil for one that has none
 	emitting     *database.Deferred[*message]
 	forViewers   viewerEvents
@@ -83,11 +85,14 @@ func Attach(room *app.Room, schema Schema, options ...Option) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := checkPace(catalog, room.Pace(), config.inputRate); err != nil {
+		return nil, err
+	}
 	db := room.DB()
 	s := &Server{
 		config: config, schema: slices.Clone(schema), catalog: catalog, dialects: dialects, room: room, db: db,
 		sessions: map[ID]*session{}, tokens: map[tokenHash]*session{},
-		owners: newOwners(db), inlets: catalog.inlets(db), shown: []Interest{Everything()},
+		owners: ownersOf(db), inlets: catalog.inlets(db), shown: []Interest{Everything()},
 	}
 	columns, err := catalog.columns(db)
 	if err != nil {
@@ -163,6 +168,9 @@ func (s *Server) sendLast(step core.Step) {
 func (s *Server) send(step core.Step) {
 	if len(s.sessions) == 0 {
 		return
+	}
+	for _, h := range s.histories {
+		h.record(step)
 	}
 	began, last := time.Now(), len(s.pool.jobs)
 	s.finishRound()

@@ -32,6 +32,7 @@ type session struct {
 
 	dialect       *dialect // of its latest connection
 	takesMessages bool     // likewise
+	inputs        tickInputs
 	outbox        outbox
 	lastCall      uint64 // the number of the holder's latest call that has run
 	undurable     []undurableReply
@@ -110,12 +111,21 @@ func (s *Server) receive(step core.Step) {
 func (s *Server) attend(session *session, step core.Step) {
 	s.releaseDurable(session)
 	if c := session.conn; c != nil {
+		if c.local != nil {
+			c.local.deliver()
+		}
 		ended := c.ctx.Err() != nil // asked first, so that no input sent before the end is missed
+		session.inputs.follow(step)
 		for n := len(c.inputs); n > 0 && session.ending == 0; n-- {
-			if err := s.publish(session, <-c.inputs); err != nil {
+			message := <-c.inputs
+			if kept, err := s.takeTickInput(session, message, step); err != nil {
 				s.expel(session, err)
+			} else if !kept {
+				s.publishOrExpel(session, message)
 			}
-			s.db.Settle() // as between posts: the next input finds what this one has caused
+		}
+		if message := session.inputs.due(step); message != nil && session.ending == 0 {
+			s.publishOrExpel(session, message)
 		}
 		if ended && session.ending == 0 {
 			if session.ending, _ = errors.AsType[Cause](context.Cause(c.ctx)); session.ending == 0 {
@@ -139,6 +149,13 @@ func (s *Server) attend(session *session, step core.Step) {
 	default:
 		s.wakeIn(session.expires - s.clock)
 	}
+}
+
+func (s *Server) publishOrExpel(from *session, message []byte) {
+	if err := s.publish(from, message); err != nil {
+		s.expel(from, err)
+	}
+	s.db.Settle() // as between posts: the next input finds what this one has caused
 }
 
 // publish decodes an input on the loop, where the keys in it can be looked up.

@@ -23,8 +23,11 @@ func (s Schema) TypeScript() (string, error) {
 			relations = append(relations, quote(e.name))
 		}
 	}
+	tickInput := "never"
 	for _, e := range c.inputs {
-		declare(&inputs, e.name, e.codec, true)
+		if declare(&inputs, e.name, e.codec, true); e.eachTick {
+			tickInput = "Inputs[" + quote(e.name) + "]"
+		}
 	}
 	for _, e := range c.events {
 		declare(&events, e.name, e.body, false)
@@ -40,6 +43,8 @@ export type Fingerprint = %q;
 
 export type Relation = %s;
 
+export type TickInput = %s;
+
 export interface Components {
 %s}
 
@@ -54,7 +59,7 @@ export interface Requests {
 
 export interface Replies {
 %s}
-`, declarations, c.fingerprint, strings.Join(relations[min(1, len(relations)-1):], " | "), &components, &inputs, &events, &requests, &replies), nil
+`, declarations, c.fingerprint, strings.Join(relations[min(1, len(relations)-1):], " | "), tickInput, &components, &inputs, &events, &requests, &replies), nil
 }
 
 func declare(to *strings.Builder, name string, c *codec, sent bool) {

@@ -41,3 +41,14 @@ client.call("Move");
 client.sources("Position", Item);
 // @ts-expect-error another schema's
 connect({ fingerprint: "0" });
+
+const view = client.view({
+  input: () => ({ X: 1 }),
+  step(own, input, { delta, spawn }) {
+    for (const { Position } of own.values()) if (Position && input) Position.X += input.X * delta;
+    if (input?.Fire) spawn({ Position: { X: 0, Y: 0 } });
+  },
+});
+const drawn: number | undefined = view.frame().get(Item)?.Position?.X;
+// @ts-expect-error no such field
+client.view({ input: () => ({ Z: 1 }), step() {} });
