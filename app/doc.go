@@ -23,6 +23,7 @@
 //     [PhaseAfter].
 //   - Choose the loop: [TickRate], [OnDemand], or [Manual] with [Room.Step].
 //   - Reach in from other goroutines: [Room.Post], [Room.Do], [Call], [ServiceOf].
+//   - Be recorded and replayed: [Command], [Inlet], [SkipInReplay].
 //   - Send events between systems: [Bus], [Subscribe].
 //   - Send a stream off the loop: [Pipe].
 //   - Look into a room: [Room.Timings], [Room.Pause], [Room.Advance].

@@ -23,11 +23,18 @@ type inbox struct {
 // Post has fn run on the loop at the start of the next tick, after those posted
 // before it. It never waits: it fails with [ErrInboxFull] or [ErrStopped]. What
 // it accepts runs unless the room fails or never starts. Any goroutine may call
-// it.
+// it. A closure cannot be recorded; a [Command] can.
 func (r *Room) Post(fn func()) error {
 	if fn == nil {
 		panic("app: Post of a nil function: to make a room tick, use Wake")
 	}
+	if r.Recorded() {
+		fn = r.watched(fn)
+	}
+	return r.post(fn)
+}
+
+func (r *Room) post(fn func()) error {
 	switch _, err := r.posts.Post(fn); {
 	case errors.Is(err, mailbox.ErrClosed):
 		return roomError{r.name, ErrStopped}
@@ -43,11 +50,16 @@ func (r *Room) Post(fn func()) error {
 func (r *Room) InboxDepth() int { return r.posts.Len() }
 
 func (r *Room) drainInbox() {
-	r.posts.Drain(func(task func()) {
-		if !r.failed() {
-			r.perform(&r.inboxAgent, task)
-		}
-	})
+	r.tape.commands.Replay()
+	r.tape.inPost = true
+	r.posts.Drain(r.performPost)
+	r.tape.inPost = false
+}
+
+func (r *Room) performPost(task func()) {
+	if !r.failed() {
+		r.perform(&r.inboxAgent, task)
+	}
 }
 
 // Do runs fn on the loop, as [Room.Post] does, waits for it and returns its error.
@@ -56,7 +68,9 @@ func (r *Room) drainInbox() {
 //
 // Any goroutine may call it but the room's own, which would wait for itself. With
 // [Debug] on, that mistake panics.
-func (r *Room) Do(ctx context.Context, fn func() error) error {
+func (r *Room) Do(ctx context.Context, fn func() error) error { return r.do(ctx, fn, r.Post) }
+
+func (r *Room) do(ctx context.Context, fn func() error, post func(func()) error) error {
 	var (
 		err      error
 		claimed  atomic.Bool
@@ -65,7 +79,7 @@ func (r *Room) Do(ctx context.Context, fn func() error) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	if err := r.Post(func() {
+	if err := post(func() {
 		if claimed.CompareAndSwap(false, true) {
 			err = fn()
 			close(returned)

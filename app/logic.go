@@ -42,6 +42,7 @@ type placement struct {
 	position      position
 	priority      int
 	every         int
+	skipInReplay  bool
 }
 
 // A position is the part of its phase that a system runs in. Lower ones run earlier.
@@ -105,6 +106,10 @@ func Priority(priority int) SystemOption { return func(p *placement) { p.priorit
 // Every runs the system only in ticks whose number n divides. The Delta that it
 // gets covers all n.
 func Every(n int) SystemOption { return func(p *placement) { p.every = n } }
+
+// SkipInReplay is for a system that acts outside the room, such as one that saves or serves. In a replay it keeps
+// its place in the schedule, but none of its logic runs. It must not change the world.
+func SkipInReplay() SystemOption { return func(p *placement) { p.skipInReplay = true } }
 
 func place(name string, options []SystemOption) (placement, error) {
 	p := placement{phase: Update, every: 1}

@@ -21,6 +21,7 @@ type config struct {
 	onError    func(error)
 	onDemand   bool
 	manual     bool
+	replaying  bool
 	patience   time.Duration // after which a wait is logged
 	delta      time.Duration
 	catchUp    int

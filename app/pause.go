@@ -61,8 +61,10 @@ func (r *Room) Advance(ctx context.Context) error {
 
 // rest is what a paused room does in place of a tick.
 func (r *Room) rest() {
+	r.beginFrame(InboxFrame, 0, "")
 	r.batch(func() {
 		r.settleBetweenTicks()
 		r.drainInbox()
 	})
+	r.endFrame()
 }

@@ -20,6 +20,7 @@ import (
 //
 // The sink runs off the loop. The system's stop waits for it, so one that blocks
 // must heed [Scope.Context]. To have results on the loop instead, see [Receive].
+// In a replay, Pipe does nothing.
 func Pipe[T, U any](
 	s *Scope,
 	stream *core.Stream[T],
@@ -27,6 +28,9 @@ func Pipe[T, U any](
 	sink func(U) error,
 	options ...core.ObserveOption,
 ) (stop func()) {
+	if s.room.replaying {
+		return func() {}
+	}
 	pipeline := core.Pipe(s.ctx, stream, build, sink, append(slices.Clip(options), core.ObserveFor(s.Actor()))...)
 	s.pipelines = append(slices.DeleteFunc(s.pipelines, func(p *core.Pipeline) bool { return isClosed(p.Done()) }), pipeline)
 	report := sync.OnceFunc(func() {

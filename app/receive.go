@@ -2,6 +2,8 @@ package app
 
 import (
 	"context"
+	"slices"
+	"strconv"
 
 	"github.com/reactivex/rxgo/v2"
 
@@ -27,10 +29,16 @@ func Drive[T any](observable rxgo.Observable, fn func(T)) Logic {
 // observable does.
 //
 // An error item, or one that is not a T, ends it and goes to [Scope.Report].
+//
+// A recording keeps the items. A replay delivers those, and does not subscribe to the observable.
 func Receive[T any](s *Scope, observable rxgo.Observable, fn func(T)) (stop func()) {
 	ctx, cancel := context.WithCancel(s.ctx)
 	r := &receiver[T]{scope: s, ctx: ctx, fn: fn, emptied: make(chan struct{}, 1)}
 	r.items.Limit = receiveLimit
+	record, recordEnd := s.recordItems(ctx, cancel, &r.item, r.call)
+	if r.record = record; s.room.replaying {
+		return cancel
+	}
 	pipeline := core.Consume(ctx, observable, r.accept)
 	go func() {
 		if err := pipeline.Wait(); ctx.Err() == nil {
@@ -38,6 +46,7 @@ func Receive[T any](s *Scope, observable rxgo.Observable, fn func(T)) (stop func
 				if err != nil && ctx.Err() == nil {
 					s.Report(err)
 				}
+				recordEnd()
 				cancel() // or the scope's context would keep this one
 			})
 		}
@@ -45,10 +54,37 @@ func Receive[T any](s *Scope, observable rxgo.Observable, fn func(T)) (stop func
 	return cancel
 }
 
+// recordItems gives a receiver the lowest number that no other of the system's has, as its kind in recordings.
+// The number is free again when ctx ends.
+func (s *Scope) recordItems(ctx context.Context, cancel func(), item any, apply func()) (record, recordEnd func()) {
+	if !s.room.replaying && !s.room.Recorded() {
+		return func() {}, func() {}
+	}
+	if s.items == nil {
+		s.items = s.NewInlet("observables")
+	}
+	n := slices.IndexFunc(s.receivers, func(other context.Context) bool { return other.Err() != nil })
+	if n < 0 {
+		n, s.receivers = len(s.receivers), append(s.receivers, nil)
+	}
+	itemKind, endKind := "item of observable "+strconv.Itoa(n+1), "end of observable "+strconv.Itoa(n+1)
+	s.receivers[n] = ctx
+	delete(s.items.kinds, itemKind)
+	delete(s.items.kinds, endKind)
+	end := s.items.RecordableVariable(endKind, new(bool), cancel)
+	return s.items.RecordableVariable(itemKind, item, apply), func() {
+		if ctx.Err() == nil { // else the number may be another's by now
+			end()
+		}
+	}
+}
+
 type receiver[T any] struct {
 	scope   *Scope
 	ctx     context.Context
 	fn      func(T)
+	item    T // the one that is being delivered
+	record  func()
 	items   mailbox.Mailbox[T]
 	emptied chan struct{} // tells accept that a full mailbox has space again
 }
@@ -76,10 +112,16 @@ func (r *receiver[T]) deliver() {
 	case r.emptied <- struct{}{}:
 	default:
 	}
-	for _, item := range items {
-		if s := r.scope; r.ctx.Err() == nil && !s.panicked {
-			s.panicked = !s.room.protect(func() { r.fn(item) })
-		}
+	for _, r.item = range items {
+		r.call()
+	}
+	r.item = *new(T)
+}
+
+func (r *receiver[T]) call() {
+	if s := r.scope; r.ctx.Err() == nil && !s.panicked {
+		r.record()
+		s.panicked = !s.room.protect(func() { r.fn(r.item) })
 	}
 }
 

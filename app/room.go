@@ -37,6 +37,7 @@ type Room struct {
 	schedule
 	inbox
 	demand
+	tape      tape
 	clock     clock
 	uptime    time.Duration
 	db        *database.DB
@@ -92,7 +93,7 @@ func NewRoom(options ...Option) (*Room, error) {
 	r.stopwatch.source = core.NewSource[Timing](r.db.Hub(), "timings")
 	r.wanted, r.labels, r.advance = context.Background(), context.Background(), make(chan chan struct{})
 	r.inboxAgent, r.wake = r.newAgent("the inbox"), make(chan struct{}, 1)
-	r.posts.Limit = c.inboxSize
+	r.posts.Limit, r.tape.commands = c.inboxSize, r.newInlet("the inbox", &r.inboxAgent)
 	r.db.Hub().OnArrival(r.Wake)
 	if _, err := r.db.AddState("app.clock", &r.clock); err != nil {
 		return nil, err
@@ -215,8 +216,7 @@ func (r *Room) shutDown(wasRunning bool) {
 	r.posts.Close()
 	r.batch(func() {
 		if wasRunning {
-			r.settleBetweenTicks()
-			r.drainInbox()
+			r.rest()
 		}
 		r.state = stopping
 		if wasRunning {

@@ -43,13 +43,20 @@ type Scope struct {
 
 	subscriptions list.List               // of func(), each of which ends one that [Subscribe] made
 	posted        mailbox.Mailbox[func()] // tasks for the system's next turn, from its receivers and pipelines
+	items         *Inlet                  // of its receivers; nil unless it has had one in a room that is recorded or replayed
+	receivers     []context.Context       // likewise, by their numbers; see recordItems
 }
 
 func (r *Room) newScope(sys *system, logic Logic) *Scope {
+	if r.replaying && sys.skipInReplay {
+		logic = Logic{}
+	}
 	s := &Scope{room: r, system: sys, logic: logic}
 	s.run = func() {
 		if s.Active() {
-			s.alarm.set = false
+			if s.alarm.set = false; s.items != nil {
+				s.items.Replay()
+			}
 			s.posted.Drain(mailbox.Run)
 			if logic.Run != nil && !s.ended && !s.panicked {
 				logic.Run(s.nextStep())

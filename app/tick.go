@@ -56,7 +56,10 @@ func (r *Room) StepBy(delta time.Duration) error {
 	if delta < 0 {
 		return fmt.Errorf("app: cannot step by %v: time does not run backwards", delta)
 	}
-	return r.byHand(delta, nil)
+	return r.byHand(func() {
+		r.answerWake()
+		r.tick(delta)
+	})
 }
 
 // RunPhase runs one phase of a [Manual] room without advancing time, as an
@@ -65,11 +68,18 @@ func (r *Room) RunPhase(phase Phase) error {
 	if phase != Early && !slices.Contains(r.phases, phase) && !slices.Contains(r.handPhases, phase) {
 		return fmt.Errorf("app: cannot run phase %q: it is not one of %q", phase, slices.Concat([]Phase{Early}, r.phases, r.handPhases))
 	}
-	return r.byHand(0, &phase)
+	return r.byHand(func() {
+		r.beginFrame(PhaseFrame, 0, phase)
+		r.batch(func() {
+			r.settleBetweenTicks()
+			r.runPhase(phase)
+		})
+		r.endFrame()
+	})
 }
 
-// byHand runs one phase or, if phase is nil, a tick of length delta.
-func (r *Room) byHand(delta time.Duration, phase *Phase) error {
+// byHand runs one frame of a manual room.
+func (r *Room) byHand(frame func()) error {
 	if !r.manual {
 		return errors.New("app: this room has a loop of its own: make it app.Manual() to run it by hand")
 	}
@@ -83,16 +93,8 @@ func (r *Room) byHand(delta time.Duration, phase *Phase) error {
 	if r.state == created {
 		return errors.New("app: the room has not started: call Start first")
 	}
-	switch {
-	case r.quitting():
-	case phase == nil:
-		r.answerWake()
-		r.tick(delta)
-	default:
-		r.batch(func() {
-			r.settleBetweenTicks()
-			r.runPhase(*phase)
-		})
+	if !r.quitting() {
+		frame()
 	}
 	if r.quitting() {
 		r.shutDown(true)
@@ -111,6 +113,7 @@ func (r *Room) stopReason() error {
 func (r *Room) failed() bool { return r.quitting() && r.Err() != nil }
 
 func (r *Room) tick(delta time.Duration) {
+	r.beginFrame(TickFrame, delta, "")
 	last, watch := r.clock.step, &r.stopwatch
 	r.clock.step = core.Step{Tick: last.Tick + 1, Delta: delta, Elapsed: last.Elapsed + delta}
 	r.uptime += delta
@@ -126,6 +129,7 @@ func (r *Room) tick(delta time.Duration) {
 			r.runTickPhase(1 + i)
 		}
 	})
+	r.endFrame()
 	if watch.running { // only now, so that the time covers sending observers their batches
 		r.batch(watch.publish)
 	}

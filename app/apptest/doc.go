@@ -18,6 +18,7 @@
 //   - Expect the room to end or fail: [Room.ExpectStop].
 //   - Assert on a stream or an RxGo pipeline: [Record], [Collect].
 //   - Check that two runs agree: [Agree].
+//   - Make a test of a recorded room: [Replay].
 //   - Put a bad network between a client and a server: [NewRelay].
 //   - Fail on leaked goroutines: [CheckLeaks].
 //

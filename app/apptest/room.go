@@ -25,15 +25,24 @@ type Room struct {
 // test, an error that goes to [app.OnError] fails the test, and [app.Debug] is on.
 func Start(t testing.TB, options ...fx.Option) *Room {
 	t.Helper()
-	defaults := app.NewPlugin("apptest", // as a plugin, so that those of others override it
+	room, err := app.Open(t.Context(), append([]fx.Option{defaults(t), app.Manual()}, options...)...)
+	if err != nil {
+		t.Fatalf("apptest: the room did not start: %v", err)
+	}
+	return adopt(t, room)
+}
+
+// defaults is a plugin, so that the settings of others override it.
+func defaults(t testing.TB) *app.Plugin {
+	return app.NewPlugin("apptest",
 		app.Logger(slog.New(slog.NewTextHandler(t.Output(), nil))),
 		app.Debug(true),
 		app.OnError(func(err error) { t.Errorf("apptest: the room reported: %v", err) }),
 	)
-	room, err := app.Open(t.Context(), append([]fx.Option{defaults, app.Manual()}, options...)...)
-	if err != nil {
-		t.Fatalf("apptest: the room did not start: %v", err)
-	}
+}
+
+func adopt(t testing.TB, room *app.Room) *Room {
+	t.Helper()
 	r := &Room{Room: room, t: t, inBubble: rest(), polls: new([]func())}
 	t.Cleanup(func() {
 		t.Helper()

@@ -26,6 +26,7 @@ var pluginNeeds = map[string][]string{
 	"cluster":     {"snapshots", "commits", "relations", "reactive"},
 	"commits":     {"snapshots", "relations", "reactive"},
 	"inspector":   {"computeds"},
+	"replay":      {"snapshots"},
 	"replication": {"relations"},
 	"transforms":  {"relations"},
 }
@@ -38,8 +39,8 @@ var linkers = map[string][]string{
 	"github.com/prometheus":          {"plugins/inspector/metrics", "examples"},
 	"github.com/nats-io":             {"plugins/cluster", "examples/zones"},
 	"github.com/nats-io/nats-server": {"plugins/cluster/embedded", "examples/zones"},
-	"github.com/fxamacker/cbor":      {"plugins/snapshots", "plugins/cluster", "plugins/commits", "examples", "internal/banktest"},
-	"github.com/tailscale/hujson":    {"plugins/snapshots", "plugins/cluster", "plugins/commits", "examples", "internal/banktest"},
+	"github.com/fxamacker/cbor":      {"plugins/snapshots", "plugins/replay", "plugins/cluster", "plugins/commits", "examples", "internal/banktest"},
+	"github.com/tailscale/hujson":    {"plugins/snapshots", "plugins/replay", "plugins/cluster", "plugins/commits", "examples", "internal/banktest"},
 	"go.etcd.io/bbolt":               {"plugins/commits/bolt", "examples/lobby"},
 	"github.com/jackc":               {"plugins/commits/postgres", "examples/dungeon"},
 	"github.com/anishathalye":        {"internal/banktest"},

@@ -72,9 +72,16 @@ func (c *config) check(db *database.DB) error {
 	return nil
 }
 
+func (c *config) isTemporary(err error) bool {
+	if recorded, ok := errors.AsType[*recordedError](err); ok {
+		return recorded.temporary
+	}
+	return c.retryIf == nil || c.retryIf(err)
+}
+
 // retryAfter returns how long a member waits after a number of failed attempts, the last with err.
 func (c *config) retryAfter(failures int, err error) (wait time.Duration, ok bool) {
-	if failures > c.retries || c.retryIf != nil && !c.retryIf(err) {
+	if failures > c.retries || !c.isTemporary(err) {
 		return 0, false
 	}
 	longest := min(c.longestWait, math.MaxInt64/2) // so that adding the room's time cannot overflow

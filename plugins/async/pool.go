@@ -26,12 +26,13 @@ type Result[T any] struct {
 // A Pool does work for each member of a set, on a limited number of goroutines.
 type Pool struct {
 	config
-	members   database.Members
-	inputType reflect.Type
-	prepare   func(key core.Key, clone func(pointer any)) runFunc
-	apply     func(Result[any])
-	running   *runningSet
-	scheduler *scheduler // of the system's latest start; nil before the first
+	members    database.Members
+	inputType  reflect.Type
+	outputType reflect.Type
+	prepare    func(key core.Key, clone func(pointer any)) runFunc
+	apply      func(Result[any])
+	running    *runningSet
+	scheduler  *scheduler // of the system's latest start; nil before the first
 }
 
 // A runFunc is the user's function, with one attempt's input bound to it.
@@ -68,16 +69,16 @@ func New[In, Out any](
 		}
 		return func(ctx context.Context) (any, error) { return run(ctx, in) }
 	}
-	return newPool(members, (*In)(nil), prepare, func(r Result[any]) {
+	return newPool(members, (*In)(nil), (*Out)(nil), prepare, func(r Result[any]) {
 		value, _ := r.Value.(Out) // there is none after a panic
 		apply(Result[Out]{r.Key, value, r.Err, r.Attempts})
 	}, options)
 }
 
-// newPool takes a nil pointer to the type of the inputs.
-func newPool(members database.Members, input any, prepare func(core.Key, func(any)) runFunc, apply func(Result[any]), options []Option) *Pool {
+// newPool takes nil pointers to the types of the inputs and the results.
+func newPool(members database.Members, input, output any, prepare func(core.Key, func(any)) runFunc, apply func(Result[any]), options []Option) *Pool {
 	return &Pool{
-		config: configure(options), members: members, inputType: reflect.TypeOf(input).Elem(),
+		config: configure(options), members: members, inputType: reflect.TypeOf(input).Elem(), outputType: reflect.TypeOf(output).Elem(),
 		prepare: prepare, apply: apply, running: newRunningSet(members),
 	}
 }

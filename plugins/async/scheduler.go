@@ -40,6 +40,7 @@ type scheduler struct {
 	db      *database.DB
 	clone   func(pointer any) // of an input; nil if assignment is enough
 	mailbox mailbox
+	tape    tape
 
 	members  map[core.Key]*member
 	queue    list.List // of the *member that wait for a worker, oldest first
@@ -56,6 +57,7 @@ func newScheduler(p *Pool, scope *app.Scope, clone func(any)) *scheduler {
 		pool: p, scope: scope, db: scope.Room().DB(), clone: clone, mailbox: mailbox{scope: scope},
 		members: map[core.Key]*member{}, attempts: map[core.Key]*attempt{},
 	}
+	s.startTape()
 	// As derived state, these subscribers miss nothing while the system is inactive.
 	scope.Defer(p.members.Replay().Subscribe(s.follow, core.Derived()))
 	scope.Defer(s.db.History().Subscribe(s.followHistory, core.Derived()))
@@ -141,8 +143,10 @@ func (s *scheduler) withdraw(m *member) {
 func (s *scheduler) takeTurn() {
 	s.inTurn = true
 	defer func() { s.inTurn = false }()
+	s.tape.inlet.Replay() // in a replay the mailbox stays empty
 	for _, r := range s.mailbox.take() {
 		s.restartUndone()
+		s.record(r)
 		s.receive(r)
 	}
 	s.restartUndone()
@@ -171,7 +175,11 @@ func (s *scheduler) begin(m *member) {
 	s.db.Hold()
 	if run := s.pool.prepare(m.key, s.clone); !s.stopped {
 		s.restartOnRewind(m.key)
-		s.attempts[m.key] = s.mailbox.launch(m.key, s.pool.timeout, run)
+		if s.scope.Room().Replaying() {
+			s.attempts[m.key] = replayedAttempt(m.key)
+		} else {
+			s.attempts[m.key] = s.mailbox.launch(m.key, s.pool.timeout, run)
+		}
 		s.busy++
 		s.pool.running.add(m.key)
 	}

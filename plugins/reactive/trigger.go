@@ -132,6 +132,9 @@ func Through[U, T any](stream *core.Stream[T], build func(context.Context, rxgo.
 		if stream == nil {
 			return nil, errors.New("reactive: Through a nil stream")
 		}
+		if l.room.Replaying() { // the recording has the results
+			return From[U](rxgo.Empty()).spec.start(l, emit)
+		}
 		ctx, cancel := context.WithCancel(l.scope.Context())
 		results := make(chan rxgo.Item)
 		pipeline := core.Pipe(ctx, stream, build, func(result U) error {

@@ -29,6 +29,16 @@ func Marshal(db *database.DB, options ...Option) (data []byte, err error) {
 	return data, nil
 }
 
+// Components returns the components that a snapshot of the world holds, in the order of registration. It fails
+// if one can be neither saved nor left out.
+func Components(db *database.DB, options ...Option) (saved []database.AnyComponent, err error) {
+	c := newCatalog(db, options)
+	if err := c.update(); err != nil {
+		return nil, fmt.Errorf("snapshots: cannot save: %w", err)
+	}
+	return slices.DeleteFunc(slices.Collect(db.Components()), c.skips), nil
+}
+
 // A capture is a copy of a world, which any goroutine may encode. Taking another
 // into it reuses its memory.
 type capture struct {
@@ -54,6 +64,9 @@ func (c *capture) take(from *catalog) error {
 	}
 	c.expendable = c.expendable[:0]
 	unsaved, transient := from.db.UnsavedKeys(), from.transientInUse()
+	if from.withUnsaved {
+		unsaved = nil
+	}
 	for name, state := range from.db.States() {
 		data, err := marshalState(state, unsaved, transient)
 		if err != nil {
@@ -65,7 +78,7 @@ func (c *capture) take(from *catalog) error {
 		}
 	}
 	c.plugins = app.DescribePlugins(from.db)
-	if c.takeDormant(from); c.isBase {
+	if c.takeDormant(from); c.isBase || from.withUnsaved {
 		return from.db.Capture(&c.image, database.Skip(from.skips))
 	}
 	return from.db.Capture(&c.image, database.Skip(from.skips), database.SkipUnsaved())

@@ -14,19 +14,20 @@ import (
 type Option func(*config)
 
 type config struct {
-	name       string
-	log        *slog.Logger
-	every      time.Duration
-	timeout    time.Duration
-	limit      int64 // of a file's bytes
-	transient  []reflect.Type
-	dropped    []string
-	dormant    []string
-	allDormant bool // the data of every absent plugin is kept
-	partial    bool // see DropUnknownFields
-	migrations []*migration
-	scoped     []scopedConfig // see For
-	err        error          // of every bad value
+	name        string
+	log         *slog.Logger
+	every       time.Duration
+	timeout     time.Duration
+	limit       int64 // of a file's bytes
+	transient   []reflect.Type
+	dropped     []string
+	dormant     []string
+	allDormant  bool // the data of every absent plugin is kept
+	partial     bool // see DropUnknownFields
+	withUnsaved bool
+	migrations  []*migration
+	scoped      []scopedConfig // see For
+	err         error          // of every bad value
 }
 
 // refusal is what an option with a bad value becomes.
@@ -86,6 +87,10 @@ func Transient[T any]() Option {
 func (c *config) isTransient(t reflect.Type) bool {
 	return slices.Contains(c.transient, t) || reflect.PointerTo(t).Implements(reflect.TypeFor[interface{ Transient() }]())
 }
+
+// WithUnsaved has a snapshot keep the entities that are [database.Unsaved], for a copy that must go on exactly as the
+// original does.
+func WithUnsaved() Option { return func(c *config) { c.withUnsaved = true } }
 
 // Drop lets a load, or a scene, discard the named components and plugins' states if the
 // program no longer has them, and the states also if their owners refuse them.

@@ -58,26 +58,29 @@ type providedOptions struct {
 // failure is the room's. An earlier save that is still under way after a second is
 // cancelled. A room that has failed is not saved, since it may have
 // stopped in the middle of a tick.
+//
+// In a replay these do nothing, and neither does a save that the program asks for.
 func Attach(room *app.Room, store Store, options ...Option) (*Saver, error) {
 	defaults := []Option{Name(room.Name()), Logger(room.Logger())}
 	saver, err := newSaver(room.DB(), store, append(defaults, options...))
 	if err != nil {
 		return nil, err
 	}
+	saver.replaying = room.Replaying()
 	k := &keeper{Saver: saver, room: room}
 	start := func(scope *app.Scope) error {
 		k.scope = scope
 		return k.lock()
 	}
 	if err := room.Add("snapshots.load", app.Logic{Start: start, Run: k.load, Stop: k.writer.Wait},
-		app.In(app.Startup), app.First(), app.Priority(200)); err != nil {
+		app.In(app.Startup), app.First(), app.Priority(200), app.SkipInReplay()); err != nil {
 		return nil, err
 	}
 	phases := room.Phases()
 	return k.Saver, errors.Join(
-		room.Add("snapshots.check", app.Task(k.check), app.In(app.Startup), app.Last(), app.Priority(-400)),
-		room.Add("snapshots.save", app.Task(k.saveIfDue), app.In(phases[len(phases)-1]), app.Last(), app.Priority(-400)),
-		room.Add("snapshots.final", app.Task(k.saveLast), app.In(app.Shutdown), app.Last(), app.Priority(-400)))
+		room.Add("snapshots.check", app.Task(k.check), app.In(app.Startup), app.Last(), app.Priority(-400), app.SkipInReplay()),
+		room.Add("snapshots.save", app.Task(k.saveIfDue), app.In(phases[len(phases)-1]), app.Last(), app.Priority(-400), app.SkipInReplay()),
+		room.Add("snapshots.final", app.Task(k.saveLast), app.In(app.Shutdown), app.Last(), app.Priority(-400), app.SkipInReplay()))
 }
 
 // A keeper is a saver's systems.

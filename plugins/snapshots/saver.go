@@ -15,6 +15,8 @@ import (
 // the goroutine that owns the world, and panic inside a loop or a callback. It has
 // a goroutine of its own only while a save is under way.
 type Saver struct {
+	replaying bool // its room is a replay, so nothing is stored
+
 	catalog *catalog
 	store   Store
 	writer  sync.WaitGroup
@@ -130,6 +132,10 @@ func (s *Saver) begin(done func(error)) {
 		panic("snapshots: Saver.Begin or Save inside a loop or a callback, such as a reactive handler: give the call to Room.Post")
 	}
 	s.catalog.db.Settle() // first, so that a panic in it strands nobody who waits
+	if s.replaying {
+		done(nil)
+		return
+	}
 	j := s.claimJob()
 	j.waiters = append(j.waiters, done)
 	// The job may have waiters already, who must be told even if take does not return.

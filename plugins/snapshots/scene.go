@@ -124,6 +124,8 @@ func (s *Scene) Watch(period time.Duration, reloaded func()) app.Logic {
 			return sceneError("watch", errNoFiles)
 		case period <= 0:
 			return sceneError("watch", fmt.Errorf("the period is %v, and must be positive", period))
+		case scope.Room().Replaying():
+			return nil
 		}
 		ctx, room, last := scope.Context(), scope.Room(), s.files
 		apply := func(files *scenes.Files) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/shoal-ecs/shoal/app"
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
 )
@@ -31,6 +32,9 @@ type Queue[T Transform[T]] struct {
 	limit   int
 	counts  QueueStats
 	wake    func()
+
+	inlet  *app.Inlet // nil unless a room applies the queue
+	record func([]recordedUpdate[T])
 
 	spare   []update[T]
 	applied sequences
@@ -141,7 +145,12 @@ func (q *Queue[T]) Apply() {
 	updates := q.waiting
 	q.waiting, q.spare = q.spare, nil
 	q.mu.Unlock()
+	if !q.replayed(updates) {
+		q.applyAll(updates)
+	}
+}
 
+func (q *Queue[T]) applyAll(updates []update[T]) {
 	q.target.forgetAncestors()
 	var counts QueueStats
 	known := updates[:0]

@@ -32,7 +32,7 @@ func (s *space[T, W, V, R]) drive(room *app.Room) error {
 	if s.driven {
 		return nil
 	}
-	apply := app.Task(func(core.Step) { s.queue.Apply() })
+	apply := app.Logic{Start: s.queue.startRecording, Run: func(core.Step) { s.queue.Apply() }}
 	if err := room.Add(s.name, apply, app.In(app.Input), app.First(), app.Priority(100)); err != nil {
 		return err
 	}
