@@ -4,10 +4,10 @@ import (
 	"bytes"
 	"fmt"
 	"reflect"
+	"sync"
 )
 
-// Marshal returns a value's layout, a newline and its bytes. It works the layout
-// out each time; to pack often, keep a [Codec].
+// Marshal returns a value's layout, a newline and its bytes.
 //
 // It refuses a T that has MarshalBinary itself, since a call from that method would
 // never end. To save a variable with a world, use [State].
@@ -36,8 +36,23 @@ func refuseSelf(t reflect.Type) error {
 	return nil
 }
 
+// codecs remembers the *Codec of each reflect.Type that has been marshalled. A codec never changes, and working one
+// out takes far longer than packing a small value, which a commit log asks of each state in every tick.
+var codecs sync.Map
+
+func codecOf(t reflect.Type) (*Codec, error) {
+	if known, ok := codecs.Load(t); ok {
+		return known.(*Codec), nil
+	}
+	c, err := New(t)
+	if err == nil {
+		codecs.Store(t, c)
+	}
+	return c, err
+}
+
 func marshal[T any](value T) ([]byte, error) {
-	c, err := New(reflect.TypeFor[T]())
+	c, err := codecOf(reflect.TypeFor[T]())
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +82,7 @@ func withoutUnknownFields(t reflect.Type, data []byte) (_ []byte, skipped []stri
 }
 
 func decodeOne(t reflect.Type, data []byte, decoder func(*Codec, string) (*Decoder, error)) (any, error) {
-	c, err := New(t)
+	c, err := codecOf(t)
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -10,15 +11,21 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
+	"go.uber.org/fx"
 
 	"github.com/shoal-ecs/shoal/app"
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
+	"github.com/shoal-ecs/shoal/examples/arena/bots"
+	"github.com/shoal-ecs/shoal/examples/arena/online"
+	"github.com/shoal-ecs/shoal/examples/arena/space"
 	"github.com/shoal-ecs/shoal/plugins/commits"
 	"github.com/shoal-ecs/shoal/plugins/commits/bolt"
 	"github.com/shoal-ecs/shoal/plugins/snapshots"
+	"github.com/shoal-ecs/shoal/plugins/transforms"
 )
 
 // An account counts its payments, so that a lost transfer shows.
@@ -28,18 +35,24 @@ type account struct{ Gold, Payments int32 }
 type bank struct {
 	room     *app.Room
 	log      *commits.Log
+	gate     *commits.Gate
 	accounts *database.Component[account]
 	keys     []core.Key
 }
 
-func openBank(b *testing.B, path string, n int) *bank {
+// openBank gives the room a gate if it has a name.
+func openBank(b *testing.B, store *bolt.Store, name string, n int) *bank {
 	b.Helper()
-	room, err := app.NewRoom(app.OnDemand(), app.Logger(slog.New(slog.DiscardHandler)))
+	room, err := app.NewRoom(app.Name(cmp.Or(name, "bank")), app.OnDemand(), app.Logger(slog.New(slog.DiscardHandler)))
 	require.NoError(b, err)
 	db := room.DB()
 	k := &bank{room: room, accounts: database.Register[account](db)}
-	k.log, err = commits.Attach(room, bolt.File(path))
+	k.log, err = commits.Attach(room, store)
 	require.NoError(b, err)
+	if name != "" {
+		k.gate, err = commits.NewGate(k.log)
+		require.NoError(b, err)
+	}
 	require.NoError(b, room.Add("open", app.Task(func(step core.Step) {
 		if snapshots.Fresh(db)(step) {
 			db.SpawnMany(n, k.accounts.Of(account{}))
@@ -62,8 +75,8 @@ func (k *bank) transfer() error {
 // benchmarkTransfers makes b.N transfers from some goroutines that each keep some in flight, and checks what the file then has.
 func benchmarkTransfers(b *testing.B, n, goroutines, inFlight int) {
 	b.Helper()
-	path := filepath.Join(b.TempDir(), "bank.db")
-	k, ctx := openBank(b, path, n), b.Context()
+	store := bolt.File(filepath.Join(b.TempDir(), "bank.db"))
+	k, ctx := openBank(b, store, "", n), b.Context()
 	var begun atomic.Int64
 	var clients sync.WaitGroup
 	b.ResetTimer()
@@ -91,7 +104,7 @@ func benchmarkTransfers(b *testing.B, n, goroutines, inFlight int) {
 
 	k.room.Fail(errCrash) // so that no last snapshot hides a fault in the records
 	require.ErrorIs(b, k.room.Close(), errCrash)
-	k = openBank(b, path, n)
+	k = openBank(b, store, "", n)
 	var total account
 	require.NoError(b, k.room.Do(ctx, func() error {
 		for _, key := range k.keys {
@@ -111,5 +124,63 @@ func BenchmarkCommit(b *testing.B) {
 	b.Run("goroutines/n=100000", func(b *testing.B) { benchmarkTransfers(b, 100_000, 2560, 1) })
 	for _, n := range []int{1000, 1_000_000} {
 		b.Run(fmt.Sprintf("one/n=%d", n), func(b *testing.B) { benchmarkTransfers(b, n, 1, 1) })
+	}
+	for _, size := range []struct{ bodies, bots int }{{160, 6}, {10_000, 50}, {100_000, 500}} {
+		b.Run(fmt.Sprintf("arena/n=%d", size.bodies), func(b *testing.B) { benchmarkLoggedArena(b, size.bodies, size.bots) })
+	}
+}
+
+// benchmarkLoggedArena steps the same game with and without a log, in turn, and reports how much longer a tick takes with it.
+func benchmarkLoggedArena(b *testing.B, bodies, ships int) {
+	b.Helper()
+	logging := commits.Plugin(bolt.File(filepath.Join(b.TempDir(), "arena.db")),
+		commits.SnapshotOnly[space.Position](), commits.SnapshotOnly[transforms.Transform2D]())
+	var rooms [2]*app.Room
+	for i, plugin := range []fx.Option{fx.Options(), logging} {
+		var err error
+		rooms[i], err = app.Open(b.Context(), app.Manual(), app.Logger(slog.New(slog.DiscardHandler)), plugin, bots.Plugin, online.Plugin,
+			fx.Supply(&space.Field{Seed: 1, Bodies: bodies}, bots.Count(ships), online.Seats(1)))
+		require.NoError(b, err)
+	}
+	var took [2]time.Duration
+	for b.Loop() {
+		for i, room := range rooms {
+			began := time.Now()
+			if err := room.Step(); err != nil {
+				b.Fatal(err)
+			}
+			took[i] += time.Since(began)
+		}
+	}
+	b.ReportMetric(float64(took[0])/float64(b.N), "ns/tick")
+	b.ReportMetric(100*float64(took[1]-took[0])/float64(took[0]), "%added")
+	require.Equal(b, rooms[0].DB().Count(), rooms[1].DB().Count())
+	require.NoError(b, errors.Join(rooms[0].Close(), rooms[1].Close()))
+}
+
+// An operation is one entity's whole way from one room to another, each of n entities, until it is durable there.
+func BenchmarkHandOff(b *testing.B) {
+	for _, n := range []int{1000, 1_000_000} {
+		b.Run(fmt.Sprintf("room/n=%d", n), func(b *testing.B) {
+			store, ctx, name := bolt.File(filepath.Join(b.TempDir(), "bank.db")), b.Context(), core.Entity().Forge("traveller")
+			from, to := openBank(b, store, "north", n), openBank(b, store, "south", n)
+			_, err := from.gate.Bring(ctx, name, func() error {
+				from.room.DB().Spawn(database.Named(name), from.accounts.Of(account{}))
+				return nil
+			})
+			require.NoError(b, err)
+			for b.Loop() {
+				require.NoError(b, from.log.Do(ctx, func() error {
+					from.accounts.Update(name, func(a *account) { a.Payments++ })
+					return from.gate.Send(name, to.room.Name())
+				}))
+				_, err := to.gate.Bring(ctx, name, nil)
+				require.NoError(b, err)
+				from, to = to, from
+			}
+			require.NoError(b, errors.Join(from.room.Close(), to.room.Close()))
+			arrived, _ := from.accounts.Get(name)
+			require.Equal(b, []int{b.N, n + 1, n}, []int{int(arrived.Payments), from.room.DB().Count(), to.room.DB().Count()})
+		})
 	}
 }
