@@ -94,9 +94,11 @@ func Run(t *testing.T, b Bank) error {
 		if err != nil {
 			return fmt.Errorf("by kill %d: %w", kill, err)
 		}
+		if kill%100 == 0 || kill == total {
+			t.Logf("%d kills: %d transfers, %d log-ins, %d log-outs, %d hand-offs and %d closed accounts; %d orders were sent again; coins %v",
+				kill, k.done[transfer], k.done[logIn], k.done[logOut], k.done[handOff], k.done[closeAccount], k.resent, audited.Coins)
+		}
 	}
-	t.Logf("%d kills: %d transfers, %d log-ins, %d log-outs, %d hand-offs and %d closed accounts; %d orders were sent again; coins %v",
-		total, k.done[transfer], k.done[logIn], k.done[logOut], k.done[handOff], k.done[closeAccount], k.resent, audited.Coins)
 	return nil
 }
 

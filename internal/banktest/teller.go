@@ -48,8 +48,7 @@ func TellIfAsked(connect func(setup string) (Branch, error)) {
 	}
 	var setup tellerSetup
 	must(json.Unmarshal([]byte(text), &setup))
-	branch, err := connect(setup.Setup)
-	must(err)
+	branch := persist(func() (Branch, error) { return connect(setup.Setup) })
 	if branch.Plugin == nil {
 		branch.Plugin = commits.Plugin(branch.Store, commits.SnapshotEvery(20*time.Millisecond), commits.Remember(1000))
 	}
@@ -75,6 +74,17 @@ func TellIfAsked(connect func(setup string) (Branch, error)) {
 func must(err error) {
 	if err != nil {
 		log.Fatal(err)
+	}
+}
+
+// persist tries again for a while, because the test may restart the store while a teller is starting.
+func persist[T any](try func() (T, error)) T {
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(10 * time.Millisecond) {
+		result, err := try()
+		if err == nil || errors.Is(err, snapshots.ErrCorrupt) || time.Now().After(deadline) {
+			must(err)
+			return result
+		}
 	}
 }
 
@@ -109,8 +119,7 @@ func openOffice(number int, branch Branch, travel bool) *office {
 	if travel {
 		options = append(options, commits.Travel)
 	}
-	room, err := app.Open(context.Background(), options...)
-	must(err)
+	room := persist(func() (*app.Room, error) { return app.Open(context.Background(), options...) })
 	f.log, _ = app.ServiceOf[*commits.Log](room)
 	f.gate, _ = app.ServiceOf[*commits.Gate](room)
 	go func() {

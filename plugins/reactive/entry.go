@@ -30,6 +30,7 @@ var (
 )
 
 type entries struct {
+	changeCount
 	willChange func(core.Key)      // nil if the system is not saved
 	rewound    map[core.Key][]byte // the entries that wait to be applied, or nil
 	decoder    func([]byte, int) (any, error)
@@ -39,7 +40,7 @@ type entries struct {
 }
 
 func (r *reactor) touch(entry core.Key) {
-	if r.db.Journal() != nil {
+	if r.changes++; r.db.Journal() != nil {
 		r.record(entry)
 	}
 }

@@ -38,6 +38,8 @@ func (c cargo) Clone() cargo { return cargo{slices.Clone(c.Items)} }
 
 // A world is a started room whose ships are the entities with a hull.
 type world struct {
+	counted   map[database.State]countedState
+	uncounted bool // for a test that counts allocations
 	*app.Room
 	t      require.TestingT
 	db     *database.DB
@@ -78,7 +80,35 @@ func (w *world) add(name string, logic app.Logic, options ...app.SystemOption) {
 
 func (w *world) step(ticks int) {
 	for range ticks {
+		w.checkCounts()
 		require.NoError(w.t, w.Step())
+		w.checkCounts()
+	}
+}
+
+type countedState struct {
+	changes uint64
+	data    []byte
+}
+
+// checkCounts holds every test's systems to the rule of database.CountingState, which a commit log relies on.
+func (w *world) checkCounts() {
+	last := w.counted
+	w.counted = map[database.State]countedState{}
+	for name, state := range w.db.States() {
+		s, ok := state.(interface {
+			database.CountingState
+			MarshalForSave([]core.Key, []database.AnyComponent) ([]byte, error)
+		})
+		if !ok || w.uncounted {
+			continue
+		}
+		now := countedState{changes: s.Changes()}
+		now.data, _ = s.MarshalForSave(nil, nil) // some tests have values that cannot be saved
+		if before, known := last[state]; known && before.changes == now.changes {
+			require.Equal(w.t, before.data, now.data, "%s has changed, and its count has not", name)
+		}
+		w.counted[state] = now
 	}
 }
 

@@ -38,6 +38,7 @@ func crowd(t *testing.T, members int) *world {
 func TestACheckpointCostsWhatChanged(t *testing.T) {
 	const members, ticks = 20_000, 20
 	w := crowd(t, members)
+	w.uncounted = true
 	journal, err := w.db.NewJournal()
 	require.NoError(t, err)
 	var before, after runtime.MemStats

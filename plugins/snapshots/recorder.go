@@ -42,6 +42,8 @@ type Recorder struct {
 	states   map[string]*recordedState
 	unsaved  []core.Key
 
+	transientMoved bool // an entity has gained or lost a transient component, which a savingState may mention
+
 	delta delta // for its memory
 	keys  []core.Key
 	out   bytes.Buffer
@@ -138,10 +140,11 @@ func (r *Recorder) follow(entries []*entry) {
 	db := r.catalog.db
 	r.entries, r.places, r.followed = entries, nil, nil
 	var tracked []database.AnyComponent
-	place := 0
-	for _, e := range entries {
+	place, components := 0, slices.Collect(db.Components())
+	for id, e := range entries {
 		if e == nil {
 			r.places = append(r.places, -1)
+			r.stops = append(r.stops, components[id].KeyEvents().Subscribe(func(database.Event) { r.transientMoved = true }, core.Derived()))
 			continue
 		}
 		r.places, place = append(r.places, place), place+1
@@ -309,7 +312,8 @@ func (r *Recorder) recordValues(d *delta) (err error) {
 
 // recordStates must follow the recording of which entities are unsaved.
 func (r *Recorder) recordStates(d *delta) error {
-	n, transient := 0, r.catalog.transientInUse()
+	n, transient, moved := 0, r.catalog.transientInUse(), r.transientMoved
+	r.transientMoved = false
 	for name, state := range r.catalog.db.States() {
 		last := r.states[name]
 		if n++; last == nil {
@@ -317,7 +321,8 @@ func (r *Recorder) recordStates(d *delta) error {
 		}
 		if counting, ok := state.(database.CountingState); ok {
 			changes := counting.Changes()
-			if last.counted && last.changes == changes && len(d.Unsaved) == 0 {
+			_, saving := state.(savingState)
+			if last.counted && last.changes == changes && len(d.Unsaved) == 0 && (!moved || !saving) {
 				continue
 			}
 			last.counted, last.changes = true, changes

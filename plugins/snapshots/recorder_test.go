@@ -216,3 +216,39 @@ func FuzzDelta(f *testing.F) {
 		}
 	})
 }
+
+// A transientCount is a state that never changes by itself, and whose save says how many transient components are in use.
+type transientCount struct {
+	database.State
+	marshalled int
+}
+
+func (*transientCount) Changes() uint64 { return 0 }
+
+func (s *transientCount) MarshalForSave(_ []core.Key, transient []database.AnyComponent) ([]byte, error) {
+	s.marshalled++
+	return []byte{byte(len(transient))}, nil
+}
+
+func TestACountingStateIsMarshalledAgainWhenATransientComponentComes(t *testing.T) {
+	db, state := database.New(), &transientCount{State: codec.State(new(int))}
+	scratch := database.Register[int](db)
+	_, err := db.AddState("count", state)
+	require.NoError(t, err)
+	recorder, err := snapshots.NewRecorder(db, nil, snapshots.Transient[int]())
+	require.NoError(t, err)
+	_, err = recorder.Base()
+	require.NoError(t, err)
+	changedStates := func() int {
+		_, info, err := recorder.AppendDelta(nil)
+		require.NoError(t, err)
+		return info.States
+	}
+	changedStates()
+	before := state.marshalled
+	key := db.Spawn()
+	assert.Zero(t, changedStates())
+	assert.Equal(t, before, state.marshalled)
+	scratch.Set(key, 1)
+	assert.Equal(t, 1, changedStates())
+}
