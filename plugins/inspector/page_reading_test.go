@@ -126,9 +126,9 @@ func findThingsByTheirNames(t *testing.T, browser *rod.Browser) {
 func seeWhoWrote(t *testing.T, browser *rod.Browser) {
 	g := newGame(t)
 	g.do(func() {
+		g.burning.Set(g.red, Burning{})
 		wounded := reactive.Values(g.health)
 		assert.NoError(t, g.room.Add("rename", reactive.ToEntity(groups.New(g.db, groups.With(g.pilot)), wounded, func(key core.Key) { g.pilot.Set(key, Pilot{"toast"}) })))
-		g.burning.Set(g.red, Burning{})
 	})
 	b := g.open(t, browser, g.red)
 	b.Find("[data-id=Position] .writer", "No write seen")
