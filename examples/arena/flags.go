@@ -11,6 +11,7 @@ import (
 const (
 	maxBodies = 5_000_000
 	maxBots   = 500
+	maxLag    = time.Second
 	seats     = 32
 )
 
@@ -18,7 +19,7 @@ type settings struct {
 	addr, data, inspect string
 	seed                uint64
 	bodies, bots, ticks int
-	saveEvery           time.Duration
+	saveEvery, lag      time.Duration
 	edit                bool
 	headless            bool // -ticks was given
 }
@@ -36,6 +37,7 @@ func parseFlags(args []string, stderr io.Writer) (settings, error) {
 	flags.StringVar(&s.data, "data", "", "save in `DIR`, and resume from there; a saved world keeps its bodies, bots and seed")
 	flags.DurationVar(&s.saveEvery, "save-every", 10*time.Second, "the game time between saves, with -data; 0 saves only at the end")
 	flags.StringVar(&s.inspect, "inspect", "", "serve the inspector and /metrics on this loopback `host:port`")
+	flags.DurationVar(&s.lag, "lag", 0, "add this to the round trip of each connection, to try the game as on a slow link")
 	flags.BoolVar(&s.edit, "edit", false, "let the inspector edit, pause and step the world")
 	if err := flags.Parse(args); err != nil {
 		return s, err
@@ -56,6 +58,8 @@ func parseFlags(args []string, stderr io.Writer) (settings, error) {
 		err = errors.New("-edit needs -inspect")
 	case s.saveEvery < 0:
 		err = fmt.Errorf("-save-every is %v: want 0 or more", s.saveEvery)
+	case s.lag < 0 || s.lag > maxLag:
+		err = fmt.Errorf("-lag is %v: want 0 to %v", s.lag, maxLag)
 	case s.ticks < 0:
 		err = fmt.Errorf("-ticks is %d: want 0 or more", s.ticks)
 	}

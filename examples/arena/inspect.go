@@ -9,6 +9,7 @@ import (
 	"github.com/shoal-ecs/shoal/examples/arena/online"
 	"github.com/shoal-ecs/shoal/plugins/inspector"
 	"github.com/shoal-ecs/shoal/plugins/inspector/metrics"
+	"github.com/shoal-ecs/shoal/plugins/replication"
 )
 
 // inspection serves the inspector's page at / and the metrics at /metrics.
@@ -21,6 +22,9 @@ func inspection(addr string, editable bool) *app.Plugin {
 	return app.NewPlugin("inspection",
 		inspector.Plugin(addr, options...),
 		metrics.Plugin(registry),
+		fx.Invoke(func(meter *metrics.Meter, server *replication.Server) error {
+			return meter.Export(server.Measures()...)
+		}),
 		fx.Invoke(func(meter *metrics.Meter, roster *online.Roster) error {
 			_, err := meter.Gauge("arena_clients", "Clients that have a ship.", func() float64 { return float64(roster.Count()) })
 			return err

@@ -52,7 +52,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	if s.headless {
 		err = simulate(ctx, game, s.ticks, stdout)
 	} else {
-		err = serve(ctx, game, s.addr, stdout)
+		err = serve(ctx, game, s.addr, s.lag, stdout)
 	}
 	if err != nil {
 		fmt.Fprintln(stderr, "arena:", err)
@@ -79,12 +79,15 @@ func newGame(s settings, stderr io.Writer) *app.Plugin {
 }
 
 // serve runs the game in real time, until ctx is cancelled or the room fails.
-func serve(ctx context.Context, game *app.Plugin, addr string, stdout io.Writer) error {
+func serve(ctx context.Context, game *app.Plugin, addr string, lag time.Duration, stdout io.Writer) error {
 	listener, err := net.Listen("tcp", addr)
 	if err != nil {
 		return fmt.Errorf("%w: choose another address with -addr", err)
 	}
 	defer listener.Close()
+	if lag != 0 {
+		listener = laggingListener{listener, lag / 2}
+	}
 	room, err := app.Open(ctx, game, web.Plugin, fx.Supply(fx.Annotate(listener, fx.As(new(net.Listener)))))
 	if err != nil {
 		return err

@@ -22,7 +22,8 @@ import (
 type allowance struct {
 	rate, burst float64
 	// calls is the bucket for calls. It has room for all that a client repeats when it reconnects.
-	calls *allowance
+	calls   *allowance
+	stamped *allowance // the bucket for stamped inputs
 
 	mu       sync.Mutex
 	left     float64
@@ -56,8 +57,10 @@ func (a *allowance) spend(now time.Time) error {
 
 // caughtUp notes that the client's later messages were all sent after a time.
 func (a *allowance) caughtUp(to time.Time) {
-	if a.calls != nil {
-		a.calls.caughtUp(to)
+	for _, other := range [...]*allowance{a.calls, a.stamped} {
+		if other != nil {
+			other.caughtUp(to)
+		}
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()

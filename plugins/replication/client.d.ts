@@ -60,7 +60,9 @@ export type OwnEntity = Mutable<Entity>;
 
 export interface Tick {
   tick: number;
-  /** In seconds. */
+  /** The server's time at its end, in seconds. */
+  time: number;
+  /** Its length, in seconds. */
   delta: number;
   /** The tick has run before, so it should make no sound. */
   replaying: boolean;

@@ -128,7 +128,7 @@ class Client {
    * Returns what to draw: a View that interpolates other entities and, if it is given the two functions, predicts this client's own.
    *
    * @param {function} [options.input] Returns the value of the schema's input with EachTick. It is called for each tick.
-   * @param {function} [options.step] Gets (own, input, { tick, delta, replaying, spawn }), and must do to own, a Map of this client's
+   * @param {function} [options.step] Gets (own, input, { tick, time, delta, replaying, spawn }), and must do to own, a Map of this client's
    *   entities, what the server's systems do in that tick. input is undefined in a tick that has none.
    */
   view({ input, step } = {}) {
@@ -392,7 +392,7 @@ class Predictor {
   corrections = 0;
   #client; #components; #predicted; #hooks; #delta; #roundTrip;
   #own = new Map(); #past = new Map(); // the entities now; and by tick, its input and the entities after it
-  #tick = 0; #confirmed = 0; #update; #lead; #outliers = 0;
+  #tick = 0; #confirmed = 0; #update; #lead; #outliers = 0; #origin; // the server's time at tick 0
   #steps; #skippedAt = -Infinity; #lastInput; #unreported = false;
   #errors = new Map(); #correctedAt = -Infinity; // by id and component, how far what was shown is from the prediction
 
@@ -443,14 +443,14 @@ class Predictor {
       const entity = { kind: 1, ...components, id: -(tick * 1024 + spawned++), Owner: { Client: this.#client.id } };
       return own.set(entity.id, entity), entity;
     };
-    this.#hooks.step(own, record.input, { tick, delta: this.#delta, replaying, spawn });
+    this.#hooks.step(own, record.input, { tick, time: this.#origin + tick * this.#delta, delta: this.#delta, replaying, spawn });
     this.#past.set(tick, { ...record, own: structuredClone(own) });
   }
 
-  #reconcile({ tick, step }, now) {
+  #reconcile({ tick, time, step }, now) {
     const CAUTION = 4, then = tick > this.#confirmed && this.#past.get(tick)?.own, stalled = this.#tick >= this.#confirmed + MAX_LEAD;
     const sent = [...this.#client.entities.values()].filter(({ Owner }) => Owner), present = this.#tick, before = this.#own;
-    this.#confirmed = tick;
+    [this.#confirmed, this.#origin] = [tick, time - tick * this.#delta];
     if (!then || stalled) {
       [this.#tick, this.#past, this.#lead, this.#errors] = [tick, new Map(), new Peak(), new Map()];
       this.#lead.add(now, tick - step + Math.ceil(this.#roundTrip / this.#delta) + CAUTION);

@@ -64,7 +64,7 @@ type admission struct {
 func (s *Server) newConnection() *connection {
 	c := &connection{
 		meter:    meter{closed: make(chan struct{})},
-		admitted: make(chan admission, 1), allowance: newAllowance(s.inputRate, s.inputBurst, time.Now()),
+		admitted: make(chan admission, 1), allowance: s.newAllowance(),
 		inputs: make(chan []byte, s.inputBurst), updates: make(chan outgoing, 3), spare: make(chan []byte, 3),
 		pacer: pacer{roundTrip: firstRoundTrip, limit: firstLimit}, held: make(chan struct{}, 1),
 	}
@@ -267,6 +267,9 @@ func (c *connection) isStamped(message []byte) bool {
 func (c *connection) spendFor(message []byte) bool {
 	if c.isCall(message) {
 		return c.spendFrom(c.allowance.calls)
+	}
+	if c.isStamped(message) {
+		return c.spendFrom(c.allowance.stamped)
 	}
 	return c.spend()
 }

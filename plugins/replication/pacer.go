@@ -64,6 +64,16 @@ func (p *pacer) ready(now time.Time) bool {
 	return true
 }
 
+// measuredRoundTrip returns zero until an answer has come.
+func (p *pacer) measuredRoundTrip() time.Duration {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.received.updates == 0 {
+		return 0
+	}
+	return p.roundTrip
+}
+
 func (p *pacer) overdue(marks []mark, now time.Time) bool {
 	for i := range marks {
 		if marks[i].updates > p.received.updates {

@@ -197,7 +197,7 @@ func TestADisturbedPlayerConvergesSmoothly(t *testing.T) {
 }
 
 func TestAClientGainsNothingBySendingFaster(t *testing.T) {
-	d := newDuel(t, replication.InputRate(1000, 1000))
+	d := newDuel(t)
 	for range 3 * second {
 		before, _ := d.pos.Get(d.hero)
 		d.play(1, Controls{X: 1})
@@ -392,15 +392,14 @@ func TestAPredictionAlwaysConverges(t *testing.T) {
 
 func TestMistakesInPredictionAreRefusedAtTheStart(t *testing.T) {
 	for want, schema := range map[string]replication.Schema{
-		"only for components":  {replication.Hierarchy().Predicted()},
-		"only for an input":    {replication.Public[Position]().EachTick()},
-		"a second input":       {replication.Input[Move]().EachTick(), replication.Input[Controls]().EachTick()},
-		"has no float":         {replication.Public[Purse]().Interpolated(0)},
-		`no float "Z"`:         {replication.Public[Position]().Interpolated(0, "Z")},
-		"with the jump":        {replication.Public[Position]().Interpolated(-1)},
-		"InputRate at least 2": duelSchema,
+		"only for components": {replication.Hierarchy().Predicted()},
+		"only for an input":   {replication.Public[Position]().EachTick()},
+		"a second input":      {replication.Input[Move]().EachTick(), replication.Input[Controls]().EachTick()},
+		"has no float":        {replication.Public[Purse]().Interpolated(0)},
+		`no float "Z"`:        {replication.Public[Position]().Interpolated(0, "Z")},
+		"with the jump":       {replication.Public[Position]().Interpolated(-1)},
 	} {
-		room, err := app.NewRoom(app.Manual(), app.TickRate(200))
+		room, err := app.NewRoom(app.Manual())
 		require.NoError(t, err)
 		_, err = replication.Attach(room, schema)
 		require.ErrorContains(t, err, want)

@@ -22,7 +22,8 @@ import (
 type job struct {
 	selection
 	feedback feedback
-	predicts bool // the client stamps its inputs
+	predicts bool          // the client stamps its inputs
+	sent     atomic.Uint64 // the bytes of all the session's updates
 	mail     mail
 	after    *commit // that the update waits for, or nil
 
@@ -172,6 +173,7 @@ func (p *pool) do(c *composer, j *job) {
 		j.conn.end(errViewTooLarge)
 		return
 	}
+	j.sent.Add(uint64(len(update)))
 	if j.conn.post(outgoing{update, j.after}); len(j.view.lags) != 0 {
 		p.wake() // a room that ticks on demand has more to send
 	}

@@ -85,7 +85,7 @@ func Attach(room *app.Room, schema Schema, options ...Option) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := checkPace(catalog, room.Pace(), config.inputRate); err != nil {
+	if err := checkPace(catalog, room.Pace()); err != nil {
 		return nil, err
 	}
 	db := room.DB()

@@ -218,7 +218,7 @@ func (s *Server) join(c *connection) {
 	token := rand.Text()
 	session := &session{
 		id: s.newID(), user: c.user, token: hashToken(token), beat: -1, holder: 1,
-		seat: slices.Index(s.seats, nil), allowance: newAllowance(s.inputRate, s.inputBurst, time.Now()),
+		seat: slices.Index(s.seats, nil), allowance: s.newAllowance(),
 	}
 	if session.seat < 0 {
 		session.seat, s.seats = len(s.seats), append(s.seats, nil)

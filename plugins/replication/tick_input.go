@@ -61,15 +61,19 @@ func (c *catalog) tickInput() int {
 	return slices.IndexFunc(c.inputs, func(e compiled) bool { return e.eachTick })
 }
 
-func checkPace(c *catalog, pace app.Pace, inputRate int) error {
-	switch rate := int(time.Second.Round(pace.Delta) / max(pace.Delta, 1)); {
-	case c.tickInput() < 0:
-	case pace.OnDemand:
+func checkPace(c *catalog, pace app.Pace) error {
+	if c.tickInput() >= 0 && pace.OnDemand {
 		return errors.New("replication: an input has EachTick, which needs ticks of one length: remove app.OnDemand")
-	case inputRate < rate+rate/4:
-		return fmt.Errorf("replication: clients send an input in each of %d ticks a second, and some more to catch up: give InputRate at least %d", rate, rate+rate/4)
 	}
 	return nil
+}
+
+// newAllowance gives stamped inputs a bucket of their own, which suits the tick rate whatever InputRate is.
+func (s *Server) newAllowance() *allowance {
+	now := time.Now()
+	a := newAllowance(s.inputRate, s.inputBurst, now)
+	a.stamped = newBucket(3*(1+int(time.Second/max(s.room.Pace().Delta, time.Microsecond))), maxLead, now)
+	return a
 }
 
 // predictionInfo is what a welcome says to a client that may predict or interpolate.

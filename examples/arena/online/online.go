@@ -24,6 +24,7 @@ var Plugin = app.NewPlugin("online",
 	wisps.Plugin,
 	app.Provide(newServer, newRoster),
 	app.System("show", show),
+	app.System("blast", blast),
 
 	// Early systems stop after the server, which tells its clients the true reason.
 	app.System("roster", (*Roster).System, app.In(app.Early)),
@@ -37,15 +38,16 @@ var Plugin = app.NewPlugin("online",
 	app.System("update-gauges", updateGauges, app.In(app.Output)),
 )
 
-// Schema is all that crosses the wire. A client works out from tracks where things
+// Schema is what every client is sent. A client works out from tracks where things
 // are, and from a shield's curve how charged it is, so a body or a shot is sent
 // once, and a shield only when it is hit.
 var Schema = replication.Schema{
-	replication.Input[ships.Helm](),
+	replication.Input[ships.Helm]().EachTick(),
 
 	replication.Public[space.Track](),
 	replication.Public[space.Body](),
-	replication.Public[transforms.Transform2D]().As("Transform"),
+	replication.Public[transforms.Transform2D]().As("Transform").
+		Precision(1.0/64, "Position").Precision(1.0/1024, "Rotation").Predicted().Interpolated(teleport, "Rotation"),
 	replication.Public[ships.Pilot](),
 	replication.Public[ships.Helm](),
 	replication.Public[ships.Turret](),
@@ -58,9 +60,18 @@ var Schema = replication.Schema{
 
 	replication.Public[Arena](),
 	replication.Public[Leaders](),
-	replication.Public[Wisps](),
+	replication.Public[Wisps]().Interpolated(teleport),
 	replication.Public[News](),
 }
+
+// PageSchema adds what the page needs to predict its ship, and to show a blast.
+var PageSchema = append(replication.Schema{
+	replication.OwnerOnly[space.Velocity]().Precision(1.0 / 64).Predicted(),
+	replication.Event[Blast](),
+}, Schema...)
+
+// teleport is further than anything flies between two updates, and less far than a blink.
+const teleport = 100
 
 // Seats is how many may play at once.
 type Seats int
@@ -73,7 +84,8 @@ const (
 )
 
 func newServer(room *app.Room, seats Seats) (*replication.Server, error) {
-	return replication.Attach(room, Schema,
+	return replication.Attach(room, PageSchema,
+		replication.AlsoAccept(Schema),
 		replication.SendRate(30),
 		replication.InheritVisibility(),
 		replication.Authenticate(checkName),

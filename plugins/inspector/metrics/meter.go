@@ -31,6 +31,7 @@ type Meter struct {
 	times      times
 	sizes      groupSizes
 	gauges     []*gauge
+	samplers   []*sampler
 
 	period, untilSample int // in ticks
 }
@@ -150,6 +151,9 @@ func (m *Meter) ticked(timing app.Timing) {
 	m.sizes.sample()
 	for _, g := range m.gauges {
 		g.Set(g.read())
+	}
+	for _, s := range m.samplers {
+		s.sample()
 	}
 }
 

@@ -20,7 +20,10 @@ const pose = ({ Position: [x, y], Rotation }) => ({ x, y, heading: Rotation });
 
 // frameOf expects no entity to be whole, since the inspector can take any component away. What
 // has no place is left out. It returns null while the player's own ship is.
-export function frameOf(entities, time) {
+//
+// Other ships are as of time. The own ship is predicted, and so is ahead: rocks, which it can hit, and
+// its shots are drawn as of its time.
+export function frameOf(entities, time, ownTime = time) {
   const all = [...entities.values()];
   const having = (...components) => all.filter((entity) => components.every((component) => component in entity));
   const only = (component) => having(component)[0]?.[component];
@@ -37,8 +40,11 @@ export function frameOf(entities, time) {
     leaders: (only("Leaders")?.Best ?? []).map(({ Key, Value }) => ({ key: Key, name: Value.Name, points: Value.Points })),
     news: only("News")?.Lines ?? [],
     wisps: (only("Wisps")?.At ?? []).map(([x, y], key) => ({ key, x, y, heading: 0 })),
-    bodies: having("Body", "Track").map(({ id, Track, Body }) => ({ key: id, track: Track, r: Math.max(Body.Radius, 0), ...place(Track, time) })),
-    shots: having("Shot", "Track").map(({ Track, Shot }) => ({ track: Track, by: { key: Shot.By, name: entities.get(Shot.By)?.Pilot?.Name ?? "" } })),
+    bodies: having("Body", "Track").map(({ id, Track, Body }) => ({ key: id, track: Track, r: Math.max(Body.Radius, 0), ...place(Track, ownTime) })),
+    shots: having("Shot", "Track").map(({ Track, Shot }) => ({
+      ...place(Track, Shot.By === own.id ? ownTime : Math.max(time, seconds(Track.Base))),
+      by: { key: Shot.By, name: entities.get(Shot.By)?.Pilot?.Name ?? "" },
+    })),
     ships: having("Pilot", "Transform").map((ship) => ({
       key: ship.id,
       ...pose(ship.Transform),

@@ -2,17 +2,17 @@
 // text nodes and canvas text, never as markup.
 
 import { connect } from "./play";
-import { frameOf, place } from "./frame.js";
+import { flight } from "./flight.js";
+import { frameOf } from "./frame.js";
 import { order, steer } from "./helm.js";
-import { blinked, colour, draw, react } from "./scene.js";
+import { colour, draw, explode, react } from "./scene.js";
 
 const $ = (selector) => document.querySelector(selector);
-const lag = 0.07; // seconds that the picture trails the server by, to have two frames to blend
-let frames = [];
-let clock = 0;
+let latest; // the frame of the last update
+let drawn; // the last frame that was drawn
+let view, ship; // the client's, and the prediction of its own ship
 let heard = 0; // the number of the last line of news
 let client;
-let sent;
 let lastUpdate; // when it came, or the player asked to join; undefined outside a game
 let lastFrame; // when the last update came that had the own ship in it
 let dropped = false;
@@ -35,10 +35,13 @@ $("form").addEventListener("submit", async (event) => {
     client = await connect({
       credentials: $("#name").value,
       onUpdate: ({ time }) => receive(frameOf(client.entities, time)),
+      onEvent: ({ value }) => explode(drawn, value.Ship), // the only one is a Blast
       onDrop: () => (dropped = true),
-      onReconnect: () => ([sent, dropped] = [undefined, false]),
+      onReconnect: () => (dropped = false),
       onClose: ({ reason }) => disconnected(reason),
     });
+    ship = flight(client.entities);
+    view = client.view({ input: () => order() ?? { Course: own(latest)?.heading }, step: ship.step });
   } catch (error) {
     disconnected(error.message);
   }
@@ -46,16 +49,12 @@ $("form").addEventListener("submit", async (event) => {
 addEventListener("pagehide", () => client?.close());
 
 setInterval(() => {
-  const helm = order();
-  const text = JSON.stringify(helm);
-  if (helm && text !== sent) client?.send("Helm", helm);
-  sent = text;
   if ($("#banner").textContent !== banner()) $("#banner").textContent = banner();
 }, 1000 / 30);
 
 // A paused world sends nothing, so the page cannot tell it from one that is held up.
 function banner() {
-  const wreck = own(frames.at(-1))?.wreck;
+  const wreck = own(latest)?.wreck;
   if (dropped) return "Reconnecting";
   if (performance.now() - lastUpdate > longestGap) return "The world is paused, or is not answering";
   if (lastUpdate - lastFrame > longestGap) return "Your ship is out of sight";
@@ -63,7 +62,8 @@ function banner() {
 }
 
 function disconnected(reason) {
-  [client, frames, heard, lastUpdate, dropped] = [undefined, [], 0, undefined, false];
+  client = view = latest = drawn = lastUpdate = undefined;
+  [heard, dropped] = [0, false];
   for (const id of ["#leaders", "#news", "#banner"]) $(id).replaceChildren();
   $("#problem").textContent = `Disconnected: ${reason}.`;
   $("form").hidden = false;
@@ -82,7 +82,7 @@ function receive(frame) {
   lastUpdate = performance.now();
   if (!frame) return;
   lastFrame = lastUpdate;
-  frames = [...frames.slice(-15), frame];
+  latest = frame;
   for (const line of frame.news.filter((line) => line.Number > heard)) {
     heard = line.Number;
     $("#news").append(element("li", element("bdi", line.Who), ` ${line.Did} `, element("bdi", line.Whom)));
@@ -99,34 +99,14 @@ function receive(frame) {
   }));
 }
 
-// blend returns the scene at a time between two frames.
-function blend(from, to, time) {
-  const t = Math.max(0, Math.min(1, (time - from.time) / (to.time - from.time || 1)));
-  const mix = (kind) => {
-    const next = new Map(to[kind].map((thing) => [thing.key, thing]));
-    return from[kind].map((a) => {
-      const b = next.get(a.key);
-      if (!b || a.wreck || blinked(a, b)) return a;
-      const turn = Math.atan2(Math.sin(b.heading - a.heading), Math.cos(b.heading - a.heading));
-      return { ...a, x: a.x + (b.x - a.x) * t, y: a.y + (b.y - a.y) * t, heading: a.heading + turn * t };
-    });
-  };
-  const follow = (things) => things.map((thing) => ({ ...thing, ...place(thing.track, time) }));
-  return { ...from, bodies: follow(from.bodies), shots: follow(from.shots), ships: mix("ships"), wisps: mix("wisps") };
-}
-
 let last = 0;
 requestAnimationFrame(function animate(now) {
   const dt = Math.min((now - last) / 1000, 0.1);
   last = now;
-  let scene;
-  if (frames.length) {
-    const behind = frames.at(-1).time - lag - clock;
-    clock += Math.abs(behind) > 0.5 ? behind : dt + behind * 0.05;
-    while (frames[1]?.time <= clock) react(frames.shift(), frames[0]);
-    scene = blend(frames[0], frames[1] ?? frames[0], clock);
-  }
-  steer(own(frames.at(-1)), dt);
-  draw(scene, own(scene), now / 1000, dt);
+  steer(own(latest && drawn), dt);
+  const scene = view && frameOf(view.frame(), view.time, ship.time);
+  if (scene && drawn) react(drawn, scene);
+  drawn = scene ?? drawn;
+  draw(drawn, own(drawn), now / 1000, dt);
   requestAnimationFrame(animate);
 });

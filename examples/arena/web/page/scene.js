@@ -18,7 +18,7 @@ const wispTint = "#d9ff7a";
 // A ship's colour follows its name, since its key changes each time that it comes into view.
 export const colour = ({ key, name }, you) => (key === you ? "#5ff2d6" : `hsl(${200 + ((hash(name) * 0.618) % 1) * 240} 95% 70%)`);
 
-export const blinked = (from, to) => Math.hypot(to.x - from.x, to.y - from.y) > 120;
+const blinked = (from, to) => Math.hypot(to.x - from.x, to.y - from.y) > 120;
 
 function burst({ x, y }, tint, count, speed, angle = 0, spread = TAU) {
   for (let i = 0; i < count && sparks.length < 1500; i++) {
@@ -26,6 +26,15 @@ function burst({ x, y }, tint, count, speed, angle = 0, spread = TAU) {
     const v = speed * (0.2 + Math.random());
     sparks.push({ x, y, vx: Math.cos(a) * v, vy: Math.sin(a) * v, tint, life: 0.4 + Math.random() * 0.6 });
   }
+}
+
+// explode shows the blast of a ship that has been shot down.
+export function explode(frame, key) {
+  const ship = frame?.ships.find((ship) => ship.key === key);
+  if (!ship) return;
+  burst(ship, colour(ship, frame.you), 80, 380);
+  burst(ship, "#ffe9c4", 36, 170);
+  if (key === frame.you) shake = 18;
 }
 
 // react makes sparks of the differences between two frames.
@@ -42,12 +51,12 @@ export function react(from, to) {
     if (blinked(before, ship)) streaks.push({ from: before, to: ship, tint: colour(ship, to.you), life: 1 });
     if (ship.shield < before.shield) burst(ship, shieldTint, 8, 150);
     if (ship.health < before.health) {
-      burst(ship, colour(ship, to.you), ship.wreck ? 90 : 10, ship.wreck ? 380 : 200);
-      burst(ship, "#ffe9c4", ship.wreck ? 40 : 4, 170);
-      if (ship.key === to.you) shake = ship.wreck ? 18 : 7;
+      burst(ship, colour(ship, to.you), 10, 200);
+      burst(ship, "#ffe9c4", 4, 170);
+      if (ship.key === to.you) shake = Math.max(shake, 7);
     } else if (ship.thrust) {
       const tail = { x: ship.x - Math.cos(ship.heading) * 16, y: ship.y - Math.sin(ship.heading) * 16 };
-      burst(tail, colour(ship, to.you), 2, 90, ship.heading + Math.PI, 0.7);
+      burst(tail, colour(ship, to.you), 1, 90, ship.heading + Math.PI, 0.7);
     }
   }
 }
