@@ -17,6 +17,7 @@ const (
 
 type settings struct {
 	addr, data, inspect string
+	record, replay      string
 	seed                uint64
 	bodies, bots, ticks int
 	saveEvery, lag      time.Duration
@@ -39,15 +40,24 @@ func parseFlags(args []string, stderr io.Writer) (settings, error) {
 	flags.StringVar(&s.inspect, "inspect", "", "serve the inspector and /metrics on this loopback `host:port`")
 	flags.DurationVar(&s.lag, "lag", 0, "add this to the round trip of each connection, to try the game as on a slow link")
 	flags.BoolVar(&s.edit, "edit", false, "let the inspector edit, pause and step the world")
+	flags.StringVar(&s.record, "record", "", "record the run in `FILE`, and print its state at the end")
+	flags.StringVar(&s.replay, "replay", "", "run the recording in `FILE` again, flat out with no network, and print a summary")
 	if err := flags.Parse(args); err != nil {
 		return s, err
 	}
-	flags.Visit(func(f *flag.Flag) { s.headless = s.headless || f.Name == "ticks" })
+	var notForReplay string // a flag that was given
+	flags.Visit(func(f *flag.Flag) {
+		if s.headless = s.headless || f.Name == "ticks"; f.Name != "replay" {
+			notForReplay = f.Name
+		}
+	})
 
 	var err error
 	switch {
 	case flags.NArg() > 0:
 		err = fmt.Errorf("unexpected argument %q: -h lists the flags", flags.Arg(0))
+	case s.replay != "" && notForReplay != "":
+		err = fmt.Errorf("-%s does not go with -replay, which runs the game as it was recorded", notForReplay)
 	case s.addr == "": // which would serve on every interface
 		err = errors.New("-addr is empty: want host:port")
 	case s.bodies < 0 || s.bodies > maxBodies:

@@ -48,10 +48,14 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		return 2
 	}
 
-	game := newGame(s, stderr)
-	if s.headless {
+	switch game := newGame(s, stderr); {
+	case s.replay != "":
+		err = runAgain(ctx, s, stdout, stderr)
+	case s.headless:
 		err = simulate(ctx, game, s.ticks, stdout)
-	} else {
+	case s.record != "":
+		err = serve(ctx, app.NewPlugin("recorded arena", game, printState(stdout)), s.addr, s.lag, stdout)
+	default:
 		err = serve(ctx, game, s.addr, s.lag, stdout)
 	}
 	if err != nil {
@@ -71,6 +75,9 @@ func newGame(s settings, stderr io.Writer) *app.Plugin {
 	}
 	if s.data != "" {
 		parts = append(parts, snapshots.Plugin(snapshots.Dir(s.data), snapshots.Every(s.saveEvery)))
+	}
+	if s.record != "" {
+		parts = append(parts, recorder(s))
 	}
 	if s.inspect != "" {
 		parts = append(parts, inspection(s.inspect, s.edit))
@@ -116,16 +123,19 @@ func simulate(ctx context.Context, game *app.Plugin, ticks int, stdout io.Writer
 			return err
 		}
 	}
-	took := time.Since(began)
-	state, err := digest.Of(room.DB())
+	summary, err := summarize(room, uint64(ticks), time.Since(began))
 	if err != nil {
 		return err
 	}
-	summary := fmt.Sprintf("ticks %d\nage %d\nentities %d\ntook %v\nstate %s\n",
-		ticks, room.Now().Tick, room.DB().Count(), took.Round(time.Millisecond), state)
 	if err := room.Close(); err != nil { // which saves
 		return err
 	}
 	_, err = io.WriteString(stdout, summary)
 	return err
+}
+
+func summarize(room *app.Room, ticks uint64, took time.Duration) (string, error) {
+	state, err := digest.Of(room.DB())
+	return fmt.Sprintf("ticks %d\nage %d\nentities %d\ntook %v\nstate %s\n",
+		ticks, room.Now().Tick, room.DB().Count(), took.Round(time.Millisecond), state), err
 }

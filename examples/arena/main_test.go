@@ -90,16 +90,17 @@ func TestUnusableDataIsAnError(t *testing.T) {
 
 func TestBadFlagsAreNamed(t *testing.T) {
 	for args, want := range map[string]string{
-		"-bodies -1":      "-bodies is -1: want 0 to 5000000",
-		"-bodies 5000001": "-bodies is 5000001",
-		"-bots 501":       "-bots is 501: want 0 to 500",
-		"-ticks -5":       "-ticks is -5",
-		"-save-every -1s": "-save-every is -1s",
-		"-edit":           "-edit needs -inspect",
-		"-seed x":         `invalid value "x" for flag -seed`,
-		"-addr=":          "-addr is empty",
-		"-fast":           "not defined: -fast",
-		"now":             `unexpected argument "now"`,
+		"-bodies -1":        "-bodies is -1: want 0 to 5000000",
+		"-bodies 5000001":   "-bodies is 5000001",
+		"-bots 501":         "-bots is 501: want 0 to 500",
+		"-ticks -5":         "-ticks is -5",
+		"-save-every -1s":   "-save-every is -1s",
+		"-replay a -bots 1": "-bots does not go with -replay",
+		"-edit":             "-edit needs -inspect",
+		"-seed x":           `invalid value "x" for flag -seed`,
+		"-addr=":            "-addr is empty",
+		"-fast":             "not defined: -fast",
+		"now":               `unexpected argument "now"`,
 	} {
 		code, stdout, stderr := arena(t.Context(), args)
 		assert.Equal(t, 2, code, args)

@@ -49,8 +49,10 @@ type Gate struct {
 //
 // It does what [snapshots.Attach] does, with the cluster as the store and the options
 // of [Saving], or else what [commits.Attach] does; see [Commits]. It adds systems whose names begin with "cluster.".
+//
+// A replay does not use the node, which may then be nil.
 func Attach(room *app.Room, node *Node, options ...RoomOption) (g *Gate, err error) {
-	if node == nil {
+	if node == nil && !room.Replaying() {
 		return nil, errors.New("cluster: the node is nil: make one with cluster.Join")
 	}
 	db := room.DB()
@@ -73,9 +75,9 @@ func Attach(room *app.Room, node *Node, options ...RoomOption) (g *Gate, err err
 		return nil, err
 	}
 	if err := errors.Join(
-		room.Add("cluster.loaded", app.Task(g.loaded), app.In(app.Startup), app.First(), app.Priority(100)),
-		room.Add("cluster.open", app.Task(g.open), app.In(app.Startup), app.Last(), app.Priority(-500)),
-		room.Add("cluster.receive", app.Task(g.receive), app.In(app.Input), app.First(), app.Priority(300)),
+		room.Add("cluster.loaded", app.Task(g.loaded), app.In(app.Startup), app.First(), app.Priority(100), app.SkipInReplay()),
+		room.Add("cluster.open", app.Task(g.open), app.In(app.Startup), app.Last(), app.Priority(-500), app.SkipInReplay()),
+		room.Add("cluster.receive", g.receiving(), app.In(app.Input), app.First(), app.Priority(300)),
 	); err != nil {
 		return nil, err
 	}
@@ -88,8 +90,8 @@ func (g *Gate) attachSnapshots(c roomConfig) (err error) {
 		return err
 	}
 	return errors.Join(
-		room.Add("cluster.commit", app.Task(g.commit), app.In(phases[len(phases)-1]), app.Last(), app.Priority(-500)),
-		room.Add("cluster.flush", app.Task(g.flush), app.In(app.Shutdown), app.Last(), app.Priority(-500)),
+		room.Add("cluster.commit", app.Task(g.commit), app.In(phases[len(phases)-1]), app.Last(), app.Priority(-500), app.SkipInReplay()),
+		room.Add("cluster.flush", app.Task(g.flush), app.In(app.Shutdown), app.Last(), app.Priority(-500), app.SkipInReplay()),
 	)
 }
 
@@ -117,6 +119,10 @@ func (g *Gate) Retire() {
 }
 
 func (g *Gate) claim(scope *app.Scope) error {
+	if g.room.Replaying() {
+		g.startReplay(scope)
+		return nil
+	}
 	n := g.node
 	if err := n.enter(g); err != nil {
 		return fmt.Errorf("cluster: %w", err)

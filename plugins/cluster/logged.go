@@ -35,12 +35,12 @@ func (g *Gate) attachLog(c roomConfig) (err error) {
 	g.saver = snapshots.New(room.DB(), &g.store, g.log.SavingOptions()...)
 	var left error
 	return errors.Join(
-		room.Add("cluster.commit", app.Task(g.awaitRecord), app.In(phases[len(phases)-1]), app.Last(), app.Priority(-399)),
-		room.Add("cluster.flush", app.Task(func(core.Step) { left = g.flushLog() }), app.In(app.Shutdown), app.Last(), app.Priority(-399)),
+		room.Add("cluster.commit", app.Task(g.awaitRecord), app.In(phases[len(phases)-1]), app.Last(), app.Priority(-399), app.SkipInReplay()),
+		room.Add("cluster.flush", app.Task(func(core.Step) { left = g.flushLog() }), app.In(app.Shutdown), app.Last(), app.Priority(-399), app.SkipInReplay()),
 		room.Add("cluster.flushed", app.Task(func(core.Step) { // a room that had failed already would have taken no last snapshot
 			room.Fail(left)
 			g.flushed = g.opened && room.Err() == nil
-		}), app.In(app.Shutdown), app.Last(), app.Priority(-500)),
+		}), app.In(app.Shutdown), app.Last(), app.Priority(-500), app.SkipInReplay()),
 	)
 }
 

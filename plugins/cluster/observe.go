@@ -47,19 +47,29 @@ func Observe[T any](ctx context.Context, node *Node, subject string, options ...
 func From[T any](node *Node, subject string, options ...StreamOption) reactive.Trigger[T] {
 	options = slices.Clone(options)
 	return reactive.NewTrigger(func(s *app.Scope, fire func(T)) (func(), error) {
+		var source *topic // stays nil in a replay
+		deliver := func(h heard[T]) {
+			if h.Gap.tell(source, s); !h.IsGap {
+				fire(h.Event)
+			}
+		}
+		if s.Room().Replaying() {
+			return app.Receive(s, rxgo.Empty(), deliver), nil
+		}
 		l, err := newListener(node, subject, reflect.TypeFor[T](), options)
 		if err != nil {
 			return nil, err
 		}
+		source = &l.topic
 		// Events and gaps take one path to the loop, which keeps their order.
-		l.emit = emitter(l, func(event T) any { return func() { fire(event) } })
-		l.report = func(ctx context.Context, gap Gap) { l.hand(ctx, func() { l.tell(gap, s.Report) }) }
+		l.emit = emitter(l, func(event T) any { return heard[T]{Event: event} })
+		l.report = func(ctx context.Context, gap Gap) { l.hand(ctx, heard[T]{IsGap: true, Gap: liveGap{&gap}}) }
 		ctx, cancel := context.WithCancel(s.Context())
 		if err := l.start(ctx, s.Room().Now().Tick == 0); err != nil {
 			cancel()
 			return nil, err
 		}
-		stop := app.Receive(s, rxgo.FromChannel(l.items), func(call func()) { call() })
+		stop := app.Receive(s, rxgo.FromChannel(l.items), deliver)
 		return func() { stop(); cancel() }, nil
 	})
 }

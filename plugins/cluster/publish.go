@@ -45,15 +45,19 @@ func Publish[T any](ctx context.Context, node *Node, subject string, stream *cor
 func Publisher[T any](node *Node, subject string, stream *core.Stream[T], options ...StreamOption) app.Logic {
 	options = slices.Clone(options)
 	return app.Logic{Start: func(s *app.Scope) error {
+		if s.Room().Replaying() {
+			app.Receive(s, rxgo.Empty(), func(liveGap) {})
+			return nil
+		}
 		p, err := newPublisher(node, subject, stream, options)
 		if err != nil {
 			return err
 		}
 		gaps := make(chan rxgo.Item)
-		app.Receive(s, rxgo.FromChannel(gaps), func(gap Gap) { p.tell(gap, s.Report) })
+		app.Receive(s, rxgo.FromChannel(gaps), func(gap liveGap) { gap.tell(&p.topic, s) })
 		p.report = func(gap Gap) {
 			select {
-			case gaps <- rxgo.Of(gap):
+			case gaps <- rxgo.Of(liveGap{&gap}):
 			case <-s.Context().Done():
 				p.warn(gap)
 			}

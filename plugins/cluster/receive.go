@@ -60,7 +60,7 @@ func (g *Gate) newEntrance() entrance {
 	}
 }
 
-func (g *Gate) receive(core.Step) {
+func (g *Gate) receive(record func(handOff)) {
 	l := &g.ledger
 	for range len(g.deliveries) {
 		if len(l.Refused) >= outboxLimit || sizeOf(l.Refused) >= outboxBytesLimit {
@@ -72,6 +72,7 @@ func (g *Gate) receive(core.Step) {
 		}
 		for _, h := range d.HandOffs {
 			if h.Room = d.From; l.receive(d.ID, h.Number) {
+				record(h)
 				g.admit(h)
 			}
 		}

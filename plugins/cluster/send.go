@@ -54,7 +54,7 @@ func (g *Gate) Send(key core.Key, room string) (err error) {
 		err = errors.New("it is there already")
 	case g.closed:
 		err = app.ErrStopped
-	case !g.ledger.running:
+	case !g.ledger.running && !g.room.Replaying():
 		err = errors.New("the room has yet to load its world: send it in the Startup phase or later")
 	case g.goingBack == database.ByRestore:
 		err = errors.New("the world is being restored, which may bring it back: send it afterwards")
@@ -133,8 +133,9 @@ func (g *Gate) fillOutbox() {
 	for ; len(g.line) > 0 && g.line[0].done; g.line[0], g.line = nil, g.line[1:] {
 		g.queued--
 		if h := g.line[0].handOff; h.Parcel != nil {
-			g.packed -= len(h.Parcel)
-			g.ledger.send(h)
+			if g.packed -= len(h.Parcel); !g.room.Replaying() {
+				g.ledger.send(h)
+			}
 		}
 	}
 }

@@ -24,17 +24,21 @@ func (g *Gate) travel() *commits.Gate {
 	return g.log.Gate()
 }
 
-// startTravel publishes an [Arrived] for each entity that another room has sent by way of its entry.
 func (g *Gate) startTravel(ctx context.Context, scope *app.Scope) error {
 	if g.travel() == nil {
 		return nil
 	}
+	g.relayArrivals(scope)
+	return errOf(g.node.entityStream(ctx)) // so that a room whose entities could not travel does not start
+}
+
+// relayArrivals publishes an [Arrived] for each entity that another room has sent by way of its entry.
+func (g *Gate) relayArrivals(scope *app.Scope) {
 	scope.Defer(app.BusOf[commits.Arrived](g.room.DB()).Stream().Subscribe(func(a commits.Arrived) {
 		if a.From != "" && a.From != g.room.Name() {
 			g.arrivals.Publish(Arrived{a.Key, a.From})
 		}
 	}))
-	return errOf(g.node.entityStream(ctx)) // so that a room whose entities could not travel does not start
 }
 
 // goesByEntry counts on a room that has never been opened to have commits.Travel too.
@@ -43,6 +47,9 @@ func (g *Gate) goesByEntry(key core.Key, room string) bool {
 		return false
 	}
 	_, named := g.room.DB().NameOf(key)
+	if g.room.Replaying() { // either way has the same effect on the world
+		return named
+	}
 	to, known := g.node.directory.record(room)
 	return named && (to.Travel || !known)
 }

@@ -114,7 +114,7 @@ func (g *Gate) admit(at location, create func() error) (err error) {
 	g.removed = append(g.removed, name)
 	switch {
 	case len(at.Parcel) != 0:
-		if err = g.unpack(name, at.Parcel, at.From); err != nil {
+		if err = g.arrivals.Run(arrival{name, at.Parcel, at.From}); err != nil {
 			err = fmt.Errorf("it cannot be spawned, so it is put away: %w", err)
 		}
 	case g.db.Alive(name):

@@ -165,6 +165,9 @@ func Call[T any](ctx context.Context, l *Log, fn func() (T, error)) (result T, e
 
 // admit waits until the room has started, and while the backlog is full.
 func (l *Log) admit(ctx context.Context) error {
+	if l.room.Replaying() {
+		return fmt.Errorf("%w: %w", ErrUnavailable, errReplay)
+	}
 	for ctx.Err() == nil {
 		b := l.writer.barrier.Load()
 		if b == nil {

@@ -55,7 +55,7 @@ type relay struct {
 }
 
 func (r *relay) hold() {
-	if r.records = append(r.records, r.log.next); len(r.records) > mostHeld {
+	if r.records = append(r.records, r.log.awaited()); len(r.records) > mostHeld {
 		r.stop()
 		r.log.room.DB().Report(fmt.Errorf("commits: the durable stream of %s has ended, because more than %d events waited for the store", r.name, mostHeld))
 	}

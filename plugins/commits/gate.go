@@ -33,6 +33,7 @@ type Gate struct {
 
 	// The rest is the loop's.
 	tree       *relations.Hierarchy
+	arrivals   *app.Command[arrival] // so that they are recorded
 	departures *database.Deferred[*departure]
 	visits     map[core.Key]*visit // by name
 	changed    []*visit            // since the last record
@@ -48,7 +49,7 @@ type Gate struct {
 func NewGate(log *Log) (*Gate, error) {
 	store, ok := log.store.(EntityStore)
 	switch {
-	case !ok:
+	case !ok && !log.room.Replaying():
 		return nil, fmt.Errorf("commits: entities cannot travel through a %T, because it is no EntityStore", log.store)
 	case log.gate != nil || log.loaded:
 		return nil, errors.New("commits: a room has one gate, which is made before it starts")
@@ -69,8 +70,12 @@ func NewGate(log *Log) (*Gate, error) {
 			g.removed = append(g.removed, name)
 		}
 	}, core.Derived())
-	log.gate = g
-	return g, log.room.Add("commits.receive", app.Logic{Start: g.startReceiving, Run: func(core.Step) {}}, app.In(app.Startup))
+	arrivals, err := app.NewCommand(log.room, "commits.arrival", g.arrive)
+	if err != nil {
+		return nil, err
+	}
+	log.gate, g.arrivals = g, arrivals
+	return g, log.room.Add("commits.receive", app.Logic{Start: g.startReceiving, Run: func(core.Step) {}}, app.In(app.Startup), app.SkipInReplay())
 }
 
 func checkWorldName(name string) error {
@@ -99,11 +104,16 @@ func sortedVisits(visits map[core.Key]*visit) []*visit {
 
 // note begins or ends a visit. Other rooms will rely on that, so the world may no longer go back to before it.
 func (g *Gate) note(v *visit) {
+	if g.seal(); !g.log.room.Replaying() {
+		g.history.add(v)
+		g.list(v)
+	}
+}
+
+func (g *Gate) seal() {
 	if journal := g.db.Journal(); journal != nil {
 		journal.Seal()
 	}
-	g.history.add(v)
-	g.list(v)
 }
 
 func (g *Gate) list(v *visit) {
@@ -132,7 +142,9 @@ func (g *Gate) publish(durable uint64) {
 		if g.left = append(g.left, v); v.taken != nil {
 			g.db.Report(v.taken)
 		} else if len(v.Parcel) != 0 && !v.quiet {
-			app.BusOf[Departed](g.db).Publish(Departed{Name: v.name(), To: v.To})
+			departed := Departed{Name: v.name(), To: v.To}
+			g.log.tape.departed(departed)
+			app.BusOf[Departed](g.db).Publish(departed)
 		}
 	}
 	g.left = slices.DeleteFunc(g.left, g.forget)
@@ -154,7 +166,11 @@ func (g *Gate) forget(v *visit) bool {
 
 // takeBack spawns an entity again that could not leave, unless the room has given its name to another meanwhile.
 func (g *Gate) takeBack(v *visit) bool {
-	if g.db.Alive(v.name()) || g.log.closed || g.unpack(v.name(), v.Parcel, g.log.name) != nil {
+	if g.db.Alive(v.name()) || g.log.closed {
+		return false
+	}
+	back := arrival{v.name(), v.Parcel, g.log.name}
+	if g.log.tape.cameBack(back); g.arrivals.Run(back) != nil {
 		return false
 	}
 	g.note(&visit{Name: v.Name, Ended: true}) // which has no revision and no parcel, so it only cancels v

@@ -14,9 +14,12 @@ import (
 // It is for the goroutine that owns the world.
 func (l *Log) WhenDurable() <-chan error {
 	c := newCall(nil)
-	if l.closed {
+	switch {
+	case l.closed:
 		c.outcome <- l.stopped()
-	} else {
+	case l.room.Replaying():
+		c.outcome <- nil
+	default:
 		l.calls = append(l.calls, c)
 		if l.room.Uptime() == l.committedAt { // this tick has made its record, so it takes another
 			l.room.Wake()

@@ -37,6 +37,7 @@ type Log struct {
 
 	// The rest is the loop's.
 	recorder       *snapshots.Recorder
+	tape           tape
 	loaded, closed bool
 	current        *call                         // the one that is running, or nil
 	next           uint64                        // the number of the next record
@@ -86,6 +87,9 @@ func (l *Log) Commits() *core.Stream[Commit] { return l.commits.Stream() }
 // Flush makes a record now, and waits until that is durable. It is for the goroutine that owns the world, such as that
 // which steps a manual room, and panics inside a loop or a callback.
 func (l *Log) Flush(ctx context.Context) error {
+	if l.room.Replaying() {
+		return nil
+	}
 	if !l.writer.running() {
 		return l.cannot("save", errors.New("the room has not started, or has stopped"))
 	}
@@ -252,12 +256,16 @@ func (l *Log) publish() {
 		return
 	}
 	l.published = number
+	if len(l.relays) != 0 {
+		l.tape.released(tick)
+	}
 	for _, r := range l.relays {
 		r.release(number)
 	}
 	if l.gate != nil {
 		l.gate.publish(number)
 	}
+	l.tape.committed(Commit{tick})
 	l.commits.Publish(Commit{tick})
 }
 

@@ -46,9 +46,11 @@ type moreOptions struct {
 //
 // "commits.final" is the last of the Shutdown phase. It stores a snapshot and closes the session, and its failure is
 // the room's. A room that has failed logs nothing of the tick that it failed in.
+//
+// A replay does not use the store, which may then be nil.
 func Attach(room *app.Room, store Store, options ...Option) (*Log, error) {
 	c := configure(room.Name(), options)
-	c.require(store != nil, "the store is nil: make one with bolt.File")
+	c.require(store != nil || room.Replaying(), "the store is nil: make one with bolt.File")
 	if c.err != nil {
 		return nil, fmt.Errorf("commits: %w", c.err)
 	}
@@ -66,14 +68,14 @@ func Attach(room *app.Room, store Store, options ...Option) (*Log, error) {
 		Run:   func(core.Step) { room.Fail(l.cannot("load", l.checkAndRecover(scope))) },
 		Stop:  l.close,
 	}
-	if err := room.Add("commits.load", load, app.In(app.Startup), app.First(), app.Priority(200)); err != nil {
+	if err := room.Add("commits.load", load, app.In(app.Startup), app.First(), app.Priority(200), app.SkipInReplay()); err != nil {
 		return nil, err
 	}
 	phases := room.Phases()
 	return l, errors.Join(
-		room.Add("commits.begin", app.Task(func(core.Step) { l.begin(scope.Context()) }), app.In(app.Startup), app.Last(), app.Priority(-400)),
-		room.Add("commits.commit", app.Task(func(core.Step) { l.commit() }), app.In(phases[len(phases)-1]), app.Last(), app.Priority(-400)),
-		room.Add("commits.final", app.Task(func(core.Step) { l.finish() }), app.In(app.Shutdown), app.Last(), app.Priority(-400)))
+		room.Add("commits.begin", app.Task(func(core.Step) { l.begin(scope.Context()) }), app.In(app.Startup), app.Last(), app.Priority(-400), app.SkipInReplay()),
+		room.Add("commits.commit", l.committing(), app.In(phases[len(phases)-1]), app.Last(), app.Priority(-400)),
+		room.Add("commits.final", app.Task(func(core.Step) { l.finish() }), app.In(app.Shutdown), app.Last(), app.Priority(-400), app.SkipInReplay()))
 }
 
 func (l *Log) checkAndRecover(scope *app.Scope) error {

@@ -84,6 +84,7 @@ func (s *Server) answer(from *session, r *reader) error {
 	}
 	err := errHandlerFailed // which stays if it panics
 	defer func() { s.reply(from, call, s.newReply(t, h, err), h.log) }()
+	s.tape.request(from.id, n, h.request)
 	err = h.fn(from.id)
 	s.db.Settle()
 	return nil

@@ -25,6 +25,10 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		serveScript(w, r)
 		return
 	}
+	if s.room.Replaying() {
+		http.Error(w, noClientsInReplay, http.StatusServiceUnavailable)
+		return
+	}
 	if err := s.enter(); err != nil {
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		return

@@ -125,22 +125,26 @@ func (h *history) record(step core.Step) {
 	}
 	h.recorded = now
 	for key := range h.members.All() {
-		if !h.load(key) {
-			continue
-		}
-		place, _ := h.byKey.Put(key)
-		if *place == nil {
-			*place = &trail{key: key, period: -1}
-			h.trails = append(h.trails, *place)
-		}
-		t := *place
-		t.recorded = now
-		t.add(now, h.variable)
-		if t.forget(now - span); h.place != nil {
-			t.include(now/max(span, 1), h.place)
+		if h.load(key) {
+			h.extend(key, now, span)
 		}
 	}
 	h.keepOnly(now)
+}
+
+// extend adds the variable to an entity's trail, which has to reach back by span.
+func (h *history) extend(key core.Key, now, span time.Duration) {
+	place, _ := h.byKey.Put(key)
+	if *place == nil {
+		*place = &trail{key: key, period: -1}
+		h.trails = append(h.trails, *place)
+	}
+	t := *place
+	t.recorded = now
+	t.add(now, h.variable)
+	if t.forget(now - span); h.place != nil {
+		t.include(now/max(span, 1), h.place)
+	}
 }
 
 func (t *trail) include(period time.Duration, place func() (x, y float64)) {

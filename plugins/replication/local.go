@@ -25,6 +25,9 @@ func (s *Server) Connect(mirror *database.DB, options ...DialOption) (*Client, e
 	if !s.room.Pace().Manual || mirror == s.db {
 		return nil, errors.New("replication: Connect needs a manual room, and a mirror that is not the room's own world")
 	}
+	if s.room.Replaying() {
+		return nil, errors.New("replication: " + noClientsInReplay)
+	}
 	c, err := newClient(s.schema, mirror, options)
 	if err != nil {
 		return nil, err

@@ -50,6 +50,7 @@ type Server struct {
 	kicks    []kick
 	inlets   []inlet
 	input    reader
+	tape     tape
 
 	shown    []Interest
 	due      []*session
@@ -123,6 +124,7 @@ func (s *Server) start(scope *app.Scope) error {
 	s.selector.everything = groups.New(s.db, groups.WithAny(handles(s.cache.columns)...))
 	scope.Defer(s.selector.everything.Release)
 	s.owners.start(scope)
+	s.startTape(scope)
 	return nil
 }
 

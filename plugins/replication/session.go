@@ -33,6 +33,7 @@ type session struct {
 	dialect       *dialect // of its latest connection
 	takesMessages bool     // likewise
 	inputs        tickInputs
+	recordedSeen  time.Duration // inputs.seen, as a recording last had it
 	outbox        outbox
 	lastCall      uint64 // the number of the holder's latest call that has run
 	undurable     []undurableReply
@@ -93,6 +94,9 @@ func (s *Server) expel(session *session, err error) {
 // receive publishes what clients have done since the last tick.
 func (s *Server) receive(step core.Step) {
 	s.clock += step.Delta
+	if s.tape.inlet.Replay() {
+		return
+	}
 	for _, id := range s.owners.takeInherited() {
 		if s.sessions[id] == nil && len(s.owners.owned[id]) != 0 {
 			s.publishLeft(Left{Client: id, Cause: ErrExpired})
@@ -127,7 +131,7 @@ func (s *Server) attend(session *session, step core.Step) {
 		if message := session.inputs.due(step); message != nil && session.ending == 0 {
 			s.publishOrExpel(session, message)
 		}
-		if ended && session.ending == 0 {
+		if s.tape.noteSeen(session); ended && session.ending == 0 {
 			if session.ending, _ = errors.AsType[Cause](context.Cause(c.ctx)); session.ending == 0 {
 				s.drop(session)
 			}
@@ -152,6 +156,7 @@ func (s *Server) attend(session *session, step core.Step) {
 }
 
 func (s *Server) publishOrExpel(from *session, message []byte) {
+	s.tape.noteSeen(from)
 	if err := s.publish(from, message); err != nil {
 		s.expel(from, err)
 	}
@@ -174,6 +179,7 @@ func (s *Server) publish(from *session, message []byte) error {
 	inlet := s.inlets[from.dialect.inputNumbers[number]]
 	defer inlet.value.SetZero()
 	if inlet.decode(r, inlet.value); r.finish() == nil {
+		s.tape.input(from.id, from.dialect.inputNumbers[number])
 		inlet.publish(from.id)
 	}
 	return r.err
@@ -181,6 +187,7 @@ func (s *Server) publish(from *session, message []byte) error {
 
 func (s *Server) drop(session *session) {
 	session.conn, session.expires = nil, s.clock+s.reconnect
+	s.tape.dropped(Dropped{session.id, session.user})
 	app.BusOf[Dropped](s.db).Publish(Dropped{session.id, session.user})
 	s.db.Settle()
 }
@@ -198,6 +205,7 @@ func (s *Server) dismiss(session *session, cause Cause) {
 // publishLeft settles first, so that the client owns what earlier handlers gave it.
 func (s *Server) publishLeft(left Left) {
 	s.db.Settle()
+	s.tape.left(left)
 	app.BusOf[Left](s.db).Publish(left)
 	s.db.Settle()
 }
@@ -231,6 +239,7 @@ func (s *Server) join(c *connection) {
 	}
 	s.seats[session.seat], s.sessions[session.id], s.tokens[session.token] = session, session, session
 	s.attach(session, c, token)
+	s.tape.joined(Joined{session.id, session.user})
 	app.BusOf[Joined](s.db).Publish(Joined{session.id, session.user})
 	s.db.Settle()
 }
@@ -263,6 +272,7 @@ func (s *Server) resume(c *connection) {
 		}
 	}
 	s.attach(session, c, c.hello.Token)
+	s.tape.reconnected(Reconnected{session.id, session.user})
 	app.BusOf[Reconnected](s.db).Publish(Reconnected{session.id, session.user})
 	s.db.Settle()
 }

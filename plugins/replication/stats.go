@@ -33,7 +33,7 @@ func (s *Server) Stats() iter.Seq[ClientStats] {
 // ClientCount returns how many clients are connected. Those that are [Dropped], and may
 // come back, are not among them.
 func (s *Server) ClientCount() int {
-	count := 0
+	count := len(s.tape.connected)
 	for _, session := range s.seats {
 		if session != nil && session.conn != nil {
 			count++

@@ -22,11 +22,12 @@ import (
 
 // Plugin serves on the [net.Listener] that is provided, and closes it.
 var Plugin = app.NewPlugin("web",
-	feed.Plugin,
-	online.Plugin,
+	News,
 	app.System("serve", serve),
-	app.System("post-news", postNews),
 )
+
+// News shows players the feed. It is all that [Plugin] does to the world.
+var News = app.NewPlugin("news", feed.Plugin, online.Plugin, app.System("post-news", postNews))
 
 // The limits on a request.
 const (
