@@ -49,7 +49,11 @@ func (c *Client) takeTurn() {
 	if b.queued = len(b.updates) != 0; b.queued {
 		first := b.updates[0]
 		b.updates = slices.Delete(b.updates, 0, 1)
-		_, _ = c.apply(first) // an error ends the session, and the next poll returns it
+		if first.relocation != nil {
+			c.leaveRoom(first.relocation)
+		} else {
+			_, _ = c.apply(first) // an error ends the session, and the next poll returns it
+		}
 		b.turn.Call(c)
 	}
 }

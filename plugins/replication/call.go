@@ -94,10 +94,10 @@ func (c *Client) addCall(ctx context.Context, request reflect.Value, next *call)
 		return err
 	}
 	next.request = &c.catalog.requests[n]
-	body, err := c.encode(nil, next.request.body, request)
 	cs := &c.calls
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
+	body, err := c.encode(nil, next.request.body, request) // under the lock, so that keys of one room never go to the next
 	switch {
 	case err != nil:
 		return err
@@ -134,6 +134,9 @@ func (c *Client) writeCalls(ctx context.Context, l *line) {
 	cs.mu.Lock()
 	waiting := slices.Clone(cs.waiting)
 	cs.mu.Unlock()
+	if l.session != c.welcome.Load() { // the client has travelled since the caller chose the line
+		return
+	}
 	for _, next := range waiting {
 		if next.number <= l.lastCall {
 			continue

@@ -34,6 +34,8 @@ export interface Options {
   onEvent?(event: ServerEvent): void;
   onDrop?(): void;
   onReconnect?(): void;
+  /** The client has travelled to another room, whose first onUpdate follows. */
+  onMove?(to: { url: string }): void;
   onClose?(end: { code: number; reason: string }): void;
 }
 
@@ -43,6 +45,8 @@ export interface CallError extends Error {
   refusal?: string;
   /** If the session has ended first: the status that it ended with. */
   code?: number;
+  /** The client has travelled first, and the call has certainly not run. */
+  notRun?: boolean;
 }
 
 export interface View {
@@ -78,6 +82,8 @@ export interface Client {
   readonly entities: ReadonlyMap<Id, Entity>;
   readonly id: number;
   readonly token: string;
+  /** The address of the client's room, which changes when it travels. */
+  readonly url: string;
   readonly fingerprint: string;
   /** Returns false if the client is not connected. */
   send<Name extends keyof Inputs>(name: Name, value?: Inputs[Name]): boolean;

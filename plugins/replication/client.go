@@ -34,7 +34,7 @@ var ErrOffline = errors.New("the client is reconnecting")
 type Client struct {
 	dialer
 	mirror  *mirror
-	welcome welcome // the first
+	welcome atomic.Pointer[welcome] // the first of its session
 
 	ctx       context.Context // done when the session is over
 	end       context.CancelCauseFunc
@@ -51,8 +51,9 @@ type Client struct {
 
 // An arrival is an update that waits to be applied.
 type arrival struct {
-	message *bytes.Buffer
-	line    *line
+	message    *bytes.Buffer
+	line       *line
+	relocation *relocation // if it is not nil, there is no update
 }
 
 func (a arrival) superseded() bool { return a.line != nil && a.line.superseded.Load() }
@@ -81,7 +82,7 @@ func (c *Client) Next(ctx context.Context) (Update, error) {
 	for {
 		select {
 		case a, open := <-c.arrived:
-			if !a.superseded() {
+			if !a.superseded() && !c.takeRelocation(a) {
 				return c.accept(a, open)
 			}
 		case <-ctx.Done():
@@ -99,7 +100,7 @@ func (c *Client) Poll() (last Update, ok bool, err error) {
 	for range window + 1 { // all that can wait, and the end
 		select {
 		case a, open := <-c.arrived:
-			if a.superseded() {
+			if a.superseded() || c.takeRelocation(a) {
 				continue
 			}
 			update, err := c.accept(a, open)
@@ -135,13 +136,19 @@ func (c *Client) accept(a arrival, open bool) (update Update, err error) {
 }
 
 func (c *Client) apply(a arrival) (Update, error) {
+	moved := a.line.session != c.mirror.session
+	if moved {
+		c.mirror.enterRoom(a.line.session)
+	}
 	update, err := c.mirror.apply(a.message.Bytes())
 	if err != nil {
 		c.abort(err)
 		return Update{}, err
 	}
 	a.line.acknowledge()
-	c.recycle(a.message)
+	if c.recycle(a.message); moved {
+		c.mirror.deliver([]func(){func() { app.BusOf[Moved](c.mirror.db).Publish(Moved{a.line.session.url}) }})
+	}
 	return update, nil
 }
 
@@ -204,8 +211,8 @@ func (c *Client) send(ctx context.Context, value reflect.Value) error {
 	if n < 0 {
 		return errors.New("the schema has no such input")
 	}
+	line := c.line.Load() // first, so that keys of one room never go to the next
 	message, err := c.encode(binary.AppendUvarint(nil, uint64(n+1)), c.catalog.inputs[n].codec, value)
-	line := c.line.Load()
 	switch {
 	case err != nil:
 		return err
@@ -235,17 +242,17 @@ func (c *Client) encode(message []byte, codec *codec, value reflect.Value) ([]by
 }
 
 func (c *Client) checkSize(message []byte) error {
-	if len(message) > c.welcome.InputSize {
-		return fmt.Errorf("%w: it has %d bytes, and the server takes %d", ErrLimit, len(message), c.welcome.InputSize)
+	if len(message) > c.welcome.Load().InputSize {
+		return fmt.Errorf("%w: it has %d bytes, and the server takes %d", ErrLimit, len(message), c.welcome.Load().InputSize)
 	}
 	return nil
 }
 
 // ID returns the name that the server knows the client by.
-func (c *Client) ID() ID { return c.welcome.Client }
+func (c *Client) ID() ID { return c.welcome.Load().Client }
 
 // Token returns the session's secret, for [Resume].
-func (c *Client) Token() string { return c.welcome.Token }
+func (c *Client) Token() string { return c.welcome.Load().Token }
 
 // DB returns the database that the client mirrors into.
 func (c *Client) DB() *database.DB { return c.mirror.db }

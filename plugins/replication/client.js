@@ -6,15 +6,16 @@
 
 const PROTOCOL = 1;
 const ACK_EVERY = 8;
-const QUIT = 1000, STOPPED = 1001, MALFORMED = 4000, EXPIRED = 4004;
+const QUIT = 1000, STOPPED = 1001, MALFORMED = 4000, EXPIRED = 4004, LIMIT = 4005, MOVED = 4008;
 const STOPPED_REASON = "the server has stopped"; // a proxy that restarts sends the same status
-const FEATURES = ["pieces", "reasons", "deltas", "messages", "prediction"];
+const FEATURES = ["pieces", "reasons", "deltas", "messages", "prediction", "travel"];
 const REPLY = 0, REFUSAL = 1, EVENT = 2; // the kinds of message at the end of an update
 const MAX_CALLS = 64;
-const PIECE = 2, LAST_PIECE = 3, REASON = 4; // the first bytes of their messages
+const PIECE = 2, LAST_PIECE = 3, REASON = 4, MOVE = 5; // the first bytes of their messages
 const REMOVE = 0, SET = 1, PATCH = 2; // what an update does to a component; 3 is a patch of every field
 const MAX_SPLIT_ARRAY = 4;
 const MAX_UPDATE = 64 << 20;
+const TICKET_LIFE = 30000, MAX_REDIRECTS = 8;
 const LOST = 3000; // a status that the server takes for a drop
 
 /**
@@ -32,6 +33,8 @@ const LOST = 3000; // a status that the server takes for a drop
  * @param {function} [options.onEvent] Gets { name, value }, after the onUpdate of the update that it came with.
  * @param {function} [options.onDrop] The connection is lost, and the client is trying again.
  * @param {function} [options.onReconnect] It has succeeded.
+ * @param {function} [options.onMove] Gets { url } in a room that the client has travelled to, before its first onUpdate.
+ *   An update with no entities has come in between, so no id stands for two entities.
  * @param {function} [options.onClose] Gets { code, reason } when the session is over.
  */
 export function connect(options = {}) {
@@ -47,6 +50,8 @@ class Client {
   #options; #url; #joining; #socket; #welcome; #components; #inputs;
   #online = false; #early = false; #over; #timer; #giveUpAt; #pause; #attempt = 0;
   #deltas = false;
+  #ticket; #holder; #moving = false; #arriving = false; #redirects = 0; // moving until the new room's first update, and arriving until its welcome
+  #prediction;
   #events; #requests; #received = 0; // the number of the last message
   #calls = new Map(); #called = 0; // the unanswered calls by number, and the last number
   #latest; #view; #roundTrip; // the last update, what client.view has made, and the first handshake's milliseconds
@@ -62,6 +67,11 @@ class Client {
     this.token = options.token;
     this.fingerprint = options.fingerprint;
     this.#open();
+  }
+
+  /** The address of the client's room, which changes when it travels. */
+  get url() {
+    return this.#url.href;
   }
 
   /**
@@ -132,9 +142,15 @@ class Client {
    *   entities, what the server's systems do in that tick. input is undefined in a tick that has none.
    */
   view({ input, step } = {}) {
-    const info = this.#welcome.prediction, entry = this.#inputs.find(({ name }) => name === info?.input);
     if (this.#view) throw new TypeError("the client has a view already");
     if (!input !== !step) throw new TypeError("prediction needs both input and step");
+    this.#prediction = { input, step };
+    return (this.#view = new View(this, ...this.#partsOfView(), this.#latest));
+  }
+
+  // #partsOfView returns the components and the predictor for the room that the client is in.
+  #partsOfView() {
+    const { input, step } = this.#prediction, info = this.#welcome.prediction, entry = this.#inputs.find(({ name }) => name === info?.input);
     if (step && !entry) throw new TypeError("the server's schema has no input with EachTick");
     const send = (tick, seen, corrected, value) => {
       const out = [0, 2];
@@ -152,7 +168,7 @@ class Client {
       name, type, predicted: info?.predicted?.includes(name), blender: marks.has(name) && new Blender(type, marks.get(name)),
     }));
     const predictor = step && new Predictor(this, components, { step, send, input: () => decoded(input()) }, info.tick / 1e9, this.#roundTrip / 1000);
-    return (this.#view = new View(this, components, predictor, this.#latest));
+    return [components, predictor];
   }
 
   /** Leaves the server. */
@@ -168,8 +184,8 @@ class Client {
     this.#watch();
     let greetedAt;
     socket.onopen = () => (greetedAt = performance.now(), socket.send(JSON.stringify({
-      protocol: PROTOCOL, fingerprint: this.fingerprint, credentials: this.#options.credentials, token: this.token,
-      features: FEATURES, holder: this.#welcome?.holder, attempt: this.#welcome && ++this.#attempt,
+      protocol: PROTOCOL, fingerprint: this.fingerprint, credentials: this.#ticket ? undefined : this.#options.credentials, token: this.token,
+      features: FEATURES, holder: this.#holder, attempt: this.#holder && ++this.#attempt, ticket: this.#ticket, arriving: this.#arriving || undefined,
     })));
     socket.onclose = ({ code, reason }) => {
       if (code >= MALFORMED || (code === STOPPED && reason === STOPPED_REASON)) this.#finish(code, longReason ?? reason);
@@ -177,12 +193,13 @@ class Client {
     };
     socket.onerror = () => this.#lose();
     socket.onmessage = ({ data }) => {
-      let update;
+      let update, move;
       try {
         const bytes = typeof data === "string" ? undefined : new Uint8Array(data);
         if (!bytes) this.#roundTrip ??= performance.now() - greetedAt;
         if (!bytes) this.#greet(JSON.parse(data));
         else if (bytes[0] === REASON) longReason = utf8.decoder.decode(bytes.subarray(1));
+        else if (bytes[0] === MOVE) move = this.#readMove(bytes);
         else if (bytes[0] === LAST_PIECE) update = this.#apply(new Reader(pieces.add(bytes).join()));
         else if (bytes.length && bytes[0] !== PIECE) update = this.#apply(new Reader(data));
         else { // a heartbeat or a piece
@@ -192,6 +209,7 @@ class Client {
       } catch (error) {
         return this.#finish(MALFORMED, `malformed message: ${error.message}`);
       }
+      if (move) return this.#move(move);
       this.#watch();
       if (!update) return;
       if (++applied % ACK_EVERY === 0) socket.send(Uint8Array.of(0));
@@ -201,7 +219,8 @@ class Client {
 
   #greet(welcome) {
     if (!welcome.client) return; // a refusal follows
-    this.#welcome = welcome;
+    [this.#welcome, this.#holder, this.#arriving, this.#redirects] = [welcome, welcome.holder, false, 0];
+    if (welcome.address) this.#url = this.#resolve(welcome.address);
     ({ client: this.id, token: this.token, fingerprint: this.fingerprint } = welcome);
     this.#components = welcome.schema.filter(({ role }) => role !== "input").map(({ name, type }) => {
       type = withSteps(type, [...(new Map(Object.entries(welcome.precisions ?? {})).get(name) ?? [])]);
@@ -212,9 +231,43 @@ class Client {
     [this.#events, this.#requests] = ["event", "request"].map((wanted) => (welcome.messages ?? []).filter(({ role }) => role === wanted));
   }
 
+  #resolve(address) {
+    const url = new URL(address, this.#url);
+    url.protocol = url.protocol.replace("http", "ws");
+    url.hash = "";
+    if (url.protocol !== "wss:" && url.protocol !== this.#url.protocol) throw new TypeError("the address lacks TLS");
+    return url;
+  }
+
+  #readMove(bytes) {
+    const { address, ticket, calls = 0 } = JSON.parse(utf8.decoder.decode(bytes.subarray(1)));
+    return { url: this.#resolve(address), ticket, calls };
+  }
+
+  // #move leaves the room for another. Ids and the numbers of calls and messages start again there.
+  #move({ url, ticket, calls }) {
+    if (++this.#redirects > MAX_REDIRECTS) return this.#finish(LIMIT, `over a limit: more than ${MAX_REDIRECTS} redirects`);
+    this.#hangUp(LOST);
+    const random = () => Array.from(crypto.getRandomValues(new Uint8Array(16)), (byte) => byte.toString(16).padStart(2, "0")).join("");
+    [this.#url, this.#ticket, this.#arriving, this.#attempt] = [url, ticket, Boolean(ticket), 0];
+    [this.token, this.#holder] = ticket ? [random(), 1] : [];
+    [this.#giveUpAt, this.#pause] = [performance.now() + TICKET_LIFE, 10];
+    this.#open();
+    if (this.#joining || this.#moving) return;
+    for (const [number, { reject }] of this.#calls) {
+      reject(Object.assign(new Error("moved to another room"), { code: MOVED, notRun: Boolean(ticket) && number > calls }));
+    }
+    const destroyed = [...this.entities.values()], { tick, time } = this.#latest;
+    for (const map of [this.#calls, this.entities, this.#sources]) map.clear();
+    [this.#moving, this.#called, this.#received] = [true, 0, 0];
+    const announce = () => this.#options.onUpdate?.({ tick, time, full: false, input: 0, spawned: [], changed: [], destroyed });
+    if (this.#early) queueMicrotask(announce);
+    else announce();
+  }
+
   #announce({ events, ...update }) {
-    const wasOnline = this.#online;
-    this.#online = true;
+    const wasOnline = this.#online, moved = this.#moving;
+    [this.#online, this.#moving] = [true, false];
     if (!wasOnline) for (const { message } of this.#calls.values()) this.#socket.send(message);
     const handlers = [() => this.#options.onUpdate?.(update), ...events.map((event) => () => this.#options.onEvent?.(event))];
     if (this.#joining) {
@@ -224,6 +277,7 @@ class Client {
       queueMicrotask(() => (this.#early = false));
     }
     if (this.#early) return queueMicrotask(() => callAll(handlers)); // node delivers several messages in one task
+    if (moved) return callAll([() => this.#options.onMove?.({ url: this.url }), ...handlers]);
     callAll(wasOnline ? handlers : [() => this.#options.onReconnect?.(), ...handlers]);
   }
 
@@ -298,7 +352,8 @@ class Client {
       if (!full || this.#components.some(({ name }) => !Object.is(before[name], entity[name]))) changed.push(entity);
     }
     this.#latest = { tick, time, full, feedback };
-    this.#view?.arrive(this.#latest);
+    if (this.#moving) this.#view?.restart(...this.#partsOfView(), this.#latest);
+    else this.#view?.arrive(this.#latest);
     return { tick, time, full, input, spawned: [...spawned], changed, destroyed, events: this.#readMessages(reader) };
   }
 
@@ -338,7 +393,13 @@ class View {
   #client; #components; #predictor; #snapshots = []; #gaps = new Peak(); #drawnAt = clock();
 
   constructor(client, components, predictor, update) {
-    [this.#client, this.#predictor, this.#components] = [client, predictor, components.filter(({ blender }) => blender)];
+    this.#client = client;
+    this.restart(components, predictor, update);
+  }
+
+  restart(components, predictor, update) {
+    if (predictor) predictor.corrections = this.corrections;
+    [this.#predictor, this.#components, this.#snapshots] = [predictor, components.filter(({ blender }) => blender), []];
     this.arrive(update);
   }
 

@@ -3,6 +3,7 @@ package replication
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"sync"
@@ -25,6 +26,7 @@ type connection struct {
 
 	user      string
 	hello     hello
+	address   string // for its welcome; see Match
 	stamps    bool   // it may stamp an input, and its updates have feedback
 	local     *local // nil unless its client is from Server.Connect
 	dialect   *dialect
@@ -189,11 +191,16 @@ func (c *connection) flush() {
 		return
 	}
 	defer time.AfterFunc(goodbye, c.sever).Stop()
-	if errors.Is(err, ErrStopped) || errors.Is(err, ErrKicked) {
+	if errors.Is(err, ErrStopped) || errors.Is(err, ErrKicked) || errors.Is(err, ErrMoved) {
 		c.speaking.Lock()
 		defer c.speaking.Unlock()
 		if c.welcomed {
 			c.writeLast()
+		}
+	}
+	if m, moved := errors.AsType[*move](err); moved && c.has(featureTravel) {
+		if text, err := json.Marshal(m); err == nil {
+			_ = c.write(websocket.MessageBinary, append([]byte{moveMessage}, text...))
 		}
 	}
 	if reason := shorten(err.Error(), maxReason); len(reason) > maxCloseReason && c.has(featureReasons) {

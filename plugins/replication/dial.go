@@ -51,7 +51,7 @@ func Dial(ctx context.Context, url string, schema Schema, db *database.DB, optio
 	if c.url = url; c.latency != 0 || c.jitter != 0 {
 		return nil, errors.New("replication: Delayed is for Server.Connect: to delay a socket, use apptest.NewRelay")
 	}
-	first, welcome, err := c.connect(ctx, defaultTimeout)
+	first, welcome, err := c.join(func() (*line, welcome, error) { return c.connect(ctx, defaultTimeout) })
 	if err != nil {
 		return nil, fmt.Errorf("replication: %w", err)
 	}
@@ -84,11 +84,18 @@ func newClient(schema Schema, db *database.DB, options []DialOption) (*Client, e
 
 // start begins the session that a welcome has opened.
 func (c *Client) start(first *line, w welcome) {
-	c.mirror.negotiate(w)
-	c.welcome, c.hello.Token, c.hello.Holder = w, w.Token, w.Holder
+	c.begun(first, w)
+	c.mirror.negotiate(first.session)
 	c.ctx, c.end = context.WithCancelCause(context.Background())
 	c.roundTrip = first.greeting
 	c.line.Store(first)
+}
+
+// begun notes a session, which is the client's first or one in a room that it has travelled to.
+func (c *Client) begun(first *line, w welcome) {
+	w.url, first.session = c.url, &w
+	c.hello.Token, c.hello.Holder, c.hello.Arriving = w.Token, w.Holder, false
+	c.welcome.Store(&w)
 }
 
 func (d *dialer) connect(ctx context.Context, timeout time.Duration) (*line, welcome, error) {
@@ -119,7 +126,11 @@ func milliseconds(n int64) time.Duration {
 func (d *dialer) greet(l *line) (welcome, error) {
 	began := time.Now()
 	defer func() { l.greeting = time.Since(began) }()
-	text, err := json.Marshal(d.hello)
+	h := d.hello
+	if h.Ticket != "" {
+		h.Credentials = ""
+	}
+	text, err := json.Marshal(h)
 	if err == nil {
 		err = l.write(websocket.MessageText, text)
 	}
@@ -157,9 +168,15 @@ func (c *Client) run(l *line) {
 		err = c.follow(l)
 		if c.line.Store(nil); !isFinal(err) {
 			lost := l
-			if l, err = c.reconnect(err); err == nil {
+			if l, _, err = c.retry(milliseconds(lost.session.Reconnect), err); err == nil {
+				l.session = lost.session
 				c.supersede(lost)
 			}
+		}
+		if m, moved := errors.AsType[*move](err); moved {
+			l, err = c.relocate(m)
+		}
+		if err == nil {
 			c.line.Store(l)
 		}
 	}
@@ -203,7 +220,7 @@ func (c *Client) listen(l *line) error {
 			return err
 		}
 		select {
-		case c.arrived <- arrival{message, l}:
+		case c.arrived <- arrival{message: message, line: l}:
 			c.notify()
 		case <-c.ctx.Done():
 			return nil
@@ -211,21 +228,21 @@ func (c *Client) listen(l *line) error {
 	}
 }
 
-// reconnect tries until the server's window has passed. Its pauses grow, and vary
+// retry tries to connect until a time has passed. Its pauses grow, and vary
 // so that the clients of one outage do not all come back at once.
-func (c *Client) reconnect(lost error) (*line, error) {
-	ctx, cancel := context.WithTimeout(c.ctx, milliseconds(c.welcome.Reconnect))
+func (c *Client) retry(limit time.Duration, lost error) (*line, welcome, error) {
+	ctx, cancel := context.WithTimeout(c.ctx, limit)
 	defer cancel()
 	for pause := 20 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
 		select {
 		case <-ctx.Done():
-			return nil, cmp.Or(context.Cause(c.ctx), fmt.Errorf("%w: %w", ErrExpired, lost))
+			return nil, welcome{}, cmp.Or(context.Cause(c.ctx), fmt.Errorf("%w: %w", ErrExpired, lost))
 		case <-time.After(rand.N(pause)):
 		}
 		c.hello.Attempt++
-		l, _, err := c.connect(ctx, max(milliseconds(c.welcome.Timeout), time.Second))
+		l, w, err := c.connect(ctx, max(milliseconds(c.welcome.Load().Timeout), time.Second))
 		if err == nil || isFinal(err) {
-			return l, err
+			return l, w, err
 		}
 	}
 }

@@ -43,7 +43,7 @@ func DeltaDecoder(schema Schema, db *database.DB, message []byte) (func([]byte) 
 		panic(err)
 	}
 	m := newMirror(db, columns)
-	m.negotiate(welcome)
+	m.negotiate(&welcome)
 	return func(message []byte) error { _, err := m.apply(message); return err }, nil
 }
 
@@ -72,7 +72,7 @@ func MessageDecoder(schema Schema, db *database.DB) (func([]byte) error, error) 
 	if err != nil {
 		return nil, err
 	}
-	c.mirror.negotiate(welcome{Features: c.hello.Features, Messages: c.catalog.messages})
+	c.mirror.negotiate(&welcome{Features: c.hello.Features, Messages: c.catalog.messages})
 	for i := range c.catalog.requests {
 		request := &c.catalog.requests[i]
 		c.calls.waiting = append(c.calls.waiting, &call{number: uint64(i + 1), request: request, reply: reflect.New(request.replyType).Elem(), finish: func(error) {}})
@@ -148,7 +148,7 @@ func (r *recording) Reader(context.Context) (websocket.MessageType, io.Reader, e
 }
 
 // Welcome returns the one that the client was given.
-func (c *Client) Welcome() any { return c.welcome }
+func (c *Client) Welcome() any { return *c.welcome.Load() }
 
 // Exchange passes the messages of another implementation through a client of Connect, and returns the updates that have come for it.
 func (c *Client) Exchange(sent [][]byte) (updates [][]byte) {

@@ -23,17 +23,19 @@ const (
 	featureDeltas                          // updates carry the fields that have changed, and floats may have a precision
 	featureMessages                        // updates may end in events and replies, and the client may call
 	featurePrediction                      // the client may stamp an input with a tick, and updates say how those have arrived
+	featureTravel                          // the server may send the client to another, with a ticket
 
 	allFeatures = 1<<len(featureNames) - 1
 )
 
-var featureNames = [...]string{"pieces", "reasons", "deltas", "messages", "prediction"}
+var featureNames = [...]string{"pieces", "reasons", "deltas", "messages", "prediction", "travel"}
 
 // The first bytes of the server's messages. That of an update is 0 or 1.
 const (
 	pieceMessage     = 2
 	lastPieceMessage = 3
 	reasonMessage    = 4
+	moveMessage      = 5
 )
 
 // A client's message of more than one byte that begins with extendedMessage has its kind in the second.

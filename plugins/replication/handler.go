@@ -123,7 +123,12 @@ func (s *Server) greet(c *connection, r *http.Request) error {
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
 	defer context.AfterFunc(c.ctx, cancel)()
-	if c.user, err = s.authenticate(r.WithContext(ctx), hello.Credentials); err != nil {
+	if hello.Ticket == "" { // a ticket is checked on the loop, where its entity is
+		c.user, err = s.authenticate(r.WithContext(ctx), hello.Credentials)
+	}
+	if redirect, ok := errors.AsType[*move](err); ok {
+		return redirect
+	} else if err != nil {
 		return fmt.Errorf("%w: %s", ErrDenied, err.Error())
 	}
 	if c.dialect = s.dialects[hello.Fingerprint]; c.dialect == nil {
@@ -134,6 +139,7 @@ func (s *Server) greet(c *connection, r *http.Request) error {
 		return fmt.Errorf("%w: the server's schema is %s, and the client's another", ErrMismatch, s.catalog.fingerprint)
 	}
 
+	c.address, _ = ctx.Value(addressKey{}).(string)
 	c.hello, c.stamps = hello, s.takesStamps(c)
 	select {
 	case s.arrivals <- c:
@@ -165,7 +171,7 @@ func (s *Server) welcomeFor(c *connection, a admission) welcome {
 	w := welcome{
 		Client: a.client, Token: a.token, Fingerprint: c.dialect.fingerprint, Schema: c.dialect.definitions, Messages: c.dialect.messages,
 		InputSize: s.inputSize, Timeout: s.timeout.Milliseconds(), Reconnect: s.reconnect.Milliseconds(),
-		Features: features(c.features.Load()).names(), Holder: a.holder,
+		Features: features(c.features.Load()).names(), Holder: a.holder, Address: c.address,
 	}
 	if c.has(featureDeltas) {
 		w.Precisions = c.dialect.precisions

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -16,6 +17,7 @@ import (
 // A line is a client's end of a socket.
 type line struct {
 	*link
+	session  *welcome      // the first of its session
 	applied  int           // updates; it belongs to the mirror's goroutine
 	piece    bytes.Buffer  // the message in hand, while an update comes in pieces
 	reason   string        // from a reasonMessage
@@ -72,6 +74,12 @@ func (l *line) receive(buffer *bytes.Buffer, want websocket.MessageType, limit i
 			return err
 		case kind == websocket.MessageBinary && len(message) != 0 && message[0] == reasonMessage:
 			l.reason = shorten(string(message[1:]), maxReason)
+		case kind == websocket.MessageBinary && len(message) != 0 && message[0] == moveMessage:
+			m := new(move)
+			if json.Unmarshal(message[1:], m) != nil || checkAddress(m.Address) != nil {
+				return fmt.Errorf("%w: a move has no address", ErrMalformed)
+			}
+			return m
 		case kind != want:
 			return errWrongKind
 		default:

@@ -134,7 +134,7 @@ func (l *local) fetch(c *Client) {
 	}
 	over := conn.ctx.Err() != nil // after which the room may not tick again
 	for ; len(l.down) != 0 && len(c.arrived) < cap(c.arrived) && (over || l.down[0].due <= l.server.room.Uptime()); l.down = l.down[1:] {
-		c.arrived <- arrival{bytes.NewBuffer(l.down[0].data), c.line.Load()}
+		c.arrived <- arrival{message: bytes.NewBuffer(l.down[0].data), line: c.line.Load()}
 	}
 	if over {
 		c.end(context.Cause(conn.ctx))

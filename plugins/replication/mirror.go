@@ -37,9 +37,11 @@ type mirror struct {
 	scratch  writer
 	links    []database.Link
 
-	latest        Update // the last that has been applied, or the one in hand
-	applied       uint64 // counts those
-	stamps        bool   // updates have feedback on stamped inputs
+	session       *welcome // that the updates belong to
+	replacing     bool     // the replicas are those of the room before
+	latest        Update   // the last that has been applied, or the one in hand
+	applied       uint64   // counts those
+	stamps        bool     // updates have feedback on stamped inputs
 	interpolation interpolation
 	predictor     *predictor // nil if there is none
 	inbox         inbox
@@ -74,7 +76,8 @@ func newMirror(db *database.DB, columns []column) *mirror {
 }
 
 // negotiate takes what a welcome says about the updates that follow.
-func (m *mirror) negotiate(w welcome) {
+func (m *mirror) negotiate(w *welcome) {
+	m.session = w
 	agreed := featuresNamed(w.Features)
 	m.deltas, m.messages = agreed.has(featureDeltas), agreed.has(featureMessages) && len(w.Messages) != 0
 	m.stamps = w.Prediction != nil && w.Prediction.Input != ""
@@ -111,6 +114,9 @@ func (m *mirror) apply(message []byte) (update Update, err error) {
 	m.applied++
 	var deliveries []func()
 	m.db.Together(func() {
+		if m.replacing {
+			m.dropOldRoom()
+		}
 		clear(m.inbox.destroyed)
 		if m.readEntities(r, update.Full); m.messages {
 			deliveries = m.readMessages(r)

@@ -24,6 +24,7 @@ type config struct {
 	reconnect    time.Duration
 	timeout      time.Duration
 	maxLag       time.Duration
+	allowsTravel bool
 	earlier      []Schema // see AlsoAccept
 	err          error    // of every bad value
 }

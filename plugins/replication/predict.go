@@ -54,7 +54,7 @@ func (p *Predictor[T]) Step(input T) error {
 	return p.step()
 }
 
-// Delta returns the length of the server's tick.
+// Delta returns the length of the server's tick. It may change when the client has [Moved].
 func (p *Predictor[T]) Delta() time.Duration { return p.delta }
 
 // Corrections counts the updates that have shown the prediction to be wrong.
@@ -119,7 +119,7 @@ type pastTick struct {
 }
 
 func newPredictor(ctx context.Context, c *Client, input reflect.Value, plugins []fx.Option) (_ *predictor, err error) {
-	n, info := c.catalog.tickInput(), c.welcome.Prediction
+	n, info := c.catalog.tickInput(), c.welcome.Load().Prediction
 	switch {
 	case n < 0 || c.catalog.inputs[n].goType != input.Type():
 		return nil, fmt.Errorf("the schema needs Input[%v]().EachTick()", input.Type())
@@ -172,8 +172,8 @@ func (p *predictor) step() error {
 		return errors.New("replication: the predictor has been closed")
 	}
 	input, err := c.encode(make([]byte, 0, 16), p.codec, p.variable)
-	if p.variable.SetZero(); err == nil && len(input)+maxStamp > c.welcome.InputSize {
-		err = fmt.Errorf("%w: it has %d bytes with its stamp, and the server takes %d", ErrLimit, len(input)+maxStamp, c.welcome.InputSize)
+	if p.variable.SetZero(); err == nil && len(input)+maxStamp > c.welcome.Load().InputSize {
+		err = fmt.Errorf("%w: it has %d bytes with its stamp, and the server takes %d", ErrLimit, len(input)+maxStamp, c.welcome.Load().InputSize)
 	}
 	if err != nil {
 		return fmt.Errorf("replication: sending %v: %w", p.variable.Type(), err)
@@ -233,7 +233,7 @@ func (p *predictor) advance(input []byte, seen time.Duration) error {
 
 // send does nothing between connections. The server's next updates then correct the prediction.
 func (p *predictor) send(tick uint64, seen time.Duration, input []byte) {
-	if l := p.client.line.Load(); l != nil {
+	if l := p.client.line.Load(); l != nil && l.session == p.mirror.session {
 		w := writer{data: []byte{extendedMessage, stampedMessage}}
 		w.uint(tick)
 		w.uint(uint64(seen))

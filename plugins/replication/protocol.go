@@ -41,6 +41,10 @@ type hello struct {
 	// A client that reconnects by itself repeats its welcome's Holder, and counts its attempts.
 	Holder  uint64 `json:"holder,omitempty"`
 	Attempt uint64 `json:"attempt,omitempty"`
+
+	// A client that has followed an entity shows a Ticket in place of its credentials. It is Arriving until it has had a welcome.
+	Ticket   string `json:"ticket,omitempty"`
+	Arriving bool   `json:"arriving,omitempty"`
 }
 
 func parseHello(data []byte) (hello, error) {
@@ -69,6 +73,9 @@ type welcome struct {
 	Precisions map[string][]float64 `json:"precisions,omitempty"` // by component, with the feature "deltas"
 	Messages   []definition         `json:"messages,omitempty"`   // the schema's events and requests
 	Prediction *predictionInfo      `json:"prediction,omitempty"` // with that feature
+	Address    string               `json:"address,omitempty"`    // to reconnect to, if it is not the one that was dialled
+
+	url string // the client's: where the session is
 }
 
 // A Cause says why a session ended or was refused. Its value is the status that
@@ -87,6 +94,7 @@ const (
 	ErrLimit     Cause = 4005 // see [InputSize] and [InputRate]
 	ErrKicked    Cause = 4006 // see [Server.Kick]
 	ErrReplaced  Cause = 4007 // another connection showed the session's token
+	ErrMoved     Cause = 4008 // see [Server.Travel] and [Redirect]
 )
 
 func (c Cause) Error() string {
@@ -111,6 +119,8 @@ func (c Cause) Error() string {
 		return "kicked"
 	case ErrReplaced:
 		return "the session went to another connection"
+	case ErrMoved:
+		return "moved to another room"
 	default:
 		return fmt.Sprintf("closed with status %d", int(c))
 	}

@@ -48,6 +48,7 @@ type Server struct {
 	tokens   map[tokenHash]*session
 	owners   *owners
 	kicks    []kick
+	travel   travel
 	inlets   []inlet
 	input    reader
 	tape     tape
@@ -99,6 +100,9 @@ func Attach(room *app.Room, schema Schema, options ...Option) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
+	if s.allowsTravel {
+		s.travel.init(db)
+	}
 	s.door.maxIdle, s.door.maxActive = s.maxClients+256, 2*s.maxClients+16 // with room for those that reconnect
 	s.arrivals = make(chan *connection, s.door.maxActive)
 	s.cache.init(db, columns, s.owners, s.inherits)
@@ -125,6 +129,7 @@ func (s *Server) start(scope *app.Scope) error {
 	scope.Defer(s.selector.everything.Release)
 	s.owners.start(scope)
 	s.startTape(scope)
+	s.travel.start(scope)
 	return nil
 }
 

@@ -29,6 +29,8 @@ type session struct {
 	ending    Cause         // if it is to leave in the next tick
 	holder    uint64        // counts the clients that have had it: see Resume
 	attempt   uint64        // the holder's latest to reconnect
+	ticket    tokenHash     // that it came with, if any
+	departure *departure    // nil unless it is about to follow an entity
 
 	dialect       *dialect // of its latest connection
 	takesMessages bool     // likewise
@@ -69,15 +71,20 @@ func (s *Server) Kick(client ID, reason string) bool {
 	if !ok || session.ending != 0 {
 		return ok
 	}
-	err := fmt.Errorf("%w: %s", ErrKicked, reason)
+	s.putOut(session, fmt.Errorf("%w: %s", ErrKicked, reason))
+	return true
+}
+
+// putOut ends a session after a last update. It takes an error that has a Cause.
+func (s *Server) putOut(session *session, err error) {
 	if session.conn == nil || !session.conn.synced { // one that has been shown nothing is shown nothing now
 		s.expel(session, err)
-		return true
+		return
 	}
 	end := session.conn.end
-	session.ending, s.kicks = ErrKicked, append(s.kicks, kick{session, err, time.AfterFunc(goodbye, func() { end(err) })})
+	session.ending, _ = errors.AsType[Cause](err)
+	s.kicks = append(s.kicks, kick{session, err, time.AfterFunc(goodbye, func() { end(err) })})
 	s.room.Wake()
-	return true
 }
 
 // expel takes an error that has a Cause.
@@ -98,10 +105,11 @@ func (s *Server) receive(step core.Step) {
 		return
 	}
 	for _, id := range s.owners.takeInherited() {
-		if s.sessions[id] == nil && len(s.owners.owned[id]) != 0 {
+		if _, _, expected := s.ticketOf(id); !expected && s.sessions[id] == nil && len(s.owners.owned[id]) != 0 {
 			s.publishLeft(Left{Client: id, Cause: ErrExpired})
 		}
 	}
+	s.expireTickets()
 	for _, session := range s.seats {
 		if session != nil && s.ctx.Err() == nil { // a handler may have removed this system
 			s.attend(session, step)
@@ -114,13 +122,14 @@ func (s *Server) receive(step core.Step) {
 
 func (s *Server) attend(session *session, step core.Step) {
 	s.releaseDurable(session)
+	s.seeOff(session)
 	if c := session.conn; c != nil {
 		if c.local != nil {
 			c.local.deliver()
 		}
 		ended := c.ctx.Err() != nil // asked first, so that no input sent before the end is missed
 		session.inputs.follow(step)
-		for n := len(c.inputs); n > 0 && session.ending == 0; n-- {
+		for n := len(c.inputs); n > 0 && session.ending == 0 && session.departure == nil; n-- {
 			message := <-c.inputs
 			if kept, err := s.takeTickInput(session, message, step); err != nil {
 				s.expel(session, err)
@@ -128,7 +137,7 @@ func (s *Server) attend(session *session, step core.Step) {
 				s.publishOrExpel(session, message)
 			}
 		}
-		if message := session.inputs.due(step); message != nil && session.ending == 0 {
+		if message := session.inputs.due(step); message != nil && session.ending == 0 && session.departure == nil {
 			s.publishOrExpel(session, message)
 		}
 		if s.tape.noteSeen(session); ended && session.ending == 0 {
@@ -213,20 +222,25 @@ func (s *Server) publishLeft(left Left) {
 func (s *Server) admit(c *connection) {
 	switch {
 	case c.ctx.Err() != nil: // it gave up waiting
+	case c.hello.Token != "" && s.forwarded(c):
+	case c.hello.Ticket != "":
+		s.admitTicket(c)
 	case c.hello.Token != "":
 		s.resume(c)
 	case len(s.sessions) >= s.maxClients:
 		c.end(ErrFull)
 	default:
-		s.join(c)
+		s.join(c, s.newID(), rand.Text())
 	}
 }
 
-func (s *Server) join(c *connection) {
-	token := rand.Text()
+func (s *Server) join(c *connection, id ID, token string) {
 	session := &session{
-		id: s.newID(), user: c.user, token: hashToken(token), beat: -1, holder: 1,
+		id: id, user: c.user, token: hashToken(token), beat: -1, holder: 1,
 		seat: slices.Index(s.seats, nil), allowance: s.newAllowance(),
+	}
+	if c.hello.Ticket != "" {
+		session.ticket, session.attempt = hashToken(c.hello.Ticket), c.hello.Attempt
 	}
 	if session.seat < 0 {
 		session.seat, s.seats = len(s.seats), append(s.seats, nil)
