@@ -128,7 +128,9 @@ func (c *Client) writeCalls(ctx context.Context, l *line) {
 	case cs.writing <- struct{}{}:
 		defer func() { <-cs.writing }()
 	case <-ctx.Done():
-		l.sever()
+		if c.ctx.Err() == nil { // a client that is closing must still say so
+			l.sever()
+		}
 		return
 	}
 	cs.mu.Lock()
