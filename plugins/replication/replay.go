@@ -68,6 +68,7 @@ func (s *Server) startTape(scope *app.Scope) {
 	t.left = recordEvent(s, "left", func(e Left) {
 		delete(s.sessions, e.Client)
 		delete(t.connected, e.Client)
+		delete(s.travel.issued, e.Client)
 	})
 	var sender ID
 	t.sender = app.Recordable(in, "sender", func(client ID) { sender = client })
@@ -102,6 +103,9 @@ func (s *Server) startTape(scope *app.Scope) {
 		for _, client := range slices.Sorted(maps.Keys(s.sessions)) {
 			recordSession(recordedSession{client, s.sessions[client].conn != nil})
 			t.seen(recordedSeen{client, s.sessions[client].inputs.seen})
+			if issued, ok := s.travel.issued[client]; ok {
+				s.travel.recordIssue(issued)
+			}
 		}
 		for n, h := range s.histories {
 			if r, err := h.describe(n); err == nil { // else its component is transient, and a snapshot lacks that too

@@ -129,7 +129,7 @@ func (s *Server) start(scope *app.Scope) error {
 	scope.Defer(s.selector.everything.Release)
 	s.owners.start(scope)
 	s.startTape(scope)
-	s.travel.start(scope)
+	s.startTravel(scope)
 	return nil
 }
 

@@ -30,6 +30,7 @@ type session struct {
 	holder    uint64        // counts the clients that have had it: see Resume
 	attempt   uint64        // the holder's latest to reconnect
 	ticket    tokenHash     // that it came with, if any
+	onward    string        // the ticket that it will be given if it travels
 	departure *departure    // nil unless it is about to follow an entity
 
 	dialect       *dialect // of its latest connection
@@ -205,6 +206,7 @@ func (s *Server) dismiss(session *session, cause Cause) {
 	s.seats[session.seat] = nil
 	delete(s.sessions, session.id)
 	delete(s.tokens, session.token)
+	delete(s.travel.issued, session.id)
 	if len(s.sessions) == 0 {
 		s.closeCache()
 	}
@@ -253,6 +255,7 @@ func (s *Server) join(c *connection, id ID, token string) {
 	}
 	s.seats[session.seat], s.sessions[session.id], s.tokens[session.token] = session, session, session
 	s.attach(session, c, token)
+	s.issueTicket(session)
 	s.tape.joined(Joined{session.id, session.user})
 	app.BusOf[Joined](s.db).Publish(Joined{session.id, session.user})
 	s.db.Settle()

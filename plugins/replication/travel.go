@@ -14,6 +14,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -74,8 +75,12 @@ type ticket struct {
 type travel struct {
 	tickets  *database.Component[ticket] // nil without AllowTravel
 	holders  *groups.Group
+	issued   map[ID]ticket              // for each session, what Travel gives its entity
 	lapses   map[core.Key]time.Duration // by holder, when the server stops waiting for its player
 	forwards map[tokenHash]forward      // by the token of a session that has moved, for a client that has not heard so
+
+	recordIssue func(ticket)
+	recordVoid  func(core.Key)
 }
 
 type forward struct {
@@ -92,13 +97,41 @@ type departure struct {
 
 func (t *travel) init(db *database.DB) {
 	t.tickets = database.Register[ticket](db, database.Name("replication.Ticket"))
-	t.lapses, t.forwards = map[core.Key]time.Duration{}, map[tokenHash]forward{}
+	t.issued, t.lapses, t.forwards = map[ID]ticket{}, map[core.Key]time.Duration{}, map[tokenHash]forward{}
 }
 
-func (t *travel) start(scope *app.Scope) {
-	if t.tickets != nil {
-		t.holders = groups.New(t.tickets.DB(), groups.With(t.tickets))
-		scope.Defer(t.holders.Release)
+func (s *Server) startTravel(scope *app.Scope) {
+	if !s.allowsTravel {
+		return
+	}
+	t, in := &s.travel, s.tape.inlet
+	t.holders = groups.New(s.db, groups.With(t.tickets))
+	scope.Defer(t.holders.Release)
+	t.recordIssue = app.Recordable(in, "ticket", func(issued ticket) { t.issued[issued.Client] = issued })
+	t.recordVoid = app.Recordable(in, "void ticket", s.removeTicket)
+}
+
+// issueTicket makes a new session's ticket now, and not in Travel, so that a replay of the game's logic finds the same one.
+func (s *Server) issueTicket(to *session) {
+	if s.allowsTravel {
+		to.onward = fmt.Sprint(uint64(to.id), ".", rand.Text())
+		s.travel.issued[to.id] = ticket{hashToken(to.onward), to.id, to.user}
+		s.travel.recordIssue(s.travel.issued[to.id])
+	}
+}
+
+// voidTicket is removeTicket for the system "replication.receive", which a replay does not run.
+func (s *Server) voidTicket(holder core.Key) {
+	s.travel.recordVoid(holder)
+	s.removeTicket(holder)
+}
+
+func (s *Server) removeTicket(holder core.Key) {
+	s.travel.tickets.Remove(holder)
+	for _, session := range s.sessions {
+		if session.departure != nil && session.departure.entity == holder {
+			session.departure = nil
+		}
 	}
 }
 
@@ -128,9 +161,8 @@ func (s *Server) Travel(entity core.Key, address string, send func() error) erro
 		return fmt.Errorf("replication: %v cannot travel: %w", entity, err)
 	}
 	s.cancelDeparture(session)
-	secret := fmt.Sprint(uint64(session.id), ".", rand.Text())
-	s.travel.tickets.Set(key, ticket{hashToken(secret), session.id, session.user})
-	session.departure = &departure{move{Address: address, Ticket: secret}, key}
+	s.travel.tickets.Set(key, s.travel.issued[session.id])
+	session.departure = &departure{move{Address: address, Ticket: session.onward}, key}
 	if err := send(); err != nil {
 		s.cancelDeparture(session)
 		return err
@@ -151,7 +183,7 @@ func (s *Server) seeOff(session *session) {
 	switch d := session.departure; {
 	case d == nil || session.ending != 0:
 	case s.db.Alive(d.entity):
-		s.cancelDeparture(session)
+		s.voidTicket(d.entity)
 	case len(session.undurable) == 0:
 		d.Calls = session.lastCall
 		s.travel.forwards[session.token] = forward{&d.move, session.user, s.clock + ticketLife}
@@ -205,7 +237,7 @@ func (s *Server) admitTicket(c *connection) {
 	case len(s.sessions) >= s.maxClients:
 		c.end(ErrFull)
 	default:
-		s.travel.tickets.Remove(key)
+		s.voidTicket(key)
 		c.user = t.User
 		s.join(c, id, c.hello.Token)
 	}
@@ -231,23 +263,22 @@ func (s *Server) expireTickets() {
 	if t.holders.Count() == 0 {
 		return
 	}
-	var absent []Left
-	for key := range t.holders.All() {
-		held, _ := t.tickets.Get(key)
+	for _, key := range slices.Collect(t.holders.All()) {
+		held, ok := t.tickets.Get(key)
+		if !ok { // a handler of Left has removed the entity
+			continue
+		}
 		if _, known := t.lapses[key]; !known {
 			t.lapses[key] = s.clock + ticketLife
 		}
 		switch owner, _ := s.owners.component.Get(key); {
 		case owner.Client != held.Client:
-			t.tickets.Remove(key)
+			s.voidTicket(key)
 		case s.clock < t.lapses[key]:
 			s.wakeIn(t.lapses[key] - s.clock)
 		case s.sessions[held.Client] == nil:
-			t.tickets.Remove(key)
-			absent = append(absent, Left{held.Client, held.User, ErrExpired})
+			s.voidTicket(key)
+			s.publishLeft(Left{held.Client, held.User, ErrExpired})
 		}
-	}
-	for _, left := range absent {
-		s.publishLeft(left)
 	}
 }

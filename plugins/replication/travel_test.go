@@ -16,6 +16,7 @@ import (
 	"github.com/coder/websocket"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.uber.org/fx"
 
 	"github.com/shoal-ecs/shoal/app"
 	"github.com/shoal-ecs/shoal/app/apptest"
@@ -23,6 +24,7 @@ import (
 	"github.com/shoal-ecs/shoal/database"
 	"github.com/shoal-ecs/shoal/plugins/commits"
 	"github.com/shoal-ecs/shoal/plugins/commits/bolt"
+	"github.com/shoal-ecs/shoal/plugins/replay"
 	"github.com/shoal-ecs/shoal/plugins/replication"
 )
 
@@ -270,6 +272,36 @@ func TestAPlayerWhoDoesNotFollowLeaves(t *testing.T) {
 	require.NoError(t, to.StepBy(time.Second))
 	require.NoError(t, to.StepBy(time.Minute))
 	assert.Equal(t, []replication.Left{{Client: client.ID(), Cause: replication.ErrExpired}}, left)
+}
+
+func TestTicketsAreReplayed(t *testing.T) {
+	game := []fx.Option{
+		replication.Plugin(landSchema, replication.AllowTravel()),
+		app.System("doors", func(db *database.DB, server *replication.Server, owner *database.Component[replication.Owner]) app.Logic {
+			return app.Logic{Stop: replication.Handle(server, func(call replication.From[Cross]) (Crossed, error) {
+				hero := db.Spawn(owner.Of(replication.Owner{Client: call.Client}))
+				return Crossed{}, server.Travel(hero, "there", func() error { return nil }) // it stays, with a ticket until the next tick
+			})}
+		}),
+	}
+	file := filepath.Join(t.TempDir(), "doors.rec")
+	room := apptest.Start(t, append(game, replay.Record(file, replay.SnapshotEvery(50*time.Millisecond)))...)
+	server, _ := app.ServiceOf[*replication.Server](room.Room)
+	client := apptest.Join(room, server)
+	for range 4 {
+		_, err := replication.Call[Crossed](t.Context(), client, Cross{})
+		require.NoError(t, err)
+		room.Tick(1)
+	}
+	require.NoError(t, room.Close())
+	recording, err := replay.File(file).Load()
+	require.NoError(t, err)
+	player, err := recording.Open(t.Context(), game...)
+	require.NoError(t, err)
+	defer player.Close()
+	for _, tick := range []uint64{0, 4} {
+		require.NoError(t, errors.Join(player.Seek(t.Context(), tick), player.Run(t.Context())))
+	}
 }
 
 func TestMatchSeatsClientsWithinTheCap(t *testing.T) {
