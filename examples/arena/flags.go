@@ -41,13 +41,13 @@ func parseFlags(args []string, stderr io.Writer) (settings, error) {
 	flags.DurationVar(&s.lag, "lag", 0, "add this to the round trip of each connection, to try the game as on a slow link")
 	flags.BoolVar(&s.edit, "edit", false, "let the inspector edit, pause and step the world")
 	flags.StringVar(&s.record, "record", "", "record the run in `FILE`, and print its state at the end")
-	flags.StringVar(&s.replay, "replay", "", "run the recording in `FILE` again, flat out with no network, and print a summary")
+	flags.StringVar(&s.replay, "replay", "", "run the recording in `FILE` again, flat out with no network, and print a summary; with -inspect, show it there")
 	if err := flags.Parse(args); err != nil {
 		return s, err
 	}
 	var notForReplay string // a flag that was given
 	flags.Visit(func(f *flag.Flag) {
-		if s.headless = s.headless || f.Name == "ticks"; f.Name != "replay" {
+		if s.headless = s.headless || f.Name == "ticks"; f.Name != "replay" && f.Name != "inspect" {
 			notForReplay = f.Name
 		}
 	})

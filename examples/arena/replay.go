@@ -14,6 +14,7 @@ import (
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/examples/arena/digest"
 	"github.com/shoal-ecs/shoal/examples/arena/web"
+	"github.com/shoal-ecs/shoal/plugins/inspector"
 	"github.com/shoal-ecs/shoal/plugins/replay"
 )
 
@@ -61,6 +62,9 @@ func runAgain(ctx context.Context, s settings, stdout, stderr io.Writer) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", s.replay, err)
 	}
+	if s.inspect != "" {
+		return inspectReplay(ctx, recording, game, s.inspect, stdout)
+	}
 	began := time.Now()
 	room, err := recording.Replay(ctx, game...)
 	if err != nil {
@@ -72,4 +76,19 @@ func runAgain(ctx context.Context, s settings, stdout, stderr io.Writer) error {
 		_, err = io.WriteString(stdout, summary)
 	}
 	return errors.Join(err, room.Close())
+}
+
+// inspectReplay shows a recording in the inspector, until ctx is cancelled.
+func inspectReplay(ctx context.Context, recording *replay.Recording, game []fx.Option, addr string, stdout io.Writer) error {
+	page, err := inspector.Listen(addr)
+	if err != nil {
+		return err
+	}
+	defer page.Close()
+	player, err := recording.Open(ctx, game...)
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(stdout, "Inspect the recording at %s (Ctrl-C stops the server)\n", page.URL())
+	return errors.Join(page.Replay(ctx, player), player.Close())
 }

@@ -102,7 +102,7 @@ func TestAReplayCanBeginAtAnySnapshot(t *testing.T) {
 // BenchmarkRecordedTick measures what recording adds to a tick of the arena.
 func BenchmarkRecordedTick(b *testing.B) {
 	for _, s := range []settings{{bodies: 160, bots: 6}, {bodies: 20000, bots: 60}} {
-		for _, every := range []int{0, 1, 10, 60} {
+		for _, every := range []int{0, 1, 60} {
 			name, game := "unrecorded", []fx.Option{newGame(s, io.Discard), app.Debug(false)}
 			if every != 0 {
 				name = fmt.Sprint("CheckEvery=", every)

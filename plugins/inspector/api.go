@@ -35,6 +35,7 @@ func (in *Inspector) routes() http.Handler {
 	mux.HandleFunc("GET /{$}", serveFile)
 	mux.HandleFunc("GET /page/{file}", serveFile)
 	mux.HandleFunc("GET /api/rooms", in.listRooms)
+	mux.HandleFunc("POST /api/replay", in.move)
 	for pattern, look := range map[string]endpoint{
 		"GET /api/status":       (*probe).status,
 		"GET /api/world":        (*probe).world,
@@ -127,7 +128,12 @@ func (in *Inspector) inRoom(answer endpoint) http.Handler {
 			reply(w, nil, err)
 			return
 		}
-		result, err := p.ask(r.Context(), func() (any, error) { return answer(p, request{query, body}) })
+		var result any
+		if asked := (request{query, body}); p.replay != nil {
+			result, err = p.replay.look(answer, asked)
+		} else {
+			result, err = p.ask(r.Context(), func() (any, error) { return answer(p, asked) })
+		}
 		reply(w, result, err)
 	})
 }

@@ -28,6 +28,9 @@ func resume(_ context.Context, room *app.Room) error {
 func (in *Inspector) atRoom(act control) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		p, err := in.find(r.URL.Query())
+		if err == nil && p.replay != nil {
+			err = refuse(http.StatusConflict, "the room is a replay: use /api/replay")
+		}
 		if err != nil {
 			reply(w, nil, err)
 			return

@@ -43,6 +43,7 @@ func TestThePage(t *testing.T) {
 		"undo":           undoEdits,
 		"tabs":           returnToATab,
 		"slowest":        findTheSlowestSystem,
+		"replay":         dragThroughAReplay,
 		"phone":          tapARowOnAPhone,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, browser) })

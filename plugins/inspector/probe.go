@@ -28,7 +28,8 @@ type probe struct {
 	db      *database.DB
 	editor  *core.Actor
 	waiting chan struct{}
-	id      string // tells this world from any that had its name before
+	replay  *replay // nil for a live room
+	id      string  // tells this world from any that had its name before
 
 	stopwatch
 	undoStack
@@ -45,9 +46,12 @@ func newProbe(room *app.Room) *probe {
 	return p
 }
 
-func (p *probe) stopped() bool {
+// stopped is false for a replay, which outlasts its rooms.
+func (p *probe) stopped() bool { return p.replay == nil && isDone(p.room) }
+
+func isDone(room *app.Room) bool {
 	select {
-	case <-p.room.Done():
+	case <-room.Done():
 		return true
 	default:
 		return false
@@ -102,6 +106,7 @@ type statusReport struct {
 	Recording progress      `json:"recording,omitzero"`
 	World     string        `json:"world"`
 	Undo      string        `json:"undo,omitempty"`
+	Replay    *replayReport `json:"replay,omitempty"`
 }
 
 func (p *probe) status(request) (any, error) {
@@ -109,6 +114,9 @@ func (p *probe) status(request) (any, error) {
 	now := p.room.Now()
 	report := statusReport{Tick: now.Tick, Elapsed: now.Elapsed, Paused: p.room.Paused(), Entities: p.db.Count(), Inbox: p.room.InboxDepth()}
 	report.World, report.Undo = p.id, p.nextUndo()
+	if p.replay != nil {
+		report.Replay, report.Paused = p.replay.report(), !p.replay.playing
+	}
 	if p.recording != nil {
 		report.Recording = p.recording.progress
 	}

@@ -62,7 +62,7 @@ type summed struct {
 	codec     *codec.Codec
 	fixedSize bool
 	values    reflect.Value // a slice to gather into
-	lists     [16]any       // its first n elements, for each small n, so that a tick allocates nothing
+	lists     [65]any       // its first n elements, for each small n, so that a tick allocates nothing
 	sums      []uint32      // by slot
 }
 
@@ -210,7 +210,8 @@ func (c *checksums) updateComponent(s *summed, changes *database.ComponentChange
 func (s *summed) list(n int) any {
 	if s.lists[n] == nil {
 		if s.values.Len() < n {
-			s.values = reflect.MakeSlice(s.values.Type(), n, n)
+			size := min(2*n, len(s.lists))
+			s.values = reflect.MakeSlice(s.values.Type(), size, size)
 		}
 		s.lists[n] = s.values.Slice(0, n).Interface()
 	}

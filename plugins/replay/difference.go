@@ -12,6 +12,8 @@ import (
 type Difference struct {
 	// Tick is the first after which the worlds are known to differ.
 	Tick uint64
+	// Agreed is the last tick after which they are known to be equal. That is the one before, unless [CheckEvery] was more than 1.
+	Agreed uint64
 	// Entity has the lowest key of those that differ. It is zero if the difference is not in the world, as when an input
 	// was left over.
 	Entity core.Key
@@ -27,6 +29,9 @@ type Difference struct {
 
 func (d *Difference) Error() string {
 	text := fmt.Sprintf("replay: the run differs at tick %d: %s", d.Tick, d.how)
+	if d.Agreed+1 < d.Tick {
+		text += fmt.Sprintf("; the last check before was at tick %d (record with CheckEvery(1) for the very tick)", d.Agreed)
+	}
 	if len(d.Unrecorded) != 0 {
 		text += fmt.Sprintf("; the recording lacks something at tick %d: %.2000q", d.UnrecordedAt, strings.Join(d.Unrecorded, "; "))
 	}

@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -23,13 +24,14 @@ type config struct {
 }
 
 func configure(options []Option) config {
-	c := config{maxBytes: 64 << 20, snapshotEvery: 30 * time.Second, checkEvery: 1, labels: map[string]string{}}
+	c := config{maxBytes: 64 << 20, snapshotEvery: 30 * time.Second, labels: map[string]string{}}
 	for _, option := range options {
 		option(&c)
 	}
 	if c.last != 0 {
-		c.snapshotEvery = min(c.snapshotEvery, c.last)
+		c.snapshotEvery, c.checkEvery = min(c.snapshotEvery, c.last), cmp.Or(c.checkEvery, 60)
 	}
+	c.checkEvery = max(c.checkEvery, 1)
 	return c
 }
 
@@ -68,7 +70,7 @@ func SnapshotEvery(period time.Duration) Option {
 }
 
 // CheckEvery takes checksums only after every so many ticks, which costs less time and space. A replay then names the first
-// of those ticks that differs. The default is 1.
+// of those ticks that differs. The default is 1 or, with [Last], 60.
 func CheckEvery(ticks int) Option {
 	return func(c *config) {
 		c.checkEvery = ticks

@@ -23,6 +23,7 @@ type Player struct {
 	room      *app.Room
 	comparer  *comparer // nil once the run has differed
 	next      int       // the index of the frame to run
+	agreed    uint64    // the tick of the last check that passed
 	lacking   *frame    // the latest that has run and lacks something; may be nil
 }
 
@@ -61,7 +62,7 @@ func (p *Player) begin(ctx context.Context, at *snapshot) error {
 	if p.room != nil {
 		_ = p.room.Close() // Step has returned any failure
 	}
-	p.room, p.next, p.lacking = room, at.next, nil
+	p.room, p.next, p.agreed, p.lacking = room, at.next, at.tick, nil
 	p.comparer = &comparer{checksums: sums, layouts: p.recording.layouts, compared: map[string]*summed{}, recorded: map[cell]uint32{}}
 	p.comparer.matchComponents()
 	return nil
@@ -90,6 +91,9 @@ func load(room *app.Room, at *snapshot) (*checksums, error) {
 
 // Room returns the room. [Player.Seek] may close it, and open another.
 func (p *Player) Room() *app.Room { return p.room }
+
+// Ticks is [Recording.Ticks].
+func (p *Player) Ticks() (first, last uint64) { return p.recording.Ticks() }
 
 // Close closes the room, and returns its error.
 func (p *Player) Close() error { return p.room.Close() }
@@ -131,6 +135,8 @@ func (p *Player) play(f *frame) error {
 	case f.checked && p.comparer != nil:
 		if difference, err = p.comparer.compare(f.changes); err != nil {
 			return fmt.Errorf("replay: tick %d: %w", f.tick, err)
+		} else if difference == nil {
+			p.agreed = f.tick
 		}
 	}
 	if difference == nil || p.comparer == nil {
@@ -142,7 +148,7 @@ func (p *Player) play(f *frame) error {
 }
 
 func (p *Player) differ(at *frame, d *Difference) error {
-	if d.Tick = at.tick; p.lacking != nil {
+	if d.Tick, d.Agreed = at.tick, p.agreed; p.lacking != nil {
 		d.Unrecorded, d.UnrecordedAt = slices.Clone(p.lacking.Unrecorded), p.lacking.tick
 	}
 	return d

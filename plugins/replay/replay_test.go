@@ -209,6 +209,7 @@ func TestMapOrderIsNamedByTickEntityAndComponent(t *testing.T) {
 		difference, ok := errors.AsType[*replay.Difference](err)
 		require.True(t, ok, err)
 		assert.Equal(t, []any{tick, ann, "replay_test.Rating"}, []any{difference.Tick, difference.Entity, difference.Component})
+		assert.Equal(t, tick-uint64(every), difference.Agreed)
 		assert.ErrorContains(t, err, fmt.Sprintf("differs at tick %d: replay_test.Rating of entity %v is", tick, ann))
 	}
 }
@@ -432,7 +433,7 @@ func TestARoomWithItsOwnLoopIsRecordedWhilePausedAndStopping(t *testing.T) {
 func TestTheLastMinutesStayWithinTheirMemory(t *testing.T) {
 	const limit = 16 << 10
 	path := tempFile(t)
-	room := apptest.Start(t, bank, replay.Record(path, replay.Last(time.Hour), replay.MaxBytes(limit)))
+	room := apptest.Start(t, bank, replay.Record(path, replay.Last(time.Hour), replay.CheckEvery(1), replay.MaxBytes(limit)))
 	recorder, _ := app.ServiceOf[*replay.Recorder](room.Room)
 	for range 2 {
 		states := trade(t, room, 500)

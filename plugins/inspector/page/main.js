@@ -5,6 +5,7 @@ import { act, get, link, linkTo, notify, place, silence, world as seen } from ".
 import * as causes from "./causes.js";
 import * as entities from "./entities.js";
 import * as reactions from "./reactions.js";
+import { timeLine } from "./replay.js";
 import * as schedule from "./schedule.js";
 import * as world from "./world.js";
 
@@ -61,7 +62,7 @@ function noteWorld(room, id) {
   worlds.set(room, (seen.id = id));
 }
 
-function warnings({ problem, data }) {
+function warnings({ problem, data, status }) {
   const room = place().get("room");
   const dismiss = () => {
     renewed.delete(room);
@@ -69,6 +70,7 @@ function warnings({ problem, data }) {
   };
   return [
     problem && h("p.problem", problem, data && " What is shown is out of date."),
+    status?.replay?.problem && h("p.problem", { id: "replay-problem" }, status.replay.problem),
     renewed.has(room) && h("p.renewed",
       `This is a new world: the program or the room was restarted (seen at ${renewed.get(room).toLocaleTimeString()}). Keys may now mean other entities.`,
       h("button.quiet", { onclick: dismiss }, "Dismiss")),
@@ -97,14 +99,15 @@ function header({ rooms, editable, status, problem }) {
     h("nav", [...panels].map(([name, { title }]) =>
       h("a", { id: `to-${name}`, href: (name !== panelName() && places.get(linkTo(name))) || linkTo(name), "aria-current": name === panelName() && "page" }, title))),
     status && h("div.clock",
+      status.replay && h("span.badge", "replay"),
       !editable && h("span.badge", "read-only"),
       h("span.badge", { id: "state", class: state }, state),
       h("span", "tick ", h("b", { id: "tick" }, count(status.tick))),
-      status.paused ? control("resume", "Resume") : control("pause", "Pause"),
-      control("step", "Step"),
+      !status.replay && [status.paused ? control("resume", "Resume") : control("pause", "Pause"), control("step", "Step")],
       editable && h("button", {
         id: "undo", disabled: !status.undo || !!problem, title: status.undo ? `Undo ${status.undo}` : "There is no edit to undo", onclick: () => act("POST", "undo"),
       }, "Undo")),
+    status?.replay && timeLine(status, !!problem),
   ];
 }
 
