@@ -37,11 +37,11 @@ var linkers = map[string][]string{
 	"go.uber.org/dig":                {"app", "plugins", "examples", "internal/banktest"},
 	"github.com/coder/websocket":     {"plugins/replication", "examples"},
 	"github.com/prometheus":          {"plugins/inspector/metrics", "examples"},
-	"github.com/nats-io":             {"plugins/cluster", "examples/zones"},
+	"github.com/nats-io":             {"plugins/cluster", "examples/zones", "examples/dungeon"},
 	"github.com/nats-io/nats-server": {"plugins/cluster/embedded", "examples/zones"},
 	"github.com/fxamacker/cbor":      {"plugins/snapshots", "plugins/replay", "plugins/cluster", "plugins/commits", "examples", "internal/banktest"},
 	"github.com/tailscale/hujson":    {"plugins/snapshots", "plugins/replay", "plugins/cluster", "plugins/commits", "examples", "internal/banktest"},
-	"go.etcd.io/bbolt":               {"plugins/commits/bolt", "examples/lobby"},
+	"go.etcd.io/bbolt":               {"plugins/commits/bolt", "examples/lobby", "examples/dungeon"},
 	"github.com/jackc":               {"plugins/commits/postgres", "examples/dungeon"},
 	"github.com/anishathalye":        {"internal/banktest"},
 	"github.com/santhosh-tekuri":     {}, // only tests use it
