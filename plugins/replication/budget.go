@@ -23,6 +23,8 @@ import (
 // Budget limits the updates of each client to so many bytes in a second of the room's time.
 // News that does not fit waits for a later update, so a large view arrives in parts, in the
 // order that [Server.Prioritize] sets. By default there is no limit, and each update is complete.
+//
+// Events and replies are outside the budget. They do not wait, and the entities that they name arrive with them.
 func Budget(bytesPerSecond int) Option {
 	return func(c *config) {
 		c.budget = bytesPerSecond
@@ -83,6 +85,7 @@ func (c *composer) ration(room int) {
 	c.candidates = c.candidates[:0]
 	room -= len(c.out.data) + 2
 	total := 0
+	c.findNamed()
 	consider := func(r *record, e *viewEntry, size int) {
 		l, lagging := v.lags[r.life]
 		if !lagging {
@@ -102,16 +105,40 @@ func (c *composer) ration(room int) {
 			room -= size // the client would lose the entity, keep what it may no longer see, or find a cycle of links
 		case e.access.owned && c.job.predicts:
 			room -= size // the client compares it with its prediction for this tick
+		case c.named[e.key]:
+			room -= size // a reply comes with what its call has done to the entity
 		case len(c.news) != 0:
 			consider(e.record, e, size)
 		}
 	}
 	for _, p := range c.arrivals {
 		c.encodeEntity(&viewEntry{record: p.record, access: p.access, fresh: true})
-		consider(p.record, nil, len(c.news)+perEntity+perArrival)
+		size := len(c.news) + perEntity + perArrival
+		if _, named := c.named[p.record.key]; named {
+			room -= size // a message is sent once, so its key would stay zero
+		} else {
+			consider(p.record, nil, size)
+		}
 	}
-	if total > room {
+	switch {
+	case c.job.room == 0:
+		c.withhold(c.candidates)
+	case total > room:
 		c.withhold(c.choose(room))
+	}
+}
+
+// findNamed sets c.named. Events matter only to entities that have not arrived.
+func (c *composer) findNamed() {
+	clear(c.named)
+	for _, messages := range [...][]*message{c.job.mail.queued, c.job.mail.forViewers} {
+		for _, m := range messages {
+			if reply := m.kind == replyMessage; reply || len(c.arrivals) != 0 {
+				for _, key := range m.keys {
+					c.named[key] = c.named[key] || reply
+				}
+			}
+		}
 	}
 }
 

@@ -24,7 +24,8 @@ type Result[Reply any] struct {
 	Err   error
 }
 
-// Call sends a [Request], and applies updates until it has the reply. The mirror then has the state that the call has caused.
+// Call sends a [Request], and applies updates until it has the reply. The mirror then has the state that the call has caused,
+// though a [Budget] can put off the news of entities that the reply does not name.
 // If the connection drops, the call goes on with the next one, and the server still runs it once.
 //
 // Like [Client.Next], it is for the goroutine that owns the mirror. It fails inside a loop or a callback, and

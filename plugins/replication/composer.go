@@ -43,6 +43,7 @@ type composer struct {
 
 	destroyed map[core.Key]uint64 // the numbers of the entities that this update destroys, if it has messages
 
+	named      map[core.Key]bool // the entities in this update's messages, and whether one of those is a reply
 	candidates []candidate
 	lags       map[uint32]lag // those of this update
 }
@@ -58,7 +59,7 @@ type recordState struct {
 func newComposer(cache *cache) *composer {
 	c := &composer{
 		cache: cache, columns: cache.columns, baseline: baseline{}, shared: []byte{}, // not nil: see newsOf
-		variables: map[*field]reflect.Value{}, destroyed: map[core.Key]uint64{},
+		variables: map[*field]reflect.Value{}, destroyed: map[core.Key]uint64{}, named: map[core.Key]bool{},
 	}
 	c.translated.number = func(key core.Key) uint64 { return c.view.numbers[key] }
 	return c
@@ -90,6 +91,9 @@ func (c *composer) compose(j *job, buffer []byte) []byte {
 	}
 	c.writeArrivals()
 	c.writeChanges()
+	if j.cost = len(c.out.data); j.room == 0 { // so that no stream of messages can starve the entities
+		j.cost = 0
+	}
 	c.writeMessages()
 
 	v, update := c.view, c.out.data

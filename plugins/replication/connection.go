@@ -35,7 +35,7 @@ type connection struct {
 
 	inputs   chan []byte
 	updates  chan outgoing // its two buffers go from spare to the loop, to updates, and back
-	spare    chan []byte   // each channel has room for a third, which is the last update's
+	spare    chan []byte   // each channel has room for two more, which are the last updates'
 	synced   bool          // the loop has sent it a full update
 	expected int64         // counts the updates that the loop has begun
 
@@ -67,7 +67,7 @@ func (s *Server) newConnection() *connection {
 	c := &connection{
 		meter:    meter{closed: make(chan struct{})},
 		admitted: make(chan admission, 1), allowance: s.newAllowance(),
-		inputs: make(chan []byte, s.inputBurst), updates: make(chan outgoing, 3), spare: make(chan []byte, 3),
+		inputs: make(chan []byte, s.inputBurst), updates: make(chan outgoing, 4), spare: make(chan []byte, 4),
 		pacer: pacer{roundTrip: firstRoundTrip, limit: firstLimit}, held: make(chan struct{}, 1),
 	}
 	c.spare <- nil
@@ -215,14 +215,8 @@ func (c *connection) writeLast() {
 		if c.next == nil {
 			c.next = new(<-c.updates)
 		}
-		if after := c.next.after; after != nil {
-			select {
-			case <-after.done:
-			case <-late:
-			}
-			if !after.isDurable() {
-				return
-			}
+		if after := c.next.after; after != nil && !after.await(late) {
+			return
 		}
 		_ = c.writeUpdate(c.next.data) // it is about to be closed
 	}

@@ -3,6 +3,8 @@ package replication
 import (
 	"slices"
 	"time"
+
+	"github.com/shoal-ecs/shoal/core"
 )
 
 // A CommitLog tells when a room's changes are durable. A *commits.Log is one.
@@ -29,6 +31,25 @@ func (c *commit) isDurable() bool {
 	default:
 		return false
 	}
+}
+
+// await is isDurable, except that it waits for the outcome until late.
+func (c *commit) await(late <-chan time.Time) bool {
+	select {
+	case <-c.done:
+	case <-late:
+	}
+	return c.isDurable()
+}
+
+// allOf returns a commit that is durable when all of these are. They may be nil.
+func allOf(commits []*commit) *commit {
+	all := &commit{done: make(chan struct{})}
+	go func() {
+		all.ok = !slices.ContainsFunc(commits, func(c *commit) bool { return c != nil && !c.await(nil) })
+		close(all.done)
+	}()
+	return all
 }
 
 // nextCommit returns the commit of the tick under way. then may be nil, and is called off the loop when that is durable.
@@ -80,4 +101,26 @@ func (s *Server) releaseDurable(to *session) {
 		}
 		return durable
 	})
+}
+
+// sendOwed follows a last update with one more, for the replies that are not durable yet. No later tick could send them, so
+// that update waits for their commits in the connection. If the store is slow, only it is lost.
+func (s *Server) sendOwed(step core.Step) {
+	if len(s.owed) == 0 {
+		return
+	}
+	s.finishRound()
+	for _, to := range s.owed {
+		if !to.conn.hasRoom() {
+			continue
+		}
+		for _, r := range to.undurable {
+			s.stamp(r.message)
+			s.enqueue(to, r.message)
+			to.lastCommits = append(to.lastCommits, r.after)
+		}
+		to.undurable, s.due = nil, append(s.due, to)
+	}
+	s.owed = nil
+	s.startRound(step)
 }

@@ -41,6 +41,7 @@ func (e *Emitter[T]) ToAll(event T) {
 
 // ToViewers sends an event to the clients that have an entity in view at their next update or, if it has
 // been destroyed by then, had it in view at their last. A client that is dropped sees nothing, and does not get it later.
+// An entity that is spawned and destroyed between two updates has no viewers.
 func (e *Emitter[T]) ToViewers(entity core.Key, event T) {
 	*e.value = event
 	e.emit(audience{entity: entity})

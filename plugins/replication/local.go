@@ -125,6 +125,9 @@ func (l *local) fetch(c *Client) {
 		if conn.next == nil {
 			conn.next = new(<-conn.updates)
 		}
+		if conn.next.after != nil && conn.ctx.Err() != nil { // these are the last updates, and there is no later chance
+			conn.next.after.await(time.After(goodbye / 2))
+		}
 		if conn.next.after != nil && !conn.next.after.isDurable() {
 			break
 		}
@@ -151,6 +154,24 @@ func (l *local) await(ctx context.Context, c *Client) error {
 		if err := l.server.room.Step(); err != nil && l.conn.ctx.Err() == nil {
 			return fmt.Errorf("replication: %w", err)
 		}
+		l.awaitCommits(c.ID())
 	}
 	return nil
+}
+
+// awaitCommits gives the store time to sync what the client is waiting for. Otherwise the room would run hundreds of ticks
+// meanwhile, and a different number in each run. The wait is limited, because a store that has failed needs further ticks.
+func (l *local) awaitCommits(client ID) {
+	const patience = 250 * time.Millisecond
+	s := l.server
+	s.finishRound()
+	if to := s.sessions[client]; to != nil {
+		oldest := to.job.after
+		if len(to.undurable) != 0 {
+			oldest = to.undurable[0].after
+		}
+		if oldest != nil {
+			oldest.await(time.After(patience))
+		}
+	}
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/shoal-ecs/shoal/core"
 )
 
-// A message is an event or a reply. It does not change once it is in an outbox, so clients share it.
+// A message is an event or a reply. Clients share it, so once it is in an outbox it changes only between rounds.
 type message struct {
 	kind  messageKind
 	event int    // its number in the server's schema
@@ -29,6 +29,10 @@ type message struct {
 	data   []byte       // the value, with the server's keys
 	codec  *codec       // if the value holds keys, which each client has its own numbers for
 	goType reflect.Type // likewise
+
+	keys    []core.Key        // those in the value, and that of the entity whose viewers it is for
+	undone  map[core.Key]bool // those of them that a restore or a rewind has since taken from their entities
+	history uint64            // the server's, when undone was last brought up to date
 }
 
 // A messageKind is the start of a message on the wire. That of an event has the event's number added.
@@ -62,9 +66,16 @@ func (s *Server) newMessage(c *codec, value reflect.Value) (*message, error) {
 // once queued spawns have been applied.
 func (s *Server) resolveNames(m *message) {
 	if m.to.entity = s.allocatedKey(m.to.entity); m.codec != nil {
-		w := writer{number: func(key core.Key) uint64 { return s.allocatedKey(key).Bits() }}
+		w := writer{number: func(key core.Key) uint64 {
+			key = s.allocatedKey(key)
+			m.keys = append(m.keys, key)
+			return key.Bits()
+		}}
 		m.appendValue(&w)
 		m.data = w.data
+	}
+	if !m.to.entity.IsZero() {
+		m.keys = append(m.keys, m.to.entity)
 	}
 }
 
@@ -89,6 +100,7 @@ type outbox struct {
 	queued  []*message // that no update has had yet
 	bytes   int        // of those and, as of the last update, of the batches
 	offered uint64     // the stamp up to which it has been offered the events for viewers
+	history uint64     // the server's, as of the last update
 	batches batches
 }
 
@@ -133,10 +145,16 @@ func (o *outbox) restart() {
 type mail struct {
 	queued, forViewers []*message
 	batches            *batches
-	update             int64 // which of its connection's updates the job makes
+	update             int64             // which of its connection's updates the job makes
+	living             map[core.Key]bool // after a restore or a rewind, which keys of the messages have an entity
 }
 
 func (m *mail) isEmpty() bool { return len(m.queued)+len(m.forViewers) == 0 }
+
+// hasMail reports whether a session may have messages for its next update.
+func (s *Server) hasMail(to *session) bool {
+	return to.takesMessages && len(to.outbox.queued)+len(s.forViewers.after(to.outbox.offered)) != 0
+}
 
 // collect gives a session's job the messages for its next update.
 func (s *Server) collect(to *session) {
@@ -147,6 +165,9 @@ func (s *Server) collect(to *session) {
 	m.batches, m.update = &o.batches, to.conn.expected+1
 	if !to.takesMessages {
 		m.queued, m.forViewers, o.batches = nil, nil, batches{}
+	}
+	if m.living = nil; o.history != s.history {
+		m.living, o.history = s.livingKeys(m), s.history
 	}
 	if !to.job.full {
 		acknowledged := to.conn.expected - int64(to.conn.unacknowledged.Load())
@@ -181,7 +202,7 @@ func (c *composer) writeMessages() {
 			}
 			queued = queued[1:]
 		} else {
-			if c.eventNumberOf(forViewers[0].to.entity) != 0 && c.writeMessage(forViewers[0]) {
+			if c.numberIn(forViewers[0], forViewers[0].to.entity) != 0 && c.writeMessage(forViewers[0]) {
 				next.data = append(next.data, 0)
 			}
 			forViewers = forViewers[1:]
@@ -195,17 +216,9 @@ func (c *composer) writeMessages() {
 	clear(c.destroyed)
 }
 
-// eventNumberOf returns the client's number for an entity that is in view, or that this update destroys, or else zero.
-func (c *composer) eventNumberOf(key core.Key) uint64 {
-	if number, ok := c.view.numbers[key]; ok {
-		return number
-	}
-	return c.destroyed[key]
-}
-
 // writeMessage reports false for an event that the client's schema lacks.
 func (c *composer) writeMessage(m *message) bool {
-	w := writer{data: c.news[:0], number: c.eventNumberOf}
+	w := writer{data: c.news[:0], number: func(key core.Key) uint64 { return c.numberIn(m, key) }}
 	if m.kind != eventMessage {
 		w.uint(uint64(m.kind))
 		w.uint(m.call)

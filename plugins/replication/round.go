@@ -34,10 +34,10 @@ type job struct {
 	step     core.Step
 	format   format
 	full     bool // the update assumes nothing of what the client has
-	room     int  // bytes that the update may have, or unlimited
+	room     int  // bytes that the update may have, or unlimited. With none, it is sent for the sake of its messages
 	priority func(ID, core.Key) float64
 
-	size int // of the update, once it is composed
+	cost int // of the update to the budget, once it is composed
 }
 
 // A format is what the bytes of an entity's news depend on, besides the entity and the client's access
@@ -63,7 +63,7 @@ func (s *Server) startRound(step core.Step) {
 		j.client, j.conn, j.view, j.credit, j.full = to.id, to.conn, &to.view, &to.credit, !to.conn.synced
 		j.step, j.format, j.room, j.priority = step, format{to.dialect, to.conn.has(featureDeltas)}, unlimited, s.priority
 		if s.budget != 0 {
-			j.room = int(to.credit.bytes)
+			j.room = max(int(to.credit.bytes), 0)
 		}
 		s.selector.add(j, s.interestsOf(to))
 	}
@@ -77,6 +77,9 @@ func (s *Server) startRound(step core.Step) {
 		s.collect(to)
 		to.job.feedback, to.job.predicts = to.inputs.takeFeedback(), to.inputs.waiting != nil
 		to.job.after, p.jobs = after, append(p.jobs, &to.job)
+		if len(to.lastCommits) != 0 {
+			to.job.after = allOf(append(to.lastCommits, after))
+		}
 		to.conn.expect()
 	}
 	clear(due)
@@ -101,7 +104,7 @@ func (s *Server) finishRound() {
 		return
 	}
 	for _, j := range jobs {
-		if j.credit.bytes -= float64(j.size); j.full {
+		if j.credit.bytes -= float64(j.cost); j.full {
 			j.credit.bytes = max(j.credit.bytes, 0) // a client that reconnects is not then kept waiting
 		}
 		if j.tooLarge {
@@ -168,7 +171,7 @@ func (p *pool) work(c *composer) {
 
 func (p *pool) do(c *composer, j *job) {
 	update := c.compose(j, j.conn.buffer())
-	if j.size = len(update); j.tooLarge {
+	if j.tooLarge {
 		p.failed.Store(true)
 		j.conn.end(errViewTooLarge)
 		return

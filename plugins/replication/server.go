@@ -66,8 +66,11 @@ type Server struct {
 	answerers    []*handler // by request; nil for one that has none
 	emitting     *database.Deferred[*message]
 	forViewers   viewerEvents
-	stamped      uint64    // counts the messages
-	showsDurable CommitLog // nil unless updates wait for it
+	stamped      uint64     // counts the messages
+	history      uint64     // counts the restores and rewinds
+	showsDurable CommitLog  // nil unless updates wait for it
+	owed         []*session // those that are due their last update, and have replies that wait for a commit
+	kicked       kickReasons
 }
 
 // Attach returns a room's server, and adds its systems: "replication.receive",
@@ -127,6 +130,7 @@ func Attach(room *app.Room, schema Schema, options ...Option) (*Server, error) {
 func (s *Server) start(scope *app.Scope) error {
 	s.selector.everything = groups.New(s.db, groups.WithAny(handles(s.cache.columns)...))
 	scope.Defer(s.selector.everything.Release)
+	scope.Defer(s.db.History().Subscribe(s.markUndone, core.Derived()))
 	s.owners.start(scope)
 	s.startTape(scope)
 	s.startTravel(scope)
@@ -192,7 +196,7 @@ func (s *Server) send(step core.Step) {
 			continue
 		}
 		beat := int64((s.clock + to.stagger) / s.period)
-		if beat == to.beat || !to.conn.ready(now) || s.budget != 0 && !to.credit.refill(s.budget, s.clock, share) {
+		if beat == to.beat || !to.conn.ready(now) || s.budget != 0 && !to.credit.refill(s.budget, s.clock, share) && !s.hasMail(to) {
 			waiting = true
 			continue
 		}
@@ -211,6 +215,9 @@ func (s *Server) send(step core.Step) {
 func (s *Server) addLast(to *session) {
 	to.credit.bytes = float64(s.budget)
 	s.due = append(s.due, to)
+	if s.releaseDurable(to); len(to.undurable) != 0 {
+		s.owed = append(s.owed, to)
+	}
 }
 
 // sendRound sends the updates that are due, and the last ones of the clients that have been
@@ -223,7 +230,8 @@ func (s *Server) sendRound(step core.Step) {
 			s.addLast(k.session)
 		}
 	}
-	if s.startRound(step); kicked != 0 {
+	s.startRound(step)
+	if s.sendOwed(step); kicked != 0 {
 		s.finishRound()
 		s.endKicked(kicked)
 	}
@@ -234,6 +242,7 @@ func (s *Server) endKicked(n int) {
 	for _, k := range s.kicks[:n] {
 		k.late.Stop()
 		k.session.conn.end(k.reason)
+		s.rememberKick(k.session, k.reason)
 	}
 	s.kicks = slices.Delete(s.kicks, 0, n)
 }

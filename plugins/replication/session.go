@@ -40,6 +40,7 @@ type session struct {
 	outbox        outbox
 	lastCall      uint64 // the number of the holder's latest call that has run
 	undurable     []undurableReply
+	lastCommits   []*commit // that its last update waits for
 
 	credit  credit
 	view    view
@@ -92,6 +93,7 @@ func (s *Server) putOut(session *session, err error) {
 func (s *Server) expel(session *session, err error) {
 	if session.ending == 0 {
 		session.ending, _ = errors.AsType[Cause](err)
+		s.rememberKick(session, err)
 	}
 	if session.conn != nil {
 		session.conn.end(err)
@@ -264,7 +266,7 @@ func (s *Server) join(c *connection, id ID, token string) {
 func (s *Server) resume(c *connection) {
 	session := s.tokens[hashToken(c.hello.Token)]
 	if session == nil || session.user != c.user || session.ending != 0 {
-		c.end(ErrExpired)
+		c.end(s.whyGone(c))
 		return
 	}
 	switch {
@@ -284,7 +286,7 @@ func (s *Server) resume(c *connection) {
 	if session.conn != nil { // the client may notice a loss before the server does
 		session.conn.end(ErrReplaced)
 		if s.drop(session); session.ending != 0 { // a subscriber kicked it
-			c.end(ErrExpired)
+			c.end(s.whyGone(c))
 			return
 		}
 	}
