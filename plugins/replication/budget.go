@@ -85,7 +85,7 @@ func (c *composer) ration(room int) {
 	c.candidates = c.candidates[:0]
 	room -= len(c.out.data) + 2
 	total := 0
-	c.findNamed()
+	replies := c.findNamed()
 	consider := func(r *record, e *viewEntry, size int) {
 		l, lagging := v.lags[r.life]
 		if !lagging {
@@ -105,7 +105,7 @@ func (c *composer) ration(room int) {
 			room -= size // the client would lose the entity, keep what it may no longer see, or find a cycle of links
 		case e.access.owned && c.job.predicts:
 			room -= size // the client compares it with its prediction for this tick
-		case c.named[e.key]:
+		case c.named[e.key] || replies && e.access.owned:
 			room -= size // a reply comes with what its call has done to the entity
 		case len(c.news) != 0:
 			consider(e.record, e, size)
@@ -128,18 +128,20 @@ func (c *composer) ration(room int) {
 	}
 }
 
-// findNamed sets c.named. Events matter only to entities that have not arrived.
-func (c *composer) findNamed() {
+// findNamed sets c.named, and reports whether the update has a reply. Events matter only to entities that have not arrived.
+func (c *composer) findNamed() (replies bool) {
 	clear(c.named)
 	for _, messages := range [...][]*message{c.job.mail.queued, c.job.mail.forViewers} {
 		for _, m := range messages {
-			if reply := m.kind == replyMessage; reply || len(c.arrivals) != 0 {
+			reply := m.kind != eventMessage
+			if replies = replies || reply; reply || len(c.arrivals) != 0 {
 				for _, key := range m.keys {
 					c.named[key] = c.named[key] || reply
 				}
 			}
 		}
 	}
+	return replies
 }
 
 // choose returns the candidates that must wait.

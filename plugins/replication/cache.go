@@ -30,6 +30,7 @@ type cache struct {
 	db          *database.DB
 	columns     []column
 	ownerColumn int
+	marksHeirs  bool // see heirBit
 	owners      *owners
 	family      family
 	rules       []sharingRule
@@ -109,7 +110,9 @@ func (c *cache) init(db *database.DB, columns []column, owners *owners, inherits
 	if owner := &columns[c.ownerColumn]; inherits.owner {
 		value := owner.value.Addr().Interface().(*Owner)
 		owner.load = func(key core.Key) bool {
-			value.Client = c.family.ownerOf(key)
+			if value.Client = c.family.ownerOf(key); value.Client != 0 && c.marksHeirs && !owners.component.Has(key) {
+				value.Client |= heirBit
+			}
 			return value.Client != 0
 		}
 	}
@@ -295,7 +298,7 @@ func (c *cache) reload(r *record, at, n int, known bool) bool {
 	present := column.load(r.key)
 	if n == c.ownerColumn {
 		if r.owner = 0; present {
-			r.owner = ID(column.fields[0].value.Uint())
+			r.owner = ID(column.fields[0].value.Uint()) &^ heirBit
 		}
 	}
 	switch {

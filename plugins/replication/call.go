@@ -25,7 +25,7 @@ type Result[Reply any] struct {
 }
 
 // Call sends a [Request], and applies updates until it has the reply. The mirror then has the state that the call has caused,
-// though a [Budget] can put off the news of entities that the reply does not name.
+// though a [Budget] can put off the news of entities that are neither the client's own nor named in the reply.
 // If the connection drops, the call goes on with the next one, and the server still runs it once.
 //
 // Like [Client.Next], it is for the goroutine that owns the mirror. It fails inside a loop or a callback, and

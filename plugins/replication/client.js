@@ -346,6 +346,7 @@ class Client {
         }
         baselines[number] = reader.fields(fields, operation, baselines[number]);
         const value = assemble(type, baselines[number].values.values());
+        if (stamps && name === "Owner") unmarkHeir(entity, value);
         entity[name] = full && same(before[name], value) ? before[name] : value;
       }
       if (spawned.has(entity)) continue;
@@ -381,6 +382,16 @@ class Client {
     }
     return events;
   }
+}
+
+// The entities whose Owner is inherited. They are not predicted, because the server's systems do not find them among a client's own.
+const heirs = new WeakSet(), HEIR_BIT = 2n ** 53n;
+const isPredicted = (entity) => entity?.Owner && !heirs.has(entity);
+
+function unmarkHeir(entity, owner) {
+  if (owner.Client < HEIR_BIT) return void heirs.delete(entity);
+  heirs.add(entity);
+  owner.Client = Number(owner.Client - HEIR_BIT);
 }
 
 // What follows does as the Go client's interpolate.go and predict.go, which explain it. Times are in seconds.
@@ -510,7 +521,7 @@ class Predictor {
 
   #reconcile({ tick, time, step }, now) {
     const CAUTION = 4, then = tick > this.#confirmed && this.#past.get(tick)?.own, stalled = this.#tick >= this.#confirmed + MAX_LEAD;
-    const sent = [...this.#client.entities.values()].filter(({ Owner }) => Owner), present = this.#tick, before = this.#own;
+    const sent = [...this.#client.entities.values()].filter(isPredicted), present = this.#tick, before = this.#own;
     [this.#confirmed, this.#origin] = [tick, time - tick * this.#delta];
     if (!then || stalled) {
       [this.#tick, this.#past, this.#lead, this.#errors] = [tick, new Map(), new Peak(), new Map()];
@@ -575,7 +586,7 @@ class Predictor {
 
   show(shown, now) {
     for (const [id, entity] of shown) {
-      if (!entity.Owner) continue;
+      if (!isPredicted(this.#client.entities.get(id))) continue;
       const own = this.#own.has(id) ? this.#shown(this.#own.get(id), now) : {};
       for (const { name } of this.#predicted) {
         if (name in own) entity[name] = own[name];

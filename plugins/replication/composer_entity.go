@@ -136,6 +136,9 @@ func (c *composer) encodeComponent(value *component, had bool, old []byte, since
 				return
 			}
 		}
+		if n == c.cache.ownerColumn && c.cache.marksHeirs && !c.job.conn.stamps {
+			data = c.unmarkHeir(data)
+		}
 		differs := !had || state.changed > since
 		var before []byte
 		if f.keyed || f.step != 0 {

@@ -20,6 +20,8 @@ import (
 func TestWhatAMessageNamesDoesNotWaitForTheBudget(t *testing.T) {
 	h := newTalker(t, replication.Budget(1000))
 	ann := h.connect()
+	hero := h.spawn("hero", h.pos.Of(Position{}), h.ownedBy(ann.ID()))
+	h.show(ann)
 	var rocks []core.Key
 	for i := range 300 {
 		rocks = append(rocks, h.spawn("rock "+strconv.Itoa(i)))
@@ -32,7 +34,8 @@ func TestWhatAMessageNamesDoesNotWaitForTheBudget(t *testing.T) {
 	assert.Equal(t, []any{Hit{seen["rock 298"]}, Hit{seen["rock 297"]}}, ann.heard)
 
 	replication.Handle(h.Server, func(call replication.From[Buy]) (Receipt, error) {
-		h.label.Set(rocks[call.Input.Price], Label{"sold"})
+		h.label.Set(rocks[call.Input.Price], Label{Text: "sold"})
+		h.pos.Set(hero, Position{X: float64(call.Input.Price)})
 		return Receipt{Item: rocks[call.Input.Price]}, nil
 	})
 	for _, rock := range []int{250, 299} { // one that has not arrived, and one that has
@@ -40,6 +43,8 @@ func TestWhatAMessageNamesDoesNotWaitForTheBudget(t *testing.T) {
 		require.NoError(t, err)
 		label, _ := ann.label.Get(receipt.Item)
 		assert.Equal(t, "sold", label.Text)
+		p, _ := ann.pos.Get(seen["hero"])
+		assert.Equal(t, Position{X: float64(rock)}, p)
 	}
 	assert.Less(t, ann.db.Count(), 50)
 }

@@ -1,6 +1,8 @@
 package replication
 
 import (
+	"encoding/binary"
+
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
 	"github.com/shoal-ecs/shoal/plugins/relations"
@@ -9,7 +11,7 @@ import (
 // InheritOwner gives an entity that has no [Owner] that of its nearest ancestor in the hierarchy
 // that has one. So a player sees all that is in a bag beneath their hero, with its [OwnerOnly] components,
 // and the mirror marks those entities with Owner too. [Server.Owned] and [Near] still go by the entities
-// that have the component themselves.
+// that have the component themselves, and so does [Predict].
 func InheritOwner() Option { return func(c *config) { c.inherits.owner = true } }
 
 // InheritVisibility shows a client the children of every entity that it sees, and theirs in turn, whatever
@@ -26,6 +28,24 @@ func (s *Server) OwnerOf(key core.Key) ID {
 		}
 	}
 	return 0
+}
+
+// heirBit is added to an inherited Owner for the clients that may predict, which must tell it from an entity's own. No ID has it.
+const heirBit ID = maxSafeInteger + 1
+
+// unmarkHeir takes heirBit out of an encoded Owner. The result lasts as that of translate does.
+func (c *composer) unmarkHeir(data []byte) []byte {
+	id, _ := binary.Uvarint(data)
+	c.translated.data = binary.AppendUvarint(c.translated.data[:0], id&^uint64(heirBit))
+	return c.translated.data
+}
+
+// unmarkHeir moves heirBit from the Owner that has just been read to its replica.
+func (m *mirror) unmarkHeir(i *replica, c *column) {
+	id := ID(c.fields[0].value.Uint())
+	if i.heir = id&heirBit != 0; i.heir {
+		m.received = c.read(&reader{data: binary.AppendUvarint(nil, uint64(id&^heirBit))}, opSet, nil, m.received[:0])
+	}
 }
 
 type inheritance struct{ owner, visibility bool }

@@ -28,6 +28,7 @@ type Update struct {
 type mirror struct {
 	db       *database.DB
 	columns  []column
+	owner    database.AnyComponent
 	replicas []replica // in the order of their numbers
 	in       reader
 	keyOf    func(number uint64) core.Key
@@ -60,6 +61,7 @@ type replica struct {
 	key    core.Key // zero until it is spawned
 	kind   uint8
 	gone   bool
+	heir   bool // its Owner is inherited
 
 	received baseline // every field of its components, as the server last sent it
 	blended  []*blended
@@ -68,6 +70,7 @@ type replica struct {
 
 func newMirror(db *database.DB, columns []column) *mirror {
 	m := &mirror{db: db, columns: columns, numbers: map[core.Key]uint64{}, scratch: writer{number: core.Key.Bits}}
+	m.owner = database.Register[Owner](db)
 	m.keyOf, m.named = m.key, make([]bool, len(m.columns))
 	for i := range columns {
 		columns[i].setSteps(nil) // the server's count, not the schema's
@@ -270,6 +273,9 @@ func (m *mirror) set(r *reader, i *replica, column int, op operation, full bool)
 	}
 	if m.received = c.read(r, op, old, m.received[:0]); r.err != nil {
 		return
+	}
+	if m.stamps && c.handle == m.owner {
+		m.unmarkHeir(i, c)
 	}
 	i.received.set(column, m.received)
 	switch {

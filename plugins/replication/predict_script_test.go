@@ -12,6 +12,7 @@ import (
 
 	"github.com/shoal-ecs/shoal/app"
 	"github.com/shoal-ecs/shoal/database"
+	"github.com/shoal-ecs/shoal/plugins/relations"
 	"github.com/shoal-ecs/shoal/plugins/replication"
 )
 
@@ -30,10 +31,11 @@ type scriptedDuel struct {
 type drawn struct {
 	Label    Label
 	Position Position
+	Owner    replication.Owner
 	Bolt     *struct{ X float64 }
 }
 
-func newScriptedDuel(t *testing.T) *scriptedDuel {
+func newScriptedDuel(t *testing.T, options ...replication.Option) *scriptedDuel {
 	node := exec.CommandContext(t.Context(), lookFor(t, "node"), "testdata/predict.mjs")
 	in, err := node.StdinPipe()
 	require.NoError(t, err)
@@ -43,7 +45,7 @@ func newScriptedDuel(t *testing.T) *scriptedDuel {
 	require.NoError(t, node.Start())
 	t.Cleanup(func() { _ = node.Wait() }) // the test's context has ended it
 
-	d := &scriptedDuel{duel: newDuelServer(t), to: json.NewEncoder(in), from: json.NewDecoder(out)}
+	d := &scriptedDuel{duel: newDuelServer(t, options...), to: json.NewEncoder(in), from: json.NewDecoder(out)}
 	d.client, err = d.server.Connect(database.New(), replication.Delayed(oneWay, jitter))
 	require.NoError(t, err)
 	d.hero = d.spawn("hero", d.pos.Of(Position{}), d.ownedBy(d.client.ID()))
@@ -149,5 +151,50 @@ func FuzzStampedInput(f *testing.F) {
 			d.tick()
 			require.LessOrEqual(t, published, tick+1)
 		}
+	})
+}
+
+func TestAnInheritedOwnerIsNotPredicted(t *testing.T) {
+	check := func(t *testing.T, d *duel, play func(int, Controls), shown func(string) Position) {
+		cape := d.spawn("cape", d.pos.Of(Position{X: 3}), relations.HierarchyOf(d.db).Under(d.hero))
+		for range 2 {
+			play(second, Controls{})
+			p, _ := d.pos.Get(cape)
+			play(second, Controls{X: 1})
+			require.InDelta(t, p.X, shown("cape").X, 0.016)
+
+			play(second, Controls{}) // until no movement is in flight
+			d.db.Edit(cape, d.ownedBy(d.client.ID()))
+			play(second, Controls{})
+			play(1, Controls{X: 1})
+			require.InDelta(t, p.X+1, shown("cape").X, 0.016, "with an Owner of its own, it is predicted")
+			play(second, Controls{})
+			database.Register[replication.Owner](d.db).Remove(cape)
+		}
+		play(second, Controls{})
+	}
+	t.Run("Go", func(t *testing.T) {
+		d := newDuel(t, replication.InheritOwner())
+		check(t, d, d.play, d.shown)
+		assert.Zero(t, d.predictor.Corrections())
+		owner, _ := database.Register[replication.Owner](d.mirror.db).Get(d.mirror.labelled()["cape"])
+		assert.Equal(t, d.client.ID(), owner.Client)
+	})
+	t.Run("JavaScript", func(t *testing.T) {
+		d := newScriptedDuel(t, replication.InheritOwner())
+		check(t, d.duel, d.play, d.shown)
+		assert.Zero(t, d.frame.Corrections)
+		require.Len(t, d.frame.Entities, 2)
+		assert.Equal(t, d.client.ID(), d.frame.Entities[1].Owner.Client)
+	})
+	t.Run("a client that cannot predict", func(t *testing.T) {
+		schema := append(replication.Schema{replication.Input[Controls]().EachTick()}, talking...)
+		h := newHostOf(t, schema, app.Manual(), nil, replication.InheritOwner(), replication.AlsoAccept(talking))
+		ann, err := h.dialWith(talking)
+		require.NoError(t, err)
+		h.spawn("cape", relations.HierarchyOf(h.db).Under(h.spawn("hero", h.ownedBy(ann.ID()))))
+		h.send(ann.guest)
+		owner, _ := database.Register[replication.Owner](ann.db).Get(ann.labelled()["cape"])
+		assert.Equal(t, ann.ID(), owner.Client)
 	})
 }

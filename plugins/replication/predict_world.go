@@ -136,6 +136,12 @@ func (s *simulation) addSpawn(key core.Key) {
 	t.key, s.twins[key] = key, t
 }
 
+// owns reports whether a replica has an Owner on the server, and does not only inherit one.
+func (s *simulation) owns(i *replica) bool {
+	_, sent := i.received.get(s.owner)
+	return sent && !i.heir
+}
+
 // predicts reports whether the mirror leaves a replica's column to the simulation.
 func (s *simulation) predicts(i *replica, column int) bool {
 	return i.twin.owned && s.columns[column].predicted
@@ -143,7 +149,7 @@ func (s *simulation) predicts(i *replica, column int) bool {
 
 // match finds the predicted spawn that a new replica is, preferring one with the same values. It returns nil if there is none.
 func (s *simulation) match(i *replica, checkpoint database.Checkpoint, tick uint64) (found *twin) {
-	if _, owned := i.received.get(s.owner); !owned {
+	if !s.owns(i) {
 		return nil
 	}
 	for _, t := range s.own {
@@ -174,7 +180,7 @@ func (s *simulation) depart(t *twin) {
 func (s *simulation) compare(checkpoint database.Checkpoint, tick uint64) (replay, wrong bool) {
 	for n := range s.mirror.replicas {
 		i := &s.mirror.replicas[n]
-		if _, owned := i.received.get(s.owner); !owned {
+		if !s.owns(i) {
 			continue
 		}
 		switch t := i.twin; {
@@ -321,14 +327,14 @@ func (s *simulation) replaceOwn(old, next *twin) {
 
 func (s *simulation) copyEntity(i *replica, predictedToo bool) {
 	t := i.twin
-	_, owned := i.received.get(s.owner)
+	owned := s.owns(i)
 	t.shown, s.values = i.key, s.values[:0]
 	for n := range s.columns {
 		c := &s.columns[n]
 		fields, sent := i.received.get(n)
 		switch predicted := c.predicted && owned && t.owned; {
 		case predicted && !predictedToo:
-		case sent:
+		case sent && (owned || n != s.owner):
 			s.read(c, t.key, fields, predicted)
 			s.values = c.store(t.key, s.values)
 		case c.handle.Has(t.key):

@@ -109,6 +109,7 @@ func Attach(room *app.Room, schema Schema, options ...Option) (*Server, error) {
 	s.door.maxIdle, s.door.maxActive = s.maxClients+256, 2*s.maxClients+16 // with room for those that reconnect
 	s.arrivals = make(chan *connection, s.door.maxActive)
 	s.cache.init(db, columns, s.owners, s.inherits)
+	s.cache.marksHeirs = s.inherits.owner && catalog.tickInput() >= 0
 	s.selector.init(&s.cache)
 	s.pool.init(&s.cache, room.Wake)
 	s.answerers, s.emitting = make([]*handler, len(catalog.requests)), s.newEmitting()
