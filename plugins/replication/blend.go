@@ -59,14 +59,14 @@ func newBlender(e Entry) (*blender, error) {
 }
 
 func eachFloat(t reflect.Type, path []int, names []string, visit func(path []int, name string)) {
-	switch kind := t.Kind(); {
-	case kind == reflect.Float32 || kind == reflect.Float64:
+	switch t.Kind() {
+	case reflect.Float32, reflect.Float64:
 		visit(path, strings.Join(names, "."))
-	case kind == reflect.Array:
+	case reflect.Array:
 		for i := range t.Len() {
 			eachFloat(t.Elem(), append(slices.Clip(path), i), names, visit)
 		}
-	case kind == reflect.Struct:
+	case reflect.Struct:
 		for f := range t.Fields() {
 			inner := append(slices.Clip(names), f.Name)
 			if f.Anonymous && f.Type.Kind() == reflect.Struct {

@@ -112,7 +112,7 @@ func (c *Client) addCall(ctx context.Context, request reflect.Value, next *call)
 	w := writer{data: []byte{extendedMessage, callMessage}}
 	w.uint(cs.numbered + 1)
 	w.uint(uint64(n))
-	next.message = append(w.data, body...)
+	next.message = slices.Concat(w.data, body)
 	if err := c.checkSize(next.message); err != nil {
 		return err
 	}

@@ -136,7 +136,7 @@ func newPredictor(ctx context.Context, c *Client, input reflect.Value, plugins [
 		return nil, err
 	}
 	db := p.room.DB()
-	if err = p.simulation.init(db, c); err == nil {
+	if err = p.init(db, c); err == nil {
 		p.journal, err = db.NewJournal()
 	}
 	if err == nil {
