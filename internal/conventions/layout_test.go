@@ -21,11 +21,13 @@ var layers = []string{"core", "database", "groups", "app", "plugins", "examples"
 // not, as it uses only what a stranger's plugin could.
 var mailboxUsers = []string{"core", "database", "app"}
 
-// pluginNeeds lists the other plugins that a plugin may import.
+// pluginNeeds lists the other plugins that a plugin may import. plugins/internal has code that several of them share, and is
+// held to the same rules as a plugin.
 var pluginNeeds = map[string][]string{
-	"cluster":     {"snapshots", "commits", "relations", "reactive"},
-	"commits":     {"snapshots", "relations", "reactive"},
+	"cluster":     {"snapshots", "commits", "relations", "reactive", "internal"},
+	"commits":     {"snapshots", "relations", "reactive", "internal"},
 	"inspector":   {"computeds"},
+	"internal":    {"relations"},
 	"replay":      {"snapshots"},
 	"replication": {"relations"},
 	"transforms":  {"relations"},

@@ -3,11 +3,11 @@ package cluster
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/shoal-ecs/shoal/app"
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
+	"github.com/shoal-ecs/shoal/plugins/internal/subtree"
 	"github.com/shoal-ecs/shoal/plugins/relations"
 )
 
@@ -22,11 +22,9 @@ type exit struct {
 }
 
 type departure struct {
-	key     core.Key
+	subtree.Departure
 	to      string
 	result  *error // nil if the caller has not waited
-	size    int    // of its party, when that was last looked at
-	waited  bool   // it has gone to the back of the queue
 	done    bool
 	handOff handOff // once it has left the world
 }
@@ -63,11 +61,11 @@ func (g *Gate) Send(key core.Key, room string) (err error) {
 	case !g.ledger.hasRoom(g.queued, g.packed):
 		err = ErrFull
 	default:
-		d := &departure{key: allocated, to: room}
+		d := &departure{Departure: subtree.NewDeparture(db, g.tree, allocated), to: room}
 		if !db.Held() {
 			d.result = &err
 		} else if db.Alive(allocated) {
-			d.size = len(g.party(allocated))
+			d.Measure()
 		}
 		g.queued++
 		g.requests.Call(d)
@@ -91,28 +89,25 @@ func (g *Gate) PendingCount() (count int) {
 
 // depart is a hand-off's turn in the world's queue.
 func (g *Gate) depart(d *departure) {
-	db := g.room.DB()
 	g.finish(d)
 	defer g.fillOutbox() // even if a marshaller or a Clone panics, or all later hand-offs would wait for this one
-	if !db.Alive(d.key) || db.Doomed(d.key) {
-		return // it is dropped, like any change to an entity that has died meanwhile
+	if d.IsDead() {
+		return
 	}
-	party := g.party(d.key)
+	party := d.Keys()
 	switch {
 	case d.result != nil:
-		*d.result = errPanicked // unless pack returns
+		*d.result = subtree.ErrPanicked // unless pack returns
 		*d.result = g.pack(d, party)
-	case g.isForming(d, party):
-		d.size, d.waited, d.done = len(party), true, false
+	case d.Postpone(party):
+		d.done = false
 		g.requests.Call(d)
 	default:
 		if err := g.pack(d, party); err != nil {
-			g.scope.Report(cannotSend(d.key, d.to, err))
+			g.scope.Report(cannotSend(d.Root, d.to, err))
 		}
 	}
 }
-
-var errPanicked = errors.New("a marshaller or a Clone method of one of its components panicked")
 
 // abandon gives up a hand-off that a runaway cascade has dropped. Its entity stays.
 func (g *Gate) abandon(d *departure) {
@@ -122,7 +117,7 @@ func (g *Gate) abandon(d *departure) {
 
 // finish marks a departure as done, and puts it in the line unless it waits there already.
 func (g *Gate) finish(d *departure) {
-	if d.done = true; !d.waited {
+	if d.done = true; !d.Postponed {
 		g.line = append(g.line, d)
 	}
 }
@@ -156,41 +151,9 @@ func (g *Gate) pack(d *departure, party []core.Key) error {
 	}
 	db := g.room.DB()
 	g.seal()
-	name, _ := db.NameOf(d.key)
+	name, _ := db.NameOf(d.Root)
 	d.handOff, g.packed = handOff{Room: d.to, Name: name.Bits(), Parcel: parcel}, g.packed+len(parcel)
 	g.room.Wake() // in case this tick is past its commit
 	db.WithOrigin(database.Departed, func() { db.DestroyInTurn(party) })
 	return nil
-}
-
-// isForming reports whether a party is still being put together. Reactions to a queued
-// spawn come after the hand-off that was queued with it, and none of them runs again
-// where it arrives.
-func (g *Gate) isForming(d *departure, party []core.Key) bool {
-	db := g.room.DB()
-	for ancestor := range g.tree.Ancestors(d.key) {
-		if db.Doomed(ancestor) { // it would die with that if it waited
-			return false
-		}
-	}
-	if d.waited {
-		for component := range db.Components() {
-			if slices.ContainsFunc(party, component.Queued) {
-				return true
-			}
-		}
-	}
-	return len(party) > d.size
-}
-
-// party returns an entity and those below it, but for the branches that are dying or
-// leaving by themselves.
-func (g *Gate) party(root core.Key) (keys []core.Key) {
-	db, going := g.room.DB(), map[core.Key]bool{}
-	for key := range g.tree.Subtree(root) {
-		if parent, _ := g.tree.Parent(key); key == root || going[parent] && !db.Doomed(key) {
-			keys, going[key] = append(keys, key), true
-		}
-	}
-	return keys
 }

@@ -18,7 +18,9 @@ var ErrNotFound = errors.New("there is no such entity")
 // An ElsewhereError says that [Gate.Bring] did nothing, because another room has the entity or is about to.
 type ElsewhereError struct{ Room string }
 
-func (e *ElsewhereError) Error() string { return fmt.Sprintf("it is in room %q", e.Room) }
+func (e *ElsewhereError) Error() string {
+	return fmt.Sprintf("it is in room %q, or on its way there", e.Room)
+}
 
 // Arrived is published on a room's bus when an entity has come through its [Gate], with all below it. It is
 // live, so any system may react to it. It is not published for an entity that [Gate.Bring] creates.

@@ -3,10 +3,10 @@ package commits
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
+	"github.com/shoal-ecs/shoal/plugins/internal/subtree"
 )
 
 // ErrNameTaken says that an entity which a room spawned by itself cannot leave, because another with that name
@@ -22,11 +22,9 @@ type Departed struct {
 
 // A departure is a call of Send or PutAway in the world's queue.
 type departure struct {
-	key    core.Key
+	subtree.Departure
 	to     string
 	result *error // nil if the caller has not waited
-	size   int    // of its subtree, when that was last looked at
-	waited bool   // it has gone to the back of the queue
 }
 
 // PutAway takes a named entity, with all below it in the hierarchy, out of the world and into the store, until
@@ -69,18 +67,22 @@ func (g *Gate) leave(key core.Key, to string) (err error) {
 	case g.restoring:
 		return errors.New("the world is being restored, which may bring it back")
 	}
-	d := &departure{key: allocated, to: to}
+	d := &departure{Departure: subtree.NewDeparture(g.db, g.tree, allocated), to: to}
 	if !g.db.Held() {
 		d.result = &err
 	} else if g.db.Alive(allocated) { // so that a transaction can fail on what is known by now
-		keys := g.subtree(allocated)
-		if err := g.checkLeaving(keys); err != nil {
+		if err := g.checkLeaving(d.Measure()); err != nil {
 			return err
 		}
-		d.size = len(keys)
 	}
 	g.departures.Call(d)
 	return err
+}
+
+// isOver reports whether a visit that has ended is no longer needed, though the gate may have yet to forget it.
+func (g *Gate) isOver(v *visit) bool {
+	durable, _ := g.log.writer.durable()
+	return v.record <= durable && v.taken == nil && !g.names.isLocked(v.name())
 }
 
 func (g *Gate) checkLeaving(keys []core.Key) error {
@@ -88,8 +90,8 @@ func (g *Gate) checkLeaving(keys []core.Key) error {
 	switch v := g.visits[name]; {
 	case !named:
 		return errors.New("it has no name: spawn it with database.Named")
-	case v != nil && v.Ended:
-		return errors.New("another entity with its name has only just left, or been destroyed")
+	case v != nil && v.Ended && !g.isOver(v):
+		return errors.New("another entity with its name has only just left or been destroyed: try again when that is durable")
 	case g.bytes >= g.log.backlog:
 		return errors.New("the entities that have left fill the Backlog, because the store is slow or failing")
 	}
@@ -103,19 +105,18 @@ func (g *Gate) checkLeaving(keys []core.Key) error {
 
 // depart is a departure's turn in the world's queue.
 func (g *Gate) depart(d *departure) {
-	if !g.db.Alive(d.key) || g.db.Doomed(d.key) {
-		return // it is dropped, like any change to an entity that has died meanwhile
+	if d.IsDead() {
+		return
 	}
-	switch keys := g.subtree(d.key); {
+	switch keys := d.Keys(); {
 	case d.result != nil:
-		*d.result = errors.New("a marshaller or a Clone method of one of its components panicked") // unless pack returns
+		*d.result = subtree.ErrPanicked // unless pack returns
 		*d.result = g.pack(keys, d.to)
-	case g.isGrowing(d, keys):
-		d.size, d.waited = len(keys), true
+	case d.Postpone(keys):
 		g.departures.Call(d)
 	default:
 		if err := g.pack(keys, d.to); err != nil {
-			g.db.Report(cannotLeave(d.key, err))
+			g.db.Report(cannotLeave(d.Root, err))
 		}
 	}
 }
@@ -133,37 +134,13 @@ func (g *Gate) pack(keys []core.Key, to string) error {
 	}
 	name, _ := g.db.NameOf(keys[0])
 	ended := &visit{Name: name.Bits(), Ended: true, To: to, Parcel: parcel, call: g.log.current}
-	if v := g.visits[name]; v != nil {
+	if v := g.visits[name]; v != nil && !v.Ended {
 		ended.Revision = v.Revision
 	}
 	g.note(ended)
-	if g.log.current == nil && g.log.room.Uptime() == g.log.committedAt { // this tick may be past its record
-		g.log.room.Wake()
+	if g.log.current == nil {
+		g.log.ensureRecord()
 	}
 	g.db.WithOrigin(database.Departed, func() { g.db.DestroyInTurn(keys) })
 	return nil
-}
-
-// isGrowing reports whether a subtree is still being put together. Reactions to a queued spawn come after
-// the departure that was queued with it, and none of them runs again where the entity arrives.
-func (g *Gate) isGrowing(d *departure, keys []core.Key) bool {
-	if slices.ContainsFunc(slices.Collect(g.tree.Ancestors(d.key)), g.db.Doomed) {
-		return false // it would die with that ancestor if it waited
-	}
-	return len(keys) > d.size || d.waited && slices.ContainsFunc(slices.Collect(g.db.Components()), func(c database.AnyComponent) bool {
-		return slices.ContainsFunc(keys, c.Queued)
-	})
-}
-
-// subtree returns an entity and those below it, but for the branches that are being destroyed.
-func (g *Gate) subtree(root core.Key) []core.Key {
-	keys := []core.Key{root}
-	for i := 0; i < len(keys); i++ {
-		for child := range g.tree.Children(keys[i]) {
-			if !g.db.Doomed(child) {
-				keys = append(keys, child)
-			}
-		}
-	}
-	return keys
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/shoal-ecs/shoal/app"
 	"github.com/shoal-ecs/shoal/core"
@@ -19,7 +20,10 @@ func logIn(ctx context.Context, rooms *app.Rooms, where string, name core.Key) (
 	for {
 		room, open := rooms.Get(where)
 		if !open {
-			if room, err = rooms.Open(ctx, where); err != nil {
+			if room, err = rooms.Open(ctx, where); errors.Is(err, app.ErrRoomExists) && ctx.Err() == nil {
+				time.Sleep(10 * time.Millisecond) // another log-in is opening the room
+				continue
+			} else if err != nil {
 				return nil, err
 			}
 		}

@@ -1,6 +1,7 @@
 package commits_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -21,6 +22,7 @@ import (
 	"github.com/shoal-ecs/shoal/groups"
 	"github.com/shoal-ecs/shoal/plugins/commits"
 	"github.com/shoal-ecs/shoal/plugins/reactive"
+	"github.com/shoal-ecs/shoal/plugins/relations"
 	"github.com/shoal-ecs/shoal/plugins/snapshots"
 )
 
@@ -380,6 +382,98 @@ func travelFixture(t testing.TB) *realm {
 		r.entries[core.Entity().Forge(name)] = entry
 	}
 	return r
+}
+
+func TestAPausedRoomStoresItsDepartures(t *testing.T) {
+	r := newRealm()
+	town := openInn(t, r, "town")
+	town.bringAnn()
+	require.NoError(t, town.Pause())
+	for range 3 { // by the last, nothing else wakes the room
+		require.NoError(t, town.Do(t.Context(), func() error { return town.gate.PutAway(ann()) }))
+		<-town.departed
+		assert.Empty(t, whereIsAnn(t, r))
+		durable, err := app.Call(t.Context(), town.Room, func() (<-chan error, error) { return town.log.WhenDurable(), nil })
+		require.NoError(t, err)
+		require.NoError(t, <-durable)
+		town.bringAnn()
+	}
+}
+
+// A deafRealm tells no room of the entities that wait for it, so no room's receiver locks a name.
+type deafRealm struct{ *realm }
+
+func (deafRealm) Await(ctx context.Context, _ string) ([]core.Key, error) {
+	<-ctx.Done()
+	return nil, ctx.Err()
+}
+
+func TestANameCanLeaveAgainAsSoonAsItsLastVisitIsDurable(t *testing.T) {
+	r := newRealm()
+	town := openInn(t, deafRealm{r}, "town", app.Manual())
+	require.NoError(t, town.spawnAnn())
+	require.NoError(t, town.gate.PutAway(ann()))
+	require.NoError(t, town.spawnAnn())
+	require.ErrorContains(t, town.gate.PutAway(ann()), "only just left")
+	require.NoError(t, town.log.Flush(t.Context()))
+
+	cave := openInn(t, r, "cave")
+	cave.bringAnn()
+	cave.do(func() error { cave.DB().Destroy(ann()); return nil })
+	require.NoError(t, town.gate.Send(ann(), "cave"))
+	require.NoError(t, town.log.Flush(t.Context()))
+	cave.bringAnn()
+	assert.Equal(t, 7, cave.purse())
+	assert.Equal(t, []string{"", "town"}, []string{(<-cave.arrived).From, (<-cave.arrived).From})
+}
+
+func TestTravellersOfAPluginThatIsDormantOrDropped(t *testing.T) {
+	r, bob := newRealm(), core.Entity().Forge("bob")
+	titles := app.NewPlugin("titles", app.Component[Title]())
+	open := func(plugin fx.Option, options ...snapshots.Option) (*shop, *commits.Gate) {
+		town := openShop(t, plugin, app.OnDemand(), commits.Plugin(r, commits.Saving(options...)), commits.Travel)
+		return town, town.log.Gate()
+	}
+	town, gate := open(titles)
+	require.NoError(t, town.log.Do(t.Context(), func() error {
+		db := town.DB()
+		title := database.Register[Title](db).Of(Title{"Dame"})
+		db.Spawn(title, relations.HierarchyOf(db).Under(db.Spawn(database.Named(ann()))))
+		return gate.PutAway(db.Spawn(database.Named(bob), title, town.gold.Of(Gold{7})))
+	}))
+	require.NoError(t, town.Close())
+
+	town, gate = open(fx.Options(), snapshots.Dormant())
+	require.ErrorContains(t, town.log.Do(t.Context(), func() error { return gate.PutAway(ann()) }), `dormant component "commits_test.Title"`)
+	require.NoError(t, town.log.Do(t.Context(), func() error { return gate.PutAway(till()) }))
+	_, err := gate.Bring(t.Context(), bob, nil)
+	require.ErrorContains(t, err, `of plugin "titles"`)
+	require.NoError(t, town.Close())
+
+	town, _ = open(titles)
+	require.NoError(t, town.Close())
+	assert.Equal(t, 1, database.Register[Title](town.DB()).Count())
+
+	town, gate = open(fx.Options(), snapshots.Drop("titles"))
+	_, err = gate.Bring(t.Context(), bob, nil)
+	require.NoError(t, err)
+	require.NoError(t, town.log.Do(t.Context(), func() error { return gate.PutAway(ann()) }))
+	require.NoError(t, town.Close())
+	gold, _ := town.gold.Get(bob)
+	assert.Equal(t, Gold{7}, gold)
+}
+
+func TestLogInsAtOnceOpenARoomOnce(t *testing.T) {
+	rooms := app.NewRooms(app.OnDemand(), app.Component[Gold](), commits.Plugin(newRealm()), commits.Travel)
+	var players sync.WaitGroup
+	for range 8 {
+		players.Go(func() {
+			_, err := logIn(t.Context(), rooms, "town", ann())
+			assert.NoError(t, err)
+		})
+	}
+	players.Wait()
+	require.NoError(t, rooms.Close())
 }
 
 func TestEveryReleaseOpensVersion2(t *testing.T) {

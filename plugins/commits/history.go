@@ -42,7 +42,7 @@ func (h *travelHistory) Decode(data []byte) (commit func(), err error) {
 	}
 	digest := binary.BigEndian.Uint64(data)
 	if h.running && digest != h.digest {
-		return nil, errors.New("commits: an entity has arrived or left since, which would be lost or doubled")
+		return nil, errors.New("commits: an entity has arrived or left since, which would be lost or doubled; dropping this state would fail the room")
 	}
 	return func() {
 		if h.restored = true; !h.running {

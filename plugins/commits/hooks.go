@@ -21,11 +21,20 @@ func (l *Log) WhenDurable() <-chan error {
 		c.outcome <- nil
 	default:
 		l.calls = append(l.calls, c)
-		if l.room.Uptime() == l.committedAt { // this tick has made its record, so it takes another
-			l.room.Wake()
-		}
+		l.ensureRecord()
 	}
 	return c.outcome
+}
+
+// ensureRecord sees to it that a record follows, even if this tick has made its own, or the room is paused and so has no ticks.
+func (l *Log) ensureRecord() {
+	switch {
+	case l.room.Uptime() != l.committedAt: // this tick's record is still to come
+	case l.room.Paused():
+		l.wakeRoom()
+	default:
+		l.room.Wake()
+	}
 }
 
 // SavingOptions returns the options that the log saves with, so that a [snapshots.Saver] can export and import in the same way.

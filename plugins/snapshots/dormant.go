@@ -9,8 +9,10 @@ package snapshots
 
 import (
 	"encoding/binary"
+	"fmt"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
@@ -30,6 +32,7 @@ type dormantComponent struct {
 	keys   [][]byte // packed, for each table that it was in
 	count  int      // of keys
 	values []byte
+	set    func() map[core.Key]bool // the same keys, gathered at the first call
 }
 
 // newDormant returns the items of a document that are to be kept, or nil if there are none. The
@@ -56,6 +59,13 @@ func newDormant(d *document, kept owners) (*dormant, error) {
 		if _, err := codec.Filter(c.Layout, c.values, c.count, func(int) bool { return false }); err != nil {
 			return nil, corrupt("component %.100q: %w", c.Name, codec.ErrMalformed)
 		}
+		c.set = sync.OnceValue(func() map[core.Key]bool {
+			set := make(map[core.Key]bool, c.count)
+			for _, key := range readKeys(slices.Concat(c.keys...)) {
+				set[key] = true
+			}
+			return set
+		})
 		data.components = append(data.components, *c)
 	}
 	for _, s := range d.States {
@@ -64,6 +74,21 @@ func newDormant(d *document, kept owners) (*dormant, error) {
 		}
 	}
 	return data, nil
+}
+
+// checkNoneOf fails if one of the entities has a dormant component. data may be nil.
+func (data *dormant) checkNoneOf(db *database.DB, keys []core.Key) error {
+	if data == nil {
+		return nil
+	}
+	for _, c := range data.components {
+		for _, key := range keys {
+			if allocated, _ := db.Resolve(key); c.set()[allocated] {
+				return fmt.Errorf("%v has the dormant component %.200q, which would be lost: start with its plugin again, or discard it with snapshots.Drop(%.200q)", key, c.Name, c.Name)
+			}
+		}
+	}
+	return nil
 }
 
 // keepDormant gives the world dormant data until its next restore, whose entities may be others with the same keys.

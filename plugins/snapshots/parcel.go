@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/shoal-ecs/shoal/app"
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
 )
@@ -11,12 +12,22 @@ import (
 // Export is [database.DB.Export] to bytes, for a world in another process. They hold
 // components as a snapshot does, without the transient ones. Unlike a saver's other
 // methods, it and [Saver.Import] may be called inside a loop or a callback.
-func (s *Saver) Export(keys []core.Key) ([]byte, error) { return s.catalog.export(keys) }
+func (s *Saver) Export(keys []core.Key) ([]byte, error) { return s.catalog.export(keys, nil) }
 
-// Export is like [Saver.Export].
-func (r *Recorder) Export(keys []core.Key) ([]byte, error) { return r.catalog.export(keys) }
+// Export is like [Saver.Export], for a parcel that becomes the only copy of its entities and may outlive the program. So it fails if
+// they have dormant components, which a parcel cannot hold. It also records which plugins own the components, so that [Drop] of a plugin's
+// name applies to the import.
+func (r *Recorder) Export(keys []core.Key) ([]byte, error) {
+	if err := provenanceOf(r.catalog.db).dormant.checkNoneOf(r.catalog.db, keys); err != nil {
+		return nil, fmt.Errorf("snapshots: cannot export: %w", err)
+	}
+	if r.plugins == nil { // there is no base yet
+		r.plugins = app.DescribePlugins(r.catalog.db)
+	}
+	return r.catalog.export(keys, r.plugins)
+}
 
-func (c *catalog) export(keys []core.Key) ([]byte, error) {
+func (c *catalog) export(keys []core.Key, plugins []app.PluginInfo) ([]byte, error) {
 	if err := c.update(); err != nil {
 		return nil, fmt.Errorf("snapshots: cannot export: %w", err)
 	}
@@ -24,7 +35,7 @@ func (c *catalog) export(keys []core.Key) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	copied := capture{image: database.Image{Tables: parcel.Tables, Names: parcel.Names}, entries: c.entries, limit: c.limit}
+	copied := capture{image: database.Image{Tables: parcel.Tables, Names: parcel.Names}, entries: c.entries, limit: c.limit, plugins: plugins}
 	data, err := copied.encode(parcelMagic)
 	if err != nil {
 		return nil, fmt.Errorf("snapshots: cannot export: %w", err)
@@ -56,11 +67,12 @@ func (c *catalog) parcel(data []byte) (*database.Parcel, error) {
 	if err != nil {
 		return nil, err
 	}
+	stored := takeOwners(d)
 	if len(d.Sparse)+len(d.Free)+len(d.Retired)+len(d.States) > 0 {
 		return nil, corrupt("it has parts that only a whole world has")
 	}
 	image, err := c.image(d)
-	if err = errors.Join(c.checkParcel(d), err); err != nil {
+	if err = errors.Join(c.checkParcel(d, stored), err); err != nil {
 		return nil, err
 	}
 	return &database.Parcel{Tables: image.Tables, Names: image.Names}, nil

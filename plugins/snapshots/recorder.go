@@ -16,6 +16,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/shoal-ecs/shoal/app"
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
 )
@@ -41,6 +42,7 @@ type Recorder struct {
 	tableIDs map[*database.Archetype]int
 	states   map[string]*recordedState
 	unsaved  []core.Key
+	plugins  []app.PluginInfo // as the base has them, for Export
 
 	transientMoved bool // an entity has gained or lost a transient component, which a savingState may mention
 
@@ -107,6 +109,7 @@ func (r *Recorder) Base() (*Base, error) {
 			b.head.UnsavedTag = r.places[id]
 		}
 	}
+	r.plugins = b.capture.plugins
 	r.tables, r.tableIDs = nil, map[*database.Archetype]int{}
 	r.recordTables(new(delta))
 	r.states = map[string]*recordedState{}

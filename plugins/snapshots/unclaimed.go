@@ -76,12 +76,13 @@ func (c *catalog) sortUnclaimed(d *document) (kept owners, err error) {
 	return kept, list.err("keep it with snapshots.Dormant(%[1]s), or discard it with snapshots.Drop(%[1]s)")
 }
 
-// checkParcel is sortUnclaimed for a parcel, which knows no owners and cannot be kept dormant.
-func (c *catalog) checkParcel(d *document) error {
+// checkParcel is sortUnclaimed for a parcel, which may know no owners and cannot be kept dormant.
+func (c *catalog) checkParcel(d *document, stored owners) error {
 	var list refusals
 	for _, s := range d.Components {
-		if _, known := c.db.Component(s.Name); !known && !c.drops(s.Name) {
-			list.add(item{componentSort, s.Name}, nil, true)
+		it := item{componentSort, s.Name}
+		if _, known := c.db.Component(s.Name); !known && !c.drops(s.Name) && c.fateOf(s.Name, stored[it], nil) != discarded {
+			list.add(it, stored[it], false)
 		}
 	}
 	return list.err("or discard it with snapshots.Drop(%s)")

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"syscall"
 	"time"
 
@@ -36,8 +37,8 @@ func openFile(path string) (db *bbolt.DB, err error) {
 		db, err = bbolt.Open(path, 0o600, options)
 		return err
 	}); errors.Is(err, bbolterrors.ErrTimeout) {
-		return nil, snapshots.ErrLocked
-	} else if errors.Is(err, bbolterrors.ErrInvalid) || errors.Is(err, bbolterrors.ErrChecksum) {
+		return nil, fmt.Errorf("%w: the file is open in another process, or through another call of bolt.File", snapshots.ErrLocked)
+	} else if isDamage(err) {
 		return nil, fmt.Errorf("%w: %w", snapshots.ErrCorrupt, err)
 	} else if err != nil {
 		unlock(file)
@@ -54,6 +55,12 @@ func openFile(path string) (db *bbolt.DB, err error) {
 		return nil, errors.Join(err, db.Close())
 	}
 	return db, nil
+}
+
+// isDamage takes an error of bbolt.Open, which has no error value for a file that is cut short.
+func isDamage(err error) bool {
+	return errors.Is(err, bbolterrors.ErrInvalid) || errors.Is(err, bbolterrors.ErrChecksum) ||
+		err != nil && strings.Contains(err.Error(), "file size too small")
 }
 
 // checkIsAt fails if another process removed the file, with its last world, just before this one got the lock.

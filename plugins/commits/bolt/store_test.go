@@ -101,6 +101,25 @@ func TestADamagedFileIsRefusedAndLeftAlone(t *testing.T) {
 	}
 }
 
+func TestAFileThatIsCutShortIsCorrupt(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "worlds.db")
+	require.NoError(t, put(t, bolt.File(path), "a", []byte{1}).Close())
+	for _, size := range []int{2 * os.Getpagesize(), os.Getpagesize(), 100} {
+		require.NoError(t, os.Truncate(path, int64(size)))
+		_, err := bolt.File(path).Open(t.Context(), "a")
+		require.ErrorIs(t, err, snapshots.ErrCorrupt, size)
+	}
+}
+
+func TestASecondStoreIsToldWhoMayHaveTheFile(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "worlds.db")
+	session := put(t, bolt.File(path), "a", []byte{1})
+	_, err := bolt.File(path).Worlds(t.Context())
+	require.ErrorIs(t, err, snapshots.ErrLocked)
+	require.ErrorContains(t, err, "another call of bolt.File")
+	require.NoError(t, session.Close())
+}
+
 func TestEveryReleaseOpensVersion1(t *testing.T) {
 	data, err := os.ReadFile("testdata/version1.db")
 	require.NoError(t, err)
