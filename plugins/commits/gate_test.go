@@ -340,7 +340,7 @@ func TestLostAnswersOfTheStoreDoubleNothing(t *testing.T) {
 func TestThoseWhoArePutAwayCostARoomNothing(t *testing.T) {
 	sizeAfter := func(characters int) int {
 		r := newRealm()
-		town := openInn(t, r, "town")
+		town := openInn(t, deafRealm{r}, "town") // while the receiver has a name locked, the room keeps its visit
 		for i := range characters {
 			town.do(func() error {
 				return town.gate.PutAway(town.DB().Spawn(database.Named(core.Entity().Forge(fmt.Sprint(i)))))
