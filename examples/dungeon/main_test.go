@@ -68,7 +68,7 @@ func start(t *testing.T, folder string) (url string, stop func()) {
 	t.Cleanup(stop)
 	line, err := bufio.NewReader(output).ReadString('\n')
 	require.NoError(t, err)
-	return strings.TrimSpace(line[strings.Index(line, "http"):]) + "/play/town", stop
+	return strings.TrimSpace(strings.TrimPrefix(line, "The dungeon is at")) + "/play/town", stop
 }
 
 // await applies updates until the mirror has a component that passes a test.
