@@ -112,10 +112,10 @@ type predictor struct {
 }
 
 type pastTick struct {
-	tick       uint64
-	input      []byte // nil if none was sent
-	sentAt     time.Duration
-	checkpoint database.Checkpoint
+	tick   uint64
+	input  []byte // nil if none was sent
+	sentAt time.Duration
+	outcome
 }
 
 func newPredictor(ctx context.Context, c *Client, input reflect.Value, plugins []fx.Option) (_ *predictor, err error) {
@@ -245,10 +245,14 @@ func (p *predictor) send(tick uint64, seen time.Duration, input []byte) {
 
 func (p *predictor) past(tick uint64) *pastTick { return &p.ticks[tick%uint64(len(p.ticks))] }
 
-// checkpointAt reports false unless the simulation can go back to the end of a tick.
-func (p *predictor) checkpointAt(tick uint64) (database.Checkpoint, bool) {
+// recallTick recalls the outcome of a tick. It reports false unless the simulation can go back to that.
+func (p *predictor) recallTick(tick uint64) bool {
 	past := p.past(tick)
-	return past.checkpoint, past.tick == tick && tick > p.confirmed && tick <= p.tick && p.journal.Reaches(past.checkpoint)
+	ok := past.tick == tick && tick > p.confirmed && tick <= p.tick && p.journal.Reaches(past.checkpoint)
+	if ok {
+		p.recall(&past.outcome)
+	}
+	return ok
 }
 
 // run runs the simulation's next tick.
@@ -261,9 +265,10 @@ func (p *predictor) run(input []byte) error {
 	}
 	past := p.past(p.tick)
 	if !p.replaying {
-		*past = pastTick{tick: p.tick, input: input}
+		past.tick, past.input, past.sentAt = p.tick, input, 0
 	}
 	past.checkpoint, err = p.journal.FullCheckpoint()
+	p.record(&past.outcome)
 	return err
 }
 
@@ -283,13 +288,13 @@ func (p *predictor) hear(f feedback) {
 
 // reconcile brings the simulation in line with the latest update.
 func (p *predictor) reconcile(update Update) error {
-	checkpoint, ok := p.checkpointAt(update.Tick)
+	checkpoint, ok := p.past(update.Tick).checkpoint, p.recallTick(update.Tick)
 	stalled := p.tick >= p.confirmed+maxLead
 	p.confirmed = update.Tick
 	if !ok || stalled {
 		return p.restart(update, checkpoint, ok)
 	}
-	replay, wrong := p.compare(checkpoint, update.Tick)
+	replay, wrong := p.compare(update.Tick)
 	if wrong {
 		p.corrections, p.unreported = p.corrections+1, true
 	}

@@ -30,11 +30,15 @@ type simulation struct {
 	undone   []*twin            // spawns that a rewind has undone, and that the replay may make again
 	departed []*twin            // those whose departure a rewind may undo
 
+	recalled *outcome
+	places   core.KeyMap[int] // in its keys
+
 	ticking    uint64 // the tick under way, or zero
 	spawnCount int    // in that tick
 
 	values        []database.Value
 	ours, theirs  writer
+	in            reader
 	fields        []byte
 	exact         []float64
 	keyOf         func(uint64) core.Key
@@ -148,19 +152,19 @@ func (s *simulation) predicts(i *replica, column int) bool {
 }
 
 // match finds the predicted spawn that a new replica is, preferring one with the same values. It returns nil if there is none.
-func (s *simulation) match(i *replica, checkpoint database.Checkpoint, tick uint64) (found *twin) {
+func (s *simulation) match(i *replica, tick uint64) (found *twin) {
 	if !s.owns(i) {
 		return nil
 	}
 	for _, t := range s.own {
-		if t.number != 0 || t.spawnedAt > tick || t.key.KindNumber() != i.kind || !s.columns[s.owner].past(t.key, checkpoint) {
+		if t.number != 0 || t.spawnedAt > tick || t.key.KindNumber() != i.kind || !s.wasAlive(t.key) {
 			continue
 		}
 		alike := !slices.ContainsFunc(s.predicted, func(n int) bool {
 			_, sent := i.received.get(n)
-			return sent != s.columns[n].past(t.key, checkpoint)
+			return sent != s.loadPast(n, t.key)
 		})
-		if alike && s.agrees(t.key, i, checkpoint) {
+		if alike && s.agrees(t.key, i) {
 			return t
 		}
 		if alike && found == nil {
@@ -176,8 +180,8 @@ func (s *simulation) depart(t *twin) {
 	s.departed = append(s.departed, t)
 }
 
-// compare reports whether the ticks since a checkpoint must be run again, and whether that is because the prediction was wrong.
-func (s *simulation) compare(checkpoint database.Checkpoint, tick uint64) (replay, wrong bool) {
+// compare reports whether the ticks since the recalled one must be run again, and whether that is because the prediction was wrong.
+func (s *simulation) compare(tick uint64) (replay, wrong bool) {
 	for n := range s.mirror.replicas {
 		i := &s.mirror.replicas[n]
 		if !s.owns(i) {
@@ -185,29 +189,30 @@ func (s *simulation) compare(checkpoint database.Checkpoint, tick uint64) (repla
 		}
 		switch t := i.twin; {
 		case t == nil || !t.owned: // it is new to the client, which has predicted nothing of it
-			replay = replay || !s.agrees(core.Key{}, i, checkpoint)
-		case !s.agrees(t.key, i, checkpoint):
+			replay = replay || !s.agrees(core.Key{}, i)
+		case !s.agrees(t.key, i):
 			return true, true
 		}
 	}
 	wrong = slices.ContainsFunc(s.own, func(t *twin) bool {
-		return t.number == 0 && t.spawnedAt <= tick && s.columns[s.owner].past(t.key, checkpoint)
+		return t.number == 0 && t.spawnedAt <= tick && s.wasAlive(t.key)
 	})
 	return replay || wrong, wrong
 }
 
-// agrees reports whether an entity's predicted components at a checkpoint are those that the server has sent.
-func (s *simulation) agrees(key core.Key, i *replica, checkpoint database.Checkpoint) bool {
+// agrees reports whether an entity's predicted components in the recalled outcome are those that the server has sent.
+func (s *simulation) agrees(key core.Key, i *replica) bool {
 	for _, n := range s.predicted {
 		ours, theirs := &s.columns[n], &s.mirror.columns[n]
 		fields, sent := i.received.get(n)
-		if sent != ours.past(key, checkpoint) {
+		if sent != s.loadPast(n, key) {
 			return false
 		}
 		if !sent {
 			continue
 		}
-		s.fields = theirs.read(&reader{key: core.KeyFromBits}, opNone, fields, s.fields[:0]) // so its keys hold their numbers
+		s.in = reader{key: core.KeyFromBits} // so its keys hold their numbers
+		s.fields = theirs.read(&s.in, opNone, fields, s.fields[:0])
 		for f := range ours.fields {
 			if !s.fieldAgrees(&ours.fields[f], &theirs.fields[f], ours.steps) {
 				return false
@@ -362,7 +367,8 @@ func (s *simulation) read(c *column, key core.Key, fields []byte, predicted bool
 			}
 		}
 	}
-	s.fields = c.read(&reader{key: s.keyOf}, opNone, fields, s.fields[:0])
+	s.in = reader{key: s.keyOf}
+	s.fields = c.read(&s.in, opNone, fields, s.fields[:0])
 	for f, exact := 0, s.exact; len(exact) != 0; f++ {
 		if field := &c.fields[f]; field.step != 0 {
 			if math.Abs(exact[0]-field.value.Float()) <= field.step/2 {
@@ -470,7 +476,8 @@ func (s *simulation) showValue(ours, shown *column, key core.Key) {
 	s.theirs = writer{data: s.theirs.data[:0], number: core.Key.Bits}
 	if data := ours.encoded(&s.ours); !shown.load(key) || !bytes.Equal(data, shown.encoded(&s.theirs)) {
 		shown.value.SetZero()
-		shown.decode(&reader{data: data, key: core.KeyFromBits}, shown.value)
+		s.in = reader{data: data, key: core.KeyFromBits}
+		shown.decode(&s.in, shown.value)
 		s.values = shown.store(key, s.values)
 	}
 }
@@ -509,11 +516,10 @@ func (m *mirror) showReceived(i *replica, which func(column int) bool) {
 // adopt makes a new replica the predicted spawn that it matches, and reports whether there is one.
 func (m *mirror) adopt(i *replica) bool {
 	p := m.predictor
-	checkpoint, ok := p.checkpointAt(m.latest.Tick)
-	if !ok {
+	if !p.recallTick(m.latest.Tick) {
 		return false
 	}
-	t := p.match(i, checkpoint, m.latest.Tick)
+	t := p.match(i, m.latest.Tick)
 	if t == nil || t.shown.IsZero() {
 		return false
 	}

@@ -1,9 +1,9 @@
 // This file keeps a room at its tick rate when the cores cannot compose all the updates that are due.
 //
-// The loop finishes what the composers have left of a round. If that takes much of a tick, the
+// The loop finishes what the composers have left of a round. If that takes over half a tick, the
 // next round gets fewer updates, and the clients that miss it go first in the one after:
 //
-//	400 updates   the loop helps for 6 ms    the quota becomes 300
+//	400 updates   the loop helps for 9 ms    the quota becomes 300
 //	300 updates   the loop helps for 1 ms    it becomes 338
 
 package replication
@@ -15,7 +15,7 @@ import (
 
 const (
 	leastQuota = 32
-	helpShare  = 8 // the loop may help for one in so many parts of a tick
+	helpShare  = 2 // the loop may help for one in so many parts of a tick
 )
 
 // A quota limits the updates of a round.
