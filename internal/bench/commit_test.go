@@ -21,9 +21,11 @@ import (
 	"github.com/shoal-ecs/shoal/database"
 	"github.com/shoal-ecs/shoal/examples/arena/bots"
 	"github.com/shoal-ecs/shoal/examples/arena/online"
+	"github.com/shoal-ecs/shoal/examples/arena/ships"
 	"github.com/shoal-ecs/shoal/examples/arena/space"
 	"github.com/shoal-ecs/shoal/plugins/commits"
 	"github.com/shoal-ecs/shoal/plugins/commits/bolt"
+	"github.com/shoal-ecs/shoal/plugins/replication"
 	"github.com/shoal-ecs/shoal/plugins/snapshots"
 	"github.com/shoal-ecs/shoal/plugins/transforms"
 )
@@ -126,21 +128,31 @@ func BenchmarkCommit(b *testing.B) {
 		b.Run(fmt.Sprintf("one/n=%d", n), func(b *testing.B) { benchmarkTransfers(b, n, 1, 1) })
 	}
 	for _, size := range []struct{ bodies, bots int }{{160, 6}, {10_000, 50}, {100_000, 500}} {
-		b.Run(fmt.Sprintf("arena/n=%d", size.bodies), func(b *testing.B) { benchmarkLoggedArena(b, size.bodies, size.bots) })
+		b.Run(fmt.Sprintf("arena/n=%d", size.bodies), func(b *testing.B) { benchmarkLoggedArena(b, size.bodies, size.bots, 0) })
+	}
+	for _, players := range []int{32, 300} { // in a field as large as that of examples/arena/load
+		b.Run(fmt.Sprintf("arenaPlayers/n=%d", players), func(b *testing.B) { benchmarkLoggedArena(b, 10*players, 0, players) })
 	}
 }
 
 // benchmarkLoggedArena steps the same game with and without a log, in turn, and reports how much longer a tick takes with it.
-func benchmarkLoggedArena(b *testing.B, bodies, ships int) {
+func benchmarkLoggedArena(b *testing.B, bodies, botCount, players int) {
 	b.Helper()
 	logging := commits.Plugin(bolt.File(filepath.Join(b.TempDir(), "arena.db")),
 		commits.SnapshotOnly[space.Position](), commits.SnapshotOnly[transforms.Transform2D]())
 	var rooms [2]*app.Room
+	var clients [2][]*replication.Client
 	for i, plugin := range []fx.Option{fx.Options(), logging} {
 		var err error
-		rooms[i], err = app.Open(b.Context(), app.Manual(), app.Logger(slog.New(slog.DiscardHandler)), plugin, bots.Plugin, online.Plugin,
-			fx.Supply(&space.Field{Seed: 1, Bodies: bodies}, bots.Count(ships), online.Seats(1)))
+		var server *replication.Server
+		rooms[i], err = app.Open(b.Context(), app.Manual(), app.Logger(slog.New(slog.DiscardHandler)), plugin, bots.Plugin, online.Plugin, fx.Populate(&server),
+			fx.Supply(&space.Field{Seed: 1, Bodies: bodies}, bots.Count(botCount), online.Seats(players+1)))
 		require.NoError(b, err)
+		for range players {
+			client, err := server.Connect(database.New(), replication.Credentials("player"))
+			require.NoError(b, err)
+			clients[i] = append(clients[i], client)
+		}
 	}
 	var took [2]time.Duration
 	for b.Loop() {
@@ -150,12 +162,24 @@ func benchmarkLoggedArena(b *testing.B, bodies, ships int) {
 				b.Fatal(err)
 			}
 			took[i] += time.Since(began)
+			flyAll(b, clients[i], room.Now().Tick)
 		}
 	}
 	b.ReportMetric(float64(took[0])/float64(b.N), "ns/tick")
 	b.ReportMetric(100*float64(took[1]-took[0])/float64(took[0]), "%added")
 	require.Equal(b, rooms[0].DB().Count(), rooms[1].DB().Count())
 	require.NoError(b, errors.Join(rooms[0].Close(), rooms[1].Close()))
+}
+
+// flyAll applies the clients' updates, and has each give a new order ten times a second.
+func flyAll(b *testing.B, clients []*replication.Client, tick uint64) {
+	for i, client := range clients {
+		_, _, err := client.Poll()
+		if turn := tick + uint64(i); err == nil && turn%6 == 0 {
+			err = replication.Send(b.Context(), client, ships.Helm{Course: float64(turn * turn % 7), Thrust: true, Fire: turn%12 == 0})
+		}
+		require.NoError(b, err)
+	}
 }
 
 // An operation is one entity's whole way from one room to another, each of n entities, until it is durable there.
