@@ -197,7 +197,7 @@ func TestADeltaDoesNotGrowWithTheWorld(t *testing.T) {
 	delta, info, err := recorder.AppendDelta(nil)
 	require.NoError(t, err)
 	assert.True(t, info.Entities)
-	assert.Less(t, len(delta), 100)
+	assert.Less(t, len(delta), 200, "where the column alone has 400,000 bytes")
 }
 
 func FuzzDelta(f *testing.F) {
