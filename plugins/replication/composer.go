@@ -44,6 +44,8 @@ type composer struct {
 	destroyed map[core.Key]uint64 // the numbers of the entities that this update destroys, if it has messages
 
 	named      map[core.Key]bool // the entities in this update's messages, and whether one of those is a reply
+	prefetched byte              // keeps the compiler from dropping those reads
+
 	candidates []candidate
 	lags       map[uint32]lag // those of this update
 }
@@ -229,7 +231,30 @@ func (c *composer) writeArrivals() {
 	c.out.byte(0)
 }
 
+// prefetch reads a byte of all that writeChanges will. The loop has just written most of that on another core. In
+// a loop this short the processor waits for many such reads at once, and in writeChanges for one at a time.
+func (c *composer) prefetch() {
+	var sum byte
+	for _, i := range c.visits {
+		e := &c.view.entries[i]
+		if len(e.baseline) != 0 {
+			sum += e.baseline[0]
+		}
+		r := e.record
+		if r.changed <= c.view.round || c.states[e.index].shared.round == c.sharedRound {
+			continue
+		}
+		for n := range r.components {
+			if value := &r.components[n]; len(value.data) != 0 && len(value.fields) != 0 {
+				sum += value.data[0] + byte(value.fields[0].changed)
+			}
+		}
+	}
+	c.prefetched = sum
+}
+
 func (c *composer) writeChanges() {
+	c.prefetch()
 	var last uint64
 	for _, i := range c.visits {
 		switch e := &c.view.entries[i]; {

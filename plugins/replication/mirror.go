@@ -26,17 +26,18 @@ type Update struct {
 
 // A mirror applies updates to a database.
 type mirror struct {
-	db       *database.DB
-	columns  []column
-	owner    database.AnyComponent
-	replicas []replica // in the order of their numbers
-	in       reader
-	keyOf    func(number uint64) core.Key
-	values   []database.Value
-	named    []bool // by column, the components that the entity in hand has news of
-	before   []byte // the encoding of a value that a full update repeats
-	scratch  writer
-	links    []database.Link
+	db         *database.DB
+	columns    []column
+	owner      database.AnyComponent
+	replicas   []replica // in the order of their numbers
+	in         reader
+	keyOf      func(number uint64) core.Key
+	values     []database.Value
+	named      []bool // by column, the components that the entity in hand has news of
+	before     []byte // the encoding of a value that a full update repeats
+	scratch    writer
+	prefetched byte
+	links      []database.Link
 
 	session       *welcome // that the updates belong to
 	replacing     bool     // the replicas are those of the room before
@@ -136,6 +137,9 @@ func (m *mirror) readEntities(r *reader, full bool) {
 	if departed {
 		m.replicas = slices.DeleteFunc(m.replicas, m.destroyIfGone)
 	}
+	if len(r.data) > len(m.replicas) { // so that a small update does not pay for a large view
+		m.prefetch()
+	}
 	rest := m.replicas
 	for number := uint64(0); r.next(&number); {
 		if rest = from(rest, number); len(rest) == 0 || rest[0].number != number {
@@ -144,6 +148,17 @@ func (m *mirror) readEntities(r *reader, full bool) {
 		}
 		m.readComponents(r, &rest[0], full)
 	}
+}
+
+// prefetch is as composer.prefetch, for the replicas' baselines.
+func (m *mirror) prefetch() {
+	var sum byte
+	for i := range m.replicas {
+		if received := m.replicas[i].received; len(received) != 0 {
+			sum += received[0] + received[len(received)-1]
+		}
+	}
+	m.prefetched = sum
 }
 
 // from skips the replicas before a number.
