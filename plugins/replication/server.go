@@ -58,7 +58,6 @@ type Server struct {
 	cache    cache
 	selector selector
 	pool     pool
-	quota    quota
 	priority func(ID, core.Key) float64 // nil for the default
 
 	histories []*history
@@ -184,15 +183,11 @@ func (s *Server) send(step core.Step) {
 	for _, h := range s.histories {
 		h.record(step)
 	}
-	began, last := time.Now(), len(s.pool.jobs)
 	s.finishRound()
 	now, share := time.Now(), max(s.period, min(step.Delta, time.Second))
-	if pace := s.room.Pace(); !pace.Manual && !pace.OnDemand {
-		s.quota.adapt(last, now.Sub(began), pace.Delta)
-	}
 	s.forViewers.trim(s.seats)
 	waiting := false
-	for to := range s.quota.inTurn(s.seats) {
+	for _, to := range s.seats {
 		if to == nil || to.conn == nil || to.ending != 0 {
 			continue
 		}
@@ -202,9 +197,7 @@ func (s *Server) send(step core.Step) {
 			continue
 		}
 		to.beat = beat
-		if s.due = append(s.due, to); len(s.due) == s.quota.updates {
-			break
-		}
+		s.due = append(s.due, to)
 	}
 	if waiting {
 		s.wakeIn(s.period) // by when every client is due, so that the room can then sleep
