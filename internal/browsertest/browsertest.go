@@ -1,3 +1,5 @@
+//go:build !js
+
 // Package browsertest drives pages in a real browser, for tests.
 package browsertest
 

@@ -40,7 +40,7 @@ CREATE INDEX ON shoal_entries (destination) WHERE destination IS NOT NULL;`
 func createTables(ctx context.Context, pool *pgxpool.Pool) error {
 	return pgx.BeginFunc(ctx, pool, func(tx pgx.Tx) error {
 		const creating = 0x73686f616c // an advisory lock, for processes that start at once
-		if _, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock($1)`, creating); err != nil {
+		if _, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock($1)`, int64(creating)); err != nil {
 			return err
 		}
 		var exist bool
