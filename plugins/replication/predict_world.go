@@ -1,20 +1,16 @@
-// This file copies between a mirror and the simulation that predicts for it: the server's values one way, and
-// the predicted ones the other. Each has its own keys.
+// This file keeps the simulation that predicts for a mirror supplied with the mirror's entities and the
+// server's values, also across rewinds. Each of the two worlds has its own keys.
 
 package replication
 
 import (
-	"bytes"
 	"math"
-	"reflect"
 	"slices"
 	"time"
 
 	"github.com/shoal-ecs/shoal/core"
 	"github.com/shoal-ecs/shoal/database"
 )
-
-const smoothingTime = 150 * time.Millisecond // over which a correction is shown
 
 // A simulation is the world that a predictor's systems run in.
 type simulation struct {
@@ -151,88 +147,10 @@ func (s *simulation) predicts(i *replica, column int) bool {
 	return i.twin.owned && s.columns[column].predicted
 }
 
-// match finds the predicted spawn that a new replica is, preferring one with the same values. It returns nil if there is none.
-func (s *simulation) match(i *replica, tick uint64) (found *twin) {
-	if !s.owns(i) {
-		return nil
-	}
-	for _, t := range s.own {
-		if t.number != 0 || t.spawnedAt > tick || t.key.KindNumber() != i.kind || !s.wasAlive(t.key) {
-			continue
-		}
-		alike := !slices.ContainsFunc(s.predicted, func(n int) bool {
-			_, sent := i.received.get(n)
-			return sent != s.loadPast(n, t.key)
-		})
-		if alike && s.agrees(t.key, i) {
-			return t
-		}
-		if alike && found == nil {
-			found = t
-		}
-	}
-	return found
-}
-
 // depart is told of a replica that has left the view.
 func (s *simulation) depart(t *twin) {
 	t.departedAt, t.shown, t.owned = math.MaxUint64, core.Key{}, false
 	s.departed = append(s.departed, t)
-}
-
-// compare reports whether the ticks since the recalled one must be run again, and whether that is because the prediction was wrong.
-func (s *simulation) compare(tick uint64) (replay, wrong bool) {
-	for n := range s.mirror.replicas {
-		i := &s.mirror.replicas[n]
-		if !s.owns(i) {
-			continue
-		}
-		switch t := i.twin; {
-		case t == nil || !t.owned: // it is new to the client, which has predicted nothing of it
-			replay = replay || !s.agrees(core.Key{}, i)
-		case !s.agrees(t.key, i):
-			return true, true
-		}
-	}
-	wrong = slices.ContainsFunc(s.own, func(t *twin) bool {
-		return t.number == 0 && t.spawnedAt <= tick && s.wasAlive(t.key)
-	})
-	return replay || wrong, wrong
-}
-
-// agrees reports whether an entity's predicted components in the recalled outcome are those that the server has sent.
-func (s *simulation) agrees(key core.Key, i *replica) bool {
-	for _, n := range s.predicted {
-		ours, theirs := &s.columns[n], &s.mirror.columns[n]
-		fields, sent := i.received.get(n)
-		if sent != s.loadPast(n, key) {
-			return false
-		}
-		if !sent {
-			continue
-		}
-		s.in = reader{key: core.KeyFromBits} // so its keys hold their numbers
-		s.fields = theirs.read(&s.in, opNone, fields, s.fields[:0])
-		for f := range ours.fields {
-			if !s.fieldAgrees(&ours.fields[f], &theirs.fields[f], ours.steps) {
-				return false
-			}
-		}
-	}
-	return true
-}
-
-// fieldAgrees allows a float to be one step out: half for the server's rounding, and half for that of the value it was predicted from.
-func (s *simulation) fieldAgrees(ours, theirs *field, steps []float64) bool {
-	if ours.value.CanFloat() {
-		a, b := ours.value.Float(), theirs.value.Float()
-		return a == b || math.Abs(a-b) <= ours.step || math.IsNaN(a) && math.IsNaN(b)
-	}
-	s.ours = writer{data: s.ours.data[:0], number: s.numberOfTwins, steps: steps}
-	s.theirs = writer{data: s.theirs.data[:0], number: core.Key.Bits, steps: steps}
-	ours.encode(&s.ours, ours.value)
-	theirs.encode(&s.theirs, theirs.value)
-	return bytes.Equal(s.ours.data, s.theirs.data)
 }
 
 // rewound forgets what a rewind to a tick has undone. The simulation can hand those keys out again.
@@ -377,156 +295,6 @@ func (s *simulation) read(c *column, key core.Key, fields []byte, predicted bool
 			exact = exact[1:]
 		}
 	}
-}
-
-// eachLeaf visits the smoothed floats of an entity's present values, with their places among its errors.
-func (s *simulation) eachLeaf(t *twin, visit func(b *blender, l *leaf, value float64, at int)) {
-	at := 0
-	for _, n := range s.predicted {
-		if c := &s.columns[n]; c.blender != nil {
-			for l, has := 0, c.load(t.key); has && l < len(c.blender.leaves); l++ {
-				visit(c.blender, &c.blender.leaves[l], c.blender.leaves[l].of(c.value).Float(), at+l)
-			}
-			at += len(c.blender.leaves)
-		}
-	}
-}
-
-// notePlaces comes before a correction, and keeps what is shown in each entity's errors.
-func (s *simulation) notePlaces() {
-	for _, t := range s.own {
-		if t.errors == nil {
-			t.errors = make([]float64, s.leaves)
-		}
-		left := float64(t.fade) / float64(smoothingTime)
-		s.eachLeaf(t, func(_ *blender, _ *leaf, value float64, at int) { t.errors[at] = value + float64(t.errors[at]*left) })
-		t.fade = -1
-	}
-}
-
-// noteErrors comes after a correction, and finds how far each entity has moved from what is shown.
-func (s *simulation) noteErrors() {
-	for _, t := range s.own {
-		if t.fade >= 0 {
-			continue
-		}
-		t.fade = smoothingTime
-		s.eachLeaf(t, func(b *blender, l *leaf, value float64, at int) {
-			var near bool
-			if t.errors[at], near = b.difference(l, value, t.errors[at]); !near {
-				t.fade = 0
-			}
-		})
-		if t.fade == 0 {
-			clear(t.errors)
-		}
-	}
-}
-
-// show writes the predicted values to the mirror, as one change.
-func (s *simulation) show(delta time.Duration) {
-	db := s.mirror.db
-	db.Together(func() {
-		for _, t := range s.own { // first, so that keys can lead to them
-			if t.number == 0 && t.shown.IsZero() {
-				t.shown = db.Spawn(kindValues(db, t.key.KindNumber())...)
-			}
-		}
-		for _, t := range s.own {
-			t.fade = max(t.fade-delta, 0)
-			s.showEntity(t)
-		}
-	})
-}
-
-func (s *simulation) showEntity(t *twin) {
-	s.values = s.values[:0]
-	errors, left := t.errors, float64(t.fade)/float64(smoothingTime)
-	for n := range s.columns {
-		ours, shown := &s.columns[n], &s.mirror.columns[n]
-		if !ours.predicted && t.number != 0 {
-			continue
-		}
-		has := ours.load(t.key)
-		if ours.predicted && ours.blender != nil && left != 0 {
-			addErrors(ours.value, ours.blender, errors, left)
-			errors = errors[len(ours.blender.leaves):]
-		}
-		if has {
-			s.showValue(ours, shown, t.shown)
-		} else if n != s.owner && shown.handle.Has(t.shown) {
-			s.values = append(s.values, shown.handle.Without())
-		}
-	}
-	if len(s.values) != 0 {
-		s.mirror.db.Edit(t.shown, s.values...)
-	}
-}
-
-func addErrors(value reflect.Value, b *blender, errors []float64, share float64) {
-	for l := range b.leaves {
-		float := b.leaves[l].of(value)
-		float.SetFloat(float.Float() + float64(errors[l]*share))
-	}
-}
-
-// showValue copies a value by encoding it, which translates its keys and shares no memory. It writes only one that differs.
-func (s *simulation) showValue(ours, shown *column, key core.Key) {
-	s.ours = writer{data: s.ours.data[:0], number: s.shownBits}
-	s.theirs = writer{data: s.theirs.data[:0], number: core.Key.Bits}
-	if data := ours.encoded(&s.ours); !shown.load(key) || !bytes.Equal(data, shown.encoded(&s.theirs)) {
-		shown.value.SetZero()
-		s.in = reader{data: data, key: core.KeyFromBits}
-		shown.decode(&s.in, shown.value)
-		s.values = shown.store(key, s.values)
-	}
-}
-
-// detach leaves the mirror as it would be without prediction.
-func (s *simulation) detach() {
-	s.dropSpawns(math.MaxUint64)
-	for n := range s.mirror.replicas {
-		i := &s.mirror.replicas[n]
-		if i.twin != nil && i.twin.owned {
-			s.mirror.showReceived(i, func(n int) bool { return s.columns[n].predicted })
-		}
-		i.twin = nil
-	}
-}
-
-// showReceived gives some of a replica's components the values that the server last sent.
-func (m *mirror) showReceived(i *replica, which func(column int) bool) {
-	var values []database.Value
-	for n := range m.columns {
-		c := &m.columns[n]
-		switch fields, sent := i.received.get(n); {
-		case !which(n):
-		case sent:
-			m.received = c.read(&reader{key: m.keyOf}, opNone, fields, m.received[:0])
-			values = c.store(i.key, values)
-		case c.handle.Has(i.key):
-			values = append(values, c.handle.Without())
-		}
-	}
-	if len(values) != 0 {
-		m.db.Edit(i.key, values...)
-	}
-}
-
-// adopt makes a new replica the predicted spawn that it matches, and reports whether there is one.
-func (m *mirror) adopt(i *replica) bool {
-	p := m.predictor
-	if !p.recallTick(m.latest.Tick) {
-		return false
-	}
-	t := p.match(i, m.latest.Tick)
-	if t == nil || t.shown.IsZero() {
-		return false
-	}
-	t.number, t.stale, i.twin, i.key = i.number, true, t, t.shown
-	m.setNumber(i)
-	m.showReceived(i, func(n int) bool { return !m.columns[n].predicted })
-	return true
 }
 
 // store writes the column's value to an entity that has the component. For one that has not, it appends to values.
